@@ -1,0 +1,41 @@
+"""Parametric-bootstrap intervals for mixed models, and their coverage."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `bootcover --help` does not wait for pandas or numba.
+_HOMES = {
+    "BootcoverError": "errors",
+    "FitError": "errors",
+    "NotApplicableError": "errors",
+    "fit": "model.fitting",
+    "Model": "model.fitted",
+    "simulate": "resampling.bootstrap",
+    "refit": "resampling.bootstrap",
+    "bootstrap": "resampling.bootstrap",
+    "Replicates": "resampling.replicates",
+    "predict": "intervals.prediction",
+    "Prediction": "intervals.prediction",
+    "Task": "intervals.task",
+    "score": "coverage",
+    "Coverage": "coverage",
+    "validate": "diagnostics",
+    "check": "diagnostics",
+    "run_study": "studies",
+    "Study": "studies",
+    "StudyResult": "studies",
+    "plot": "report",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bootcover' has no attribute {name!r}")
+    return getattr(import_module(f"bootcover.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

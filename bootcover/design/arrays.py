@@ -1,0 +1,52 @@
+"""The plain arrays that a formula and a table become."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+ABSENT = -1
+
+
+@dataclass(frozen=True, eq=False)
+class RandomTerm:
+    """One covariance block. `(x || g)` and `(1 | a/b)` each give two of these."""
+
+    group: str  # as lme4 names it: "herd", "cask:batch"
+    columns: tuple[str, ...]  # the table's columns whose values identify a cluster
+    names: tuple[str, ...]  # one per column of z; for AR(1), the time expression alone
+    levels: pd.Index  # a text label per fitted cluster, in natural sorted order
+    ar1: bool = False
+    times: pd.Series | None = None  # AR(1): each fitted time's label, indexed by its step
+
+
+@dataclass(frozen=True, eq=False)
+class TermRows:
+    """What each row has to do with one random term."""
+
+    z: Floats  # (rows, k); a column of ones for AR(1)
+    # (rows,) index into the term's levels. Unseen ids count on from len(levels), one number per id.
+    # ABSENT throughout when the table has no such grouping column.
+    cluster: Ints
+    step: Ints | None = None  # (rows,) AR(1): whole time steps from the first fitted time; may be negative
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Everything but the response, for the fitted rows or for new ones, in the table's order."""
+
+    table: pd.DataFrame  # the rows themselves, with all their columns and a fresh RangeIndex
+    x: Floats  # (rows, p), aliased columns left out
+    offset: Floats
+    trials: Floats  # binomial trials; ones in other families
+    precision: Floats  # Gaussian weights, or 1 / known_variance; ones otherwise
+    dispersion: Floats  # (rows, d) design of log sigma, intercept first; the intercept alone by default
+    size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
+    terms: tuple[TermRows, ...]
+
+    def __len__(self) -> int:
+        return len(self.offset)

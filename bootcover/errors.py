@@ -1,0 +1,32 @@
+"""The errors that a user's mistake raises."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BootcoverError(Exception):
+    """A mistake in the input, with a one-line message that names the cause and the mend."""
+
+
+class NotApplicableError(BootcoverError):
+    """An interval method does not apply to this model or target."""
+
+
+class FitError(BootcoverError):
+    """A fit, or too many refits, did not converge."""
+
+
+def did_you_mean(name: object, known: Iterable[object]) -> str:
+    """A sentence, with a leading space, that offers the nearest known name or else lists a few."""
+    names = {str(option).casefold(): str(option) for option in known}
+    close = difflib.get_close_matches(str(name).casefold(), names, n=1)
+    if close:
+        return f" Did you mean {names[close[0]]!r}?"
+    shown = ", ".join(list(names.values())[:12]) + (", ..." if len(names) > 12 else "")
+    return f" Choose from: {shown}." if names else ""
+
+
+def require_choice(what: str, name: object, known: Iterable[str]) -> None:
+    known = list(known)
+    if not isinstance(name, str) or name not in known:
+        raise BootcoverError(f"Unknown {what} {name!r}.{did_you_mean(name, known)}")
