@@ -1,0 +1,113 @@
+"""Writing files for users: whole or not at all, never over an input, and with labels kept as text."""
+
+import io
+import os
+import re
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from bootcover.errors import BootcoverError
+
+PathLike = str | os.PathLike[str]
+
+# A spreadsheet evaluates a cell that starts with one of these signs. Plain signed numbers are harmless.
+_FORMULA = r"'*(?![+-]\d+(?:\.\d+)?\Z)\s*[=+\-@]"
+_NEEDS_GUARD = re.compile(f"^(?={_FORMULA})")
+_GUARD = re.compile(f"^'(?={_FORMULA})")
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
+
+
+def require_output(path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse a destination that cannot or must not be written. Call it before any long work."""
+    path = Path(path)
+    if os.path.isdir(path):
+        raise BootcoverError(f"The output {str(path)!r} is a folder. Give a file name.")
+    if not os.path.isdir(path.parent):
+        raise BootcoverError(f"Cannot write {str(path)!r}: there is no folder {str(path.parent)!r}.")
+    if not os.access(path if os.path.exists(path) else path.parent, os.W_OK):
+        raise BootcoverError(f"Cannot write {str(path)!r}: permission denied.")
+    for source in inputs:
+        if source is not None and os.path.isfile(source) and os.path.isfile(path) and path.samefile(source):
+            raise BootcoverError(f"The output {str(path)!r} is also an input. Choose another name.")
+
+
+def write_atomically(path: PathLike, data: str | bytes) -> None:
+    """Replace `path` in one step, so that a reader or a crash sees the old file or the whole new one."""
+    content = data.encode() if isinstance(data, str) else data
+    try:
+        if os.path.exists(path) and not os.path.isfile(path):
+            Path(path).write_bytes(content)  # a pipe or a device is written to, never replaced
+        else:
+            _replace(Path(os.path.realpath(path)), content)
+    except OSError as error:
+        raise BootcoverError(f"Cannot write {os.fspath(path)!r}: {error.strerror or error}.") from error
+
+
+def _replace(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if path.exists():
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def guard_label(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would evaluate."""
+    return _NEEDS_GUARD.sub("'", value) if isinstance(value, str) else value
+
+
+def restore_label(value: object) -> object:
+    """The inverse of `guard_label`, for reading back a table that we wrote."""
+    return _GUARD.sub("", value) if isinstance(value, str) else value
+
+
+def csv_text(frame: pd.DataFrame, *, separator: str = ",") -> str:
+    """The table without its index, numbers at full precision, and labels safe in a spreadsheet."""
+    guarded = frame.rename(columns=guard_label)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind in "OU":
+            guarded.isetitem(position, frame.iloc[:, position].astype(object).map(guard_label))
+    # With "\r" in the terminator the writer quotes a label that holds one, which would else start a row.
+    text = guarded.to_csv(index=False, sep=separator, lineterminator="\r\n")
+    return text.replace("\r\n", "\n")
+
+
+def write_table(frame: pd.DataFrame, path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Write .parquet, .xlsx or .tsv where the name says so, and CSV otherwise."""
+    require_output(path, inputs=inputs)
+    suffix = Path(path).suffix.lower()
+    if suffix == ".parquet":
+        write_atomically(path, frame.to_parquet(index=False))
+    elif suffix == ".xlsx":
+        write_atomically(path, _workbook(frame))
+    else:
+        write_atomically(path, csv_text(frame, separator="\t" if suffix == ".tsv" else ","))
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
+        raise BootcoverError("The table is too large for an .xlsx sheet. Write .csv or .parquet.")
+    buffer = io.BytesIO()
+    with pd.ExcelWriter(buffer, engine="openpyxl") as writer:
+        try:
+            frame.to_excel(writer, index=False)
+        except IllegalCharacterError as error:
+            raise BootcoverError(
+                "A label has a control character that .xlsx cannot hold. Write .csv."
+            ) from error
+        for row in writer.book.active.iter_rows():
+            for cell in row:
+                if cell.data_type in ("f", "e"):  # openpyxl takes "=..." for a formula, "#N/A" for an error
+                    cell.data_type = "s"
+    return buffer.getvalue()
