@@ -27,6 +27,7 @@ _HOMES = {
     "Study": "studies",
     "StudyResult": "studies",
     "plot": "report",
+    "example": "examples",
 }
 __all__ = list(_HOMES)
 
