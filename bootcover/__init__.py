@@ -10,6 +10,7 @@ _HOMES = {
     "BootcoverError": "errors",
     "FitError": "errors",
     "NotApplicableError": "errors",
+    "read_table": "design",
     "fit": "model.fitting",
     "Model": "model.fitted",
     "simulate": "resampling.bootstrap",
