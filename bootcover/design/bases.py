@@ -1,0 +1,124 @@
+"""Scaling, polynomials and splines, as R defines them, frozen at the fitted rows."""
+
+from typing import Any
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.design.limits import MAX_COLUMNS, MAX_DEGREE, require_memory
+from bootcover.design.values import Basis, Call, Value
+
+TRUE, FALSE = np.asarray(True), np.asarray(False)
+
+
+def scale(call: Call, /, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
+    values = call.column(x)
+
+    def setting(given: Value, name: str, if_true: float, if_false: float) -> float:
+        items = call.constants(given, name)
+        if len(items) != 1 or isinstance(items[0], str):
+            call.fail(f"{name} must be TRUE, FALSE or a number")
+        return (if_true if items[0] else if_false) if isinstance(items[0], bool) else items[0]
+
+    def learn() -> tuple[float, float]:
+        middle = setting(center, "center", values.mean(), 0.0)
+        spread = setting(
+            scale, "scale", np.sqrt(np.sum((values - middle) ** 2) / max(len(values) - 1, 1)), 1.0
+        )
+        if spread == 0 or np.ptp(values) == 0:
+            call.fail("the column does not vary, so it cannot be scaled")
+        return middle, spread
+
+    middle, spread = call.frozen(learn)
+    return (values - middle) / spread
+
+
+def poly(call: Call, /, x: Value, degree: Value = TRUE, *, raw: Value = FALSE) -> Value:
+    values, order = call.column(x), call.whole(degree, "the degree", 1, MAX_DEGREE)
+    if call.flag(raw, "raw"):
+        return _numbered(values[:, None] ** np.arange(1, order + 1))
+    from formulaic.transforms import poly as orthogonal
+
+    def learn() -> tuple[float, float, dict[str, Any]]:
+        if len(np.unique(values)) <= order:
+            call.fail("the degree must be less than the number of distinct values")
+        return values.mean(), np.ptp(values), {}  # formulaic fills the dict on first use
+
+    middle, spread, recurrence = call.frozen(learn)
+    return _numbered(np.asarray(orthogonal((values - middle) / spread, order, _state=recurrence)))
+
+
+def bs(
+    call: Call,
+    /,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    degree: Value | None = None,
+    *,
+    Boundary_knots: Value | None = None,
+) -> Value:
+    """B-splines without the first; the outer polynomials continue beyond the boundary."""
+    values = call.column(x)
+    order = 3 if degree is None else call.whole(degree, "the degree", 1, MAX_DEGREE)
+    splines = _splines(call, values, order, order, df, knots, Boundary_knots)
+    return _numbered(splines(values)[:, 1:])
+
+
+def ns(
+    call: Call,
+    /,
+    x: Value,
+    df: Value | None = None,
+    knots: Value | None = None,
+    *,
+    Boundary_knots: Value | None = None,
+) -> Value:
+    """The cubic B-splines' combinations that have no curvature at the boundary; linear beyond it."""
+    values = call.column(x)
+    splines = _splines(call, values, 3, 1, df, knots, Boundary_knots)
+    ends = splines.t[[0, -1]]
+    inside = np.clip(values, *ends)
+    matrix = splines(inside) + (values - inside)[:, None] * splines(inside, nu=1)
+    straight = np.linalg.qr(splines(ends, nu=2)[:, 1:].T, mode="complete")[0][:, 2:]
+    return _numbered(matrix[:, 1:] @ straight)
+
+
+def _splines(
+    call: Call,
+    values: Floats,
+    degree: int,
+    least_df: int,
+    df: Value | None,
+    knots: Value | None,
+    ends: Value | None,
+) -> Any:
+    from scipy.interpolate import BSpline
+
+    def learn() -> Floats:
+        boundary = (
+            np.array([values.min(), values.max()]) if ends is None else call.points(ends, "Boundary.knots")
+        )
+        if len(boundary) != 2 or not 1e-100 < boundary[1] - boundary[0] < 1e100:
+            call.fail("the column must vary, between two finite boundary knots")
+        inside = values[(values >= boundary[0]) & (values <= boundary[1])]
+        if knots is not None:
+            inner = np.sort(call.points(knots, "knots"))
+        else:
+            count = 0 if df is None else call.whole(df, "df", least_df, MAX_COLUMNS) - least_df
+            inner = np.quantile(inside if len(inside) else boundary, np.arange(1, count + 1) / (count + 1))
+        if not ((inner > boundary[0]) & (inner < boundary[1])).all():
+            call.fail(
+                "the knots must lie strictly inside the column's range. Lower df, or give knots = c(...)"
+            )
+        return np.concatenate([np.repeat(boundary[0], degree + 1), inner, np.repeat(boundary[1], degree + 1)])
+
+    all_knots = call.frozen(learn)
+    size = len(all_knots) - degree - 1
+    require_memory(32 * len(values) * size, f"The basis {call.node.text[:40]!r}")
+    return BSpline(all_knots, np.eye(size), degree)
+
+
+def _numbered(matrix: Floats) -> Basis:
+    width = matrix.shape[1]
+    return Basis(matrix, [str(number + 1) for number in range(width)] if width > 1 else [""])

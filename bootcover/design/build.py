@@ -1,0 +1,108 @@
+"""From a formula and a table to a Design."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.aliasing import find_aliasing
+from bootcover.design.arrays import RandomTerm
+from bootcover.design.clusters import fit_ids, fit_term, require_distinct_effects
+from bootcover.design.columns import Columns, Mask
+from bootcover.design.expressions import Scope
+from bootcover.design.frozen import Design
+from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
+from bootcover.design.specification import Specification, specify
+from bootcover.design.tables import Source, read_table
+from bootcover.errors import BootcoverError
+
+
+def build_design(
+    formula: str,
+    data: Source,
+    *,
+    family: str,
+    weights: str | None = None,
+    dispersion: str | None = None,
+    known_variance: str | None = None,
+    response: bool = True,
+    reading: Mapping[str, Any] | None = None,
+) -> Design:
+    """Check the model and its data, and freeze them. Rows with a missing value are left out.
+
+    With `response=False` the table needs no response, and `Design.y` is None.
+    `reading` holds options for `read_table`.
+    """
+    spec = specify(formula, family, weights, dispersion, known_variance)
+    columns, kept = _complete_rows(spec, data, response, reading or {})
+    scope = Scope(columns, {}, fitting=True)
+    if response:
+        spec = replace(spec, response=spec.response.with_coding(scope))
+    y = spec.response.values(scope) if response else None
+    trials = spec.response.trials(scope)
+    if not trials.any():
+        raise BootcoverError("Every row has zero trials, so there is nothing to fit.")
+    x, x_names = fixed_matrix(spec, scope)
+    fixed = find_aliasing(x if trials.all() else x[trials > 0], x_names)
+    spread, spread_names = dispersion_matrix(spec, scope)
+    spread_aliasing = find_aliasing(spread, spread_names)
+    ids = {name: fit_ids(columns, name) for name in spec.formula.ids}
+    fitted_terms, term_rows = zip(*(fit_term(term, scope, ids) for term in spec.formula.random), strict=True)
+    terms = tuple(fitted.term for fitted in fitted_terms)
+    require_distinct_effects(terms)
+    if family == "gaussian" and not spec.known_variance:
+        _require_residual(terms, len(columns), len(fixed.kept))
+    rows = assemble_rows(spec, scope, fixed.reduce(x), spread_aliasing.reduce(spread), trials, term_rows)
+    options = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
+    labels = {name: factor.labels for name, factor in ids.items()}
+    return Design(
+        formula,
+        options,
+        rows,
+        y,
+        kept,
+        terms,
+        spec,
+        scope.state,
+        fixed,
+        spread_aliasing,
+        labels,
+        fitted_terms,
+    )
+
+
+def _complete_rows(
+    spec: Specification, data: Source, response: bool, reading: Mapping[str, Any]
+) -> tuple[Columns, Mask]:
+    noise = [] if spec.noise_column is None else [spec.noise_column]
+    computed = [*(spec.response.columns if response else ()), *spec.predictors]
+    needed = list(dict.fromkeys([*(name for name in computed if name != "pi"), *noise, *spec.formula.ids]))
+    text = [name for name in spec.formula.ids if name not in computed]
+    table = read_table(data, columns=needed, text=text, **reading)
+    columns = Columns(table, indexed=isinstance(data, pd.DataFrame))
+    if "pi" in computed and "pi" in columns:  # a column, if there is one; else the constant
+        needed.append("pi")
+    missing = {name: columns.missing(name) for name in needed}
+    kept = ~np.logical_or.reduce(list(missing.values()))
+    if not kept.any():
+        worst = max(missing, key=lambda name: missing[name].sum())
+        raise BootcoverError(
+            f"Every row has a missing value: column {worst!r} is missing in {missing[worst].sum():,} of "
+            f"{len(kept):,} rows. Fill it in, or leave it out of the model."
+        )
+    return (columns if kept.all() else columns.take(kept)), kept
+
+
+def _require_residual(terms: tuple[RandomTerm, ...], rows: int, coefficients: int) -> None:
+    for term in terms:
+        if len(term.levels) == rows:
+            raise BootcoverError(
+                f"{term.group!r} has one row per cluster, so in a Gaussian model its variance cannot be told "
+                "from the residual variance. Remove the term, or give known_variance."
+            )
+    if coefficients >= rows:
+        raise BootcoverError(
+            f"The model has as many coefficients as rows ({rows:,}), which leaves nothing to estimate variances from."
+        )

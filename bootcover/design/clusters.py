@@ -1,0 +1,127 @@
+"""Random terms: which cluster each row is in, at the fit and in new rows."""
+
+import re
+import warnings
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.aliasing import find_aliasing
+from bootcover.design.arrays import ABSENT, Floats, Ints, RandomTerm, TermRows
+from bootcover.design.columns import Columns
+from bootcover.design.expressions import Scope
+from bootcover.design.formula import RandomSpec
+from bootcover.design.labels import MISSING, Factor, number_combinations
+from bootcover.design.limits import MAX_BLOCK_COLUMNS
+from bootcover.design.matrices import model_matrix
+from bootcover.design.times import TimeGrid, fit_grid
+from bootcover.errors import BootcoverError
+
+_PADDING = re.compile(r"(?<![0-9.])0+(?=[0-9])")
+_DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,3})?")
+
+
+@dataclass(frozen=True, eq=False)
+class FittedTerm:
+    """A random term with what is needed to place new rows in it."""
+
+    spec: RandomSpec
+    term: RandomTerm
+    keys: list[Ints]  # for each grouping column, each cluster's code in that column's labels
+    grid: TimeGrid | None
+
+    def rows(self, scope: Scope, ids: dict[str, Ints]) -> TermRows:
+        """`ids` holds the codes, from `match_ids`, of the grouping columns that the new rows have."""
+        z, _ = _effects(self.spec, scope)
+        step = self.grid.steps(scope) if self.grid else None
+        if not all(column in ids for column in self.spec.columns):
+            return TermRows(z, np.full(len(z), ABSENT, dtype=np.int64), step)
+        fitted = len(self.term.levels)
+        both = [
+            np.concatenate([key, ids[name]]) for key, name in zip(self.keys, self.spec.columns, strict=True)
+        ]
+        combination, example = number_combinations(both)
+        cluster = np.full(len(example), MISSING, dtype=np.int64)
+        cluster[combination[:fitted]] = np.arange(fitted)
+        unseen = cluster == MISSING
+        cluster[unseen] = fitted + np.arange(unseen.sum())
+        return TermRows(z, cluster[combination[fitted:]], step)
+
+
+def fit_ids(columns: Columns, name: str) -> Factor:
+    ids = columns.ids(name)
+    if "NA" in ids.labels and all(text.isdigit() for text in ids.labels if text != "NA"):
+        warnings.warn(
+            f"'NA' in column {name!r} is taken as one cluster's id. Leave the cell empty if the id is missing.",
+            stacklevel=2,
+        )
+    return ids
+
+
+def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[FittedTerm, TermRows]:
+    factors = [ids[column] for column in spec.columns]
+    cluster, example = number_combinations([factor.codes for factor in factors])
+    keys = [factor.codes[example] for factor in factors]
+    parts = [
+        [factor.labels[code] for code in key.tolist()] for factor, key in zip(factors, keys, strict=True)
+    ]
+    levels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
+    if len(levels) < 2:
+        raise BootcoverError(
+            f"The grouping factor {spec.group!r} has only one cluster ({levels[0][:40]!r}). "
+            "A variance needs at least two: add clusters, or remove the term."
+        )
+    z, names = _effects(spec, scope)
+    if spec.time:
+        grid, step, times = fit_grid(spec.time, scope)
+        term = RandomTerm(spec.group, spec.columns, (spec.time.text,), levels, ar1=True, times=times)
+        return FittedTerm(spec, term, keys, grid), TermRows(z, cluster, step)
+    if spec.effects.terms and len((aliasing := find_aliasing(z, names)).dropped):
+        raise BootcoverError(
+            f"The random effect {names[aliasing.dropped[0]]!r} of {spec.group!r} is zero throughout or repeats "
+            "the others in its term, so its variance cannot be estimated. Remove it."
+        )
+    return FittedTerm(spec, RandomTerm(spec.group, spec.columns, tuple(names), levels), keys, None), TermRows(
+        z, cluster
+    )
+
+
+def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
+    seen = set()
+    for term in terms:
+        for name in term.names:
+            if (effect := (frozenset(term.columns), term.ar1, name)) in seen:
+                raise BootcoverError(
+                    f"The random effect {name!r} of {term.group!r} is in the formula twice. Remove one; "
+                    "a slope with no intercept is (0 + x | group)."
+                )
+            seen.add(effect)
+
+
+def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
+    """Each new row's place among the fitted ids of one column. Unseen ids count on from the last."""
+    ids = columns.ids(name)
+    known = set(fitted)
+    unseen = [text for text in ids.labels if text not in known]
+    if unseen:
+        lookalikes = {_loosely(text): text for text in fitted}
+        for text in unseen:
+            if twin := lookalikes.get(_loosely(text)):
+                row = columns.first_row(ids.codes == ids.labels.index(text))
+                raise BootcoverError(
+                    f"The id {text!r} in column {name!r}, {row}, differs from the fitted id {twin!r} only in "
+                    "letter case, zeros or spacing. Spell it the same, or give a new cluster a distinct id."
+                )
+    return ids.ordered_as([*fitted, *unseen]).codes
+
+
+def _loosely(text: str) -> str | Decimal:
+    """What an id has in common with its spellings in other programs."""
+    text = " ".join(text.casefold().split())
+    return Decimal(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else _PADDING.sub("", text)
+
+
+def _effects(spec: RandomSpec, scope: Scope) -> tuple[Floats, list[str]]:
+    return model_matrix(spec.effects, scope, f"The random term of {spec.group!r}", MAX_BLOCK_COLUMNS)

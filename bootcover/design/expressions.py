@@ -1,0 +1,134 @@
+"""The value of an expression on a table's rows. Only columns, constants and the listed functions exist."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats
+from bootcover.design.columns import Columns, days
+from bootcover.design.functions import FUNCTIONS, operate
+from bootcover.design.labels import Factor, factorize
+from bootcover.design.syntax import Node
+from bootcover.design.values import Call, Value
+from bootcover.errors import BootcoverError, did_you_mean
+
+_SIGNATURES = {name: inspect.signature(function) for name, function in FUNCTIONS.items()}
+_SMOOTHS = ("s", "te", "ti", "t2", "gp")
+
+
+def require_known_functions(nodes: Iterable[Node]) -> None:
+    for call in (part for node in nodes for part in node.walk() if part.kind == "call"):
+        if call.value in ("offset", "ar1", "cbind"):
+            place = "as the whole response" if call.value == "cbind" else "as a term of its own"
+            raise BootcoverError(f"{call.value}() can only stand {place}.")
+        if call.value not in FUNCTIONS:
+            hint = " Use ns() or bs()." if call.value in _SMOOTHS else did_you_mean(call.value, FUNCTIONS)
+            raise BootcoverError(f"The function {call.value[:40]}() is not supported in formulas.{hint}")
+        signature = _SIGNATURES[call.value]
+        keywords = [tag.replace(".", "_") for tag in call.tags if tag]
+        try:
+            signature.bind(call, *(tag for tag in call.tags if not tag), **dict.fromkeys(keywords))
+            suits = len(set(keywords)) == len(keywords)
+        except TypeError:
+            suits = False
+        if not suits:
+            takes = ", ".join(name.replace("_", ".") for name in list(signature.parameters)[1:])
+            raise BootcoverError(f"{call.text[:80]!r} has the wrong arguments: {call.value}() takes {takes}.")
+
+
+class Scope:
+    """Evaluates expressions. What they learn from the fitted rows is kept in `state`, and reused on new ones."""
+
+    def __init__(self, columns: Columns, state: dict[str, Any], *, fitting: bool) -> None:
+        self.columns = columns
+        self.state = state
+        self.fitting = fitting
+
+    def frozen(self, key: str, learn: Callable[[], Any]) -> Any:
+        if self.fitting and key not in self.state:
+            self.state[key] = learn()
+        return self.state[key] if key in self.state else learn()
+
+    def value(self, node: Node) -> Value:
+        if node.kind == "name":
+            return self._column(node.value)
+        if node.kind == "constant":
+            return node.value if isinstance(node.value, str) else np.asarray(node.value)
+        if node.kind == "brackets":
+            return self.value(node.args[0])
+        call = self._call(node)
+        with np.errstate(all="ignore"):  # what is not finite is refused later, with its row
+            if node.kind == "call":
+                return self._apply(call)
+            if node.kind == "unary":
+                operator = "==" if node.value == "!" else node.value
+                return operate(call, operator, np.asarray(0.0), call.numbers(self.value(node.args[0])))
+            result = self.value(node.args[0])
+            for operator, arg in zip(node.tags, node.args[1:], strict=True):
+                result = operate(call, operator, result, self.value(arg))
+            return result
+
+    def numbers(self, node: Node, what: str) -> Floats:
+        """A finite number for each row."""
+        numbers = self._call(node).numbers(self.value(node))
+        numbers = np.full(len(self.columns), numbers) if numbers.ndim == 0 else numbers
+        self.columns.require_finite(numbers, what)
+        return numbers
+
+    def _call(self, node: Node) -> Call:
+        return Call(node, self.columns, partial(self.frozen, f"call {node.text}"))
+
+    def _apply(self, call: Call) -> Value:
+        node = call.node
+        values = [self.value(arg) for arg in node.args]
+        name = (
+            node.args[0].value
+            if node.is_call("factor", "as.factor") and node.args[0].kind == "name"
+            else None
+        )
+        if name and self.state.get(f"column {name}") in ("number", "date"):
+            values[0] = self._exact_factor(name, values[0])
+        tagged = list(zip(node.tags, values, strict=True))
+        named = {tag.replace(".", "_"): value for tag, value in tagged if tag}
+        return FUNCTIONS[node.value](call, *(value for tag, value in tagged if not tag), **named)
+
+    def _exact_factor(self, name: str, numbers: Any) -> Factor:
+        """A column of numbers or dates as a factor, labelled without the loss that floats would bring."""
+        if self.state[f"column {name}"] == "date":
+            return factorize(pd.Series(pd.to_datetime(np.round(numbers * 86_400), unit="s")))
+        return self.columns.factor(name) if self.columns.kind(name) == "number" else factorize(numbers)
+
+    def _column(self, name: str) -> Value:
+        """The column as the kind of thing that it was in the fitted rows."""
+        columns = self.columns
+        kind = self.frozen(f"column {name}", lambda: columns.kind(name) if name in columns else "pi")
+        if kind == "pi":
+            return np.asarray(np.pi)
+        if kind == "text":
+            return columns.factor(name)
+        found = columns.kind(name)
+        if (kind == "date") != (found == "date"):
+            return self._dates_from_text(name, kind)
+        values = columns.numbers(name)
+        if kind == "truth":
+            columns.require(
+                (values == 0) | (values == 1), values, f"Column {name!r}", "must be TRUE or FALSE"
+            )
+            return values == 1
+        return values
+
+    def _dates_from_text(self, name: str, fitted_kind: str) -> Floats:
+        from bootcover.design.cells import parse_dates
+
+        factor = self.columns.labelled(name)
+        dates = parse_dates(name, factor.labels) if fitted_kind == "date" else None
+        if dates is None:
+            raise BootcoverError(
+                f"Column {name!r} held {'dates' if fitted_kind == 'date' else 'numbers'} in the fitted data, "
+                f"but here it has {factor.labels[-1][:40]!r}. Give it the same kind of values."
+            )
+        return days(dates)[factor.codes]

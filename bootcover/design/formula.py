@@ -1,0 +1,157 @@
+"""An lme4 formula, split into its response, fixed terms, offsets and random terms."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from bootcover.design.expressions import require_known_functions
+from bootcover.design.limits import MAX_RANDOM_TERMS
+from bootcover.design.syntax import Node, column_names, parse
+from bootcover.design.terms import Terms, expand
+from bootcover.errors import BootcoverError
+
+_EXAMPLE = "'y ~ x + (1 | group)'"
+_INTERCEPT = Terms(True, (), ())
+
+
+@dataclass(frozen=True, eq=False)
+class RandomSpec:
+    """One covariance block."""
+
+    columns: tuple[str, ...]  # together they identify a cluster
+    effects: Terms
+    time: Node | None = None  # AR(1): the time as written, such as factor(year)
+
+    @property
+    def group(self) -> str:
+        return ":".join(self.columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    response: Node
+    fixed: Terms
+    offsets: tuple[Node, ...]
+    random: tuple[RandomSpec, ...]
+    covariates: tuple[str, ...]  # every column that the right side computes with
+    ids: tuple[str, ...]  # the grouping columns
+
+
+def parse_formula(source: object) -> Formula:
+    if not isinstance(source, str):
+        raise BootcoverError(f"The formula must be text such as {_EXAMPLE}, not {type(source).__name__}.")
+    return _parse_formula(source)
+
+
+def parse_dispersion(source: object) -> Terms:
+    if source is None:
+        return _INTERCEPT
+    if not isinstance(source, str):
+        raise BootcoverError(f"dispersion must be a formula such as '~ sex', not {type(source).__name__}.")
+    return _parse_dispersion(source)
+
+
+@lru_cache(maxsize=256)
+def _parse_formula(source: str) -> Formula:
+    tree = parse(source) if source.strip() else None
+    if tree is None or tree.tags != ("~",):
+        raise BootcoverError(f"A formula has a response, one '~' and then its terms, as in {_EXAMPLE}.")
+    response, right = tree.args[0].unwrapped(), tree.args[1]
+    if right.is_chain("|", "||"):
+        raise BootcoverError(f"Put each random term in brackets, as in {_EXAMPLE}.")
+    plain, offsets, random = [], {}, []
+    for sign, node in right.summands():
+        if sign > 0 and node.is_call("offset"):
+            offsets[node.text] = _only_argument(node)
+        elif sign > 0 and node.is_chain("|", "||"):
+            random += _blocks(node)
+        elif sign > 0 and node.kind == "call" and any(arg.is_chain("|", "||") for arg in node.args[:1]):
+            if node.is_call("I", "ifelse", "factor", "as.numeric", "as.integer"):  # there '|' means "or"
+                plain.append((sign, node))
+            else:
+                random += _ar1_blocks(node)
+        else:
+            plain.append((sign, node))
+        if len(random) > MAX_RANDOM_TERMS:
+            raise BootcoverError(f"The formula has too many random terms; the limit is {MAX_RANDOM_TERMS}.")
+    fixed = expand(plain)
+    computed = [*fixed.used(), *offsets.values()]
+    for spec in random:
+        computed += [spec.time] if spec.time else spec.effects.used()
+    require_known_functions([*(response.args if response.is_call("cbind") else [response]), *computed])
+    if not random:
+        raise BootcoverError(f"The formula has no random term. Add one, as in {_EXAMPLE}.")
+    if any(node.text == response.text for node in fixed.used()):
+        raise BootcoverError(f"The response {response.text!r} is also among the terms. Remove it from them.")
+    ids = tuple(dict.fromkeys(column for spec in random for column in spec.columns))
+    return Formula(response, fixed, tuple(offsets.values()), tuple(random), column_names(computed), ids)
+
+
+@lru_cache(maxsize=256)
+def _parse_dispersion(source: str) -> Terms:
+    tree = parse(source)
+    if tree.is_chain("~"):
+        raise BootcoverError("The dispersion formula has no response. Write it as '~ sex'.")
+    terms = expand((tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree).summands())
+    if not terms.intercept:
+        raise BootcoverError("The dispersion formula needs its intercept. Remove the '0 +' or '- 1'.")
+    require_known_functions(terms.used())
+    return terms
+
+
+def _only_argument(call: Node) -> Node:
+    if len(call.args) != 1:
+        raise BootcoverError(f"In {call.text!r}, {call.value}() takes one argument.")
+    return call.args[0].unwrapped()
+
+
+def _sides(bar: Node) -> tuple[Terms, list[tuple[str, ...]]]:
+    if len(bar.args) != 2:
+        raise BootcoverError(f"({bar.text}) has more than one bar. Write one term per grouping factor.")
+    effects = expand(bar.args[0].summands())
+    if not effects.intercept and not effects.terms:
+        raise BootcoverError(f"({bar.text}) has no effect in it. For a random intercept write (1 | group).")
+    return effects, _groupings(bar.args[1])
+
+
+def _blocks(bar: Node) -> list[RandomSpec]:
+    effects, groupings = _sides(bar)
+    parts = [effects]
+    if bar.tags == ("||",):
+        parts = [_INTERCEPT] * effects.intercept
+        parts += [Terms(False, effects.variables, (term,)) for term in effects.terms]
+    return [RandomSpec(columns, part) for part in parts for columns in groupings]
+
+
+def _ar1_blocks(call: Node) -> list[RandomSpec]:
+    if call.value != "ar1":
+        raise BootcoverError(
+            f"The covariance structure {call.value}() is not supported. "
+            "Use (x | group), (x || group) or ar1(0 + factor(time) | group)."
+        )
+    bar = _only_argument(call)
+    effects, groupings = _sides(bar)
+    if effects.intercept or len(effects.used()) != 1 or bar.tags != ("|",):
+        raise BootcoverError(f"Write {call.text!r} as ar1(0 + factor(time) | group), with one time variable.")
+    return [RandomSpec(columns, _INTERCEPT, effects.used()[0]) for columns in groupings]
+
+
+def _groupings(node: Node) -> list[tuple[str, ...]]:
+    """The columns of each factor after a bar, innermost first: `a/b` gives (b, a) and (a,)."""
+    node = node.unwrapped()
+    if node.kind == "name":
+        return [(node.value,)]
+    if node.is_call("factor", "as.factor"):
+        return _groupings(_only_argument(node))
+    if node.is_chain("/") and len(node.args) <= MAX_RANDOM_TERMS:
+        nested = _groupings(node.args[0])
+        for arg in node.args[1:]:
+            nested = [tuple(dict.fromkeys(inner + nested[0])) for inner in _groupings(arg)] + nested
+        return nested
+    if node.is_chain(":") or (node.is_call("interaction") and node.args and not any(node.tags)):
+        parts = [_groupings(arg) for arg in node.args]
+        if all(len(part) == 1 for part in parts):
+            return [tuple(dict.fromkeys(column for part in parts for column in part[0]))]
+    raise BootcoverError(
+        f"The grouping {node.text[:60]!r} is not supported. After the bar write a column, a:b or a/b; "
+        "crossed factors are (1 | a) + (1 | b)."
+    )

@@ -1,0 +1,172 @@
+"""A design: the fitted rows as arrays, and everything needed to treat other rows in the same way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.aliasing import Aliasing
+from bootcover.design.arrays import Floats, Ints, RandomTerm, Rows
+from bootcover.design.clusters import FittedTerm, match_ids
+from bootcover.design.columns import Columns, Mask
+from bootcover.design.expressions import Scope
+from bootcover.design.names import name_key
+from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
+from bootcover.design.specification import Specification
+from bootcover.design.tables import Source, read_table
+from bootcover.errors import BootcoverError, did_you_mean
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    formula: str
+    options: dict[str, str | None]  # the weights, dispersion and known_variance arguments
+    rows: Rows
+    y: Floats | None  # successes in the binomial family; None when built without a response
+    kept: Mask  # over the input rows: those with no missing value
+    terms: tuple[RandomTerm, ...]
+    _spec: Specification
+    _state: dict[str, Any]
+    _fixed: Aliasing
+    _dispersion: Aliasing
+    _ids: dict[str, list[str]]
+    _fitted_terms: tuple[FittedTerm, ...]
+
+    def __repr__(self) -> str:
+        return f"Design({self.formula!r}, family={self.family!r}, rows={len(self.rows)})"
+
+    @property
+    def family(self) -> str:
+        return self._spec.response.family
+
+    @property
+    def response(self) -> str:
+        """The response's name; for cbind(), that of the successes."""
+        outcome = self._spec.response.outcome
+        return outcome.value if outcome.kind == "name" else outcome.text
+
+    @property
+    def response_columns(self) -> tuple[str, ...]:
+        """The columns that `observed` reads, apart from the trials."""
+        return self._spec.response.columns
+
+    @property
+    def coding(self) -> str | None:
+        return self._spec.response.coding
+
+    @property
+    def x_names(self) -> tuple[str, ...]:
+        return self._fixed.names_of(self._fixed.kept)
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        return self._fixed.names_of(self._fixed.dropped)
+
+    @property
+    def dispersion_names(self) -> tuple[str, ...]:
+        return self._dispersion.names_of(self._dispersion.kept)
+
+    @property
+    def known_variance(self) -> bool:
+        return self._spec.known_variance
+
+    @property
+    def n_dropped(self) -> int:
+        return len(self.kept) - len(self.rows)
+
+    def nested_in(self, inner: int, outer: int) -> bool:
+        """Whether each cluster of term `inner` lies within one cluster of term `outer`."""
+        child, parent = self.rows.terms[inner].cluster, self.rows.terms[outer].cluster
+        parent_of = np.empty(len(self.terms[inner].levels), dtype=np.int64)
+        parent_of[child] = parent
+        return bool((parent_of[child] == parent).all())
+
+    def column(self, name: str) -> str:
+        """The spelling that `rows.table` uses for a name."""
+        if (found := self._spelling(name)) not in self.rows.table.columns:
+            raise BootcoverError(
+                f"The data have no column {name!r}.{did_you_mean(name, self.rows.table.columns)}"
+            )
+        return found
+
+    def new_rows(
+        self, newdata: Source, *, by: Sequence[str] = (), reading: Mapping[str, Any] | None = None
+    ) -> Rows:
+        """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given."""
+        spec = self._spec
+        by = [by] if isinstance(by, str) else list(by)
+        if not all(isinstance(name, str) for name in by):
+            raise BootcoverError(f"by must name columns, as text; it is {by!r}.")
+        scope = self._scope(newdata, spec.predictors, [self._spelling(name) for name in by], reading)
+        columns = scope.columns
+        for name in by:
+            if name not in columns:
+                columns.table[name] = columns.table[self._spelling(name)]
+        x, dispersion = fixed_matrix(spec, scope)[0], dispersion_matrix(spec, scope)[0]
+        self._fixed.require_estimable(x, columns)
+        self._dispersion.require_estimable(dispersion, columns)
+        ids = self._match_ids(columns)
+        terms = tuple(term.rows(scope, ids) for term in self._fitted_terms)
+        trials = spec.response.trials(scope)
+        return assemble_rows(
+            spec, scope, self._fixed.reduce(x), self._dispersion.reduce(dispersion), trials, terms
+        )
+
+    def observed(self, table: Source) -> Floats:
+        """The response of other rows, under the fit's coding."""
+        response = self._spec.response
+        return response.values(self._scope(table, (*response.columns, *response.trial_columns), [], None))
+
+    def _spelling(self, name: str) -> str:
+        names = self.rows.table.columns
+        alike = [] if name in names else [other for other in names if name_key(other) == name_key(name)]
+        return alike[0] if len(alike) == 1 else name
+
+    def _scope(
+        self, source: Source, needed: Sequence[str], by: list[str], reading: Mapping[str, Any] | None
+    ) -> Scope:
+        fitted, response = self.rows.table.columns, self._spec.response
+        needed = [name for name in needed if name != "pi" or name in fitted]
+        kinds = {name: self._state.get(f"column {name}") for name in (*self._ids, *by, *needed)}
+        # Columns of text stay text, even where the new rows' labels all look like numbers.
+        text = [
+            name for name, kind in kinds.items() if kind == "text" or (kind is None and name not in needed)
+        ]
+        summed = [name for name in response.trial_columns if name in response.columns]
+        table = read_table(
+            source,
+            columns=[name for name in (*needed, *by) if not (summed and name in response.trial_columns)],
+            text=text,
+            optional=[*response.columns, *(name for name in fitted if isinstance(name, str))],
+            **(reading or {}),
+        )
+        if absent := [name for name in needed if name not in table.columns]:
+            both = " and ".join(map(repr, response.trial_columns))
+            raise BootcoverError(
+                f"The new rows have no column {absent[0]!r}. Their trials are the sum of {both}: add these "
+                f"(only the sum is used), or fit cbind({self.response}, n - {self.response}) and give n."
+            )
+        columns = Columns(table, indexed=isinstance(source, pd.DataFrame))
+        columns.require_complete(needed)
+        return Scope(columns, self._state, fitting=False)
+
+    def _match_ids(self, columns: Columns) -> dict[str, Ints]:
+        whole = {
+            name
+            for term in self.terms
+            if all(map(columns.__contains__, term.columns))
+            for name in term.columns
+        }
+        for term in self.terms:
+            present = [name for name in term.columns if name in columns and name not in whole]
+            if present and not set(present) <= set(self._spec.predictors):
+                absent = next(name for name in term.columns if name not in columns)
+                raise BootcoverError(
+                    f"The new rows have {present[0]!r} but no column {absent!r}, and a cluster of {term.group!r} "
+                    f"is known by both. Add {absent!r}, or remove {present[0]!r} to predict new clusters."
+                )
+        names = [name for name in self._ids if name in whole]
+        columns.require_complete(names)
+        return {name: match_ids(columns, name, self._ids[name]) for name in names}

@@ -1,0 +1,135 @@
+"""Values as text labels, so that equal values match whatever their dtypes; and the labels' order."""
+
+import datetime
+import numbers
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Ints
+from bootcover.errors import BootcoverError, did_you_mean
+
+MISSING = -1
+NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+TRUTH = {"true": True, "false": False, "yes": True, "no": False}
+
+_WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
+_DIGITS = re.compile(r"([0-9]+)")
+# Unicode's default collation, which R follows in English locales, puts these before digits and letters.
+_SIGNS = {ord(sign): rank for rank, sign in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    codes: Ints  # index into labels, or MISSING
+    labels: list[str]
+    declared: bool = False  # the user asked for a factor, so labels that look like numbers are no mistake
+
+    def ordered_as(self, labels: Sequence[str]) -> "Factor":
+        """The same values under another list of labels; those not in the list become MISSING."""
+        place = {name: index for index, name in enumerate(labels)}
+        recode = np.array([*(place.get(name, MISSING) for name in self.labels), MISSING])
+        return replace(self, codes=recode[self.codes], labels=list(labels))
+
+    def without_unused(self) -> "Factor":
+        used = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        return self if used.all() else self.ordered_as([self.labels[index] for index in np.flatnonzero(used)])
+
+
+def label(value: object) -> str:
+    """The one spelling of a value: 7, 7.0, "7" and " 7.0" all give "7", and "007" stays as it is."""
+    if isinstance(value, str):
+        text = value.strip() if value.isascii() else unicodedata.normalize("NFC", value).strip()
+        whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
+        return whole[1] if whole else text
+    if isinstance(value, bool | np.bool_):
+        return str(value).upper()
+    if isinstance(value, int | np.integer):
+        return str(value)
+    if isinstance(value, numbers.Real | Decimal):
+        number = float(str(value) if isinstance(value, np.float32) else value)
+        return str(int(number)) if number.is_integer() and abs(number) < 1e19 else f"{number:.15g}"
+    if isinstance(value, datetime.datetime):
+        return value.replace(tzinfo=None).isoformat(" ").removesuffix(" 00:00:00")
+    return label(value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value))
+
+
+def factorize(values: pd.Series | np.ndarray) -> Factor:
+    """Labels in the values' own order: categories as declared, numbers and dates by value, text as met."""
+    declared = isinstance(values.dtype, pd.CategoricalDtype)
+    if declared:
+        codes, distinct = values.array.codes, values.dtype.categories  # type: ignore[union-attr]
+    else:
+        array = np.asarray(values) if isinstance(values.dtype, np.dtype) else values.array  # type: ignore[union-attr]
+        try:
+            codes, distinct = pd.factorize(array, sort=values.dtype.kind in "biufmM")
+        except (TypeError, NotImplementedError):
+            name = getattr(values, "name", "")
+            raise BootcoverError(
+                f"Column {name!r} holds lists or the like. Give each cell one value."
+            ) from None
+    narrow = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")
+    labels = [label(value) for value in (np.asarray(distinct, np.float32) if narrow else distinct.tolist())]
+    factor = Factor(codes.astype(np.int64), labels, declared)
+    spellings = dict.fromkeys(labels)
+    spellings.pop("", None)
+    return factor if len(spellings) == len(labels) else factor.ordered_as(list(spellings))
+
+
+def r_order(labels: Sequence[str]) -> list[str]:
+    """Text sorted as R sorts it in an English locale: a, A, b, B, with "10" before "2"."""
+
+    def key(text: str) -> tuple[str, str, str]:
+        accented = unicodedata.normalize("NFD", text.casefold())
+        bare = "".join(char for char in accented if not unicodedata.combining(char))
+        return bare.translate(_SIGNS), accented, text.swapcase()
+
+    return sorted(labels, key=key)
+
+
+def natural_order(labels: Sequence[str]) -> list[str]:
+    """Numbers by value; other text with its digits read as numbers, so that "a2" is before "a10"."""
+    if all(map(NUMBER.fullmatch, labels)):
+        return sorted(sorted(labels), key=float)
+    return sorted(sorted(labels), key=lambda text: _DIGITS.sub(lambda run: run[0].zfill(24), text.casefold()))
+
+
+def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
+    """A column of ids, with its labels in natural order, or in their own if they are ordered categories."""
+    factor = factor.without_unused()
+    in_order = values.dtype.kind in "biufmM" or getattr(values.dtype, "ordered", False)
+    return factor if in_order else factor.ordered_as(natural_order(factor.labels))
+
+
+def number_combinations(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
+    """Number the distinct combinations of codes in sorted order. Gives each row's number, and a row of each."""
+    combined = pd.factorize(codes[0], sort=True)[0]
+    for more in codes[1:]:
+        combined = pd.factorize(combined * (more.max(initial=0) + 1) + more, sort=True)[0]
+    example = np.empty(combined.max(initial=-1) + 1, dtype=np.int64)
+    example[combined] = np.arange(len(combined))
+    return combined.astype(np.int64, copy=False), example
+
+
+def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
+    """Each row's unit, and the `by` values of each unit, in natural order. No `by` makes one unit."""
+    names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
+    codes = []
+    for name in names:
+        if name not in table.columns:
+            raise BootcoverError(
+                f"There is no column {name!r} to group by.{did_you_mean(name, table.columns)}"
+            )
+        codes.append(in_natural_order(factorize(table[name]), table[name]).codes)
+        if (blank := codes[-1] == MISSING).any():
+            raise BootcoverError(
+                f"Column {name!r} is missing in row {blank.argmax() + 1}, so that row is in no unit. "
+                "Fill it in or remove the row."
+            )
+    unit, example = number_combinations(codes or [np.zeros(len(table), dtype=np.int64)])
+    return unit, table[names].take(example).reset_index(drop=True)

@@ -1,0 +1,38 @@
+"""Matching the column names that a caller uses to those that a table has."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from bootcover.errors import BootcoverError
+
+
+def name_key(name: object) -> str:
+    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+
+
+def respell(header: Sequence[object], wanted: Sequence[str], used: Sequence[str]) -> list[object]:
+    """The header, with the wanted spelling wherever only letter case or spaces around it differ.
+
+    An exact match always wins, so `n` and `N` can be two columns. A `used` name must match only once.
+    """
+    names = list(header)
+    exact = set(wanted)
+    present = set(names)
+    free: dict[str, list[int]] = {}
+    if not exact <= present:
+        for place, name in enumerate(names):
+            if name not in exact:
+                free.setdefault(name_key(name), []).append(place)
+    for name in dict.fromkeys(wanted):
+        if name not in present:
+            places = free.pop(name_key(name), [])
+            if len(places) == 1:
+                names[places[0]] = name
+        elif len(present) < len(names):
+            places = [place for place, other in enumerate(names) if other == name]
+        else:
+            continue
+        if len(places) > 1 and name in used:
+            found = " and ".join(repr(header[place]) for place in places[:3])
+            raise BootcoverError(f"More than one column could be {name!r}: {found}. Rename or remove one.")
+    return names

@@ -1,0 +1,57 @@
+"""Rows from evaluated columns: the part of the work that fitted and new rows share."""
+
+import numpy as np
+
+from bootcover.design.arrays import Floats, Rows, TermRows
+from bootcover.design.expressions import Scope
+from bootcover.design.limits import MAX_COLUMNS
+from bootcover.design.matrices import model_matrix
+from bootcover.design.specification import Specification
+
+_LARGEST_LOG_OFFSET = 700  # exp() overflows soon after
+
+
+def fixed_matrix(spec: Specification, scope: Scope) -> tuple[Floats, list[str]]:
+    return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS)
+
+
+def dispersion_matrix(spec: Specification, scope: Scope) -> tuple[Floats, list[str]]:
+    return model_matrix(spec.dispersion, scope, "The dispersion model", MAX_COLUMNS)
+
+
+def assemble_rows(
+    spec: Specification,
+    scope: Scope,
+    x: Floats,
+    dispersion: Floats,
+    trials: Floats,
+    terms: tuple[TermRows, ...],
+) -> Rows:
+    offset = np.zeros(len(x))
+    for node in spec.formula.offsets:
+        offset += scope.numbers(node, f"The offset {node.text!r}")
+    logarithmic = spec.response.family not in ("gaussian", "binomial") and spec.formula.offsets
+    size = _exposure(spec, scope, offset) if logarithmic else trials
+    table = scope.columns.table.reset_index(drop=True)
+    return Rows(table, x, offset, trials, _precision(spec, scope), dispersion, size, terms)
+
+
+def _exposure(spec: Specification, scope: Scope, offset: Floats) -> Floats:
+    first, *others = spec.formula.offsets
+    rule = "it is on the log scale, where that is too large. For exposure write offset(log(exposure))"
+    scope.columns.require(np.abs(offset) < _LARGEST_LOG_OFFSET, offset, f"The offset {first.text!r}", rule)
+    if first.is_call("log") and len(first.args) == 1 and not others:
+        return scope.numbers(first.args[0], "The exposure")  # exp(log(10)) is not quite 10
+    return np.exp(offset)
+
+
+def _precision(spec: Specification, scope: Scope) -> Floats:
+    """NaN where new rows do not say: only outcome noise needs it."""
+    name, columns = spec.noise_column, scope.columns
+    if name is None or name not in columns:
+        return np.full(len(columns), 1.0 if name is None else np.nan)
+    values = columns.numbers(name)
+    what = f"The {'known variance' if spec.known_variance else 'weight'} {name!r}"
+    good = ((values > 1e-100) & (values < 1e100)) | np.isnan(values)
+    columns.require(good, values, what, "it must be above zero and finite. Correct or remove such rows")
+    return 1 / values if spec.known_variance else values

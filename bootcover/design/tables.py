@@ -1,0 +1,129 @@
+"""A DataFrame or a file as a table with the columns that the caller needs."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from bootcover.design.names import respell
+from bootcover.errors import BootcoverError, did_you_mean
+
+Source = pd.DataFrame | str | os.PathLike[str]
+
+_OTHER_FORMATS = {
+    ".xls",
+    ".ods",
+    ".rds",
+    ".rda",
+    ".rdata",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".json",
+    ".gz",
+    ".zip",
+}
+
+
+def read_table(
+    source: Source,
+    *,
+    columns: Sequence[str] = (),
+    text: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    decimal: str | None = None,
+    encoding: str | None = None,
+    dayfirst: bool | None = None,
+    sheet: str | int | None = None,
+) -> pd.DataFrame:
+    """Read delimited text, .xlsx or .parquet, or take a DataFrame, which is never changed.
+
+    `columns` must be there. `text` (ids, left as text) and `optional` columns may be. All three help to find
+    the header row, match it in any letter case, and come back spelled as given here.
+    `decimal` ("." or ","), `encoding`, `dayfirst` and `sheet` settle a file that is ambiguous.
+    """
+    columns, text, optional = (
+        [names] if isinstance(names, str) else names for names in (columns, text, optional)
+    )
+    if decimal not in (None, ".", ","):
+        raise BootcoverError(f"decimal must be '.' or ',', not {decimal!r}.")
+    if dayfirst not in (None, True, False):
+        raise BootcoverError(f"dayfirst must be True or False, not {dayfirst!r}.")
+    wanted = [*columns, *text, *optional]
+    if isinstance(source, pd.DataFrame):
+        where, table = "The table", _from_frame(source, wanted, [*columns, *text])
+    elif isinstance(source, str | os.PathLike):
+        where, path = os.fspath(source), Path(os.path.expanduser(source))
+        try:
+            if path.suffix.lower() in (".parquet", ".pq"):
+                table = _from_frame(_read_parquet(path), wanted, [*columns, *text])
+            else:
+                table = _from_cells(path, wanted, columns, text, decimal, encoding, dayfirst, sheet)
+        except (OSError, ValueError) as error:
+            raise BootcoverError(
+                f"Cannot read {where[:200]!r}: {getattr(error, 'strerror', 0) or error}."
+            ) from None
+    else:
+        raise BootcoverError(
+            f"Data must be a pandas DataFrame or a file's path, not {type(source).__name__}."
+        )
+    for name in columns:
+        if name not in table.columns:
+            raise BootcoverError(f"{where} has no column {name!r}.{did_you_mean(name, table.columns)}")
+    if not len(table):
+        raise BootcoverError(f"{where} is empty: it has no rows of data.")
+    return table
+
+
+def _from_frame(frame: pd.DataFrame, wanted: list[str], used: list[str]) -> pd.DataFrame:
+    if frame.columns.nlevels > 1:
+        raise BootcoverError("The table has several levels of column names. Flatten them to one.")
+    for name in frame.index.names:
+        if name in wanted and name not in frame.columns:
+            frame = frame.assign(**{name: frame.index.get_level_values(name)})
+    header = frame.columns.tolist()
+    names = respell(header, wanted, used)
+    table = frame.copy(deep=False) if names == header else frame.set_axis(names, axis="columns")
+    return table if table.columns.is_unique else table.loc[:, ~table.columns.duplicated()]
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    import pyarrow
+
+    with path.open("rb") as stream:  # a stream, so that pandas never takes the path for a URL
+        try:
+            return pd.read_parquet(stream)
+        except (pyarrow.ArrowException, OSError):
+            raise BootcoverError(f"{path} is not a readable Parquet file.") from None
+
+
+def _from_cells(
+    path: Path,
+    wanted: list[str],
+    columns: Sequence[str],
+    text: Sequence[str],
+    decimal: str | None,
+    encoding: str | None,
+    dayfirst: bool | None,
+    sheet: str | int | None,
+) -> pd.DataFrame:
+    from bootcover.design import cells, grids
+
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise BootcoverError(
+            f"{suffix} files are not supported. Save {path.name} as .csv, .xlsx or .parquet."
+        )
+    if suffix in (".xlsx", ".xlsm"):
+        grid = grids.read_workbook(path, wanted, sheet)
+    else:
+        grid = grids.read_delimited(path, wanted, encoding)
+    named: dict[str, object] = {}
+    for name, column in zip(respell(grid.header, wanted, [*columns, *text]), grid.columns, strict=True):
+        named.setdefault(str(name), column)
+    return pd.DataFrame(
+        cells.type_columns(
+            named, needed=columns, text=text, decimal=decimal, dayfirst=dayfirst, usual_mark=grid.usual_mark
+        )
+    )

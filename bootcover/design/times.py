@@ -1,0 +1,149 @@
+"""The times of an AR(1) term as whole steps on an even grid."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats, Ints
+from bootcover.design.columns import days
+from bootcover.design.expressions import Scope
+from bootcover.design.labels import NUMBER, Factor, factorize
+from bootcover.design.limits import MAX_TIME_STEPS
+from bootcover.design.syntax import Node
+from bootcover.errors import BootcoverError
+
+Clock = Literal["number", "day", "month", "category"]
+
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
+_COUNTED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
+_PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?")  # 202012 is not 89 before 202101
+_OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
+
+
+@dataclass(frozen=True, eq=False)
+class TimeGrid:
+    node: Node
+    clock: Clock
+    categories: list[str]  # for the category clock, in order, unused ones included
+    origin: float
+    step: float
+
+    def steps(self, scope: Scope) -> Ints:
+        times = _times(self.node, scope).without_unused()
+        positions = _positions(self.node, times, self.clock, self.categories)
+        tolerance = 1e-9 if self.step % 1 == 0 else _OFF_GRID
+        with np.errstate(all="ignore"):
+            exact = (positions - self.origin) / self.step
+            on_grid = (np.abs(exact - np.round(exact)) <= tolerance) & (np.abs(exact) <= MAX_TIME_STEPS)
+        if not on_grid.all():
+            rows = ~on_grid[times.codes]
+            unit = "" if self.clock in ("number", "category") else f" {self.clock}(s)"
+            raise BootcoverError(
+                f"The time {times.labels[times.codes[rows.argmax()]][:40]!r} of {self.node.text!r}, in "
+                f"{scope.columns.first_row(rows)}, is not on the fitted times' grid, whose step is "
+                f"{self.step:g}{unit} (the limit is {MAX_TIME_STEPS:,} steps). ar1() needs evenly spaced times."
+            )
+        return np.round(exact).astype(np.int64)[times.codes]
+
+
+def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
+    """The coarsest grid through the fitted times, each row's step, and each fitted time's label by its step."""
+    declared = _times(node, scope)
+    times = declared.without_unused()
+    clock = _choose_clock(node, times)
+    distinct = np.unique(_positions(node, times, clock, declared.labels))
+    if len(distinct) < 2 or not np.isfinite(np.ptp(distinct)):
+        raise BootcoverError(f"ar1() needs at least two finite times in {node.text!r}.")
+    step = 1.0 if clock == "category" else _common_step(distinct)
+    grid = TimeGrid(node, clock, declared.labels if clock == "category" else [], distinct[0], step)
+    steps = grid.steps(scope)
+    step_of = np.empty(len(times.labels), dtype=np.int64)
+    step_of[times.codes] = steps
+    fitted, first = np.unique(step_of, return_index=True)
+    return grid, steps, pd.Series([times.labels[place] for place in first], index=fitted)
+
+
+def _times(node: Node, scope: Scope) -> Factor:
+    inner = node.args[0] if node.is_call("factor", "as.factor") and len(node.args) == 1 else node
+    if inner.kind == "name" and inner.value in scope.columns:
+        return scope.columns.labelled(inner.value)
+    value = scope.value(inner)
+    return value if isinstance(value, Factor) else factorize(scope.numbers(inner, repr(inner.text)))
+
+
+def _choose_clock(node: Node, times: Factor) -> Clock:
+    labels = times.labels
+    if all(map(_PACKED_DATE.fullmatch, labels)) and len({text[:-2] for text in labels}) > 1:
+        raise BootcoverError(
+            f"The times in {node.text!r}, such as {labels[0]}, look like dates written as numbers, which are "
+            "not evenly spaced. Write them as 2020-12 or 2020-12-31, or number the periods 1, 2, 3."
+        )
+    if all(map(NUMBER.fullmatch, labels)):
+        return "number"
+    if (dates := _dates(node, labels)) is not None:
+        monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
+        return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
+    if times.declared and not (_counts(labels) is not None and labels == sorted(labels)):
+        return "category"
+    if _counts(labels) is not None:
+        return "number"
+    word = next(text for text in labels if not NUMBER.fullmatch(text))
+    raise BootcoverError(
+        f"The times in {node.text!r}, such as {word[:40]!r}, have no order. Use numbers or dates, or list "
+        "them in order with factor(time, levels = c(...))."
+    )
+
+
+def _positions(node: Node, times: Factor, clock: Clock, categories: list[str]) -> Floats:
+    """Where each label lies on the clock; NaN for one that is not on it."""
+    labels = times.labels
+    if clock == "category":
+        place = {text: index for index, text in enumerate(categories)}
+        return np.array([place.get(text, np.nan) for text in labels], dtype=float)
+    if clock == "number":
+        return np.array(
+            _counts(labels) or [text if NUMBER.fullmatch(text) else "nan" for text in labels], dtype=float
+        )
+    dates = _dates(node, labels)
+    if dates is None:
+        return np.full(len(labels), np.nan)
+    return _months(dates) if clock == "month" else days(dates)
+
+
+def _counts(labels: list[str]) -> list[str] | None:
+    matches = [match for match in map(_COUNTED.fullmatch, labels) if match]
+    same_word = len(matches) == len(labels) and len({match[1] for match in matches}) == 1
+    return [match[2] for match in matches] if same_word else None
+
+
+def _dates(node: Node, labels: list[str]) -> pd.DatetimeIndex | None:
+    from bootcover.design.cells import parse_dates
+
+    quarters = map(_QUARTER.fullmatch, labels)
+    texts = [
+        f"{q[1]}-{3 * int(q[2]) - 2:02}" if q else text for q, text in zip(quarters, labels, strict=True)
+    ]
+    return parse_dates(node.text, texts)
+
+
+def _months(dates: pd.DatetimeIndex) -> Floats:
+    return np.asarray(12 * dates.year + dates.month, dtype=float)
+
+
+def _common_step(times: Floats) -> float:
+    """The greatest step that divides every gap between sorted times, up to rounding."""
+    gaps = np.diff(times)
+    if not (gaps % 1).any():
+        return float(math.gcd(*map(int, np.unique(gaps))))
+    with np.errstate(over="ignore"):
+        ratios = np.minimum(gaps / gaps.min(), 2 * MAX_TIME_STEPS)
+    for parts in range(1, 11):  # steps in the shortest gap
+        counts = np.round(ratios * parts)
+        step = float(np.ptp(times) / counts.sum())
+        if (np.abs((times[1:] - times[0]) / step - counts.cumsum()) <= _OFF_GRID).all():
+            return step
+    return float(gaps.min())  # no grid fits, and the caller names the first time that is off this one
