@@ -4,8 +4,10 @@ import io
 import os
 import re
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
 
@@ -34,23 +36,23 @@ def require_output(path: PathLike, *, inputs: Iterable[PathLike | None] = ()) ->
             raise BootcoverError(f"The output {str(path)!r} is also an input. Choose another name.")
 
 
-def write_atomically(path: PathLike, data: str | bytes) -> None:
-    """Replace `path` in one step, so that a reader or a crash sees the old file or the whole new one."""
-    content = data.encode() if isinstance(data, str) else data
+@contextmanager
+def open_atomically(path: PathLike) -> Iterator[BinaryIO]:
+    """A file that replaces `path` in one step, so that a crash leaves the old file or the whole new one."""
+    is_stream = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device is never replaced
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(content)  # a pipe or a device is written to, never replaced
-        else:
-            _replace(Path(os.path.realpath(path)), content)
+        with open(path, "wb") if is_stream else _draft_of(Path(os.path.realpath(path))) as file:
+            yield file
     except OSError as error:
         raise BootcoverError(f"Cannot write {os.fspath(path)!r}: {error.strerror or error}.") from error
 
 
-def _replace(path: Path, content: bytes) -> None:
+@contextmanager
+def _draft_of(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if path.exists():
@@ -58,6 +60,11 @@ def _replace(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: PathLike, data: str | bytes) -> None:
+    with open_atomically(path) as file:
+        file.write(data.encode() if isinstance(data, str) else data)
 
 
 def guard_label(value: object) -> object:
@@ -81,16 +88,19 @@ def csv_text(frame: pd.DataFrame, *, separator: str = ",") -> str:
     return text.replace("\r\n", "\n")
 
 
-def write_table(frame: pd.DataFrame, path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Write .parquet, .xlsx or .tsv where the name says so, and CSV otherwise."""
-    require_output(path, inputs=inputs)
+def table_bytes(frame: pd.DataFrame, path: PathLike) -> bytes:
+    """The table as .parquet, .xlsx or .tsv where the file's name says so, and as CSV otherwise."""
     suffix = Path(path).suffix.lower()
     if suffix == ".parquet":
-        write_atomically(path, frame.to_parquet(index=False))
-    elif suffix == ".xlsx":
-        write_atomically(path, _workbook(frame))
-    else:
-        write_atomically(path, csv_text(frame, separator="\t" if suffix == ".tsv" else ","))
+        return frame.to_parquet(index=False)
+    if suffix == ".xlsx":
+        return _workbook(frame)
+    return csv_text(frame, separator="\t" if suffix == ".tsv" else ",").encode()
+
+
+def write_table(frame: pd.DataFrame, path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:
+    require_output(path, inputs=inputs)
+    write_atomically(path, table_bytes(frame, path))
 
 
 def _workbook(frame: pd.DataFrame) -> bytes:
