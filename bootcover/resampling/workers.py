@@ -1,6 +1,7 @@
 """Running independent pieces of work on threads, processes or a Dask cluster."""
 
 import os
+import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
@@ -46,7 +47,7 @@ def one_blas_thread() -> AbstractContextManager[Any]:
     return _thread_pools().limit(limits=1)
 
 
-def progress_bar(label: str, total: int, *, initial: int = 0, unit: str = "it") -> Any:
+def progress_bar(label: str, total: int, *, initial: int = 0, shown: bool = True) -> Any:
     """A tqdm bar on standard error that appears only on long work."""
     from tqdm import tqdm
 
@@ -54,7 +55,7 @@ def progress_bar(label: str, total: int, *, initial: int = 0, unit: str = "it") 
         desc=label,
         total=total,
         initial=initial,
-        unit=unit,
+        disable=not shown,
         delay=PROGRESS_DELAY_SECONDS,
         mininterval=0.2 if os.isatty(2) else 10,  # a log file keeps every update
         leave=False,
@@ -95,16 +96,19 @@ def map_threads(
 def map_processes(
     function: Callable[[Item], Result], items: Iterable[Item], *, n_jobs: int, scheduler: str | None = None
 ) -> Iterator[Result]:
-    """`function` of each item, as they finish, in `n_jobs` processes or on the Dask cluster at `scheduler`."""
+    """`function` of each item, as they finish, in `n_jobs` processes or on a Dask cluster."""
     if scheduler is None and n_jobs == 1:
         yield from (_call_with_one_blas_thread(function, item) for item in items)
         return
     from joblib import Parallel, delayed, parallel_config
 
     with ExitStack() as stack:
-        if scheduler is not None:
+        if scheduler is None:
+            # No memory maps: they are read-only, and numba would compile its kernels again for them.
+            stack.enter_context(parallel_config("loky", max_nbytes=None, initializer=_leave_ctrl_c_to_parent))
+        else:
             stack.enter_context(_dask_client(scheduler))
-        stack.enter_context(parallel_config(backend="loky" if scheduler is None else "dask"))
+            stack.enter_context(parallel_config("dask"))
         workers = Parallel(n_jobs if scheduler is None else -1, batch_size=1, return_as="generator_unordered")
         yield from workers(delayed(_call_with_one_blas_thread)(function, item) for item in items)
 
@@ -113,6 +117,10 @@ def _call_with_one_blas_thread(function: Callable[[Item], Result], item: Item) -
     # Set inside the task, because Dask ignores joblib's own limit.
     with one_blas_thread():
         return function(item)
+
+
+def _leave_ctrl_c_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _dask_client(scheduler: str) -> Any:
