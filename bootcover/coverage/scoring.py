@@ -1,0 +1,150 @@
+"""`score`: the coverage of intervals from any source."""
+
+import os
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.coverage.accumulator import Accumulator
+from bootcover.coverage.groups import FIT_GROUPS, Groups
+from bootcover.coverage.matching import KNOWN, RANDOMISED, id_columns, match_observed, numbers
+from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
+from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
+from bootcover.design import read_table
+from bootcover.design.arrays import Floats
+from bootcover.design.labels import TRUTH, group_rows, label
+from bootcover.errors import BootcoverError, require_choice
+from bootcover.files import restore_label
+
+DEFAULT_LEVEL = 0.95
+
+
+def score(
+    intervals: Any,
+    observed: Any,
+    *,
+    level: float | None = None,
+    by: str | Sequence[str] | None = (),
+    column: str | None = None,
+    dataset: str | None = None,
+    quantity: str = "total",
+    reading: Mapping[str, Any] | None = None,
+) -> Coverage:
+    """How often `intervals` held `observed`.
+
+    `intervals` is a Prediction, or a table or path with `lower` and `upper`. Columns `method`, `target` and
+    `level` split the summary, `size` weights it, and the columns in `by` break it down.
+    `observed` is a column of that table; an array in its order; or a Series, table or path, matched on the
+    ids that both have, whose values are in `column`. An array (draws, intervals) scores by probability.
+    `dataset` names a column that tells independent data sets apart, and so gives Monte Carlo errors.
+    `quantity` says what was observed: "total", or a true "mean".
+    """
+    require_choice("quantity", quantity, ("total", "mean"))
+    if level is not None and not (isinstance(level, Real) and 0 < level < 1):
+        raise BootcoverError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
+    by = [by] if isinstance(by, str) else list(by or ())
+    draws = None
+    if hasattr(intervals, "forecast"):  # a Prediction
+        draws, level = intervals.forecast.draws, level or DEFAULT_LEVEL
+        described = {"method": intervals.method, "quantity": intervals.targets.quantity}
+        intervals = intervals.intervals(level).assign(**described)
+    table = _read_intervals(intervals, [*by, *([dataset] if dataset else [])], reading or {})
+    keys = _summary_keys(table, level, quantity)
+    truth, notes = match_observed(table, observed, column, reading or {})
+
+    randomised = None
+    if draws is not None and level is not None:
+        randomised = randomised_misses(draws, truth, level)
+    elif all(name in table for name in RANDOMISED):
+        below, above = (table[name].to_numpy(dtype=float, na_value=np.nan) for name in RANDOMISED)
+        randomised = below, above
+    lower, upper, size = _limits_and_size(table)
+    marks = mark_intervals(
+        lower, upper, truth, size=size, level=keys["level"].to_numpy(), randomised=randomised
+    )
+
+    cells = _accumulate(table, keys, marks, by, dataset).table(CELL_KEYS)
+    covered = marks[:, SUMS.index("covered")]
+    scored = table.assign(observed=truth.mean(axis=0), covered=covered == 1 if len(truth) == 1 else covered)
+    return Coverage(*split_cells(cells), scored.reset_index(drop=True), notes)
+
+
+def _read_intervals(source: Any, needed: list[str], reading: Mapping[str, Any]) -> pd.DataFrame:
+    options = {
+        "columns": ["lower", "upper", *needed],
+        "optional": [*KNOWN, *RANDOMISED, "observed"],
+        **reading,
+    }
+    table = read_table(source, **options)
+    if not isinstance(source, str | os.PathLike):
+        return table
+    # Only now are the ids known. Read as text, 007 stays apart from 7.
+    table = read_table(source, text=id_columns(table), **options)
+    labels = [name for name in table if table[name].dtype.kind == "O"]
+    return table.assign(**{name: table[name].map(restore_label) for name in labels})
+
+
+def _summary_keys(table: pd.DataFrame, level: float | None, quantity: str) -> pd.DataFrame:
+    """The method, target, quantity and level of each interval."""
+    keys = pd.DataFrame(index=pd.RangeIndex(len(table)))
+    for name, default in (
+        ("method", ""),
+        ("target", ""),
+        ("quantity", table.attrs.get("quantity", quantity)),
+    ):
+        keys[name] = (
+            table[name].astype(object).fillna(default).map(label).to_numpy() if name in table else default
+        )
+    keys.loc[keys["target"] == "population", "quantity"] = "mean"
+    if (wrong := keys["quantity"] != quantity).any():
+        row = int(wrong.argmax())
+        raise BootcoverError(
+            f"Interval {row + 1} is for a {keys['quantity'][row]} (target {keys['target'][row]!r}), but "
+            f"observed holds a {quantity}. Predict that, or say with `quantity` what observed holds."
+        )
+
+    keys["level"] = (
+        numbers(table, "level") if "level" in table else table.attrs.get("level", level or DEFAULT_LEVEL)
+    )
+    if not keys["level"].between(0, 1, inclusive="neither").all():
+        raise BootcoverError("Column 'level' must lie between 0 and 1, such as 0.95.")
+    if level is not None and not np.allclose(keys["level"], level):
+        raise BootcoverError(
+            f"level is {level:g}, but the intervals say that they have another. Leave it out."
+        )
+    return keys
+
+
+def _limits_and_size(table: pd.DataFrame) -> tuple[Floats, Floats, Floats]:
+    lower, upper = numbers(table, "lower", infinite=True), numbers(table, "upper", infinite=True)
+    if (wrong := (lower > upper) | (lower == np.inf) | (upper == -np.inf)).any():
+        row = wrong.argmax()
+        raise BootcoverError(
+            f"Interval {row + 1} is empty: lower is {lower[row]:g} and upper {upper[row]:g}."
+        )
+    size = numbers(table, "size") if "size" in table else np.ones(len(table))
+    if (size < 0).any():
+        raise BootcoverError(f"Column 'size' is negative in row {size.argmin() + 1}.")
+    return lower, upper, size
+
+
+def _accumulate(
+    table: pd.DataFrame, keys: pd.DataFrame, marks: Floats, by: list[str], dataset: str | None
+) -> Accumulator:
+    columns = {name: table[name] for name in by}
+    if "singular" in table:
+        singular = [TRUTH.get(label(value).lower(), value == 1) for value in table["singular"].tolist()]
+        columns["fit"] = pd.Series([FIT_GROUPS[value is True] for value in singular])
+    datasets = group_rows(table, [dataset] if dataset else [])[0]
+    accumulator = Accumulator()
+    for key, part in keys.groupby(list(keys), sort=False):
+        rows = part.index.to_numpy()
+        size = marks[rows, SUMS.index("size")] if "size" in table else None
+        groups = Groups(len(rows), size, {name: c.iloc[rows] for name, c in columns.items()}, datasets[rows])
+        cells = accumulator.cells((*key, *group) for group in groups.keys)[groups.key_of_run]
+        accumulator.add(cells, groups.add_up(marks[rows]))
+        accumulator.add_widths(np.repeat(cells, groups.lengths), marks[rows[groups.order], WIDTH])
+    return accumulator

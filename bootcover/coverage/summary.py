@@ -1,0 +1,109 @@
+"""`Coverage`: the tables of a coverage summary, and how they read as text and in a notebook."""
+
+import html
+import textwrap
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from bootcover.errors import require_choice
+
+CELL_KEYS = ("method", "target", "quantity", "level", "by", "group")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Coverage:
+    """How often intervals held. Every rate is a fraction.
+
+    `table` has a row per method, target and level, and `breakdown` the same by size range and by column.
+    `intervals` holds the scored rows themselves, except in a study.
+    """
+
+    table: pd.DataFrame
+    breakdown: pd.DataFrame
+    intervals: pd.DataFrame | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def by(self, name: str) -> pd.DataFrame:
+        """The breakdown by "size", by "fit" (singular or not), or by a column that was asked for."""
+        require_choice("breakdown", name, self.breakdown["by"].unique())
+        return self.breakdown[self.breakdown["by"] == name].reset_index(drop=True)
+
+    def __repr__(self) -> str:
+        shown = _readable(self.table)
+        notes = [textwrap.fill(note, 110) for note in _legend(shown) + self.notes]
+        return "\n".join([shown.to_string(index=False), "", *notes])
+
+    def _repr_html_(self) -> str:
+        shown = _readable(self.table)
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in _legend(shown) + self.notes)
+        return shown.to_html(index=False, border=0) + notes
+
+
+def split_cells(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """An accumulator's table, keyed by CELL_KEYS, as a Coverage's `table` and `breakdown`."""
+    summary = cells.groupby(["method", "target", "quantity", "level"], sort=False).ngroup()
+    within = np.where(cells["by"] == "size", cells["mean_size"], 0)
+    cells = cells.iloc[np.lexsort((within, pd.factorize(cells["by"])[0], summary))]
+    overall = cells["by"] == ""
+    table = cells[overall].drop(columns=["by", "group"])
+    return table.reset_index(drop=True), cells[~overall].reset_index(drop=True)
+
+
+def _readable(table: pd.DataFrame) -> pd.DataFrame:
+    """The main columns as text, leaving out those that would say nothing."""
+    simulated = (table["n_datasets"] != 1).any()
+    shown = pd.DataFrame(index=table.index)
+    if "scenario" in table and table["scenario"].nunique() > 1:
+        shown["scenario"] = table["scenario"]
+    for key in ("target", "method"):
+        if (table[key] != "").any():
+            shown[key] = table[key]
+    if (table["quantity"] != "total").any():
+        shown["quantity"] = table["quantity"]
+    shown["level"] = [f"{100 * level:g}%" for level in table["level"]]
+    if simulated:
+        shown["data sets"] = table["n_datasets"]
+    shown["clusters"] = _numbers(table["n_clusters"], "{:.7g}")
+    shown["covered"] = _percent(table, "coverage")
+    if not simulated:
+        shown["95% limits"] = _percent(table, "coverage_low") + " to " + _percent(table, "coverage_high")
+    if table["coverage_randomised"].notna().any():
+        shown["ties randomised"] = _percent(table, "coverage_randomised")
+    if ((table["coverage_weighted"] - table["coverage"]).abs() > 1e-9).any():
+        shown["by size"] = _numbers(table["coverage_weighted"], "{:.1%}")
+    shown["below"], shown["above"] = _numbers(table["below"], "{:.1%}"), _numbers(table["above"], "{:.1%}")
+    for name, column in (("width", "mean_width"), ("median", "median_width"), ("score", "interval_score")):
+        shown[name] = _numbers(table[column], "{:,.0f}" if table[column].min() >= 1000 else "{:.4g}")
+    if "n_failed" in table and table["n_failed"].any():
+        shown["failed"] = table["n_failed"]
+    return shown
+
+
+def _numbers(values: pd.Series, form: str) -> pd.Series:
+    return values.map(lambda value: "-" if np.isnan(value) else form.format(value)).astype(str)
+
+
+def _percent(table: pd.DataFrame, name: str) -> pd.Series:
+    text = _numbers(table[name], "{:.1%}")
+    if f"{name}_se" not in table:
+        return text
+    error = 100 * table[f"{name}_se"]
+    return text.where(error.isna(), text + _numbers(error, " ± {:.1f}"))
+
+
+_LEGEND = {
+    "covered": "covered: how often the truth lay in the interval, each cluster weighted equally.",
+    "data sets": "±: the Monte Carlo standard error, from the spread between data sets.",
+    "95% limits": "95% limits: Wilson's for the coverage. They assume that clusters are independent.",
+    "ties randomised": "ties randomised: without the excess that counts give. Compare it with the level.",
+    "by size": "by size: covered, with clusters weighted by size.",
+    "below": "below, above: how often the truth fell on that side of the interval.",
+    "width": "width, median: mean and median width. score: width plus a penalty for misses; lower is better.",
+    "failed": "failed: data sets that gave no interval. They are left out of the other columns.",
+}
+
+
+def _legend(shown: pd.DataFrame) -> list[str]:
+    return [text for column, text in _LEGEND.items() if column in shown]

@@ -1,0 +1,142 @@
+import numpy as np
+import pandas as pd
+import pytest
+from statsmodels.stats.proportion import proportion_confint
+
+import bootcover as bc
+from bootcover.files import write_table
+
+
+@pytest.fixture
+def intervals():
+    return pd.DataFrame(
+        {
+            "fleet": ["007", "7", "NA", "=x"],
+            "target": "existing",
+            "size": [10.0, 10, 25, 35],
+            "lower": [1.5, 2, 3, 4],
+            "upper": [5.0, 6, 7, 8],
+        }
+    )
+
+
+OBSERVED = [1.0, 6, 5, 9]
+
+
+def test_one_data_set_gets_wilson_limits_and_says_what_they_assume(intervals):
+    result = bc.score(intervals, OBSERVED)
+    row = result.table.iloc[0]
+    assert (row["coverage"], row["below"], row["above"], row["level"]) == (0.5, 0.25, 0.25, 0.95)
+    assert row["coverage_weighted"] == 35 / 80
+    assert row["interval_score"] == pytest.approx((15.5 + 40 * 1.5) / 4)
+    assert (row["coverage_low"], row["coverage_high"]) == pytest.approx(
+        proportion_confint(2, 4, method="wilson")
+    )
+    assert np.isnan(row["coverage_se"])
+    assert "independent" in str(result)
+    assert result.intervals["covered"].tolist() == [False, True, True, False]
+
+
+def test_breakdowns_by_size_column_and_singular_fit(intervals):
+    table = intervals.assign(region=["b10", "b2", None, "b2"], singular=[True, False, False, False])
+    result = bc.score(table, OBSERVED, by="region")
+    found = {by: result.by(by)[["group", "coverage"]].values.tolist() for by in ("size", "region", "fit")}
+    assert found["size"] == [["8 to <16", 0.5], ["16 to <32", 1], ["32 to <64", 0]]
+    assert found["region"] == [["b2", 0.5], ["b10", 0], ["(missing)", 1]]
+    assert found["fit"] == [["not singular", 2 / 3], ["singular", 0]]
+    with pytest.raises(bc.BootcoverError, match="Did you mean 'region'"):
+        result.by("regoin")
+
+
+def test_observed_is_matched_by_id_in_every_form(intervals, tmp_path):
+    expected = bc.score(intervals, OBSERVED).table
+    shuffled = pd.DataFrame({"fleet": intervals["fleet"], "claims": OBSERVED})[::-1]
+    halves = pd.concat([shuffled, shuffled]).assign(claims=lambda t: t["claims"] / 2, exposure=1.0)
+    write_table(intervals, tmp_path / "intervals.csv")
+    write_table(shuffled, tmp_path / "observed.csv")
+    (tmp_path / "european.csv").write_text(
+        "\ufeffForecasts\r\nfleet;Target;Size;LOWER ;Upper\r\n007;existing;10;1,5;5\r\n7;existing;10;2;6\r\n\r\n"
+        "NA;existing;25;3;7\r\n=x;existing;35;4;8\r\n"
+    )
+    for result in (
+        bc.score(intervals.assign(y=OBSERVED), "y"),
+        bc.score(intervals.set_axis([9, 9, 2, 1]), pd.Series(OBSERVED)),
+        bc.score(intervals, shuffled),
+        bc.score(intervals, shuffled.set_index("fleet")["claims"]),
+        bc.score(intervals, halves, column="claims"),
+        bc.score(tmp_path / "intervals.csv", tmp_path / "observed.csv"),
+        bc.score(tmp_path / "european.csv", str(tmp_path / "observed.csv")),
+    ):
+        pd.testing.assert_frame_equal(result.table, expected)
+
+
+def test_ids_match_across_dtypes():
+    intervals = pd.DataFrame({"id": [7, 8], "lower": [0, 10], "upper": [1, 11]})
+    for ids in (["8", "7"], [8.0, 7.0]):
+        assert bc.score(intervals, pd.DataFrame({"id": ids, "y": [10, 0]})).table["coverage"][0] == 1
+
+
+def test_methods_levels_and_data_sets_are_kept_apart():
+    table = pd.DataFrame({"method": ["a"] * 4 + ["b"] * 4, "run": [1, 1, 2, 2] * 2, "level": 0.8})
+    result = bc.score(table.assign(lower=0, upper=1), [0, 0, 0, 5, 5, 5, 5, 5], dataset="run").table
+    assert result[["method", "n_datasets", "coverage", "coverage_se"]].values.tolist() == [
+        ["a", 2, 0.75, 0.25],
+        ["b", 2, 0, 0],
+    ]
+
+
+def test_draws_of_the_truth_score_by_probability(intervals):
+    assert bc.score(intervals, np.array([OBSERVED, [4, 4, 4, 4]])).table["coverage"][0] == 0.75
+
+
+def test_an_unbounded_interval_covers(intervals):
+    row = bc.score(intervals.assign(lower=-np.inf, upper=np.inf), OBSERVED).table.iloc[0]
+    assert (row["coverage"], row["mean_width"]) == (1, np.inf)
+
+
+def test_a_prediction_is_scored_with_ties_randomised():
+    tanks = bc.example("tanks")
+    model = bc.fit("cbind(survived, density - survived) ~ 1 + (1 | tank)", tanks, family="binomial")
+    totals = bc.predict(model, by="tank", target="new", method="plugin", seed=1)
+    result = bc.score(totals, tanks, column="survived", level=0.5)
+    limits, seen = totals.intervals(0.5), tanks["survived"].to_numpy()
+    row = result.table.iloc[0]
+    assert row["coverage"] == ((limits["lower"] <= seen) & (seen <= limits["upper"])).mean()
+    assert 0 < row["coverage_randomised"] < row["coverage"]
+    with pytest.raises(bc.BootcoverError, match="is for a mean"):
+        bc.score(bc.predict(model, by="tank", quantity="mean", method="plugin", seed=1), seen)
+
+
+@pytest.mark.parametrize(
+    ("change", "observed", "options", "message"),
+    [
+        ({"target": "population"}, OBSERVED, {}, "is for a mean .* holds a total"),
+        (
+            {"fleet": list("abcd")},
+            pd.DataFrame({"fleet": list("dcba"), "target": "new", "y": 1}),
+            {},
+            "own target",
+        ),
+        ({}, pd.DataFrame({"fleet": ["7"], "y": 1}), {}, "Nothing is observed for 'fleet' '007'"),
+        ({"fleet": "a"}, pd.DataFrame({"fleet": ["a"], "y": 1}), {}, "cannot be told apart"),
+        ({}, pd.DataFrame({"fleet": ["7"], "y": 1, "z": 2}), {}, "which column"),
+        ({}, pd.Series(OBSERVED, index=[3, 2, 1, 0]), {}, "index of observed"),
+        ({}, OBSERVED[:3], {}, "4 intervals"),
+        ({}, [1, 2, np.nan, 4], {}, "interval 3"),
+        ({"lower": [1, 9, 1, 1]}, OBSERVED, {}, "Interval 2 is empty"),
+        ({"upper": [9, 9, "n/a", 9]}, OBSERVED, {}, "'upper' has 'n/a' in row 3"),
+        ({"level": 95}, OBSERVED, {}, "such as 0.95"),
+        ({"level": 0.8}, OBSERVED, {"level": 0.9}, "have another"),
+        ({}, OBSERVED, {"level": 95}, "such as 0.95"),
+        ({}, OBSERVED, {"by": "flet"}, "Did you mean 'fleet'"),
+    ],
+)
+def test_mistakes_are_named(intervals, change, observed, options, message):
+    with pytest.raises(bc.BootcoverError, match=message):
+        bc.score(intervals.assign(**change), observed, **options)
+
+
+def test_labels_stay_text_in_a_notebook(intervals):
+    page = bc.score(intervals.assign(method="<b>&"), OBSERVED)._repr_html_()
+    assert "&lt;b&gt;&amp;" in page
+    assert "<b>" not in page
