@@ -27,7 +27,8 @@ _HOMES = {
     "run_study": "studies",
     "Study": "studies",
     "StudyResult": "studies",
-    "plot": "report",
+    "plot": "report.plots",
+    "write_report": "report.page",
     "example": "examples",
 }
 __all__ = list(_HOMES)

@@ -1,0 +1,75 @@
+"""The command line. Commands import their libraries when they run, so that `--help` is instant."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from bootcover import __version__
+from bootcover.cli import models, studies, tables
+from bootcover.cli.output import note
+from bootcover.errors import BootcoverError
+
+_MISTAKE = 2
+_SIGNALLED = 128
+
+
+@click.group(
+    commands=[
+        models.fit,
+        models.bootstrap,
+        models.predict,
+        tables.score,
+        tables.example,
+        studies.study,
+        studies.report,
+        studies.replay,
+    ],
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 100,
+        "show_default": True,
+        "token_normalize_func": lambda name: name.replace("_", "-"),  # --n_boot, as Python spells it
+    },
+)
+@click.version_option(__version__, message="bootcover %(version)s")
+def commands() -> None:
+    """Intervals for cluster totals from mixed models, and how often they hold.
+
+    \b
+    Example:
+      bootcover example tanks --out tanks.csv
+      bootcover predict tanks.csv --family binomial --by tank \\
+        --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
+    """
+
+
+def main(args: Sequence[str] | None = None) -> NoReturn:
+    # Exiting by an exception lets half-written drafts and worker processes be cleared away.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(_SIGNALLED + number))
+    sys.exit(run(args))
+
+
+def run(args: Sequence[str] | None) -> int:
+    """Run one command, and return its exit status."""
+    try:
+        return commands.main(args, prog_name="bootcover", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return _MISTAKE
+    except click.ClickException as error:
+        return _refuse(error.format_message())
+    except (BootcoverError, OSError) as error:
+        return _refuse(str(error))
+    except MemoryError:
+        return _refuse("Out of memory. Ask for fewer replicates, units or jobs.")
+    except click.Abort as abort:
+        note(str(abort.__cause__) or "Interrupted.")
+        return getattr(abort.__cause__, "exit_status", _SIGNALLED + signal.SIGINT)
+
+
+def _refuse(message: str) -> int:
+    note("Error: " + " ".join(message.splitlines()))
+    return _MISTAKE

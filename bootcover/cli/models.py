@@ -1,0 +1,143 @@
+"""The commands that fit a model, bootstrap it and predict from it."""
+
+from typing import Any
+
+import click
+
+import bootcover as bc
+from bootcover.cli import options
+from bootcover.cli.output import note, notes, save, show
+
+Options = dict[str, Any]
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@options.out
+@click.option("--effects", type=options.OUTPUT, metavar="FILE", help="Write each cluster's effects here.")
+@options.reading
+def fit(fitting: Options, reading: Options, out: str | None, effects: str | None) -> None:
+    """Fit a mixed model and print its summary.
+
+    --out writes the estimates, with the coefficients' standard errors.
+
+    \b
+    Example:
+      bootcover fit fleets.csv --family poisson \\
+        --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
+    """
+    model = bc.fit(**fitting, reading=reading)
+    estimates = model.params.to_frame("estimate").assign(se=model.se).reset_index(names="parameter")
+    save({out: estimates, effects: model.effects})
+    click.echo(model)
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@options.n_boot
+@click.option("--scheme", default="redraw", metavar="NAME", help="redraw, condition or empirical.")
+@click.option("--method", default="percentile", metavar="NAME", help="percentile, basic or studentised.")
+@options.level
+@options.seed
+@options.n_jobs
+@options.out
+@click.option("--params", type=options.OUTPUT, metavar="FILE", help="Write every replicate's estimates here.")
+@options.plot
+@options.reading
+def bootstrap(
+    fitting: Options,
+    reading: Options,
+    method: str,
+    level: float,
+    out: str | None,
+    params: str | None,
+    plot: str | None,
+    **resampling: Any,
+) -> None:
+    """Confidence intervals for a model's parameters.
+
+    \b
+    Example:
+      bootcover bootstrap tanks.csv --family binomial --seed 1 \\
+        --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
+    """
+    replicates = bc.bootstrap(bc.fit(**fitting, reading=reading), **resampling)
+    limits = replicates.confint(level, method).reset_index(names="parameter")
+    every = replicates.params.assign(loglik=replicates.loglik, status=replicates.status)
+    save({out: limits, params: every}, plot, replicates, level=level, method=method)
+    counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
+    note(f"Refits: {counts}. Seed {replicates.seed}.")
+    if out is None:
+        show(limits)
+
+
+def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    if not all("=" in text for text in given):
+        raise click.BadParameter("give one target, or FACTOR=TARGET for each grouping factor.")
+    return dict(text.rsplit("=", 1) for text in given)
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@click.option(
+    "--newdata", type=options.INPUT, metavar="FILE", help="The rows to predict.  [default: the fitted rows]"
+)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Add up the rows that share this column's value; may be repeated.  [default: an interval per row]",
+)
+@click.option(
+    "--target",
+    multiple=True,
+    default=["auto"],
+    callback=_read_target,
+    metavar="NAME",
+    help="auto, existing, new or population; or FACTOR=NAME, repeated.",
+)
+@click.option("--quantity", default="total", metavar="NAME", help="total, as it will be observed, or mean.")
+@click.option(
+    "--method",
+    default="pivot",
+    metavar="NAME",
+    help="pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, independent or fixed.",
+)
+@click.option("--aggregate", is_flag=True, help="Give one interval, for the total of all units.")
+@options.level
+@options.n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@click.option("--draws", type=options.OUTPUT, metavar="FILE", help="Write the draws here, a column per unit.")
+@options.plot
+@options.reading
+def predict(
+    fitting: Options,
+    reading: Options,
+    by: tuple[str, ...],
+    aggregate: bool,
+    level: float,
+    out: str | None,
+    draws: str | None,
+    plot: str | None,
+    **predicting: Any,
+) -> None:
+    """Intervals for the totals of clusters, old and new.
+
+    \b
+    Example:
+      bootcover predict fleets.csv --family poisson \\
+        --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
+        --newdata fleets_next.csv --by fleet --seed 1 --out totals.csv
+    """
+    model = bc.fit(**fitting, reading=reading)
+    units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
+    prediction = units.aggregate() if aggregate else units
+    intervals = prediction.intervals(level)
+    save({out: intervals} | ({draws: prediction.draws} if draws else {}), plot, prediction, level=level)
+    notes(units.notes)
+    if out is None:
+        show(intervals)

@@ -1,0 +1,110 @@
+"""Options that several commands share. Their names are those of the Python arguments."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from bootcover.errors import BootcoverError, require_choice
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
+
+# A `Command` tells a file's role by which of these is its type.
+INPUT = click.Path(exists=True, dir_okay=False)
+OUTPUT = click.Path(readable=False)
+FIGURE = click.Path(readable=False)
+LEVEL = click.FloatRange(0, 1, min_open=True, max_open=True)
+
+
+class Command(click.Command):
+    """A command that checks every output file before it does any work."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from bootcover.files import require_output
+
+        def paths(role: click.Path) -> list[str]:
+            given = [ctx.params[str(option.name)] for option in self.params if option.type is role]
+            return [path for path in given if path is not None]
+
+        outputs = paths(OUTPUT) + paths(FIGURE)
+        for path in outputs:
+            require_output(path, inputs=paths(INPUT))
+        if len(set(map(os.path.realpath, outputs))) < len(outputs):
+            raise BootcoverError("Two outputs have the same file name. Give each its own.")
+        for path in paths(FIGURE):
+            require_choice("figure format", os.path.splitext(path)[1].lower(), [".png", ".pdf", ".svg"])
+        return super().invoke(ctx)
+
+
+def _bundle(name: str, options: dict[str, Decorator]) -> Decorator:
+    """Add options to a command, which gets those that were given as one dictionary."""
+
+    def decorate(command: Function) -> Function:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            given = {key: value for key in options if (value := values.pop(key)) is not None}
+            return command(**values, **{name: given})
+
+        decorated: Function = bundled
+        for option in reversed(options.values()):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate
+
+
+# `reading`: the options of `read_table`.
+reading = _bundle(
+    "reading",
+    {
+        "decimal": click.option("--decimal", metavar="MARK", help="The files' decimal mark: '.' or ','."),
+        "encoding": click.option("--encoding", metavar="NAME", help="The files' encoding, such as cp1252."),
+        "dayfirst": click.option(
+            "--dayfirst/--monthfirst", default=None, help="How to read a date such as 03/04/2020."
+        ),
+        "sheet": click.option("--sheet", metavar="NAME", help="The sheet of an .xlsx file."),
+    },
+)
+
+# `fitting`: the arguments of `fit`, the data among them.
+fitting = _bundle(
+    "fitting",
+    {
+        "data": click.argument("data", type=INPUT),
+        "formula": click.option("--formula", required=True, help="The model, in lme4's syntax."),
+        "family": click.option(
+            "--family",
+            default="gaussian",
+            metavar="NAME",
+            help="gaussian, binomial, poisson, negative_binomial or gamma.",
+        ),
+        "link": click.option("--link", metavar="NAME", help="For binomial: logit, probit or cloglog."),
+        "reml": click.option(
+            "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
+        ),
+        "quadrature": click.option("--quadrature", default=1, help="Gauss-Hermite points; 1 is Laplace."),
+        "weights": click.option(
+            "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
+        ),
+        "dispersion": click.option(
+            "--dispersion", metavar="FORMULA", help="What the residual sd varies by, such as '~ sex'."
+        ),
+        "known_variance": click.option(
+            "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
+        ),
+    },
+)
+
+n_boot = click.option("--n-boot", default=1999, help="Bootstrap replicates.")
+seed = click.option("--seed", type=int, help="Without one, a seed is drawn and reported.")
+n_jobs = click.option(
+    "--n-jobs", "--jobs", "n_jobs", type=int, help="Workers.  [default: the cores this process may use]"
+)
+level = click.option("--level", type=LEVEL, default=0.95, metavar="FRACTION", help="The nominal level.")
+out = click.option(
+    "--out", type=OUTPUT, metavar="FILE", help="Write the table here: .csv, .tsv, .xlsx or .parquet."
+)
+plot = click.option("--plot", type=FIGURE, metavar="FILE", help="Draw the result here: .png, .pdf or .svg.")

@@ -1,0 +1,52 @@
+"""Where results go: tables to a file or to standard output, notes to standard error."""
+
+import sys
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
+
+import click
+
+import bootcover as bc
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def note(text: str) -> None:
+    click.echo(text, err=True)
+
+
+def save(
+    tables: Mapping[str | None, "pd.DataFrame"],
+    plot: str | None = None,
+    result: object = None,
+    **drawing: object,
+) -> None:
+    """Write each table whose path was given, and the result's figure. All are made before any is written."""
+    from bootcover.files import table_bytes, write_atomically
+
+    contents = {path: table_bytes(table, path) for path, table in tables.items() if path is not None}
+    if plot is not None:
+        contents[plot] = bc.plot(result, **drawing).to_bytes(plot.rpartition(".")[2].lower())
+    for path, content in contents.items():
+        write_atomically(path, content)
+        note(f"Wrote {path}")
+
+
+def show(table: "pd.DataFrame") -> None:
+    """Aligned columns for a person at a terminal; CSV for a pipe or a redirection."""
+    from bootcover.files import csv_text
+
+    if sys.stdout.isatty():
+        click.echo(table.to_string(index=False, float_format=_readable))
+    else:
+        click.echo(csv_text(table).encode(), nl=False)
+
+
+def _readable(number: float) -> str:
+    return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
+
+
+def notes(lines: Iterable[str]) -> None:
+    for line in lines:
+        note(line)

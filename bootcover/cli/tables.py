@@ -1,0 +1,73 @@
+"""The commands that need no model."""
+
+from typing import Any
+
+import click
+
+import bootcover as bc
+from bootcover.cli import options
+from bootcover.cli.output import save, show
+
+
+@click.command(cls=options.Command)
+@click.argument("intervals", type=options.INPUT)
+@click.argument("observed", type=options.INPUT, required=False)
+@click.option("--column", metavar="COLUMN", help="The observed values.  [default: observed]")
+@click.option(
+    "--level",
+    type=options.LEVEL,
+    metavar="FRACTION",
+    help="The intervals' nominal level.  [default: their level column, or 0.95]",
+)
+@click.option("--by", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated.")
+@click.option("--dataset", metavar="COLUMN", help="What tells independent data sets apart.")
+@click.option("--quantity", default="total", metavar="NAME", help="What was observed: total or mean.")
+@options.out
+@click.option(
+    "--breakdown", type=options.OUTPUT, metavar="FILE", help="Write coverage by size and --by here."
+)
+@options.plot
+@options.reading
+def score(
+    intervals: str,
+    observed: str | None,
+    column: str | None,
+    out: str | None,
+    breakdown: str | None,
+    plot: str | None,
+    **scoring: Any,
+) -> None:
+    """How often intervals, from any source, held.
+
+    INTERVALS is a table with columns lower and upper. OBSERVED is matched to it on the id columns that
+    both have, and an id's rows are added up. Without OBSERVED, the values are a column of INTERVALS.
+
+    \b
+    Example:
+      bootcover score totals.csv outcomes.csv --column claims
+    """
+    if observed is None:
+        coverage = bc.score(intervals, column or "observed", **scoring)
+    else:
+        coverage = bc.score(intervals, observed, column=column, **scoring)
+    save({out: coverage.table, breakdown: coverage.breakdown}, plot, coverage)
+    click.echo(coverage)
+
+
+@click.command(cls=options.Command)
+@click.argument("name")
+@options.out
+def example(name: str, out: str | None) -> None:
+    """A small table to try things on.
+
+    NAME is tanks, fleets, fleets_next, salamanders or claims, which are simulated, or grunfeld, which is
+    Grunfeld's real panel of firms as distributed with statsmodels.
+
+    \b
+    Example:
+      bootcover example fleets --out fleets.csv
+    """
+    table = bc.example(name)
+    save({out: table})
+    if out is None:
+        show(table)

@@ -1,0 +1,40 @@
+"""`plot`: the figure that goes with each kind of result."""
+
+from functools import singledispatch
+from typing import Any
+
+from bootcover.coverage import Coverage
+from bootcover.errors import BootcoverError
+from bootcover.intervals.bands import Bands
+from bootcover.intervals.prediction import Prediction
+from bootcover.report import coverage_plots, model_plots, study_plots
+from bootcover.report.style import Plot
+from bootcover.resampling.replicates import Replicates
+from bootcover.studies import StudyResult
+
+
+@singledispatch
+def plot(result: object, *args: Any, **options: Any) -> Plot:
+    """A matplotlib figure of a result. Keep it with `.savefig(path)`; a notebook shows it as it is.
+
+    - `Prediction`, `Bands`: take `level`.
+    - `Replicates`: takes `level`, `method` and a list of `parameters`.
+    - `Coverage`: overall, and in each group of its breakdown.
+    - `StudyResult`: takes `kind` ("coverage", "size", "tails", "width", "zip" or "fits"), and one or a
+      list for each of `scenario`, `method`, `target` and `level`.
+    """
+    known = ", ".join(kind.__name__ for kind in plot.registry if kind is not object)
+    raise BootcoverError(f"There is no plot for a {type(result).__name__}. Give one of: {known}.")
+
+
+@plot.register
+def _plot_coverage(result: Coverage) -> Plot:
+    if "scenario" in result.table:
+        return coverage_plots.coverage(result.table.dropna(subset="coverage"))
+    return coverage_plots.by_group(result.table, result.breakdown)
+
+
+plot.register(Prediction, model_plots.plot_prediction)
+plot.register(Bands, model_plots.plot_bands)
+plot.register(Replicates, model_plots.plot_replicates)
+plot.register(StudyResult, study_plots.plot_study)

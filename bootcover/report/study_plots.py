@@ -1,0 +1,172 @@
+"""The figures of a study: what each is called, what it says, and which rows it draws."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bootcover.errors import BootcoverError, require_choice
+from bootcover.report import coverage_plots, style
+from bootcover.report.facets import facets, list_facets
+
+if TYPE_CHECKING:
+    from bootcover.studies import StudyResult
+
+_ZIP_INTERVALS = 1000
+
+
+def zipper(examples: pd.DataFrame) -> style.Plot:
+    """A zip plot: intervals centred on their truths, ranked by how far from the middle each truth lies."""
+    width = examples["example_upper"] - examples["example_lower"]
+    many = coverage_plots.has_many_scenarios(examples)
+    typical = width.groupby([examples[key] for key in ("scenario", "target", "level")]).transform("median")
+    scale = typical.where(many & (typical > 0) & np.isfinite(typical), 1.0)
+    examples = examples.assign(
+        low=(examples["example_lower"] - examples["example_truth"]) / scale,
+        high=(examples["example_upper"] - examples["example_truth"]) / scale,
+    )
+    figure, parts = facets(examples, ["level", "target", "method"], "Zip plot", (1.9, 2.8))
+    for ax, part in parts:
+        ends = examples.loc[examples["target"] == part["target"].iloc[0], ["low", "high"]].abs().to_numpy()
+        reach = 1.1 * np.quantile(ends[np.isfinite(ends)], 0.99) or 1.0
+        missed = (part["low"] > 0) | (part["high"] < 0)
+        distance = ((part["low"] + part["high"]).abs() / (part["high"] - part["low"])).fillna(0)
+        rank = (distance.rank(method="first") - 0.5) / len(part)
+        thickness = np.clip(130 / len(part), 0.35, 2)
+        for rows, colour, label in ((~missed, style.SKY, "covers"), (missed, style.RED, "misses")):
+            low, high = part.loc[rows, "low"].clip(-2 * reach), part.loc[rows, "high"].clip(upper=2 * reach)
+            ax.hlines(rank[rows], low, high, color=colour, linewidth=thickness)
+            ax.plot([], [], color=colour, linewidth=3, label=label)
+        ax.axvline(0, color=style.INK, linewidth=0.7)
+        ax.axhline(part["level"].iloc[0], **style.NOMINAL)
+        ax.set(
+            xlim=(-reach, reach),
+            ylim=(0, 1),
+            xlabel="(interval − truth) / width" if many else "interval − truth",
+        )
+        style.percent_axis(ax.yaxis, 5)
+        if style.is_leftmost(ax):
+            ax.set_ylabel("rank (%)")
+    style.add_legend(figure)
+    return figure
+
+
+def fits(table: pd.DataFrame) -> style.Plot:
+    """Each bar is a share, with its count beside it. Methods share refits, so the worst method stands for all."""
+    asked = table["n_datasets"] + table["n_failed"]
+    counts = {
+        "singular fits": (table["n_singular"], asked),
+        "failed data sets": (table["n_failed"], asked),
+        "singular refits": (table["n_singular_refits"], table["n_refits"]),
+        "failed refits": (table["n_failed_refits"], table["n_refits"]),
+    }
+    rows = "scenario" if coverage_plots.has_many_scenarios(table) else "method"
+    long = pd.concat(
+        [
+            table.assign(what=what, count=count, share=(count / total).fillna(0))
+            for what, (count, total) in counts.items()
+        ],
+        ignore_index=True,
+    )
+    worst = long.loc[long.groupby(["what", rows], sort=False)["share"].idxmax()].drop(
+        columns=["target", "level"]
+    )
+    figure, parts = list_facets(worst, ["what"], rows, "Singular and failed fits", 2.0)
+    for ax, part in parts:
+        bars = ax.barh(part["y"], part["share"], 0.7, color=style.SKY)
+        ax.bar_label(
+            bars, [f"{count:,.0f}" for count in part["count"]], padding=3, fontsize=style.FONT_SIZE - 1
+        )
+        ax.set(xlim=(0, 1.45 * max(part["share"].max(), 0.02)), xlabel="share (%)")
+        style.percent_axis(ax.xaxis)
+    return figure
+
+
+def _measured(result: "StudyResult") -> pd.DataFrame:
+    return result.table.dropna(subset="coverage")
+
+
+def _sizes(result: "StudyResult") -> pd.DataFrame:
+    breakdown = result.breakdown
+    return breakdown[(breakdown["by"] == "size") & (breakdown["mean_size"] > 0)].dropna(subset="coverage")
+
+
+def _examples(result: "StudyResult") -> pd.DataFrame:
+    return result.datasets(first=_ZIP_INTERVALS).dropna(
+        subset=["example_lower", "example_upper", "example_truth"]
+    )
+
+
+@dataclass(frozen=True)
+class Kind:
+    title: str
+    caption: str
+    rows: Callable[["StudyResult"], pd.DataFrame]
+    draw: Callable[[pd.DataFrame], style.Plot]
+    split: bool = True  # whether it differs by target and level
+
+
+KINDS = {
+    "coverage": Kind(
+        "Coverage",
+        "How often the truth lay in the interval, with 95% Monte Carlo limits. Whole-number totals are covered"
+        " too often by any method; with ties randomised, an exact method lies on the dashed line. An axis"
+        " stretches where a method is far off.",
+        _measured,
+        coverage_plots.coverage,
+    ),
+    "size": Kind(
+        "Coverage by cluster size",
+        "Coverage in ranges of size that double, at each range's mean size; a line per scenario. Size is trials,"
+        " exposure or rows. An axis stretches where a method is far off.",
+        _sizes,
+        coverage_plots.by_size,
+    ),
+    "tails": Kind(
+        "Both tails",
+        "How often the truth fell below the interval (left) and above it (right), with 95% Monte Carlo limits."
+        " An equal-tailed interval reaches both dashed lines and goes no further.",
+        _measured,
+        coverage_plots.tails,
+    ),
+    "width": Kind(
+        "Width against coverage",
+        "The best method is the narrowest that reaches the dashed line. With several scenarios, a width is"
+        " relative to the median of the methods in its scenario.",
+        _measured,
+        coverage_plots.width,
+    ),
+    "zip": Kind(
+        "Zip plot",
+        f"One interval from each of the first {_ZIP_INTERVALS:,} data sets, less its truth, ranked by how far the"
+        " truth is from the interval's middle. The zip should open at the dashed line, evenly to both sides."
+        " Several scenarios are pooled, each in units of its median width.",
+        _examples,
+        zipper,
+    ),
+    "fits": Kind(
+        "Singular and failed fits",
+        "Bars are shares and numbers are counts. A singular fit has a variance at zero, and is used like any"
+        " other. A failed data set gave no interval, and is left out of that method's coverage. With several"
+        " scenarios, each bar is for the method with the largest share.",
+        lambda result: result.table,
+        fits,
+        split=False,
+    ),
+}
+
+
+def plot_study(result: "StudyResult", kind: str = "coverage", **chosen: object) -> style.Plot:
+    require_choice("kind of figure", kind, KINDS)
+    rows = KINDS[kind].rows(result)
+    for key, wanted in chosen.items():
+        require_choice("option", key, ["scenario", "method", "target", "level"])
+        values = list(wanted) if isinstance(wanted, list | tuple) else [wanted]
+        for value in values:
+            require_choice(key, str(value), map(str, result.table[key].unique()))
+        rows = rows[rows[key].isin(values)]
+    if rows.empty:
+        raise BootcoverError("The study has no results to draw for this choice.")
+    return KINDS[kind].draw(rows)

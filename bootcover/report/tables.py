@@ -1,0 +1,135 @@
+"""A study's tables, as they would stand in a paper."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bootcover.report.facets import shared_words
+from bootcover.report.style import percent
+
+if TYPE_CHECKING:
+    from bootcover.studies import StudyResult
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    caption: str
+    numbers: pd.DataFrame  # at full precision, rates as fractions
+    text: pd.DataFrame  # rounded, under readable headings
+    n_labels: int  # the first columns of `text` are labels; the rest are figures
+
+
+def _points(value: float) -> str:
+    return f"{100 * value:z.1f}"
+
+
+def _amount(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z#.3g}".rstrip(".")
+
+
+def _count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+_MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "n_datasets": ("Data sets", _count),
+    "n_clusters": ("Clusters", _amount),
+    "coverage": ("Covered", _points),
+    "coverage_randomised": ("Ties randomised", _points),
+    "coverage_weighted": ("By size", _points),
+    "below": ("Below", _points),
+    "above": ("Above", _points),
+    "mean_width": ("Mean width", _amount),
+    "median_width": ("Median width", _amount),
+    "interval_score": ("Interval score", _amount),
+    "n_failed": ("Failed", _count),
+    "n_singular": ("Singular", _count),
+    "n_refits": ("Refits", _count),
+    "n_singular_refits": ("Singular refits", _count),
+    "n_failed_refits": ("Failed refits", _count),
+    "count": ("Count", _count),
+}
+_KEYS = ["scenario", "target", "level"]
+_IN_PERCENT = "Rates are percentages, with Monte Carlo standard errors in parentheses."
+
+
+def _cells(rows: pd.DataFrame, measure: str) -> list[str]:
+    """Each value, with its standard error where it has one."""
+    form = _MEASURES[measure][1]
+    errors = rows.get(f"{measure}_se", np.full(len(rows), np.nan))
+    return [
+        "–" if np.isnan(value) else form(value) + (f" ({form(error)})" if np.isfinite(error) else "")
+        for value, error in zip(rows[measure], errors, strict=True)
+    ]
+
+
+def _labels(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """The label columns, less a target or a level that all rows share: the caption names those."""
+    shown = [key for key in keys if key not in ("target", "level") or rows[key].nunique() > 1]
+    return pd.DataFrame(
+        {key.capitalize(): rows[key].map(percent if key == "level" else str) for key in shown}
+    )
+
+
+def _caption(title: str, rows: pd.DataFrame, note: str) -> str:
+    return f"{': '.join(filter(None, [title, shared_words(rows)]))}. {note}".strip()
+
+
+def _table(
+    name: str, title: str, note: str, rows: pd.DataFrame, keys: Sequence[str], measures: Sequence[str]
+) -> Table:
+    codes = [pd.factorize(rows[key])[0] for key in keys if key in _KEYS]
+    rows = rows.iloc[np.lexsort(codes[::-1])].reset_index(drop=True)
+    labels = _labels(rows, keys)
+    text = labels.assign(**{_MEASURES[measure][0]: _cells(rows, measure) for measure in measures})
+    columns = [column for measure in measures for column in (measure, f"{measure}_se") if column in rows]
+    return Table(name, _caption(title, rows, note), rows[[*keys, *columns]], text, labels.shape[1])
+
+
+def _overview(rows: pd.DataFrame, measure: str, title: str) -> Table:
+    """A row per scenario and a column per method."""
+    keys = ["target", "level", "scenario"]
+    rows = rows.iloc[np.lexsort([pd.factorize(rows[key])[0] for key in reversed(keys)])]
+    cells = rows.assign(cell=_cells(rows, measure)).set_index([*keys, "method"])["cell"]
+    order = pd.MultiIndex.from_frame(rows[keys].drop_duplicates())
+    wide = cells.unstack("method").reindex(index=order, columns=rows["method"].unique()).fillna("–")
+    labels = _labels(order.to_frame(index=False), keys)
+    text = pd.concat([labels, wide.reset_index(drop=True)], axis=1)
+    numbers = rows[[*keys, "method", measure, f"{measure}_se"]]
+    return Table(f"{measure}_by_method", _caption(title, rows, _IN_PERCENT), numbers, text, labels.shape[1])
+
+
+def study_tables(result: "StudyResult") -> list[Table]:
+    """Every table that has rows."""
+    table, keys = result.table, [*_KEYS, "method"]
+    if table.empty:
+        return []
+    rates = ["coverage", "coverage_randomised"]
+    scores = ["mean_width", "interval_score"]
+    counts = ["n_datasets", "n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits"]
+    layouts = [
+        ("coverage", "Coverage", _IN_PERCENT, table, keys, [*rates, "coverage_weighted", "below", "above"]),
+        ("width", "Width and interval score", "Lower is better. Monte Carlo standard errors are in parentheses.",
+         table, keys, ["mean_width", "median_width", "interval_score"]),
+        ("breakdown", "Coverage by size and by group", _IN_PERCENT,
+         result.breakdown, [*keys, "by", "group"], [*rates, "below", "above", "mean_width"]),
+        ("differences", "Paired differences, method minus other", _IN_PERCENT,
+         result.differences, [*keys, "other"], [*rates, *scores]),
+        ("fits", "Counts of data sets and refits", "",
+         table.drop(columns="level").drop_duplicates(["scenario", "target", "method"]),
+         ["scenario", "target", "method"], counts),
+        ("failures", "Causes of failure", "",
+         result.failures, ["scenario", "target", "method", "what", "cause"], ["count"]),
+    ]  # fmt: skip
+    tables = [_table(*layout) for layout in layouts if len(layout[3])]
+    if table["scenario"].nunique() == 1:
+        return tables
+    return [
+        _overview(table, "coverage", "Coverage by method"),
+        _overview(table, "coverage_randomised", "Coverage by method, ties randomised"),
+        *tables,
+    ]
