@@ -103,7 +103,8 @@ def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, 
     "--method",
     default="pivot",
     metavar="NAME",
-    help="pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, independent or fixed.",
+    help="pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, independent "
+    "or fixed.",
 )
 @click.option("--aggregate", is_flag=True, help="Give one interval, for the total of all units.")
 @options.level
@@ -137,6 +138,11 @@ def predict(
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
     intervals = prediction.intervals(level)
+    # `score` takes a file for 95% intervals of totals unless it says otherwise.
+    if level != options.USUAL_LEVEL:
+        intervals = intervals.assign(level=level)
+    if prediction.targets.quantity != "total":
+        intervals = intervals.assign(quantity=prediction.targets.quantity)
     save({out: intervals} | ({draws: prediction.draws} if draws else {}), plot, prediction, level=level)
     notes(units.notes)
     if out is None:

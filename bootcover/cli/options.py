@@ -17,6 +17,7 @@ INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(readable=False)
 FIGURE = click.Path(readable=False)
 LEVEL = click.FloatRange(0, 1, min_open=True, max_open=True)
+USUAL_LEVEL = 0.95
 
 
 class Command(click.Command):
@@ -103,7 +104,9 @@ seed = click.option("--seed", type=int, help="Without one, a seed is drawn and r
 n_jobs = click.option(
     "--n-jobs", "--jobs", "n_jobs", type=int, help="Workers.  [default: the cores this process may use]"
 )
-level = click.option("--level", type=LEVEL, default=0.95, metavar="FRACTION", help="The nominal level.")
+level = click.option(
+    "--level", type=LEVEL, default=USUAL_LEVEL, metavar="FRACTION", help="The nominal level."
+)
 out = click.option(
     "--out", type=OUTPUT, metavar="FILE", help="Write the table here: .csv, .tsv, .xlsx or .parquet."
 )

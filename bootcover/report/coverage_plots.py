@@ -1,14 +1,14 @@
 """Figures of a coverage table: one study's, or one real data set's."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bootcover.report import style
-from bootcover.report.facets import Facets, facets, list_facets
-
-_Z = 1.96
+from bootcover.report.facets import PANEL_PER_METHOD, Facets, facets, list_facets
 
 
 def has_many_scenarios(table: pd.DataFrame) -> bool:
@@ -16,99 +16,91 @@ def has_many_scenarios(table: pd.DataFrame) -> bool:
 
 
 def _listed(table: pd.DataFrame, heading: str) -> Facets:
-    """Methods down the side for one scenario; scenarios down the side, and a panel per method, for several."""
+    """For one scenario, methods down the side. For several, scenarios there, and a panel per method."""
     if has_many_scenarios(table):
-        return list_facets(table, ["level", "target", "method"], "scenario", heading, 1.7)
+        return list_facets(table, PANEL_PER_METHOD, "scenario", heading, 1.7)
     return list_facets(table, ["level", "target"], "method", heading, 3.6)
 
 
-def _coverage_range(part: pd.DataFrame, *lows: pd.Series) -> tuple[float, float]:
+def _on_one_scale(table: pd.DataFrame, part: pd.DataFrame) -> pd.DataFrame:
+    """The rows that the axis of `part`'s panel must have room for."""
+    return part if has_many_scenarios(table) else table[table["level"] == part["level"].iloc[0]]
+
+
+def _coverage_range(rows: pd.DataFrame) -> tuple[float, float]:
     """The same range for every method near its level, stretched for one that is far off."""
-    level = part["level"].iloc[0]
-    reach = max(0.1, 1.5 * (1 - level))
-    low = np.nanmin([max(level - reach, 0), *(values.min() for values in lows)])
+    level = rows["level"].min()
+    usual = max(level - max(0.1, 1.5 * (1 - level)), 0)
+    low = np.nanmin([usual, *rows[["coverage", "coverage_low", "coverage_randomised"]].min()])
     pad = 0.04 * (1 - low)
     return low - pad, 1 + pad
 
 
-def _errors(part: pd.DataFrame) -> np.ndarray:
-    spans = [part["coverage"] - part["coverage_low"], part["coverage_high"] - part["coverage"]]
+def _error(rows: pd.DataFrame, measure: str) -> np.ndarray:
+    """The distances to a measure's 95% limits."""
+    if measure != "coverage":
+        return 1.96 * rows[f"{measure}_se"].fillna(0).to_numpy()
+    spans = [rows["coverage"] - rows["coverage_low"], rows["coverage_high"] - rows["coverage"]]
     return np.nan_to_num(spans).clip(0)
+
+
+def _write_beside(ax: Axes, texts: pd.Series, rows: pd.Series, colour: str) -> None:
+    look: dict[str, Any] = {"va": "center", "color": colour, "fontsize": style.FONT_SIZE - 1}
+    for index, text in texts.items():
+        ax.text(1.01, rows[index], text, transform=ax.get_yaxis_transform(), **look)
 
 
 def coverage(table: pd.DataFrame) -> style.Plot:
     figure, parts = _listed(table, "Coverage")
     many = has_many_scenarios(table)
-    discrete = ((table["coverage"] - table["coverage_randomised"]).abs() > 0.002).any()
-    shift, dot = (0.19 if discrete else 0.0), {"markersize": 3 if many else 5, "elinewidth": 1}
+    looks: dict[str, dict[str, Any]] = {"coverage": {"fmt": "o", "color": style.BLUE, "label": "covered"}}
+    if ((table["coverage"] - table["coverage_randomised"]).abs() > 0.002).any():
+        looks["coverage_randomised"] = {
+            "fmt": "D",
+            "color": style.RED,
+            "mfc": "w",
+            "label": "ties randomised",
+        }
     for ax, part in parts:
         ax.axvline(part["level"].iloc[0], **style.NOMINAL)
-        ax.errorbar(
-            part["coverage"], part["y"] - shift, xerr=_errors(part),
-            fmt="o", color=style.BLUE, label="covered", **dot,
-        )  # fmt: skip
-        if discrete:
-            ax.errorbar(
-                part["coverage_randomised"], part["y"] + shift, xerr=_Z * part["coverage_randomised_se"].fillna(0),
-                fmt="D", color=style.RED, markerfacecolor="white", label="ties randomised", **dot,
-            )  # fmt: skip
-        alike = part if many else table[table["level"] == part["level"].iloc[0]]
-        ax.set_xlim(
-            _coverage_range(part, alike["coverage"], alike["coverage_low"], alike["coverage_randomised"])
-        )
-        ax.set_xlabel("coverage (%)")
+        for position, (measure, look) in enumerate(looks.items()):
+            y = part["y"] + 0.42 * (position - (len(looks) - 1) / 2)
+            ax.errorbar(part[measure], y, xerr=_error(part, measure), ms=3 if many else 4.5, lw=1, **look)
+            if not many:
+                _write_beside(ax, (100 * part[measure].dropna()).map("{:.1f}".format), y, look["color"])
+        ax.set(xlim=_coverage_range(_on_one_scale(table, part)), xlabel="coverage (%)")
         style.percent_axis(ax.xaxis, 4 if many else 7)
-        if not many:
-            _write_beside(ax, part["coverage"], part["y"] - shift, style.BLUE)
-            if discrete:
-                _write_beside(ax, part["coverage_randomised"], part["y"] + shift, style.RED)
     style.add_legend(figure)
     return figure
-
-
-def _write_beside(ax: Axes, values: pd.Series, rows: pd.Series, colour: str) -> None:
-    for value, row in zip(values, rows, strict=True):
-        if not np.isnan(value):
-            ax.text(
-                1.01, row, f"{100 * value:.1f}",
-                transform=ax.get_yaxis_transform(), va="center", color=colour, fontsize=style.FONT_SIZE - 1,
-            )  # fmt: skip
 
 
 def tails(table: pd.DataFrame) -> style.Plot:
     figure, parts = _listed(table, "Misses in each tail")
     for ax, part in parts:
         tail = (1 - part["level"].iloc[0]) / 2
+        reach, alike = 3 * tail, _on_one_scale(table, part)
         for side, sign, colour in (("below", -1, style.SKY), ("above", 1, style.ORANGE)):
-            ax.barh(
-                part["y"], sign * part[side], 0.7, xerr=_Z * part[f"{side}_se"].fillna(0),
-                color=colour, error_kw={"linewidth": 0.8}, label=f"truth {side} the interval",
-            )  # fmt: skip
+            look: dict[str, Any] = {"color": colour, "label": f"truth {side} the interval"}
+            ax.barh(part["y"], sign * part[side], 0.7, xerr=_error(part, side), error_kw={"lw": 0.8}, **look)
             ax.axvline(sign * tail, **style.NOMINAL)
-        alike = part if has_many_scenarios(table) else table[table["level"] == part["level"].iloc[0]]
-        ends = [(alike[side] + _Z * alike[f"{side}_se"].fillna(0)).max() for side in ("below", "above")]
-        reach = 1.05 * np.nanmax([3 * tail, *ends])
+            reach = max(reach, 1.05 * (alike[side] + _error(alike, side)).max())
         ax.set(xlim=(-reach, reach), xlabel="← below (%) above →")
         style.percent_axis(ax.xaxis, 6)
     style.add_legend(figure)
     return figure
 
 
-def _log_x(ax: Axes, values: pd.Series) -> None:
-    low, high = values.min(), values.max()
-    ax.set_xscale("log")
-    ax.set_xlim(low / 1.25, high * 1.25)
-    if high / low < 3:
-        ax.locator_params(axis="x", subs=(1, 1.5, 2, 3, 5, 7))
-    elif high / low < 100:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+def _size_on_x(ax: Axes, sizes: pd.Series) -> None:
+    low, high = sizes.min() / 1.3, sizes.max() * 1.3
+    ax.set(xscale="log", xlim=(low, high), xlabel="size")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _coverage_on_y(ax: Axes, part: pd.DataFrame) -> None:
     ax.axhline(part["level"].iloc[0], **style.NOMINAL)
-    ax.set_ylim(_coverage_range(part, part["coverage"], part["coverage_low"]))
+    ax.set_ylim(_coverage_range(part))
     style.percent_axis(ax.yaxis)
     if style.is_leftmost(ax):
         ax.set_ylabel("coverage (%)")
@@ -116,21 +108,15 @@ def _coverage_on_y(ax: Axes, part: pd.DataFrame) -> None:
 
 def by_size(sizes: pd.DataFrame) -> style.Plot:
     """`sizes` is the breakdown by size."""
-    figure, parts = facets(sizes, ["level", "target", "method"], "Coverage by cluster size", (1.9, 2.1))
+    figure, parts = facets(sizes, PANEL_PER_METHOD, "Coverage by cluster size", (1.9, 2.1))
     many = has_many_scenarios(sizes)
+    look: dict[str, Any] = {"alpha": 0.45, "lw": 0.8, "ms": 2.5} if many else {"ms": 4}
     for ax, part in parts:
         for _, line in part.groupby("scenario", sort=False):
-            if many:
-                ax.plot(
-                    line["mean_size"], line["coverage"], ".-", color=style.BLUE, alpha=0.45, linewidth=0.8
-                )
-            else:
-                ax.errorbar(
-                    line["mean_size"], line["coverage"], _errors(line), fmt="o-", color=style.BLUE, ms=4
-                )
+            error = None if many else _error(line, "coverage")
+            ax.errorbar(line["mean_size"], line["coverage"], error, fmt="o-", color=style.BLUE, **look)
         _coverage_on_y(ax, part)
-        _log_x(ax, sizes.loc[sizes["target"] == part["target"].iloc[0], "mean_size"])
-        ax.set_xlabel("size")
+        _size_on_x(ax, sizes.loc[sizes["target"] == part["target"].iloc[0], "mean_size"])
     style.add_legend(figure)
     return figure
 
@@ -142,10 +128,9 @@ def width(table: pd.DataFrame) -> style.Plot:
     methods = list(table["method"].unique())
     for ax, part in parts:
         for method, row in part.groupby("method", sort=False):
-            ax.errorbar(
-                row["mean_width"], row["coverage"], _errors(row), _Z * row["mean_width_se"].fillna(0),
-                linestyle="", elinewidth=1, label=style.literal(method), **style.series(methods.index(method)),
-            )  # fmt: skip
+            errors = _error(row, "coverage"), _error(row, "mean_width")
+            look = style.series(methods.index(method)) | {"label": style.literal(method)}
+            ax.errorbar(row["mean_width"], row["coverage"], *errors, ls="", lw=1, **look)
         _coverage_on_y(ax, part)
         ax.set_xlabel("mean width")
     style.add_legend(figure, 7)
@@ -155,14 +140,13 @@ def width(table: pd.DataFrame) -> style.Plot:
 def _relative_width(table: pd.DataFrame) -> style.Plot:
     """Scenarios differ in scale, so each width is divided by the methods' median in its scenario."""
     typical = table.groupby(["scenario", "target", "level"])["mean_width"].transform("median")
-    table = table.assign(ratio=table["mean_width"] / typical)
-    figure, parts = facets(table, ["level", "target", "method"], "Width against coverage", (1.9, 2.3))
-    finite = table["ratio"][np.isfinite(table["ratio"])]
+    table = table.assign(ratio=(table["mean_width"] / typical).replace(np.inf, np.nan))
+    figure, parts = facets(table, PANEL_PER_METHOD, "Width against coverage", (1.9, 2.3))
     for ax, part in parts:
         ax.axvline(1, color=style.GREY, linewidth=0.6)
         ax.plot(part["ratio"], part["coverage"], "o", color=style.BLUE, alpha=0.55, ms=4, label="a scenario")
         _coverage_on_y(ax, part)
-        ax.set(xlim=(0, 1.08 * np.nanmax([finite.max(), 1.2])), xlabel="relative width")
+        ax.set(xlim=(0, 1.08 * np.nanmax([part["ratio"].max(), 1.8])), xlabel="relative width")
     style.add_legend(figure)
     return figure
 
@@ -170,22 +154,15 @@ def _relative_width(table: pd.DataFrame) -> style.Plot:
 def by_group(table: pd.DataFrame, breakdown: pd.DataFrame) -> style.Plot:
     """Coverage overall and in each group of the breakdown, with its 95% limits."""
     named = breakdown.assign(row=breakdown["by"].astype(str) + " " + breakdown["group"].astype(str))
-    named = named.iloc[
-        np.lexsort((named["mean_size"].where(named["by"] == "size", 0), named["by"] != "size"))
-    ]
-    rows = pd.concat([table.assign(row="all"), named]).dropna(subset="coverage")
-    figure, parts = list_facets(rows, ["level", "target", "method"], "row", "Coverage", 3.2)
+    named = named.iloc[np.argsort(named["mean_size"].where(named["by"] == "size", np.inf), kind="stable")]
+    rows = pd.concat([table.assign(row="all"), named], ignore_index=True).dropna(subset="coverage")
+    figure, parts = list_facets(rows, PANEL_PER_METHOD, "row", "Coverage", 3.2)
     for ax, part in parts:
         ax.axvline(part["level"].iloc[0], **style.NOMINAL)
-        ax.errorbar(
-            part["coverage"], part["y"], xerr=_errors(part),
-            fmt="o", color=style.BLUE, label="covered, with 95% limits",
-        )  # fmt: skip
-        for count, row in zip(part["n_intervals"], part["y"], strict=True):
-            ax.text(
-                1.01, row, f"n = {count:,.0f}", transform=ax.get_yaxis_transform(), va="center", fontsize=8
-            )
-        ax.set(xlim=_coverage_range(part, rows["coverage_low"], rows["coverage"]), xlabel="coverage (%)")
+        look: dict[str, Any] = {"fmt": "o", "color": style.BLUE, "label": "covered, with 95% limits"}
+        ax.errorbar(part["coverage"], part["y"], xerr=_error(part, "coverage"), **look)
+        _write_beside(ax, part["n_intervals"].map("n = {:,.0f}".format), part["y"], style.INK)
+        ax.set(xlim=_coverage_range(rows), xlabel="coverage (%)")
         style.percent_axis(ax.xaxis, 6)
     style.add_legend(figure)
     return figure

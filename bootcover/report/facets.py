@@ -9,23 +9,25 @@ from matplotlib.axes import Axes
 from bootcover.errors import BootcoverError
 from bootcover.report import style
 
-_MOST_PANELS = 72
+PANEL_PER_METHOD = ["level", "target", "method"]
+_MOST_PANELS = 120
 _MOST_ROWS = 300
 _ROW_INCHES = 0.17
 
 Facets = tuple[style.Plot, list[tuple[Axes, pd.DataFrame]]]
 
 
-def describe(key: str, value: object) -> str:
+def _describe(key: str, value: object) -> str:
     if key == "level":
         return f"nominal {style.percent(float(str(value)))}"
     return f"{key} {value}" if key == "target" and value else str(value)
 
 
-def shared_words(table: pd.DataFrame) -> str:
-    """What all the rows have in common, such as "target new, nominal 95%"."""
+def titled(title: str, table: pd.DataFrame) -> str:
+    """A title with what all the rows have in common: "Coverage: target new, nominal 95%"."""
     shared = [key for key in ("target", "level") if key in table and table[key].nunique() == 1]
-    return ", ".join(filter(None, (describe(key, table[key].iloc[0]) for key in shared)))
+    words = ", ".join(filter(None, (_describe(key, table[key].iloc[0]) for key in shared)))
+    return f"{title}: {words}" if words else title
 
 
 def facets(
@@ -40,8 +42,8 @@ def facets(
     across = table[varying[-1]].nunique() if varying else 1
     most = int(12 // size[0])
     figure, axes = style.panels(
-        [", ".join(describe(key, part[key].iloc[0]) for key in reversed(varying)) for part in parts],
-        heading=": ".join(filter(None, [heading, shared_words(table)])),
+        [", ".join(_describe(key, part[key].iloc[0]) for key in reversed(varying)) for part in parts],
+        heading=titled(heading, table),
         columns=int(np.ceil(across / np.ceil(across / most))),
         size=size,
         margin=margin,

@@ -1,6 +1,8 @@
 """A study's report: one self-contained page, with its figures and tables beside it as files."""
 
 import base64
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +20,7 @@ from bootcover.studies import StudyResult, load_result
 _SCENARIOS_PER_FIGURE = 50
 _ROWS_ON_PAGE = 3000
 _DPI = 160
+_SUFFIXES = (".png", ".pdf", ".csv", ".md", ".tex")
 
 
 def write_report(study: StudyResult | PathLike, *, out: PathLike | None = None) -> Path:
@@ -50,10 +53,20 @@ def write_report(study: StudyResult | PathLike, *, out: PathLike | None = None) 
         most_rows=_ROWS_ON_PAGE,
     )
     folder = Path(result.folder if out is None else out)
+    _remove_earlier_files(folder)
     for name, content in files.items():
         _make_folder((folder / name).parent)
         write_atomically(folder / name, content)
     return folder / "report.html"
+
+
+def _remove_earlier_files(folder: Path) -> None:
+    """Remove the files that an earlier page names: the new report may not replace them all."""
+    page = folder / "report.html"
+    named = set(re.findall(rb'data-files="(.+?)"', page.read_bytes())) if page.is_file() else set()
+    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+        if path.suffix in _SUFFIXES and os.fsencode(f"{path.parent.name}/{path.stem}") in named:
+            path.unlink(missing_ok=True)
 
 
 def _make_folder(folder: Path) -> None:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
-from bootcover.report.facets import facets, list_facets
+from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets
 
 if TYPE_CHECKING:
     from bootcover.studies import StudyResult
 
-_ZIP_INTERVALS = 1000
+_ZIP_INTERVALS = 1000  # in a panel
 
 
 def zipper(examples: pd.DataFrame) -> style.Plot:
@@ -27,7 +27,9 @@ def zipper(examples: pd.DataFrame) -> style.Plot:
         low=(examples["example_lower"] - examples["example_truth"]) / scale,
         high=(examples["example_upper"] - examples["example_truth"]) / scale,
     )
-    figure, parts = facets(examples, ["level", "target", "method"], "Zip plot", (1.9, 2.8))
+    position = examples.sort_values("dataset", kind="stable").groupby(PANEL_PER_METHOD).cumcount()
+    examples = examples[position.sort_index() < _ZIP_INTERVALS]
+    figure, parts = facets(examples, PANEL_PER_METHOD, "Zip plot", (1.9, 2.8))
     for ax, part in parts:
         ends = examples.loc[examples["target"] == part["target"].iloc[0], ["low", "high"]].abs().to_numpy()
         reach = 1.1 * np.quantile(ends[np.isfinite(ends)], 0.99) or 1.0
@@ -54,7 +56,7 @@ def zipper(examples: pd.DataFrame) -> style.Plot:
 
 
 def fits(table: pd.DataFrame) -> style.Plot:
-    """Each bar is a share, with its count beside it. Methods share refits, so the worst method stands for all."""
+    """Each bar is a share, with its count beside it."""
     asked = table["n_datasets"] + table["n_failed"]
     counts = {
         "singular fits": (table["n_singular"], asked),
@@ -111,46 +113,46 @@ class Kind:
 KINDS = {
     "coverage": Kind(
         "Coverage",
-        "How often the truth lay in the interval, with 95% Monte Carlo limits. Whole-number totals are covered"
-        " too often by any method; with ties randomised, an exact method lies on the dashed line. An axis"
-        " stretches where a method is far off.",
+        "How often the truth lay in the interval, with 95% Monte Carlo limits. Whole numbers make any method "
+        "cover more often; with ties randomised, an exact method lies on the dashed line. An axis stretches "
+        "where a method is far off.",
         _measured,
         coverage_plots.coverage,
     ),
     "size": Kind(
         "Coverage by cluster size",
-        "Coverage in ranges of size that double, at each range's mean size; a line per scenario. Size is trials,"
-        " exposure or rows. An axis stretches where a method is far off.",
+        "Coverage in ranges of size that double, at each range's mean size, with a line per scenario. Size "
+        "is trials, exposure or rows. An axis stretches where a method is far off.",
         _sizes,
         coverage_plots.by_size,
     ),
     "tails": Kind(
         "Both tails",
-        "How often the truth fell below the interval (left) and above it (right), with 95% Monte Carlo limits."
-        " An equal-tailed interval reaches both dashed lines and goes no further.",
+        "How often the truth fell below the interval (left) and above it (right), with 95% Monte Carlo "
+        "limits. An exact equal-tailed interval reaches both dashed lines; for whole numbers it stops short.",
         _measured,
         coverage_plots.tails,
     ),
     "width": Kind(
         "Width against coverage",
-        "The best method is the narrowest that reaches the dashed line. With several scenarios, a width is"
-        " relative to the median of the methods in its scenario.",
+        "The best method is the narrowest that reaches the dashed line. With several scenarios, a width is "
+        "relative to the median of the methods in its scenario. Infinite widths are not drawn.",
         _measured,
         coverage_plots.width,
     ),
     "zip": Kind(
         "Zip plot",
-        f"One interval from each of the first {_ZIP_INTERVALS:,} data sets, less its truth, ranked by how far the"
-        " truth is from the interval's middle. The zip should open at the dashed line, evenly to both sides."
-        " Several scenarios are pooled, each in units of its median width.",
+        f"One interval per data set, up to {_ZIP_INTERVALS:,} in a panel, less its truth and ranked by how "
+        "far the truth is from the interval's middle. The zip should open at the dashed line. Several "
+        "scenarios are pooled, each in units of its median width.",
         _examples,
         zipper,
     ),
     "fits": Kind(
         "Singular and failed fits",
-        "Bars are shares and numbers are counts. A singular fit has a variance at zero, and is used like any"
-        " other. A failed data set gave no interval, and is left out of that method's coverage. With several"
-        " scenarios, each bar is for the method with the largest share.",
+        "Bars are shares and numbers are counts. A singular fit has a variance at zero, and is used like any "
+        "other. A failed data set gave no interval, and is left out of that method's coverage. Each bar is "
+        "for the target, and with several scenarios the method, that has the largest share.",
         lambda result: result.table,
         fits,
         split=False,

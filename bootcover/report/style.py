@@ -93,7 +93,7 @@ def is_leftmost(ax: Axes) -> bool:
 
 
 def label_rows(ax: Axes, labels: Sequence[object]) -> None:
-    """Make the y axis a list, read from the top, whose row `i` is at `y = i`. Only the left panel names them."""
+    """Make the y axis a list, from the top, with row `i` at `y = i`. Only the left panel names the rows."""
     named = labels if is_leftmost(ax) else []
     ax.set_yticks(range(len(named)), [literal(label) for label in named])
     ax.tick_params(axis="y", length=0)

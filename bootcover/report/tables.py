@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bootcover.report.facets import shared_words
+from bootcover.report.facets import titled
 from bootcover.report.style import percent
 
 if TYPE_CHECKING:
@@ -37,7 +37,6 @@ def _count(value: float) -> str:
 
 _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "n_datasets": ("Data sets", _count),
-    "n_clusters": ("Clusters", _amount),
     "coverage": ("Covered", _points),
     "coverage_randomised": ("Ties randomised", _points),
     "coverage_weighted": ("By size", _points),
@@ -54,7 +53,6 @@ _MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "count": ("Count", _count),
 }
 _KEYS = ["scenario", "target", "level"]
-_IN_PERCENT = "Rates are percentages, with Monte Carlo standard errors in parentheses."
 
 
 def _cells(rows: pd.DataFrame, measure: str) -> list[str]:
@@ -75,58 +73,69 @@ def _labels(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     )
 
 
-def _caption(title: str, rows: pd.DataFrame, note: str) -> str:
-    return f"{': '.join(filter(None, [title, shared_words(rows)]))}. {note}".strip()
+def _caption(title: str, rows: pd.DataFrame, measures: Sequence[str]) -> str:
+    sentences = [titled(title, rows)]
+    if "coverage" in measures or "coverage_randomised" in measures:
+        sentences.append("Rates are percentages")
+    if f"{measures[0]}_se" in rows:
+        sentences.append("Monte Carlo standard errors are in parentheses")
+    return ". ".join(sentences) + "."
 
 
-def _table(
-    name: str, title: str, note: str, rows: pd.DataFrame, keys: Sequence[str], measures: Sequence[str]
-) -> Table:
-    codes = [pd.factorize(rows[key])[0] for key in keys if key in _KEYS]
-    rows = rows.iloc[np.lexsort(codes[::-1])].reset_index(drop=True)
+def _grouped(rows: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
+    """Sorted by `keys`, with each key's values in the order of the study."""
+    order = np.lexsort([pd.factorize(rows[key])[0] for key in reversed(keys)])
+    return rows.iloc[order].reset_index(drop=True)
+
+
+def _table(name: str, title: str, rows: pd.DataFrame, keys: Sequence[str], measures: Sequence[str]) -> Table:
+    rows = _grouped(rows, [key for key in keys if key in _KEYS])
     labels = _labels(rows, keys)
     text = labels.assign(**{_MEASURES[measure][0]: _cells(rows, measure) for measure in measures})
     columns = [column for measure in measures for column in (measure, f"{measure}_se") if column in rows]
-    return Table(name, _caption(title, rows, note), rows[[*keys, *columns]], text, labels.shape[1])
+    return Table(name, _caption(title, rows, measures), rows[[*keys, *columns]], text, labels.shape[1])
 
 
 def _overview(rows: pd.DataFrame, measure: str, title: str) -> Table:
     """A row per scenario and a column per method."""
     keys = ["target", "level", "scenario"]
-    rows = rows.iloc[np.lexsort([pd.factorize(rows[key])[0] for key in reversed(keys)])]
+    rows = _grouped(rows, keys)
     cells = rows.assign(cell=_cells(rows, measure)).set_index([*keys, "method"])["cell"]
     order = pd.MultiIndex.from_frame(rows[keys].drop_duplicates())
     wide = cells.unstack("method").reindex(index=order, columns=rows["method"].unique()).fillna("–")
     labels = _labels(order.to_frame(index=False), keys)
     text = pd.concat([labels, wide.reset_index(drop=True)], axis=1)
     numbers = rows[[*keys, "method", measure, f"{measure}_se"]]
-    return Table(f"{measure}_by_method", _caption(title, rows, _IN_PERCENT), numbers, text, labels.shape[1])
+    return Table(f"{measure}_by_method", _caption(title, rows, [measure]), numbers, text, labels.shape[1])
 
 
 def study_tables(result: "StudyResult") -> list[Table]:
     """Every table that has rows."""
     table, keys = result.table, [*_KEYS, "method"]
-    if table.empty:
-        return []
-    rates = ["coverage", "coverage_randomised"]
-    scores = ["mean_width", "interval_score"]
+    fit_keys = ["scenario", "target", "method"]
+    fits = table.drop(columns="level").drop_duplicates(fit_keys)
     counts = ["n_datasets", "n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits"]
-    layouts = [
-        ("coverage", "Coverage", _IN_PERCENT, table, keys, [*rates, "coverage_weighted", "below", "above"]),
-        ("width", "Width and interval score", "Lower is better. Monte Carlo standard errors are in parentheses.",
-         table, keys, ["mean_width", "median_width", "interval_score"]),
-        ("breakdown", "Coverage by size and by group", _IN_PERCENT,
-         result.breakdown, [*keys, "by", "group"], [*rates, "below", "above", "mean_width"]),
-        ("differences", "Paired differences, method minus other", _IN_PERCENT,
-         result.differences, [*keys, "other"], [*rates, *scores]),
-        ("fits", "Counts of data sets and refits", "",
-         table.drop(columns="level").drop_duplicates(["scenario", "target", "method"]),
-         ["scenario", "target", "method"], counts),
-        ("failures", "Causes of failure", "",
-         result.failures, ["scenario", "target", "method", "what", "cause"], ["count"]),
-    ]  # fmt: skip
-    tables = [_table(*layout) for layout in layouts if len(layout[3])]
-    if table["scenario"].nunique() == 1:
+    rates = ["coverage", "coverage_randomised"]
+    layouts = {
+        "coverage": ("Coverage", table, keys, [*rates, "coverage_weighted", "below", "above"]),
+        "width": ("Width and interval score", table, keys, ["mean_width", "median_width", "interval_score"]),
+        "breakdown": (
+            "Coverage by size and by group",
+            result.breakdown,
+            [*keys, "by", "group"],
+            [*rates, "below", "above", "mean_width"],
+        ),
+        "differences": (
+            "Paired differences, method minus other",
+            result.differences,
+            [*keys, "other"],
+            [*rates, "mean_width", "interval_score"],
+        ),
+        "fits": ("Counts of data sets and refits", fits, fit_keys, counts),
+        "failures": ("Causes of failure", result.failures, [*fit_keys, "what", "cause"], ["count"]),
+    }
+    tables = [_table(name, *layout) for name, layout in layouts.items() if len(layout[1])]
+    if table["scenario"].nunique() <= 1:
         return tables
     return [
         _overview(table, "coverage", "Coverage by method"),
