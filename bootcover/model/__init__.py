@@ -1,0 +1,1 @@
+"""Families, fitting and simulation."""

@@ -1,0 +1,120 @@
+"""H = L D L' on a fixed sparsity pattern: the factor, solves, and the inverse on that pattern.
+
+The factor overwrites H. Below the diagonal it holds L, and on it 1 / D.
+"""
+
+from typing import Any
+
+from bootcover.kernels.chunks import Chunk
+from bootcover.kernels.compiler import entry_point, kernel
+from bootcover.kernels.lanes import Lanes, any_lane, splat
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.special import log
+from bootcover.kernels.structs import LaneVector
+
+
+@entry_point
+def trace_fill(
+    start: Any, column: Any, parent: Any, mark: Any, cursor: Any, entry_row: Any, limit: int
+) -> bool:
+    """Find the entries of L from those of H, given by row as `start` and `column`.
+
+    Row i of L has the columns on the elimination tree's paths from H's columns up to i. Each entry
+    advances its column's `cursor`, and is recorded unless `entry_row` is empty: count first, then fill.
+    Gives up, returning false, after `limit` entries.
+    """
+    for row in range(len(parent)):
+        if limit < 0:
+            return False
+        parent[row], mark[row] = -1, row
+        for index in range(start[row], start[row + 1]):
+            node = column[index]
+            while mark[node] != row:
+                if parent[node] < 0:
+                    parent[node] = row
+                mark[node] = row
+                if len(entry_row):
+                    entry_row[cursor[node]] = row
+                cursor[node] += 1
+                limit -= 1
+                node = parent[node]
+    return True
+
+
+@kernel
+def factorise(m: Layout, w: Work, c: Chunk) -> None:
+    """Left-looking: each column takes its updates from the columns that have an entry in its row."""
+    factor, column = w.factor, w.column
+    for j in range(c.first_effect, c.end_effect):
+        first, end = m.column_start[j], m.column_start[j + 1]
+        if m.row_start[j] < m.row_start[j + 1]:
+            for entry in range(first, end):
+                column[m.entry_row[entry]] = factor[entry]
+            for index in range(m.row_start[j], m.row_start[j + 1]):
+                k, top = m.row_column[index], m.row_entry[index]
+                scale = factor[top] / factor[m.column_start[k]]
+                for entry in range(top, m.column_start[k + 1]):
+                    column[m.entry_row[entry]] -= scale * factor[entry]
+            for entry in range(first, end):
+                factor[entry] = column[m.entry_row[entry]]
+        reciprocal = 1.0 / factor[first]
+        factor[first] = reciprocal
+        for entry in range(first + 1, end):
+            factor[entry] *= reciprocal
+
+
+@kernel
+def log_determinant(m: Layout, w: Work, c: Chunk) -> Lanes:
+    total, product = splat(0.0), splat(1.0)
+    for j in range(c.first_effect, c.end_effect):
+        product *= w.factor[m.column_start[j]]
+        if any_lane((product < 1e-150) | (product > 1e150)):
+            total -= log(product)
+            product = splat(1.0)
+    return total - log(product)
+
+
+@kernel
+def solve_upper(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
+    """vector = L'^-1 vector."""
+    for j in range(c.end_effect - 1, c.first_effect - 1, -1):
+        value = vector[j]
+        for entry in range(m.column_start[j] + 1, m.column_start[j + 1]):
+            value -= w.factor[entry] * vector[m.entry_row[entry]]
+        vector[j] = value
+
+
+@kernel
+def solve(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
+    """vector = H^-1 vector."""
+    for j in range(c.first_effect, c.end_effect):
+        value = vector[j]
+        for entry in range(m.column_start[j] + 1, m.column_start[j + 1]):
+            vector[m.entry_row[entry]] -= w.factor[entry] * value
+        vector[j] = value * w.factor[m.column_start[j]]
+    if m.column_start[c.end_effect] - m.column_start[c.first_effect] > c.end_effect - c.first_effect:
+        solve_upper(m, w, c, vector)
+
+
+@kernel
+def invert_on_pattern(m: Layout, w: Work, c: Chunk) -> None:
+    """C = H^-1 where L has entries, by Takahashi's C = D^-1 L^-1 + (I - L') C: `factorise` run backwards."""
+    factor, inverse, column = w.factor, w.inverse, w.column
+    for entry in range(m.column_start[c.first_effect], m.column_start[c.end_effect]):
+        inverse[entry] = 0.0
+    for j in range(c.end_effect - 1, c.first_effect - 1, -1):
+        first = m.column_start[j]
+        diagonal = factor[first]
+        for entry in range(first + 1, m.column_start[j + 1]):
+            diagonal -= factor[entry] * inverse[entry]
+            column[m.entry_row[entry]] = inverse[entry]
+        inverse[first] = diagonal
+        for index in range(m.row_start[j], m.row_start[j + 1]):
+            top = m.row_entry[index]
+            multiplier = factor[top]
+            total = diagonal * multiplier
+            for entry in range(top + 1, m.column_start[m.row_column[index] + 1]):
+                known = column[m.entry_row[entry]]
+                inverse[entry] -= known * multiplier
+                total += known * factor[entry]
+            inverse[top] -= total

@@ -1,0 +1,113 @@
+"""Products with the design, over one chunk's rows. Scratch rows are numbered from the chunk's first."""
+
+from typing import NamedTuple
+
+from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.lanes import splat
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.structs import LaneVector
+
+
+class Chunk(NamedTuple):
+    first_row: int
+    n_rows: int
+    first_effect: int
+    end_effect: int
+
+
+@inlined
+def get_chunk(m: Layout, index: int) -> Chunk:
+    first, end = m.chunk_components[index], m.chunk_components[index + 1]
+    first_row = m.component_rows[first]
+    return Chunk(
+        first_row, m.component_rows[end] - first_row, m.component_effects[first], m.component_effects[end]
+    )
+
+
+@inlined
+def fill(vector: LaneVector, first: int, end: int, value: float) -> None:
+    for index in range(first, end):
+        vector[index] = value
+
+
+@inlined
+def copy(target: LaneVector, source: LaneVector, first: int, end: int) -> None:
+    for index in range(first, end):
+        target[index] = source[index]
+
+
+@inlined
+def pair_index(slot: int, other: int) -> int:
+    high, low = (slot, other) if slot > other else (other, slot)
+    return (high * (high + 1) >> 1) + low
+
+
+@kernel
+def set_loadings(m: Layout, w: Work, c: Chunk) -> None:
+    """A = Z Lambda. A column's diagonal theta comes before the rest of it."""
+    for t in range(m.first_angle - m.first_theta):
+        theta, z, loading = w.point[m.first_theta + t], m.z[m.theta_row[t]], w.loading[m.theta_column[t]]
+        if m.theta_row[t] == m.theta_column[t]:
+            for i in range(c.n_rows):
+                loading[i] = theta * z[c.first_row + i]
+        else:
+            for i in range(c.n_rows):
+                loading[i] += theta * z[c.first_row + i]
+
+
+@kernel
+def set_fixed_part(m: Layout, w: Work, c: Chunk) -> None:
+    """eta = offset + X beta."""
+    for i in range(c.n_rows):
+        x = m.x[c.first_row + i]
+        eta = splat(m.offset[c.first_row + i])
+        for j in range(m.n_fixed):
+            eta += x[j] * w.beta[j]
+        w.eta[i] = eta
+
+
+@kernel
+def add_fixed_slopes(m: Layout, w: Work, c: Chunk) -> None:
+    """gradient += X' eta_slope."""
+    for i in range(c.n_rows):
+        x, slope = m.x[c.first_row + i], w.eta_slope[i]
+        for j in range(m.n_fixed):
+            w.gradient[j] += x[j] * slope
+
+
+@kernel
+def add_to_rows(m: Layout, w: Work, c: Chunk, rows: LaneVector, effects: LaneVector) -> None:
+    """rows += A effects."""
+    for slot in range(m.n_slots):
+        loading, effect = w.loading[slot], m.effect[slot]
+        for i in range(c.n_rows):
+            rows[i] += loading[i] * effects[effect[c.first_row + i]]
+
+
+@kernel
+def add_to_effects(m: Layout, w: Work, c: Chunk, effects: LaneVector, rows: LaneVector) -> None:
+    """effects += A' rows. A run of rows with one effect is summed in a register."""
+    for slot in range(m.n_slots):
+        loading, effect = w.loading[slot], m.effect[slot]
+        current, total = effect[c.first_row], splat(0.0)
+        for i in range(c.n_rows):
+            if effect[c.first_row + i] != current:
+                effects[current] += total
+                current, total = effect[c.first_row + i], splat(0.0)
+            total += loading[i] * rows[i]
+        effects[current] += total
+
+
+@kernel
+def add_curvature(m: Layout, w: Work, c: Chunk) -> None:
+    """H += A' W A."""
+    for slot in range(m.n_slots):
+        for other in range(slot + 1):
+            left, right, entry = w.loading[slot], w.loading[other], m.pair_entry[pair_index(slot, other)]
+            current, total = entry[c.first_row], splat(0.0)
+            for i in range(c.n_rows):
+                if entry[c.first_row + i] != current:
+                    w.factor[current] += total
+                    current, total = entry[c.first_row + i], splat(0.0)
+                total += left[i] * right[i] * w.weight[i]
+            w.factor[current] += total

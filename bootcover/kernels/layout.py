@@ -1,0 +1,171 @@
+"""What the kernels know of a model, and the scratch space that they work in.
+
+    eta = offset + X beta + A u,    A = Z Lambda(theta),    u ~ N(0, Q(rho)^-1),    H = Q + A' W A
+
+Every row touches the same number of effects, one in each *slot*: `(1 + x | g) + (1 | h)` has three slots.
+Effects that share no row, directly or through others, lie in different *components*. Rows and effects are
+sorted by component, and a *chunk* is a run of whole components, small enough to stay in the cache.
+
+A *point* is what the optimiser moves: [beta, theta, AR(1) angles, dispersion slopes, shape]. Gaussian models
+have no beta in it, since that and sigma are solved for.
+"""
+
+from bootcover.kernels.structs import (
+    IntMatrix,
+    IntVector,
+    LaneMatrix,
+    LaneVector,
+    Matrix,
+    Struct,
+    Vector,
+    lane_arrays,
+)
+
+
+class Layout(Struct):
+    family: int
+    n_rows: int
+    n_fixed: int
+    n_slots: int
+    n_effects: int
+    n_terms: int
+    n_components: int
+    n_chunks: int
+    chunk_capacity: int
+
+    n_observations: int
+    source: IntVector  # the columns of a table of responses, in the order in which they are read
+    source_scale: Vector
+    # Gaussian rows may be projections of the observations: see model/compression.py.
+    n_projections: int
+    projection_row: IntVector
+    projection_start: IntVector
+    projection_source: IntVector
+    projection_value: Vector
+    n_remainders: int  # the last projections, which take the length of what is left of their sources
+
+    x: Matrix  # (rows, fixed), orthonormal columns of mean square one
+    constant: Vector  # the coefficients that give eta = 1
+    offset: Vector
+    trials: Vector
+    z: Matrix  # (slots, rows)
+    effect: IntMatrix  # (slots, rows): the effect that each row touches
+    component_rows: IntVector  # where each component's rows start, and likewise below
+    component_effects: IntVector
+    chunk_components: IntVector
+
+    # The factor's lower triangle by column, each column's diagonal first, and the same entries by row.
+    column_start: IntVector
+    entry_row: IntVector
+    row_start: IntVector
+    row_entry: IntVector
+    row_column: IntVector
+    pair_entry: IntMatrix  # (pairs of slots, rows): the entry of H that each row adds to
+
+    # Where each kind of parameter starts in a point.
+    first_theta: int
+    first_angle: int
+    first_dispersion: int
+    first_shape: int
+    n_parameters: int
+    theta_row: IntVector  # each theta's place in Lambda
+    theta_column: IntVector
+    term_thetas: IntVector
+    term_is_serial: IntVector
+    has_boundary: IntVector  # per parameter: zero is the edge of the model
+
+    # AR(1): each effect's predecessor (or -1), the steps between them, their angle, and their entry in H.
+    previous: IntVector
+    gap: IntVector
+    angle: IntVector
+    previous_entry: IntVector
+
+    # Gaussian models.
+    dispersion: Matrix  # (rows, dispersion slopes), centred so that the precisions multiply to one
+    restricted: int
+    known_scale: int
+    residual_df: float
+
+    # Gauss-Hermite quadrature; a single node is the Laplace approximation.
+    n_nodes: int
+    nodes: Vector
+    node_weights: Vector  # times exp(node^2 / 2)
+
+
+class Penalty(Struct):
+    """The weights of the boundary-avoiding penalty; all zero for the plain likelihood."""
+
+    floor: float  # of log sd
+    pull: float  # of -sd
+    ridge: float  # of -|beta - centre|^2 / 2
+
+
+class Work(Struct):
+    y: LaneVector
+    observations: LaneVector
+    centre: LaneVector  # one value: the constant eta that the ridge pulls towards
+
+    point: LaneVector
+    gradient: LaneVector
+    beta: LaneVector
+    shape: LaneVector  # one value
+    variance: LaneVector  # one value: sigma^2, by which a Gaussian model's Q^-1 and H^-1 are multiplied
+
+    # Per row of the chunk in hand.
+    loading: LaneMatrix  # A, as (slots, rows)
+    spread: LaneMatrix  # H^-1 a, at the row's own effects
+    precision: LaneVector
+    eta: LaneVector
+    score: LaneVector
+    weight: LaneVector
+    skew: LaneVector
+    leverage: LaneVector
+    shift: LaneVector
+    eta_slope: LaneVector
+
+    # Per effect.
+    modes: LaneVector
+    imbalance: LaneVector  # the slope of the log posterior, zero at the mode
+    step: LaneVector
+    adjoint: LaneVector
+    decay: LaneVector
+    tightness: LaneVector
+    column: LaneVector
+    factor: LaneVector
+    inverse: LaneVector
+
+    # The fixed effects, given the random ones.
+    absorbed: LaneMatrix  # G = H^-1 A' W X, as (fixed, effects)
+    information: LaneMatrix
+    fixed_row: LaneVector
+    fixed_sum: LaneVector
+
+    # The optimiser.
+    best: LaneVector
+    best_gradient: LaneVector
+    kept: LaneVector
+    direction: LaneVector
+    change: LaneVector
+    response: LaneVector
+    inverse_hessian: LaneMatrix
+
+
+def allocate_work(m: Layout) -> Work:
+    rows, effects, entries = m.chunk_capacity, m.n_effects, len(m.entry_row)
+    serial = effects if m.first_dispersion > m.first_angle else 0
+    sizes = {
+        "centre shape variance": 1,
+        "y": m.n_rows,
+        "observations": m.n_observations if m.n_projections else 0,
+        "point gradient best best_gradient kept direction change response": m.n_parameters,
+        "inverse_hessian": (m.n_parameters, m.n_parameters),
+        "beta fixed_row fixed_sum": m.n_fixed,
+        "information": (m.n_fixed, m.n_fixed),
+        "absorbed": (m.n_fixed, effects),
+        "loading spread": (m.n_slots, rows),
+        "precision eta score weight skew leverage shift eta_slope": rows,
+        "modes imbalance step adjoint column": effects,
+        "decay tightness": serial,
+        "factor inverse": entries,
+    }
+    return Work(**lane_arrays(**{name: size for names, size in sizes.items() for name in names.split()}))  # type: ignore[arg-type]

@@ -1,0 +1,92 @@
+"""BFGS with backtracking. Each lane takes its own steps; one that has finished waits for the rest."""
+
+import math
+
+from bootcover.kernels.chunks import copy, fill
+from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, where
+from bootcover.kernels.layout import Layout, Penalty, Work
+from bootcover.kernels.objective import evaluate
+
+# On g' H^-1 g: twice the log-likelihood still to gain, and the squared distance to go in standard errors.
+TOLERANCE = 1e-8
+# Rounding can hide the last of the descent, with huge counts or a correlation at its limit.
+_STALLED_TOLERANCE = 1e-5
+_MAX_EVALUATIONS = 500
+
+CONVERGED, NOT_FINITE, STALLED, OUT_OF_STEPS = 0.0, 1.0, 2.0, 3.0
+
+
+@inlined
+def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, slope: Lanes) -> None:
+    """The BFGS update, with Powell's damping where the curvature along the step is small or negative."""
+    n, curvature, expected = m.n_parameters, splat(0.0), -length * slope
+    for j in range(n):
+        curvature += w.direction[j] * (w.gradient[j] - w.best_gradient[j])
+    trust = where(curvature < 0.2 * expected, 0.8 * expected / (expected - curvature), 1.0)
+    curvature = at_least(curvature, 0.2 * expected)
+    accepted &= curvature > 0.0
+    for j in range(n):
+        seen = w.gradient[j] - w.best_gradient[j]
+        w.change[j] = where(accepted, trust * seen - (1.0 - trust) * length * w.best_gradient[j], 0.0)
+    scale, bend = where(accepted, 1.0 / curvature, 0.0), splat(0.0)
+    for j in range(n):
+        total = splat(0.0)
+        for k in range(n):
+            total += w.inverse_hessian[j, k] * w.change[k]
+        w.response[j] = total
+        bend += total * w.change[j]
+    for j in range(n):
+        w.response[j] = scale * (0.5 * (length + bend * scale) * w.direction[j] - w.response[j])
+    for j in range(n):
+        for k in range(n):
+            w.inverse_hessian[j, k] += w.direction[j] * w.response[k] + w.response[j] * w.direction[k]
+
+
+@inlined
+def _set_direction(m: Layout, w: Work) -> tuple[Lanes, Lanes]:
+    """The quasi-Newton direction. Returns the slope along it, and the longest step to try."""
+    slope, reach = splat(0.0), splat(1.0)
+    for j in range(m.n_parameters):
+        total = splat(0.0)
+        for k in range(m.n_parameters):
+            total -= w.inverse_hessian[j, k] * w.best_gradient[k]
+        w.direction[j] = total
+        slope += total * w.best_gradient[j]
+        reach = at_least(reach, abs(total) / (1.0 + abs(w.best[j])))
+    return slope, 1.0 / reach
+
+
+@kernel
+def minimise(m: Layout, w: Work, penalty: Penalty) -> tuple[Lanes, Lanes, int]:
+    """Descend from `w.best` with `w.inverse_hessian`. Returns the value, the status and the evaluations."""
+    n = m.n_parameters
+    value, slope, length = splat(math.inf), splat(0.0), splat(0.0)
+    status, active = splat(OUT_OF_STEPS), splat(1.0) > 0.0
+    fill(w.direction, 0, n, 0.0)
+    fill(w.best_gradient, 0, n, 0.0)
+    copy(w.point, w.best, 0, n)
+    evaluations = 0
+    while any_lane(active) and evaluations < _MAX_EVALUATIONS + 5 * n:
+        trial = evaluate(m, w, penalty)
+        evaluations += 1
+        rounding = 1e-11 + 4e-15 * abs(value)
+        accepted = active & (trial < math.inf) & (trial <= value + 1e-4 * length * slope + rounding)
+        _update_inverse_hessian(m, w, accepted, length, slope)
+        parabola = -0.5 * slope * length / (trial - value - slope * length)
+        shorter = length * at_most(at_least(parabola, 0.1), 0.5)
+        value = where(accepted, trial, value)
+        for j in range(n):
+            w.best[j] = where(accepted, w.point[j], w.best[j])
+            w.best_gradient[j] = where(accepted, w.gradient[j], w.best_gradient[j])
+        slope, longest = _set_direction(m, w)
+        length = where(accepted, longest, shorter)
+
+        stalled = ~(length > 1e-10 * longest)
+        close = abs(slope) < where(length < 1e-3 * longest, _STALLED_TOLERANCE, TOLERANCE)
+        outcome = where(value < math.inf, where(close, CONVERGED, STALLED), NOT_FINITE)
+        status = where(active & (close | stalled), outcome, status)
+        active &= ~(close | stalled)
+        for j in range(n):
+            w.point[j] = where(active, w.best[j] + length * w.direction[j], w.best[j])
+    return value, status, evaluations

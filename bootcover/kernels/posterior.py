@@ -1,0 +1,88 @@
+"""The effects' distribution given the data, at given parameters."""
+
+import math
+
+from bootcover.kernels.cholesky import solve_upper
+from bootcover.kernels.chunks import Chunk, add_to_rows, copy, fill, get_chunk
+from bootcover.kernels.compiler import entry_point, inlined, kernel
+from bootcover.kernels.families import GAUSSIAN
+from bootcover.kernels.fixed import add_information, reset_information
+from bootcover.kernels.lanes import WIDTH, read_lanes, splat, sqrt, where, write_lanes
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.modes import find_modes, row_terms, set_parameters
+from bootcover.kernels.prior import prior_product
+from bootcover.kernels.slopes import finish_adjoint, start_adjoint
+from bootcover.kernels.structs import Table
+from bootcover.kernels.tables import load, load_response, store
+
+
+@kernel
+def load_state(m: Layout, w: Work, y: Table, points: Table, betas: Table, first: int) -> None:
+    if first == 0 or len(y) > 1:
+        load_response(m, w, y, first)
+    load(w.point, points, first)
+    set_parameters(m, w)
+    load(w.beta, betas, first)
+
+
+@inlined
+def _write_heights(m: Layout, w: Work, c: Chunk, index: int, heights: Table, first: int, draw: int) -> None:
+    """Each component's log posterior at modes + step, which `column` holds."""
+    copy(w.shift, w.eta, 0, c.n_rows)
+    add_to_rows(m, w, c, w.shift, w.step)
+    for k in range(m.chunk_components[index], m.chunk_components[index + 1]):
+        height = -0.5 * prior_product(
+            m, w, m.component_effects[k], m.component_effects[k + 1], w.column, w.column
+        )
+        for row in range(m.component_rows[k], m.component_rows[k + 1]):
+            height += row_terms(m, w, row, w.shift[row - c.first_row])[0]
+        write_lanes(heights, first, draw * m.n_components + k, height)
+
+
+@entry_point
+def condition_replicates(
+    m: Layout,
+    w: Work,
+    y: Table,
+    points: Table,
+    betas: Table,
+    noise: Table,
+    modes: Table,
+    informations: Table,
+    effects: Table,
+    heights: Table,
+) -> None:
+    """Find the modes, and fill whichever of the other tables have columns.
+
+    `informations` gets S. `noise` holds any number of vectors of effects side by side; `effects` gets the
+    approximate posterior mean plus H^-1/2 times each, and `heights` the log posterior there by component.
+    """
+    for first in range(0, len(modes), WIDTH):
+        load_state(m, w, y, points, betas, first)
+        fill(w.modes, 0, m.n_effects, 0.0)
+        reset_information(m, w, 0.0)
+        for index in range(m.n_chunks):
+            c = get_chunk(m, index)
+            poison = where(find_modes(m, w, c, splat(1.0) > 0.0) < math.inf, 0.0, math.nan)
+            for j in range(c.first_effect, c.end_effect):
+                w.modes[j] += poison
+                w.adjoint[j] = 0.0
+            if informations.shape[1]:
+                add_information(m, w, c)
+            if noise.shape[1] and m.family != GAUSSIAN:
+                start_adjoint(m, w, c)
+                finish_adjoint(m, w, c)
+            for draw in range(noise.shape[1] // m.n_effects):
+                for j in range(c.first_effect, c.end_effect):
+                    w.step[j] = read_lanes(noise, first, draw * m.n_effects + j) * sqrt(
+                        w.factor[m.column_start[j]]
+                    )
+                solve_upper(m, w, c, w.step)
+                for j in range(c.first_effect, c.end_effect):
+                    w.step[j] -= w.adjoint[j]
+                    w.column[j] = w.modes[j] + w.step[j]
+                    write_lanes(effects, first, draw * m.n_effects + j, w.column[j])
+                if heights.shape[1]:
+                    _write_heights(m, w, c, index, heights, first, draw)
+        store(modes, first, w.modes)
+        store(informations, first, w.information[0])

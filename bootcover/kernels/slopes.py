@@ -1,0 +1,59 @@
+"""The steps of the gradient that Gaussian and other models share."""
+
+from bootcover.kernels.cholesky import invert_on_pattern, solve
+from bootcover.kernels.chunks import Chunk, add_to_effects, fill, pair_index
+from bootcover.kernels.compiler import kernel
+from bootcover.kernels.lanes import splat
+from bootcover.kernels.layout import Layout, Work
+
+
+@kernel
+def set_leverages(m: Layout, w: Work, c: Chunk) -> None:
+    """For each row a of A: spread = C a at its own effects, and leverage = a' C a."""
+    fill(w.leverage, 0, c.n_rows, 0.0)
+    for slot in range(m.n_slots):
+        spread = w.spread[slot]
+        for other in range(m.n_slots):
+            loading, entry = w.loading[other], m.pair_entry[pair_index(slot, other)]
+            for i in range(c.n_rows):
+                term = w.inverse[entry[c.first_row + i]] * loading[i]
+                spread[i] = spread[i] + term if other else term
+        for i in range(c.n_rows):
+            w.leverage[i] += w.loading[slot, i] * spread[i]
+
+
+@kernel
+def start_adjoint(m: Layout, w: Work, c: Chunk) -> None:
+    """The objective's slopes in eta and u without its determinant, and C for the determinant's share."""
+    invert_on_pattern(m, w, c)
+    for i in range(c.n_rows):
+        w.eta_slope[i] = -w.score[i]
+    for j in range(c.first_effect, c.end_effect):
+        w.adjoint[j] = -w.imbalance[j]
+
+
+@kernel
+def finish_adjoint(m: Layout, w: Work, c: Chunk) -> None:
+    """v = H^-1 (the objective's slope in u), which carries the modes' movement into every gradient.
+
+    To first order the effects' posterior mean is u - v.
+    """
+    set_leverages(m, w, c)
+    for i in range(c.n_rows):
+        w.shift[i] = 0.5 * w.skew[i] * w.leverage[i]
+        w.eta_slope[i] += w.shift[i]
+    add_to_effects(m, w, c, w.adjoint, w.shift)
+    solve(m, w, c, w.adjoint)
+
+
+@kernel
+def add_theta_slopes(m: Layout, w: Work, c: Chunk) -> None:
+    """The objective's slope in A is eta_slope u + score v + weight C a, and A = Z Lambda."""
+    for t in range(m.first_angle - m.first_theta):
+        z, spread, effect = m.z[m.theta_row[t]], w.spread[m.theta_column[t]], m.effect[m.theta_column[t]]
+        total = splat(0.0)
+        for i in range(c.n_rows):
+            j = effect[c.first_row + i]
+            slope = w.eta_slope[i] * w.modes[j] + w.score[i] * w.adjoint[j] + w.weight[i] * spread[i]
+            total += z[c.first_row + i] * slope
+        w.gradient[m.first_theta + t] += total

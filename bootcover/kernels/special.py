@@ -1,0 +1,93 @@
+"""exp, log and the gamma function on lanes. The C library's versions take one number at a time."""
+
+import math
+
+from bootcover.kernels.compiler import inlined
+from bootcover.kernels.lanes import (
+    Lanes,
+    at_least,
+    at_most,
+    biased_exponent,
+    low_bits_as_exponent,
+    where,
+)
+
+LOG_2PI = math.log(2 * math.pi)
+_LOG2_HIGH = 0.6931471803691238  # few enough bits that its product with an exponent is exact
+_LOG2_LOW = 1.9082149292705877e-10
+_BIAS = 1023.0
+_ROUNDER = 1.5 * 2.0**52 + _BIAS  # adding it rounds to a whole number, held biased in the low bits
+_STIRLING_FROM = 8
+
+
+@inlined
+def _exp_series(r: Lanes) -> Lanes:
+    """exp(r) - 1 for |r| <= log(2) / 2, in pairs of terms so that the multiplications overlap."""
+    r2 = r * r
+    r4 = r2 * r2
+    low = (1 / 2 + r * (1 / 6)) + r2 * (1 / 24 + r * (1 / 120))
+    middle = (1 / 720 + r * (1 / 5040)) + r2 * (1 / 40320 + r * (1 / 362880))
+    high = (1 / 3628800 + r * (1 / 39916800)) + r2 * (1 / 479001600)
+    return r + r2 * (low + r4 * (middle + r4 * high))
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """exp(x), held between exp(-700) and exp(700)."""
+    x = at_most(at_least(x, -700.0), 700.0)
+    rounded = x * (1 / math.log(2.0)) + _ROUNDER
+    power = rounded - _ROUNDER
+    scale = low_bits_as_exponent(rounded)
+    return scale + scale * _exp_series(x - power * _LOG2_HIGH - power * _LOG2_LOW)
+
+
+@inlined
+def expm1(x: Lanes) -> Lanes:
+    return where(abs(x) < 0.34, _exp_series(x), exp(x) - 1.0)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """log(x) = k log 2 + 2 atanh((m - 1) / (m + 1)) for x = m 2^k; NaN unless x is positive and finite."""
+    power = biased_exponent(x * math.sqrt(2.0)) - _BIAS
+    mantissa = x * low_bits_as_exponent(_ROUNDER - power)
+    s = (mantissa - 1.0) / (mantissa + 1.0)
+    s2 = s * s
+    s4 = s2 * s2
+    s8 = s4 * s4
+    low = (2 / 3 + s2 * (2 / 5)) + s4 * (2 / 7 + s2 * (2 / 9))
+    high = (2 / 11 + s2 * (2 / 13)) + s4 * (2 / 15 + s2 * (2 / 17)) + s8 * (2 / 19)
+    result = power * math.log(2.0) + s * (2.0 + s2 * (low + s8 * high))
+    return where((x > 1e-307) & (x < 1e307), result, math.nan)
+
+
+@inlined
+def log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    return log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+@inlined
+def stirling_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
+    """lgamma(x) - [(x - 1/2) log x - x + log(2 pi) / 2], and its derivative.
+
+    Differences of lgamma lose every digit at large arguments; differences of this lose none.
+    """
+    small = x < _STIRLING_FROM
+    t = 1.0 / where(small, x + _STIRLING_FROM, x)
+    t2 = t * t
+    value = t * (
+        1 / 12 - t2 * (1 / 360 - t2 * (1 / 1260 - t2 * (1 / 1680 - t2 * (1 / 1188 - t2 * (691 / 360360)))))
+    )
+    slope = -t2 * (
+        1 / 12 - t2 * (1 / 120 - t2 * (1 / 252 - t2 * (1 / 240 - t2 * (1 / 132 - t2 * (691 / 32760)))))
+    )
+    # Small arguments step up by gamma(x + 8) = gamma(x) x (x + 1) ... (x + 7).
+    rising, rising_slope = x * t, t
+    for step in range(1, _STIRLING_FROM):
+        rising_slope = (rising_slope * (x + step) + rising) * t
+        rising = rising * (x + step) * t
+    log_ratio = log(x * t)
+    stepped = value - (x - 0.5) * log_ratio - _STIRLING_FROM - log(rising)
+    stepped_slope = slope - log_ratio + 0.5 / x - 0.5 * t - rising_slope / rising
+    return where(small, stepped, value), where(small, stepped_slope, slope)

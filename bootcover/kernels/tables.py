@@ -1,0 +1,37 @@
+"""Between tables, which have a row per replicate, and lanes. A one-row table stands for every replicate."""
+
+from bootcover.kernels.compiler import kernel
+from bootcover.kernels.lanes import read_lanes, splat, sqrt, write_lanes
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.structs import LaneVector, Table
+
+
+@kernel
+def load(vector: LaneVector, table: Table, first: int) -> None:
+    for j in range(table.shape[1]):
+        vector[j] = read_lanes(table, first, j)
+
+
+@kernel
+def store(table: Table, first: int, vector: LaneVector) -> None:
+    for j in range(table.shape[1]):
+        write_lanes(table, first, j, vector[j])
+
+
+@kernel
+def load_response(m: Layout, w: Work, y: Table, first: int) -> None:
+    observed = w.observations if m.n_projections else w.y
+    for i in range(m.n_observations):
+        observed[i] = read_lanes(y, first, m.source[i]) * m.source_scale[i]
+    for index in range(m.n_projections):
+        start, end, total = m.projection_start[index], m.projection_start[index + 1], splat(0.0)
+        if index < m.n_projections - m.n_remainders:
+            for entry in range(start, end):
+                total += m.projection_value[entry] * observed[m.projection_source[entry]]
+            for entry in range(start, end):
+                observed[m.projection_source[entry]] -= m.projection_value[entry] * total
+        else:
+            for entry in range(start, end):
+                total += observed[m.projection_source[entry]] * observed[m.projection_source[entry]]
+            total = sqrt(total)
+        w.y[m.projection_row[index]] = total

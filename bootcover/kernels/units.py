@@ -1,0 +1,149 @@
+"""The prediction error of a weighted sum of linear predictors, for each unit of rows.
+
+With g the sum's slopes in the fitted effects and h in beta, its variance has three parts:
+g' H^-1 g from the fitted effects, (h - G' g)' S^-1 (h - G' g) from beta, and the prior's from new effects.
+"""
+
+from bootcover.kernels.chunks import fill, get_chunk
+from bootcover.kernels.compiler import entry_point, inlined
+from bootcover.kernels.fixed import add_information, factorise_information, reset_information, whiten
+from bootcover.kernels.lanes import WIDTH, Lanes, read_lanes, splat, write_lanes
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.modes import find_modes
+from bootcover.kernels.posterior import load_state
+from bootcover.kernels.structs import IntMatrix, IntVector, LaneVector, Matrix, Struct, Table
+from bootcover.kernels.tables import load
+
+
+class UnitRows(Struct):
+    """Rows to predict, sorted by unit. New effects are numbered after the fitted ones."""
+
+    n_units: int
+    n_effects: int
+    unit_start: IntVector
+    x: Matrix
+    z: Matrix
+    effect: IntMatrix  # -1 where the effect is integrated out
+    visits: IntMatrix  # the same, in descending order within each unit if there are AR(1) chains
+    # The effects that a new AR(1) effect leans on, or -1: the one before it, and the next fitted one.
+    before: IntVector
+    after: IntVector
+
+
+class UnitWork(Struct):
+    slope: LaneVector  # zero between units
+    reached: IntVector  # likewise
+    order: IntVector
+
+
+@inlined
+def _reach(m: Layout, scratch: UnitWork, effect: int, top: int) -> int:
+    """Push the effect's unreached ancestors in the elimination tree, so that `order[top:]` runs upward."""
+    count = 0
+    while effect >= 0 and not scratch.reached[effect]:
+        scratch.reached[effect], scratch.order[count] = 1, effect
+        count += 1
+        below = m.column_start[effect] + 1
+        effect = m.entry_row[below] if below < m.column_start[effect + 1] else -1
+    for index in range(count - 1, -1, -1):
+        top -= 1
+        scratch.order[top] = scratch.order[index]
+    return top
+
+
+@inlined
+def _gather_slopes(
+    m: Layout, w: Work, u: UnitRows, scratch: UnitWork, unit: int, shares: Table, first: int
+) -> None:
+    fill(w.fixed_row, 0, m.n_fixed, 0.0)
+    for i in range(u.unit_start[unit], u.unit_start[unit + 1]):
+        share = read_lanes(shares, first, i)
+        for j in range(m.n_fixed):
+            w.fixed_row[j] += share * u.x[i, j]
+        for t in range(m.first_angle - m.first_theta):
+            effect = u.effect[m.theta_column[t], i]
+            if effect >= 0:
+                scratch.slope[effect] += share * u.z[m.theta_row[t], i] * w.point[m.first_theta + t]
+
+
+@inlined
+def _new_variance(
+    m: Layout, u: UnitRows, scratch: UnitWork, unit: int, bridges: Table, first: int
+) -> tuple[Lanes, int]:
+    """The new effects' variance. Hands their slopes back to the fitted effects, and orders those."""
+    total, top, slope = splat(0.0), m.n_effects, scratch.slope
+    for slot in range(m.n_slots):
+        for i in range(u.unit_start[unit], u.unit_start[unit + 1]):
+            effect = u.visits[slot, i]  # so a chain is walked once, from its end
+            while effect >= m.n_effects and scratch.reached[effect] != unit + 1:
+                scratch.reached[effect] = unit + 1
+                new, own = effect - m.n_effects, slope[effect]
+                slope[effect], effect = 0.0, u.before[new]
+                if effect >= 0:
+                    slope[effect] += own * read_lanes(bridges, first, 3 * new)
+                if u.after[new] >= 0:
+                    slope[u.after[new]] += own * read_lanes(bridges, first, 3 * new + 1)
+                    top = _reach(m, scratch, u.after[new], top)
+                if bridges.shape[1]:
+                    own *= read_lanes(bridges, first, 3 * new + 2)
+                total += own * own
+            if effect < m.n_effects:
+                top = _reach(m, scratch, effect, top)
+    return total, top
+
+
+@inlined
+def _fitted_variance(m: Layout, w: Work, scratch: UnitWork, top: int) -> Lanes:
+    """g' H^-1 g by a sparse forward solve. Takes G' g from `fixed_row`, and clears the scratch."""
+    total, slope = splat(0.0), scratch.slope
+    for index in range(top, m.n_effects):
+        for j in range(m.n_fixed):
+            w.fixed_row[j] -= w.absorbed[j, scratch.order[index]] * slope[scratch.order[index]]
+    for index in range(top, m.n_effects):
+        k = scratch.order[index]
+        own = slope[k]
+        total += own * own * w.factor[m.column_start[k]]
+        for entry in range(m.column_start[k] + 1, m.column_start[k + 1]):
+            slope[m.entry_row[entry]] -= w.factor[entry] * own
+        slope[k], scratch.reached[k] = 0.0, 0
+    return total
+
+
+@entry_point
+def unit_variances(
+    m: Layout,
+    w: Work,
+    u: UnitRows,
+    scratch: UnitWork,
+    ridge: float,
+    y: Table,
+    points: Table,
+    betas: Table,
+    modes: Table,
+    shares: Table,
+    bridges: Table,
+    fitted: Table,
+    fixed: Table,
+    new: Table,
+) -> None:
+    """Fill the last three tables with the variance's parts, before a Gaussian model's sigma^2.
+
+    `shares` weights the rows. `bridges` has three columns per new effect, or none without AR(1): its
+    weights on `before` and `after`, and its own sd.
+    """
+    for first in range(0, len(fitted), WIDTH):
+        load_state(m, w, y, points, betas, first)
+        load(w.modes, modes, first)
+        reset_information(m, w, ridge)
+        for index in range(m.n_chunks):
+            find_modes(m, w, get_chunk(m, index), splat(0.0) > 0.0)
+            add_information(m, w, get_chunk(m, index))
+        factorise_information(m, w)
+        for effect in range(m.n_effects, u.n_effects):
+            scratch.reached[effect] = 0
+        for unit in range(u.n_units):
+            _gather_slopes(m, w, u, scratch, unit, shares, first)
+            new_variance, top = _new_variance(m, u, scratch, unit, bridges, first)
+            write_lanes(new, first, unit, new_variance)
+            write_lanes(fitted, first, unit, _fitted_variance(m, w, scratch, top))
+            write_lanes(fixed, first, unit, whiten(m, w, w.fixed_row))

@@ -1,0 +1,86 @@
+"""The numbering of the fitted effects: by component, and within one in an order that keeps the factor sparse."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from bootcover.design import Design
+from bootcover.design.arrays import Ints
+from bootcover.model.coordinates import Coordinates
+
+
+def distinct_rows(*columns: np.ndarray) -> tuple[Ints, Ints]:
+    """Number the distinct rows in sorted order. Returns each row's number, and a row that has each number."""
+    order = np.lexsort(columns[::-1])
+    starts = np.zeros(len(order), bool)
+    starts[:1] = True
+    for column in columns:
+        ordered = column[order]
+        starts[1:] |= ordered[1:] != ordered[:-1]
+    number = np.empty(len(order), np.int64)
+    number[order] = np.cumsum(starts) - 1
+    return number, order[starts]
+
+
+class Effects:
+    """A *site* is where a term has a vector of effects: a cluster, or for AR(1) a cluster at one time.
+
+    Terms with more sites are eliminated first. That leaves nested factors with no fill, and crossed ones
+    with a dense block only for the smaller factors.
+    """
+
+    def __init__(self, design: Design, coordinates: Coordinates) -> None:
+        self.site_cluster: list[Ints] = []
+        self.site_step: list[Ints | None] = []
+        row_sites = []
+        for term, rows in zip(design.terms, design.rows.terms, strict=True):
+            if rows.step is None:
+                site, cluster, step = rows.cluster, np.arange(len(term.levels)), None
+            else:
+                site, example = distinct_rows(rows.cluster, rows.step)
+                cluster, step = rows.cluster[example], rows.step[example]
+            row_sites.append(site)
+            self.site_cluster.append(cluster)
+            self.site_step.append(step)
+
+        # Provisional numbers, term by term in the order of elimination.
+        widths, n_sites = coordinates.widths, [len(cluster) for cluster in self.site_cluster]
+        self.elimination = sorted(range(len(widths)), key=lambda term: -n_sites[term])
+        firsts, self.count = [np.empty(0, np.int64)] * len(widths), 0
+        for term in self.elimination:
+            firsts[term] = self.count + widths[term] * np.arange(n_sites[term])
+            self.count += widths[term] * n_sites[term]
+        touched = np.array(
+            [firsts[t][site] + k for t, site in enumerate(row_sites) for k in range(widths[t])]
+        )
+        previous, gap, angle = (
+            np.full(self.count, -1),
+            np.zeros(self.count, np.int64),
+            np.full(self.count, -1),
+        )
+        for term, step in enumerate(self.site_step):
+            if step is not None:
+                follows = 1 + np.flatnonzero(np.diff(self.site_cluster[term]) == 0)
+                later = firsts[term][follows]
+                previous[later], gap[later] = later - 1, step[follows] - step[follows - 1]
+                angle[firsts[term]] = coordinates.term_angle[term]
+
+        component = _components(touched, previous)
+        order = np.argsort(component, kind="stable")
+        final = np.empty(self.count, np.int64)
+        final[order] = np.arange(self.count)
+        self.component: Ints = component[order]
+        self.site_first: list[Ints] = [final[first] for first in firsts]  # a site's effects are consecutive
+        self.touched: Ints = final[touched]  # (slots, rows)
+        self.previous: Ints = np.where(previous < 0, -1, final[previous])[order]
+        self.gap, self.angle = gap[order], angle[order]
+
+
+def _components(touched: Ints, previous: Ints) -> Ints:
+    later = np.flatnonzero(previous >= 0)
+    left = np.concatenate([touched[:-1].ravel(), later])
+    right = np.concatenate([touched[1:].ravel(), previous[later]])
+    if not len(left):
+        return np.arange(len(previous))
+    graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(len(previous),) * 2)
+    return connected_components(graph, directed=False)[1].astype(np.int64)

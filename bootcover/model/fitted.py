@@ -1,0 +1,166 @@
+"""A fitted model."""
+
+from dataclasses import replace
+from functools import cached_property
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats, Rows, TermRows
+from bootcover.errors import FitError
+from bootcover.model.coordinates import State
+from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
+from bootcover.model.placement import Placement
+from bootcover.model.problem import FAILURE_CAUSES
+from bootcover.model.search import Estimate, fit_cold, positive_inverse
+from bootcover.model.summary import summarise
+from bootcover.model.uncertainty import UnitErrors
+
+if TYPE_CHECKING:
+    from bootcover.model.fitting import Fitter
+
+_UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towards an infinite coefficient
+
+
+class Model:
+    """A mixed model at its estimates. Everything but the estimates is worked out when first asked for."""
+
+    def __init__(self, fitter: "Fitter", y: Floats, state: State, loglik: float) -> None:
+        self.fitter, self.design, self.family, self.problem = (
+            fitter,
+            fitter.design,
+            fitter.family,
+            fitter.problem,
+        )
+        self.reml, self.quadrature = fitter.reml, fitter.quadrature
+        self.y, self.state, self.loglik = y, state, loglik
+        self.estimate = Estimate(self.problem, y, state, penalised=False)
+        self._coordinates = self.problem.coordinates
+
+    @cached_property
+    def penalised_estimate(self) -> Estimate:
+        """The boundary-avoiding estimate that the default intervals simulate from."""
+        fits = fit_cold(self.problem, self.y, penalised=True)
+        if fits.failure[0]:
+            raise FitError(f"The penalised fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
+        return Estimate(self.problem, self.y, fits.state, penalised=True)
+
+    @cached_property
+    def coef(self) -> pd.Series:
+        return pd.Series(self._coordinates.coef(self.state)[0], list(self.design.x_names), name="coef")
+
+    @cached_property
+    def information(self) -> Floats:
+        """Of beta in the optimiser's coordinates, with the other parameters held fixed."""
+        return (
+            self.problem.condition(self.state, self.y, information=True).information[0] / self.state.sigma**2
+        )
+
+    @cached_property
+    def vcov(self) -> pd.DataFrame:
+        """The coefficients' covariance; in a GLMM, from the Hessian in all the parameters."""
+        basis, names = self._coordinates.fixed_basis, list(self.design.x_names)
+        if self.problem.is_gaussian:
+            inner = np.linalg.inv(self.information)
+        else:
+            inner = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[
+                0, : len(names), : len(names)
+            ]
+        return pd.DataFrame(basis @ inner @ basis.T, names, names)
+
+    @property
+    def se(self) -> pd.Series:
+        return pd.Series(np.sqrt(np.diag(self.vcov)), self.coef.index, name="se")
+
+    @cached_property
+    def separated_rows(self) -> Floats:
+        """Which rows are fitted exactly by a coefficient that is heading for infinity."""
+        x = self._coordinates.x(self.design.rows)
+        if not self.family.is_discrete:
+            return np.zeros(len(x), bool)
+        values, vectors = np.linalg.eigh(self.information)
+        return (x @ vectors) ** 2 @ (1 / np.maximum(values, 1e-14)) > _UNBOUNDED_VARIANCE
+
+    @cached_property
+    def random(self) -> list[RandomBlock]:
+        blocks = []
+        for index, term in enumerate(self.design.terms):
+            sd, corr = sds_and_correlations(self._coordinates, self.state, index)
+            covariance = self._coordinates.covariance(self.state, index)[0]
+            blocks.append(RandomBlock(term.group, term.names, sd[0], corr[0], covariance))
+        return blocks
+
+    @cached_property
+    def params(self) -> pd.Series:
+        names, values = parameter_table(self.design, self._coordinates, self.state)
+        return pd.Series(values[0], names, name="estimate")
+
+    @property
+    def log_sigma_coef(self) -> pd.Series | None:
+        if not self.problem.is_gaussian or self.design.known_variance:
+            return None
+        return pd.Series(self._coordinates.log_sigma_coef(self.state)[0], list(self.design.dispersion_names))
+
+    @property
+    def sigma(self) -> float | None:
+        """The residual sd at weight one; under a dispersion formula, where its other columns are zero."""
+        log_sigma = self.log_sigma_coef
+        return None if log_sigma is None else float(np.exp(log_sigma.iloc[0]))
+
+    @property
+    def shape(self) -> float | None:
+        return float(self._coordinates.shape(self.state.point)[0, 0]) if self.family.has_shape else None
+
+    @property
+    def singular(self) -> bool:
+        return bool(self._coordinates.is_singular(self.state.point)[0])
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.params) - 2 * self.loglik
+
+    def row_scale(self, rows: Rows) -> Floats | None:
+        """What `Family.draw` takes as `scale` for these rows."""
+        scale = self._coordinates.row_scale(self.state, rows)
+        return None if scale is None else np.broadcast_to(scale[0], len(rows))
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Each random effect's conditional mode, and its sd given the data and the parameters."""
+        return pd.concat(map(self._term_effects, range(len(self.design.terms))), ignore_index=True)
+
+    def _term_effects(self, index: int) -> pd.DataFrame:
+        """Predict a made-up row for each effect, which has a one in that effect's column and nothing else."""
+        term, sites = self.design.terms[index], self.problem.effects
+        width, n_sites, step = len(term.names), len(sites.site_cluster[index]), sites.site_step[index]
+        cluster, n = np.repeat(sites.site_cluster[index], width), width * n_sites
+        terms = [TermRows(np.zeros((n, len(other.names))), cluster, step) for other in self.design.terms]
+        terms[index] = TermRows(np.tile(np.eye(width), (n_sites, 1)), cluster, step)
+        rows = replace(
+            self.design.rows, x=np.zeros((n, len(self.coef))), offset=np.zeros(n), terms=tuple(terms)
+        )
+        placement = Placement(self.problem, rows, [other is not term for other in self.design.terms])
+        variance = UnitErrors(placement, np.arange(n))(self.state, self.y, np.ones(n)).fitted[0]
+        names = (
+            np.tile(term.names, n_sites)
+            if term.times is None
+            else term.times.loc[step].astype(str).to_numpy()
+        )
+        mode = placement.predictor(self.state, self.state.modes)[0]
+        return pd.DataFrame(
+            {
+                "group": term.group,
+                "level": term.levels[cluster],
+                "term": names,
+                "mode": mode,
+                "sd": np.sqrt(variance),
+            }
+        )
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(summarise(self))}</pre>"

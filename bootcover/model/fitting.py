@@ -1,0 +1,146 @@
+"""Fitting a model."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design import Design, build_design
+from bootcover.design.arrays import Floats
+from bootcover.errors import BootcoverError, FitError
+from bootcover.model.coordinates import State
+from bootcover.model.families import get_family
+from bootcover.model.fitted import Model
+from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.search import fit_cold
+from bootcover.model.simulation import Simulator
+
+MAX_QUADRATURE = 100
+_LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
+
+
+class Fitter:
+    """All that is worked out once for a design, ready to fit any number of responses."""
+
+    def __init__(
+        self, design: Design, *, link: str | None = None, reml: bool | None = None, quadrature: int = 1
+    ) -> None:
+        self.design, self.family = design, get_family(design.family, link)
+        gaussian = self.family.name == "gaussian"
+        if reml not in (None, True, False):
+            raise BootcoverError(f"reml must be True or False, not {reml!r}.")
+        if reml and not gaussian:
+            raise BootcoverError(f"REML is not supported for the {self.family.name} family; leave reml out.")
+        if not isinstance(quadrature, Integral) or not 1 <= quadrature <= MAX_QUADRATURE:
+            raise BootcoverError(
+                f"quadrature must be a whole number from 1 to {MAX_QUADRATURE}, not {quadrature!r}."
+            )
+        if quadrature > 1 and gaussian:
+            raise BootcoverError("A Gaussian likelihood is exact and needs no quadrature; leave it out.")
+        if quadrature > 1 and not self.has_one_scalar_effect:
+            raise BootcoverError(
+                "Quadrature is supported only for one scalar random effect, such as (1 | g)."
+            )
+        if gaussian and len(design.rows) <= len(design.x_names):
+            raise BootcoverError(
+                f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
+            )
+        self.reml, self.quadrature = gaussian if reml is None else bool(reml), int(quadrature)
+        self.problem = Problem(design, self.family, self.reml, self.quadrature)
+
+    @property
+    def has_one_scalar_effect(self) -> bool:
+        term, *others = self.design.terms
+        return not others and len(term.names) == 1 and not term.ar1
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return Simulator(self.problem)
+
+    def fit(self, y: Floats) -> Model:
+        y = np.array(y, float)
+        self._require_variation(y)
+        fits = fit_cold(self.problem, y, penalised=False)
+        if self.problem.is_gaussian and not self.design.known_variance:
+            self._require_residuals(y, fits.state)
+        if fits.failure[0]:
+            raise FitError(
+                f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). Look for separation or for more "
+                "random effects than the data can support."
+            )
+        model = Model(self, y, fits.state, float(fits.loglik[0]))
+        if self.family.name == "binomial" and model.loglik > -1e-4:
+            raise BootcoverError(
+                f"Complete separation: the covariates predict {self.design.response!r} exactly, so the "
+                "coefficients are infinite. Drop or coarsen the covariate that does it."
+            )
+        return model
+
+    def at(
+        self, y: Floats, *, coef: Any, random: Any, sigma: Any = None, shape: float | None = None
+    ) -> Model:
+        """The model at given parameters. A Gaussian `loglik` has the coefficients and sigma profiled out."""
+        y = np.array(y, float)
+        point, beta, scale = self.problem.coordinates.from_user(coef, random, sigma, shape)
+        fits = self.problem.evaluate(point, y)[0]
+        state = State(point, beta, scale, fits.state.modes)
+        if self.problem.is_gaussian:
+            state = State(point, beta, scale, self.problem.condition(state, y).modes)
+        return Model(self, y, state, float(fits.loglik[0]))
+
+    def _require_variation(self, y: Floats) -> None:
+        name, rows = self.design.response, self.design.rows
+        if self.family.is_discrete and not y.any():
+            raise BootcoverError(f"There are no events at all in {name!r}, so its rate cannot be estimated.")
+        if self.family.name == "binomial" and np.all(y == rows.trials):
+            raise BootcoverError(f"Every trial in {name!r} is a success, so its rate cannot be estimated.")
+        constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
+        if constant and not self.family.is_discrete and not self.design.known_variance:
+            raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")
+
+    def _require_residuals(self, y: Floats, state: State) -> None:
+        coordinates = self.problem.coordinates
+        typical_sd = state.sigma[0, 0] / np.sqrt(self.design.rows.precision.mean())
+        ratio = np.abs(state.point[0, : coordinates.first_angle]).max()
+        if ratio > _LARGEST_SD_RATIO or typical_sd < 1e-14 * np.abs(y).max():
+            raise BootcoverError(
+                f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
+                "Is it constant within clusters, or computed from the covariates?"
+            )
+
+
+def fit(
+    formula: str,
+    data: pd.DataFrame | str | PathLike[str],
+    *,
+    family: str = "gaussian",
+    link: str | None = None,
+    reml: bool | None = None,
+    quadrature: int = 1,
+    weights: str | None = None,
+    dispersion: str | None = None,
+    known_variance: str | None = None,
+    reading: Mapping[str, Any] | None = None,
+) -> Model:
+    """Fit a mixed model, written as for lme4, by maximum likelihood or (Gaussian, by default) REML.
+
+    `weights` and `known_variance` name columns, and `dispersion` is a formula for the log residual sd.
+    `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
+    `reading` holds options of `read_table`, for a file that is ambiguous without them.
+    """
+    get_family(family, link)
+    design = build_design(
+        formula,
+        data,
+        family=family,
+        weights=weights,
+        dispersion=dispersion,
+        known_variance=known_variance,
+        reading=reading,
+    )
+    assert design.y is not None
+    return Fitter(design, link=link, reml=reml, quadrature=quadrature).fit(design.y)

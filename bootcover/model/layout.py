@@ -1,0 +1,107 @@
+"""From a design to the kernels' layout."""
+
+import numpy as np
+
+from bootcover.design import Design
+from bootcover.design.arrays import Floats, Ints
+from bootcover.design.limits import require_memory
+from bootcover.kernels.layout import Layout
+from bootcover.model.compression import KernelRows, compress
+from bootcover.model.coordinates import Coordinates
+from bootcover.model.effects import Effects
+from bootcover.model.pattern import factor_pattern, starts_of
+
+_CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
+
+
+def _quadrature_rule(n_nodes: int) -> dict[str, Floats | int]:
+    """The kernels want the mode first, so an even rule gets it as an extra node of no weight."""
+    if n_nodes == 1:
+        return {"n_nodes": 1, "nodes": np.zeros(1), "node_weights": np.ones(1)}
+    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
+    if n_nodes % 2 == 0:
+        nodes, weights = np.append(nodes, 0), np.append(weights, 0)
+    order = np.argsort(np.abs(nodes))
+    weights = weights * np.exp(nodes**2 / 2) / weights.sum()
+    return {"n_nodes": len(nodes), "nodes": nodes[order], "node_weights": weights[order]}
+
+
+def _chunks(component_rows: Ints, single: bool) -> Ints:
+    bins = component_rows[:-1] // (component_rows[-1] if single else _CHUNK_ROWS)
+    return np.concatenate([[0], 1 + np.flatnonzero(np.diff(bins)), [len(bins)]])
+
+
+def build_layout(
+    design: Design, coordinates: Coordinates, effects: Effects, reml: bool, n_nodes: int
+) -> Layout:
+    observed, c = design.rows, coordinates
+    n, gaussian = len(observed), c.family.name == "gaussian"
+    x, z, dispersion, scale = (
+        c.x(observed),
+        c.z(observed),
+        c.dispersion(observed),
+        np.sqrt(observed.precision),
+    )
+    require_memory(8 * n * len(z) * (3 * len(z) + 16) + 64 * effects.count * x.shape[1], "This model")
+    if gaussian:
+        rows = compress(x * scale[:, None], z * scale, effects.touched, dispersion)
+    else:
+        rows = KernelRows(np.arange(n), x, z)
+
+    touched = effects.touched[:, rows.example]
+    component = effects.component[touched[0]]
+    order = np.lexsort([*touched[c.first_slot[effects.elimination[::-1]]], component])
+    example, touched = rows.example[order], touched[:, order]
+    n_components = int(effects.component[-1]) + 1
+    component_rows = starts_of(component[order], n_components)
+    chunks = _chunks(component_rows, single=gaussian)
+    n_projections = len(order) if rows.n_remainders else 0
+    source = np.arange(n) if n_projections else example
+    return Layout(
+        family=c.family.code,
+        n_rows=len(order),
+        n_fixed=x.shape[1],
+        n_slots=len(z),
+        n_effects=effects.count,
+        n_terms=len(c.widths),
+        n_components=n_components,
+        n_chunks=len(chunks) - 1,
+        chunk_capacity=np.diff(component_rows[chunks]).max(),
+        n_observations=n,
+        source=source,
+        source_scale=scale[source],
+        n_projections=n_projections,
+        projection_row=np.argsort(order[:n_projections]),
+        projection_start=starts_of(rows.projection[0], n_projections),
+        projection_source=rows.projection[1],
+        projection_value=rows.projection[2],
+        n_remainders=rows.n_remainders,
+        x=rows.x[order],
+        constant=x.mean(axis=0),
+        offset=np.zeros(len(order)) if gaussian else observed.offset[example],
+        trials=observed.trials[example],
+        z=rows.z[:, order],
+        effect=touched,
+        component_rows=component_rows,
+        component_effects=starts_of(effects.component, n_components),
+        chunk_components=chunks,
+        **factor_pattern(touched, effects.previous),
+        first_theta=c.first_theta,
+        first_angle=c.first_angle,
+        first_dispersion=c.first_dispersion,
+        first_shape=c.first_shape,
+        n_parameters=c.n_parameters,
+        theta_row=c.theta_row,
+        theta_column=c.theta_column,
+        term_thetas=c.term_thetas,
+        term_is_serial=c.is_serial,
+        has_boundary=c.has_boundary,
+        previous=effects.previous,
+        gap=effects.gap,
+        angle=effects.angle,
+        dispersion=dispersion[example],
+        restricted=reml,
+        known_scale=design.known_variance,
+        residual_df=n - x.shape[1] * reml,
+        **_quadrature_rule(n_nodes),
+    )

@@ -1,0 +1,52 @@
+"""Parameters as users read them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootcover.design import Design
+from bootcover.design.arrays import Floats
+from bootcover.model.coordinates import Coordinates, State
+
+
+@dataclass(frozen=True, eq=False)
+class RandomBlock:
+    """`corr` is the lower triangle by column (NaN beside a zero sd), or for AR(1) the lag-1 correlation."""
+
+    group: str
+    names: tuple[str, ...]
+    sd: Floats
+    corr: Floats
+    covariance: Floats
+
+
+def sds_and_correlations(coordinates: Coordinates, state: State, term: int) -> tuple[Floats, Floats]:
+    covariance = coordinates.covariance(state, term)
+    sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
+    if coordinates.is_serial[term]:
+        return sd, np.where(sd > 0, coordinates.rho(state.point, [coordinates.term_angle[term]]), np.nan)
+    column, row = np.triu_indices(sd.shape[1], 1)
+    with np.errstate(invalid="ignore"):
+        return sd, np.clip(covariance[:, row, column] / (sd[:, row] * sd[:, column]), -1, 1)
+
+
+def parameter_table(design: Design, coordinates: Coordinates, state: State) -> tuple[list[str], Floats]:
+    """Every parameter's name, and its value in each replicate."""
+    names, columns = list(design.x_names), [coordinates.coef(state)]
+    for index, term in enumerate(design.terms):
+        columns += sds_and_correlations(coordinates, state, index)
+        names += [f"sd({name} | {term.group})" for name in term.names]
+        if term.ar1:
+            names.append(f"rho({term.names[0]} | {term.group})")
+        pairs = zip(*np.triu_indices(len(term.names), 1), strict=True)
+        names += [f"corr({term.names[a]}, {term.names[b]} | {term.group})" for a, b in pairs]
+    if coordinates.family.has_shape:
+        names.append("shape")
+        columns.append(coordinates.shape(state.point))
+    elif len(design.dispersion_names) > 1:
+        names += [f"log_sigma({name})" for name in design.dispersion_names]
+        columns.append(coordinates.log_sigma_coef(state))
+    elif coordinates.family.name == "gaussian" and not design.known_variance:
+        names.append("sigma")
+        columns.append(state.sigma)
+    return names, np.hstack(columns)

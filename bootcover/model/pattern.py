@@ -1,0 +1,51 @@
+"""The sparsity pattern of the factor, worked out once for a design."""
+
+import numpy as np
+
+from bootcover.design.arrays import Ints
+from bootcover.errors import BootcoverError
+from bootcover.kernels.cholesky import trace_fill
+
+# Crossed factors leave a dense block for all but the largest of them, and time grows as its cube.
+MAX_CROSSED_EFFECTS = 2000
+
+
+def starts_of(sorted_groups: Ints, n_groups: int) -> Ints:
+    return np.searchsorted(sorted_groups, np.arange(n_groups + 1))
+
+
+def factor_pattern(touched: Ints, previous: Ints) -> dict[str, Ints]:
+    """The layout's fields that describe the factor, from the effects that each row touches."""
+    n = len(previous)
+    slot, other = np.tril_indices(len(touched))
+    high, low = np.maximum(touched[slot], touched[other]), np.minimum(touched[slot], touched[other])
+    later = np.flatnonzero(previous >= 0)
+    links = np.concatenate([(high * n + low)[slot != other].ravel(), later * n + previous[later]])
+    link_row, link_column = np.divmod(np.unique(links), n)
+
+    start, parent, mark = starts_of(link_row, n), np.empty(n, np.int64), np.empty(n, np.int64)
+    limit, counts = 2 * len(link_row) + MAX_CROSSED_EFFECTS**2 // 2, np.ones(n, np.int64)
+    if not trace_fill(start, link_column, parent, mark, counts, np.empty(0, np.int64), limit):
+        raise BootcoverError(
+            f"The crossed factors are too large: apart from the largest, they may have about "
+            f"{MAX_CROSSED_EFFECTS:,} effects between them. Merge rare levels, or drop a factor."
+        )
+    column_start = np.concatenate([[0], np.cumsum(counts)])
+    entry_column = np.repeat(np.arange(n), counts)
+    entry_row = entry_column.copy()
+    trace_fill(start, link_column, parent, mark, column_start[:-1] + 1, entry_row, limit)
+
+    keys = entry_column * n + entry_row
+    below = np.flatnonzero(entry_row != entry_column)
+    row_entry = below[np.argsort(entry_row[below], kind="stable")]
+    pair_entry = column_start[low]
+    pair_entry[slot != other] = np.searchsorted(keys, (low * n + high)[slot != other])
+    return {
+        "column_start": column_start,
+        "entry_row": entry_row,
+        "row_start": starts_of(entry_row[row_entry], n),
+        "row_entry": row_entry,
+        "row_column": entry_column[row_entry],
+        "pair_entry": pair_entry,
+        "previous_entry": np.searchsorted(keys, previous * n + np.arange(n)),
+    }

@@ -1,0 +1,151 @@
+"""Rows placed among the effects: the fitted ones, and new ones numbered after them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bootcover.design.arrays import Floats, Ints, Rows, TermRows
+from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.effects import distinct_rows
+from bootcover.model.problem import Problem
+
+
+@dataclass(frozen=True)
+class Chain:
+    """How effects `first` onward are drawn, each given an earlier one and perhaps a fitted later one.
+
+    Only AR(1) effects have such neighbours; -1 is none.
+    """
+
+    first: int
+    before: Ints
+    gap_before: Ints
+    after: Ints
+    gap_after: Ints
+    angle: Ints
+
+    @cached_property
+    def is_serial(self) -> bool:
+        return bool(np.any(self.before >= 0) or np.any(self.after >= 0))
+
+    @cached_property
+    def _generations(self) -> list[Ints]:
+        """Groups of effects that lean only on earlier groups. A chain's own effects are in time order."""
+        depth = np.zeros(len(self.before), np.int64)
+        for index in np.flatnonzero(self.before >= self.first):
+            depth[index] = depth[self.before[index] - self.first] + 1
+        return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
+
+    def bridges(self, coordinates: Coordinates, point: Floats) -> Floats:
+        """The weights on the two neighbours and the sd that is left, as (replicates, effects, 3)."""
+        rho = coordinates.rho(point, self.angle)
+        left, right = rho**self.gap_before * (self.before >= 0), rho**self.gap_after * (self.after >= 0)
+        free_left, free_right, free = 1 - left**2, 1 - right**2, 1 - (left * right) ** 2
+        sd = np.sqrt(free_left * free_right / free)
+        return np.stack([left * free_right / free, right * free_left / free, sd], axis=-1)
+
+    def extend(self, coordinates: Coordinates, point: Floats, known: Floats, noise: Floats) -> Floats:
+        """`known` effects followed by these, made from independent `noise`."""
+        if not noise.shape[1]:
+            return known
+        count = max(len(known), len(noise), len(point) if self.is_serial else 1)
+        effects = np.empty((count, self.first + len(self.before)))
+        effects[:, : self.first], effects[:, self.first :] = known, noise
+        if self.is_serial:
+            bridges = self.bridges(coordinates, point)
+            for group in self._generations:
+                left, right, sd = bridges[:, group].transpose(2, 0, 1)
+                leaning = left * effects[:, self.before[group]] + right * effects[:, self.after[group]]
+                effects[:, self.first + group] = leaning + sd * noise[:, group]
+        return effects
+
+
+def prior_chain(problem: Problem) -> Chain:
+    effects = problem.effects
+    none = np.full(effects.count, -1)
+    return Chain(0, effects.previous, effects.gap, none, 0 * none, effects.angle)
+
+
+def _place_serial(problem: Problem, term: int, rows: TermRows, first: int) -> tuple[Ints, list[Ints]]:
+    """Each row's effect, and the fields of a `Chain` for the new ones, by merging fitted and wanted times."""
+    effects, n_fitted = problem.effects, len(problem.effects.site_first[term])
+    cluster = np.concatenate([effects.site_cluster[term], rows.cluster])
+    step = np.concatenate([effects.site_step[term], rows.step])  # type: ignore[arg-type]
+    site, example = distinct_rows(cluster, step)
+    cluster, step, is_new = cluster[example], step[example], example >= n_fitted
+    new, fitted = np.flatnonzero(is_new), np.flatnonzero(~is_new)
+    number = np.empty(len(example), np.int64)
+    number[fitted], number[new] = effects.site_first[term], first + np.arange(len(new))
+    links = []
+    next_fitted = fitted[np.minimum(np.searchsorted(fitted, new), n_fitted - 1)]
+    for neighbour, side in ((new - 1, -1), (next_fitted, 1)):
+        gap = side * (step[neighbour] - step[new])
+        linked = (cluster[neighbour] == cluster[new]) & (gap > 0)
+        links += [np.where(linked, number[neighbour], -1), gap * linked]
+    return number[site[n_fitted:]], [*links, np.full(len(new), problem.coordinates.term_angle[term])]
+
+
+def _place_independent(problem: Problem, term: int, rows: TermRows, first: int) -> tuple[Ints, list[Ints]]:
+    fitted, width = problem.effects.site_first[term], problem.coordinates.widths[term]
+    is_new = rows.cluster >= len(fitted)
+    clusters, site = np.unique(rows.cluster[is_new], return_inverse=True)
+    effect = fitted[np.where(is_new, 0, rows.cluster)]
+    effect[is_new] = first + width * site
+    none = np.full(width * len(clusters), -1)
+    return effect, [none, 0 * none, none, 0 * none, none]
+
+
+class Placement:
+    """`integrated` says, term by term, that the rows' effects are averaged over and not drawn."""
+
+    def __init__(self, problem: Problem, rows: Rows, integrated: Sequence[bool] | None = None) -> None:
+        c = problem.coordinates
+        self.problem, self.rows, self.x, self.z = problem, rows, c.x(rows), c.z(rows)
+        self.integrated = list(integrated or [False] * len(c.widths))
+        self.effect = np.full(self.z.shape, -1)  # (slots, rows)
+        self.n_effects, chains = problem.effects.count, [[np.empty(0, np.int64)] * 5]
+        for term, term_rows in enumerate(rows.terms):
+            if not self.integrated[term]:
+                place = _place_serial if c.is_serial[term] else _place_independent
+                effect, chain = place(problem, term, term_rows, self.n_effects)
+                self.effect[c.first_slot[term] : c.first_slot[term + 1]] = (
+                    effect + np.arange(c.widths[term])[:, None]
+                )
+                self.n_effects += len(chain[0])
+                chains.append(chain)
+        self.chain = Chain(
+            problem.effects.count, *(np.concatenate(field) for field in zip(*chains, strict=True))
+        )
+        self.n_new = self.n_effects - problem.effects.count
+        self._is_constant = np.all(self.z == self.z[:, :1], axis=1)
+
+    def extend(self, state: State, fitted: Floats, rng: np.random.Generator | None = None) -> Floats:
+        """Fitted effects followed by the new ones: drawn, or without `rng` at their conditional means."""
+        shape = (max(len(state), len(fitted)), self.n_new)
+        noise = np.zeros(shape) if rng is None else state.sigma * rng.standard_normal(shape)
+        return self.chain.extend(self.problem.coordinates, state.point, fitted, noise)
+
+    def predictor(self, state: State, effects: Floats) -> Floats:
+        """eta, as (replicates, rows), from all the effects."""
+        c = self.problem.coordinates
+        eta = state.beta @ self.x.T
+        eta += self.rows.offset
+        for index, (slot, column) in enumerate(zip(c.theta_row, c.theta_column, strict=True)):
+            if self.effect[column, 0] >= 0:
+                theta = state.point[:, c.first_theta + index, None]
+                if self._is_constant[slot]:
+                    term = (theta * self.z[slot, 0] * effects).take(self.effect[column], axis=1)
+                else:
+                    term = (theta * effects).take(self.effect[column], axis=1) * self.z[slot]
+                eta = np.add(eta, term, out=term if len(term) >= len(eta) else eta)
+        return eta
+
+    def prior_variance(self, state: State, terms: Sequence[bool]) -> Floats:
+        """What the chosen terms add to the variance of each row's eta, before any data."""
+        c, variance = self.problem.coordinates, np.zeros((len(state), 1))
+        for term in np.flatnonzero(terms):
+            z = self.z[c.first_slot[term] : c.first_slot[term + 1]]
+            variance = variance + ((c.root(state.point, term).transpose(0, 2, 1) @ z) ** 2).sum(axis=1)
+        return variance * state.sigma**2

@@ -1,0 +1,180 @@
+"""One design's likelihood: the kernels, called with tables of replicates."""
+
+import threading
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from bootcover.design import Design
+from bootcover.design.arrays import Floats, Ints
+from bootcover.kernels import refit
+from bootcover.kernels.layout import Penalty, Work, allocate_work
+from bootcover.kernels.posterior import condition_replicates
+from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.effects import Effects
+from bootcover.model.families import Family
+from bootcover.model.layout import build_layout
+
+FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
+
+_NO_PENALTY = Penalty(floor=0, pull=0, ridge=0)
+# The boundary-avoiding penalty; docs/methods.md gives the reasons for these constants.
+_PENALTY = Penalty(floor=1, pull=1 / 4, ridge=1 / 4**2)
+_GAUSSIAN_PENALTY = Penalty(floor=1, pull=1e-3, ridge=0)
+
+
+@dataclass(frozen=True)
+class Fits:
+    state: State
+    loglik: Floats  # less the penalty, if there was one
+    failure: Ints  # an index into FAILURE_CAUSES; zero is success
+    evaluations: Floats
+
+    def __getitem__(self, replicates: Any) -> "Fits":
+        return Fits(*(values[replicates] for values in vars(self).values()))
+
+
+def table(values: Any) -> Floats:
+    """As the kernels take it. A read-only array would make numba compile everything again."""
+    return np.require(np.atleast_2d(values), np.float64, "CW")
+
+
+class Problem:
+    def __init__(self, design: Design, family: Family, reml: bool, quadrature: int) -> None:
+        self.rows, self.family = design.rows, family
+        self.is_gaussian = family.name == "gaussian"
+        self.coordinates = Coordinates(design, family)
+        self.effects = Effects(design, self.coordinates)
+        self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
+        level = self.coordinates.x(self.rows) @ self.layout.constant
+        self._level = 1.0 if np.allclose(level, 1, rtol=0, atol=1e-7) else level
+        trials = self.rows.trials
+        self._constant = gammaln(trials[trials > 1] + 1).sum() + 0.5 * np.log(self.rows.precision).sum()
+        self._constant += reml * np.log(np.diag(self.coordinates.fixed_basis)).sum()
+        self._local = threading.local()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_local": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _local=threading.local())
+
+    @property
+    def work(self) -> Work:
+        """This thread's scratch space."""
+        if not hasattr(self._local, "work"):
+            self._local.work = allocate_work(self.layout)
+        return self._local.work
+
+    def penalty(self, penalised: bool) -> Penalty:
+        return (_GAUSSIAN_PENALTY if self.is_gaussian else _PENALTY) if penalised else _NO_PENALTY
+
+    def centres(self, y: Floats) -> Floats:
+        """The constant eta that fits each response's total, as (replicates, 1); finite even with no events."""
+        rows, total = self.rows, y.sum(axis=1, keepdims=True)
+        if self.is_gaussian:
+            return (total - rows.offset.sum()) / len(rows)
+        if self.family.name == "binomial":
+            return self.family.link_function((total + 0.5) / (rows.trials.sum() + 1)) - rows.offset.mean()
+        return np.log((total + 0.5 * self.family.is_discrete) / np.exp(rows.offset).sum())
+
+    def centred(self, y: Floats) -> tuple[Floats, Floats, Any]:
+        """The kernels' response, its centres, and what that takes out of beta.
+
+        A Gaussian response loses its mean, which could otherwise swamp the residuals' digits.
+        """
+        y = table(y)
+        centres = self.centres(y)
+        if not self.is_gaussian:
+            return y, centres, 0.0
+        y = y - centres * self._level
+        if self.rows.offset.any():
+            y -= self.rows.offset
+        return y, centres, centres * self.layout.constant
+
+    def _outputs(self, count: int) -> list[Floats]:
+        m = self.layout
+        return [np.empty((count, width)) for width in (m.n_parameters, m.n_fixed, m.n_effects, 4)]
+
+    def _fits(self, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
+        state = State(point, beta, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
+        failure = outcome[:, refit.STATUS].astype(np.int64)
+        return Fits(state, self._constant - outcome[:, refit.VALUE], failure, outcome[:, refit.EVALUATIONS])
+
+    def maximise(self, y: Floats, starts: Floats, inverse_hessians: Floats, penalised: bool) -> Fits:
+        """Fit each response from its start; either may be one row that serves for all."""
+        y, centres, removed = self.centred(y)
+        starts = table(starts)
+        point, beta, modes, outcome = self._outputs(max(len(y), len(starts)))
+        curvature = table(inverse_hessians.reshape(-1, self.layout.n_parameters**2))
+        inputs = (self.layout, self.work, self.penalty(penalised), y, centres, starts, curvature)
+        refit.fit_replicates(*inputs, point, beta, modes, outcome)
+        return self._fits(point, beta + removed, modes, outcome)
+
+    def evaluate(
+        self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
+    ) -> tuple[Fits, Floats]:
+        """The likelihood at each point, and the gradient of minus it. `near` is modes that are almost right."""
+        points = table(points)
+        if near is None:
+            near = np.zeros(self.layout.n_effects)
+            near = near if self.is_gaussian else self.evaluate(points, y, penalised, near)[0].state.modes
+        y, centres, removed = self.centred(y)
+        gradient, beta, modes, outcome = self._outputs(len(points))
+        inputs = (self.layout, self.work, self.penalty(penalised), y, centres, points, table(near))
+        refit.evaluate_replicates(*inputs, gradient, beta, modes, outcome)
+        return self._fits(points, beta + removed, modes, outcome), gradient
+
+    def objective(self, points: Floats, y: Floats, penalised: bool = False) -> tuple[Floats, Floats]:
+        fits, gradient = self.evaluate(points, y, penalised)
+        return -fits.loglik, gradient
+
+    def hessians(self, state: State, y: Floats, penalised: bool, central: bool = True) -> Floats:
+        """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""
+        count, n = state.point.shape
+        steps = 1e-4 * np.maximum(np.abs(state.point), 0.05)
+        steps[:, : self.layout.first_theta] = 1e-4
+        moves = np.vstack([np.eye(n), -np.eye(n) if central else np.zeros((1, n))])
+        points = state.point[:, None] + steps[:, None] * moves
+        if count == 1:
+            gradients = self.evaluate(points[0], y, penalised, state.modes)[1][None]
+        else:
+            each = [self.evaluate(points[:, k], y, penalised, state.modes)[1] for k in range(len(moves))]
+            gradients = np.stack(each, axis=1)
+        hessians = (gradients[:, :n] - gradients[:, n:]) / ((1 + central) * steps[:, :, None])
+        return (hessians + hessians.transpose(0, 2, 1)) / 2
+
+    def condition(
+        self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
+    ) -> "Conditioned":
+        """The effects given `y`, under each replicate's parameters. `noise` is (replicates, draws, effects)."""
+        m, (y, _, removed) = self.layout, self.centred(y)
+        count = max(len(state), len(y), 0 if noise is None else len(noise))
+        draws = 0 if noise is None else noise.shape[1]
+        noise = np.empty((1, 0)) if noise is None else table(noise.reshape(len(noise), -1))
+        widths = (
+            m.n_effects,
+            information * m.n_fixed**2,
+            draws * m.n_effects,
+            (draws > 1) * draws * m.n_components,
+        )
+        modes, lower, effects, heights = (np.empty((count, width)) for width in widths)
+        inputs = (m, self.work, y, table(state.point), table(state.beta - removed), noise)
+        condition_replicates(*inputs, modes, lower, effects, heights)
+        lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))
+        return Conditioned(
+            modes,
+            lower + np.tril(lower, -1).transpose(0, 2, 1),
+            effects.reshape(count, draws, m.n_effects),
+            heights.reshape(count, (draws > 1) * draws, m.n_components),
+        )
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    modes: Floats
+    information: Floats  # of beta, before a Gaussian model's sigma^2
+    effects: Floats  # (replicates, draws, effects): the approximate posterior mean plus H^-1/2 noise
+    heights: Floats  # (replicates, draws, components): the log posterior there, when there are several draws

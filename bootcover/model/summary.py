@@ -1,0 +1,114 @@
+"""A fitted model in words and tables, laid out much as lme4 does it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+if TYPE_CHECKING:
+    from bootcover.model.fitted import Model
+
+
+def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
+    widths = [max(len(row[k]) for row in rows) for k in range(len(rows[0]))]
+    cells = (
+        [c.ljust(w) if k < n_left else c.rjust(w) for k, (c, w) in enumerate(zip(r, widths, strict=True))]
+        for r in rows
+    )
+    return [("  " + "  ".join(row)).rstrip() for row in cells]
+
+
+def _heading(model: "Model") -> list[str]:
+    if model.problem.is_gaussian:
+        title = f"Linear mixed model fitted by {'REML' if model.reml else 'maximum likelihood'}"
+    else:
+        rule = "Laplace" if model.quadrature == 1 else f"adaptive quadrature, {model.quadrature} points"
+        title = f"Generalized linear mixed model fitted by maximum likelihood ({rule})"
+    coding = f"; {model.design.coding}" if model.design.coding else ""
+    options = [
+        f"{name.replace('_', ' ').capitalize()}: {value}"
+        for name, value in model.design.options.items()
+        if value
+    ]
+    likelihood = "Restricted log-likelihood" if model.reml else "Log-likelihood"
+    return [
+        title,
+        f"Formula: {model.design.formula}",
+        f"Family: {model.family.name} ({model.family.link} link){coding}",
+        *options,
+        f"{likelihood}: {model.loglik:.4f}   AIC: {model.aic:.2f}",
+    ]
+
+
+def _random_effects(model: "Model") -> list[str]:
+    rows = [["Group", "Name", "Variance", "Std.Dev.", "Corr"]]
+    for block, term in zip(model.random, model.design.terms, strict=True):
+        column, row = np.triu_indices(len(block.names), 1)
+        for k, (name, sd) in enumerate(zip(block.names, block.sd, strict=True)):
+            corr = (
+                f"{block.corr[0]:.3f} (AR1)"
+                if term.ar1
+                else " ".join(f"{r:.2f}" for r in block.corr[row == k])
+            )
+            rows.append(["" if k else block.group, name, f"{sd**2:.5g}", f"{sd:.5g}", corr])
+    if model.sigma is not None and len(model.design.dispersion_names) == 1:
+        rows.append(["Residual", "", f"{model.sigma**2:.5g}", f"{model.sigma:.5g}", ""])
+    if not any(row[-1] for row in rows[1:]):
+        rows = [row[:-1] for row in rows]
+    return ["Random effects:", *_aligned(rows, 2)]
+
+
+def _counts(model: "Model") -> list[str]:
+    design, groups = model.design, {}
+    for i, term in enumerate(design.terms):
+        outer = {
+            t.group: 0 for j, t in enumerate(design.terms) if t.group != term.group and design.nested_in(i, j)
+        }
+        groups[term.group] = f"{term.group}, {len(term.levels)}" + (
+            f" (nested in {', '.join(outer)})" if outer else ""
+        )
+    dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
+    return [f"Rows: {len(design.rows)}{dropped}", f"Groups: {'; '.join(groups.values())}"]
+
+
+def _fixed_effects(model: "Model") -> list[str]:
+    gaussian = model.problem.is_gaussian  # whose t values have no exact reference distribution
+    rows = [["", "Estimate", "Std.Error", *(["t"] if gaussian else ["z", "Pr(>|z|)"])]]
+    for name, coef, se in zip(model.coef.index, model.coef, model.se, strict=True):
+        tail = [] if gaussian else [f"{2 * ndtr(-abs(coef / se)):.3g}"]
+        rows.append([name, f"{coef:.6g}", f"{se:.4g}", f"{coef / se:.2f}", *tail])
+    return ["Fixed effects:", *_aligned(rows, 1)]
+
+
+def _dispersion(model: "Model") -> list[str]:
+    if model.shape is not None:
+        limit = (
+            " (no overdispersion: the Poisson limit)"
+            if model.shape > 1e8 and model.family.is_discrete
+            else ""
+        )
+        return [f"Shape: {model.shape:.5g}{limit}"]
+    coef: pd.Series | None = model.log_sigma_coef
+    if coef is None or len(coef) == 1:
+        return []
+    return ["Log residual sd:", *_aligned([[str(name), f"{value:.5g}"] for name, value in coef.items()], 1)]
+
+
+def _notes(model: "Model") -> list[str]:
+    notes = [
+        f"Singular: {'yes (a variance is zero, or a correlation is 1 or -1)' if model.singular else 'no'}"
+    ]
+    if model.design.aliased:
+        notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")
+    if count := model.separated_rows.sum():
+        notes.append(
+            f"Separation: {count} rows are fitted exactly, so the coefficients with huge errors are really infinite. "
+            "The default intervals stay finite."
+        )
+    return notes
+
+
+def summarise(model: "Model") -> str:
+    sections = [_heading(model), _random_effects(model) + _dispersion(model) + _counts(model)]
+    return "\n\n".join("\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)])

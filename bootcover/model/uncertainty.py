@@ -1,0 +1,88 @@
+"""What the data leave unknown about the effects: draws given the data, and errors of sums of predictors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bootcover.design.arrays import Floats, Ints
+from bootcover.kernels.structs import lane_arrays
+from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
+from bootcover.model.coordinates import State
+from bootcover.model.pattern import starts_of
+from bootcover.model.placement import Placement
+from bootcover.model.problem import Problem, table
+
+_PROPOSALS = 8
+
+
+def draw_given_data(
+    problem: Problem, state: State, y: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """The fitted effects given `y`, once under each of `count` states (or `count` times under one).
+
+    Exact for Gaussian models. Otherwise each component takes Metropolis steps among proposals from a t
+    distribution around its Laplace approximation, which restores the skewness that the approximation lacks.
+    """
+    m = problem.layout
+    if problem.is_gaussian:
+        noise = state.sigma[:, None] * rng.standard_normal((count, 1, m.n_effects))
+        return problem.condition(state, y, noise).effects[:, 0]
+    component, sizes = problem.effects.component, np.diff(m.component_effects)
+    freedom = 8.0 * sizes
+    noise = rng.standard_normal((count, _PROPOSALS, m.n_effects))
+    noise *= np.sqrt(freedom / rng.chisquare(freedom, (count, _PROPOSALS, len(sizes))))[:, :, component]
+    squares = np.add.reduceat(noise**2, m.component_effects[:-1], axis=2)
+    proposed = problem.condition(state, y, noise)
+    log_weights = proposed.heights + (freedom + sizes) / 2 * np.log1p(squares / freedom)
+    chosen, current = np.zeros((count, len(sizes)), np.int64), log_weights[:, 0]
+    for step in range(1, _PROPOSALS):
+        accepted = log_weights[:, step] - current > -rng.standard_exponential(current.shape)
+        chosen, current = np.where(accepted, step, chosen), np.where(accepted, log_weights[:, step], current)
+    return np.take_along_axis(proposed.effects, chosen[:, None, component], axis=1)[:, 0]
+
+
+class Variances(NamedTuple):
+    """The parts of each unit's prediction variance, as (replicates, units)."""
+
+    fitted: Floats  # from the fitted effects, given the parameters
+    fixed: Floats  # from the coefficients, with their effect on the modes
+    new: Floats  # from effects that no data touch
+
+
+class UnitErrors:
+    """Errors of weighted sums of eta over units of consecutive rows."""
+
+    def __init__(self, placement: Placement, unit: Ints) -> None:
+        self.placement = placement
+        n_units = int(unit[-1]) + 1
+        effect = placement.effect
+        visits = effect
+        if placement.chain.is_serial:  # each slot's effects, latest first within each unit
+            visits = np.array([slot[np.lexsort([-slot, unit])] for slot in effect])
+        self._rows = UnitRows(
+            n_units=n_units,
+            n_effects=placement.n_effects,
+            unit_start=starts_of(unit, n_units),
+            x=placement.x,
+            z=placement.z,
+            effect=effect,
+            visits=visits,
+            before=placement.chain.before,
+            after=placement.chain.after,
+        )
+
+    def __call__(self, state: State, y: Floats, shares: Floats, penalised: bool = False) -> Variances:
+        """`state` holds the modes for `y`; `shares` weights the rows."""
+        problem, chain, n_effects = self.placement.problem, self.placement.chain, self.placement.n_effects
+        y, _, removed = problem.centred(y)
+        scratch = UnitWork(
+            **lane_arrays(slope=n_effects), reached=np.zeros(n_effects), order=np.zeros(n_effects)
+        )
+        bridges = (
+            chain.bridges(problem.coordinates, state.point) if chain.is_serial else np.empty((len(state), 0))
+        )
+        inputs = (y, state.point, state.beta - removed, state.modes, shares, bridges.reshape(len(state), -1))
+        parts = np.empty((3, len(state), self._rows.n_units))
+        ridge = problem.penalty(penalised).ridge
+        unit_variances(problem.layout, problem.work, self._rows, scratch, ridge, *map(table, inputs), *parts)
+        return Variances(*(parts * state.sigma**2 if problem.is_gaussian else parts))
