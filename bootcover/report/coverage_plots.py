@@ -101,7 +101,7 @@ def _size_on_x(ax: Axes, sizes: pd.Series) -> None:
 def _coverage_on_y(ax: Axes, part: pd.DataFrame) -> None:
     ax.axhline(part["level"].iloc[0], **style.NOMINAL)
     ax.set_ylim(_coverage_range(part))
-    style.percent_axis(ax.yaxis)
+    style.percent_axis(ax.yaxis, 6)
     if style.is_leftmost(ax):
         ax.set_ylabel("coverage (%)")
 

@@ -13,14 +13,15 @@ PANEL_PER_METHOD = ["level", "target", "method"]
 _MOST_PANELS = 120
 _MOST_ROWS = 300
 _ROW_INCHES = 0.17
+_WIDEST = 12  # inches of panels side by side
 
 Facets = tuple[style.Plot, list[tuple[Axes, pd.DataFrame]]]
 
 
-def _describe(key: str, value: object) -> str:
+def _describe(key: str, value: object, alone: bool = True) -> str:
     if key == "level":
         return f"nominal {style.percent(float(str(value)))}"
-    return f"{key} {value}" if key == "target" and value else str(value)
+    return f"target {value}" if key == "target" and value and alone else str(value)
 
 
 def titled(title: str, table: pd.DataFrame) -> str:
@@ -40,9 +41,12 @@ def facets(
     if len(parts) > _MOST_PANELS:
         raise BootcoverError(f"{len(parts)} panels are too many for a figure. Choose a target or a level.")
     across = table[varying[-1]].nunique() if varying else 1
-    most = int(12 // size[0])
+    most = int(_WIDEST // size[0])
     figure, axes = style.panels(
-        [", ".join(_describe(key, part[key].iloc[0]) for key in reversed(varying)) for part in parts],
+        [
+            ", ".join(_describe(key, part[key].iloc[0], len(varying) == 1) for key in reversed(varying))
+            for part in parts
+        ],
         heading=titled(heading, table),
         columns=int(np.ceil(across / np.ceil(across / most))),
         size=size,

@@ -75,6 +75,7 @@ def latex_document(tables: Sequence[Table]) -> str:
         [
             r"\documentclass{article}",
             r"\usepackage[T1]{fontenc}",
+            r"\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}",
             r"\usepackage[a4paper,landscape,margin=15mm]{geometry}",
             r"\usepackage{amssymb,array,booktabs,longtable}",
             r"\setlength{\LTcapwidth}{0.8\linewidth}",

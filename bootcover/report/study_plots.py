@@ -143,8 +143,8 @@ KINDS = {
     "zip": Kind(
         "Zip plot",
         f"One interval per data set, up to {_ZIP_INTERVALS:,} in a panel, less its truth and ranked by how "
-        "far the truth is from the interval's middle. The zip should open at the dashed line. Several "
-        "scenarios are pooled, each in units of its median width.",
+        "far the truth is from the interval's middle. The zip should open at the dashed line, or above it "
+        "for whole numbers. Several scenarios are pooled, each in units of its median width.",
         _examples,
         zipper,
     ),
