@@ -19,6 +19,8 @@ _HOMES = {
     "Replicates": "resampling.replicates",
     "predict": "intervals.prediction",
     "Prediction": "intervals.prediction",
+    "bands": "intervals.bands",
+    "Bands": "intervals.bands",
     "Task": "intervals.task",
     "score": "coverage",
     "Coverage": "coverage",

@@ -1,0 +1,1 @@
+"""Targets, and a module for each interval method."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.design.arrays import Floats, Rows, TermRows
-from bootcover.errors import FitError
+from bootcover.errors import BootcoverError, FitError
 from bootcover.model.coordinates import State
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
@@ -164,3 +164,8 @@ class Model:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(summarise(self))}</pre>"
+
+
+def require_model(model: object) -> None:
+    if not isinstance(model, Model):
+        raise BootcoverError(f"Expected a model from bootcover.fit, not {type(model).__name__}.")

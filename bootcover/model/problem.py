@@ -35,6 +35,12 @@ class Fits:
     def __getitem__(self, replicates: Any) -> "Fits":
         return Fits(*(values[replicates] for values in vars(self).values()))
 
+    @classmethod
+    def joined(cls, parts: list["Fits"]) -> "Fits":
+        states, *columns = zip(*(vars(part).values() for part in parts), strict=True)
+        state = State(*map(np.concatenate, zip(*(vars(state).values() for state in states), strict=True)))
+        return cls(state, *map(np.concatenate, columns))
+
 
 def table(values: Any) -> Floats:
     """As the kernels take it. A read-only array would make numba compile everything again."""
@@ -96,7 +102,7 @@ class Problem:
 
     def _outputs(self, count: int) -> list[Floats]:
         m = self.layout
-        return [np.empty((count, width)) for width in (m.n_parameters, m.n_fixed, m.n_effects, 4)]
+        return [np.zeros((count, width)) for width in (m.n_parameters, m.n_fixed, m.n_effects, 4)]
 
     def _fits(self, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
         state = State(point, beta, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)

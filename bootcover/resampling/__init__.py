@@ -1,0 +1,1 @@
+"""Seeds, workers and the bootstrap driver."""

@@ -1,0 +1,89 @@
+"""Confidence and prediction bands over a grid of one covariate."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.errors import BootcoverError
+from bootcover.intervals.prediction import Prediction, predict
+from bootcover.intervals.targets import Target
+from bootcover.intervals.task import Method
+from bootcover.model.fitted import Model, require_model
+from bootcover.resampling.streams import resolve_seed
+
+_GRID_POINTS = 40
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bands:
+    """Pointwise bands: `mean` for the expected outcome of one row, and `total` for the outcome itself."""
+
+    over: str
+    at: dict[str, Any]  # where the other columns were held
+    grid: Any
+    mean: Prediction
+    total: Prediction
+
+    def table(self, level: float = 0.95) -> pd.DataFrame:
+        inner, outer = self.mean.intervals(level), self.total.intervals(level)
+        # A count's quantiles can fall inside its mean's, as can a noisy quantile; the outer band holds both.
+        lower, upper = np.minimum(outer["lower"], inner["lower"]), np.maximum(outer["upper"], inner["upper"])
+        ends = {"mean_lower": inner["lower"], "mean_upper": inner["upper"], "lower": lower, "upper": upper}
+        return pd.DataFrame({self.over: self.grid, "estimate": inner["estimate"], **ends})
+
+    def __repr__(self) -> str:
+        held = ", ".join(f"{name} = {value}" for name, value in self.at.items())
+        return f"95% bands over {self.over}{' at ' if held else ''}{held}\n{self.table()!r}"
+
+    def _repr_html_(self) -> str:
+        return self.table().to_html()
+
+
+def _typical(column: pd.Series) -> Any:
+    """A value that occurs, so that it is valid as a count or a factor's level too."""
+    values = column.dropna()
+    if pd.api.types.is_numeric_dtype(values) and len(values):
+        return values.sort_values().iloc[(len(values) - 1) // 2]
+    return values.mode().iloc[0] if len(values) else None
+
+
+def bands(
+    model: Model,
+    over: str,
+    *,
+    grid: Any = None,
+    at: Mapping[str, Any] | None = None,
+    target: Target = "auto",
+    method: str | Method = "pivot",
+    n_boot: int = 1999,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+) -> Bands:
+    """Bands for one row as the covariate `over` runs through `grid`, by default its fitted range.
+
+    `at` holds other columns; the rest stay at their median or commonest value. A grouping factor that `at`
+    does not name is a new cluster.
+    """
+    require_model(model)
+    design, table = model.design, model.design.rows.table
+    over, given = design.column(over), {design.column(name): value for name, value in (at or {}).items()}
+    if grid is None:
+        if not pd.api.types.is_numeric_dtype(table[over]):
+            raise BootcoverError(f"{over!r} is not numeric, so bands over it need a grid.")
+        grid = np.linspace(table[over].min(), table[over].max(), _GRID_POINTS)
+    groups = {column for term in design.terms for column in term.columns}
+    held = {name: _typical(table[name]) for name in table.columns if name not in groups} | given
+    held.pop(over, None)
+    newdata = pd.DataFrame({over: np.ravel(grid)}).assign(**held)
+    options: dict[str, Any] = {"target": target, "method": method, "n_boot": n_boot, "n_jobs": n_jobs}
+    seed = resolve_seed(seed)
+    mean, total = (predict(model, newdata, quantity=q, seed=seed, **options) for q in ("mean", "total"))
+    shown = {
+        name: value
+        for name, value in held.items()
+        if name in given or name in design.formula.partition("~")[2]
+    }
+    return Bands(over, shown, newdata[over].to_numpy(), mean, total)

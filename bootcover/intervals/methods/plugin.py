@@ -1,0 +1,25 @@
+"""Predictive draws at the estimates, as if they were the truth."""
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.intervals.task import Sampler, Task
+from bootcover.intervals.units import Units
+from bootcover.model.coordinates import State
+from bootcover.model.uncertainty import draw_given_data
+
+
+def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Totals under `state` (one, or `count` of them), with the existing effects drawn given the data `y`."""
+    if units.touch_data:
+        effects = draw_given_data(units.problem, state, y, count, rng)
+    else:
+        effects = np.zeros((count, units.problem.effects.count))
+    return units.draw(state, effects, rng)
+
+
+def plugin(task: Task) -> Sampler:
+    units, model = task.units, task.model
+    return Sampler(
+        lambda block, rng: predictive_draws(units, model.state, model.y, block.count, rng), additive=True
+    )

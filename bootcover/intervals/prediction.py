@@ -1,0 +1,191 @@
+"""`predict`, and the intervals that it returns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats
+from bootcover.design.labels import group_rows
+from bootcover.errors import BootcoverError, NotApplicableError, require_choice
+from bootcover.intervals.driver import run_methods
+from bootcover.intervals.expectation import expected_totals
+from bootcover.intervals.methods import method_name
+from bootcover.intervals.targets import By, NewData, Target, Targets, build_targets
+from bootcover.intervals.task import Forecast, Method
+from bootcover.intervals.units import Units
+from bootcover.model.fitted import Model, require_model
+from bootcover.resampling.quantiles import quantiles, require_probability, require_tail
+from bootcover.resampling.streams import Stream, resolve_seed
+from bootcover.resampling.workers import resolve_jobs
+
+
+@dataclass(frozen=True)
+class _Run:
+    """All that it takes to make the same replicates again."""
+
+    model: Model
+    method: str | Method
+    n_boot: int
+    seed: int
+    n_jobs: int
+
+    def __call__(self, targets: Targets) -> Forecast:
+        options: dict[str, Any] = {"n_boot": self.n_boot, "stream": Stream(self.seed), "n_jobs": self.n_jobs}
+        outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
+        if isinstance(outcome, BootcoverError):
+            raise outcome
+        return outcome
+
+
+class Prediction:
+    """Intervals for each unit's total, or for its mean."""
+
+    def __init__(self, run: _Run, targets: Targets, forecast: Forecast) -> None:
+        self._run, self.targets, self.forecast = run, targets, forecast
+        self.model, self.seed, self.method = run.model, run.seed, method_name(run.method)
+
+    @cached_property
+    def _table(self) -> pd.DataFrame:
+        return self.targets.labels.assign(
+            estimate=expected_totals(self.model, Units.of(self.model.problem, self.targets))
+        )
+
+    def intervals(self, level: float = 0.95) -> pd.DataFrame:
+        """A row per unit: the `by` columns, then target, size, estimate, lower and upper."""
+        lower, upper = self.forecast.endpoints(level)
+        return self._table.assign(lower=lower, upper=upper)
+
+    def bound(self, level: float = 0.95, side: str = "upper") -> pd.DataFrame:
+        """A one-sided interval: the total is at most `upper`, or at least `lower`, with probability `level`."""
+        require_choice("side", side, ("lower", "upper"))
+        require_probability("level", level)
+        return self._table.assign(**{side: self._quantile(level if side == "upper" else 1 - level)})
+
+    def quantile(self, p: float) -> pd.DataFrame:
+        """Each unit's `p` quantile, in the column `quantile`."""
+        require_probability("probability", p)
+        return self._table.assign(quantile=self._quantile(p))
+
+    def _quantile(self, p: float) -> Floats:
+        if self.forecast.draws is None:
+            return self.forecast.endpoints(max(abs(2 * p - 1), 1e-9))[int(p > 0.5)]
+        require_tail(len(self.forecast.draws), min(p, 1 - p), f"The {100 * p:g}% point")
+        return quantiles(self.forecast.draws, [p])[0]
+
+    def exceedance(self, threshold: Any) -> pd.DataFrame:
+        """The `probability` that each total is above `threshold`: one number, or one per unit."""
+        try:
+            thresholds = np.broadcast_to(np.asarray(threshold, float), self.targets.n_units)
+        except (TypeError, ValueError):
+            thresholds = np.array(np.nan)
+        if np.isnan(thresholds).any():
+            raise BootcoverError(
+                f"The threshold must be one number, or one for each of the {self.targets.n_units} units."
+            )
+        if self.forecast.draws is None:
+            raise NotApplicableError(
+                f"The method {self.method!r} gives endpoints only, and so no probabilities."
+            )
+        return self._table.assign(
+            threshold=thresholds, probability=(self.forecast.draws > thresholds).mean(axis=0)
+        )
+
+    @property
+    def draws(self) -> pd.DataFrame | None:
+        """A row per replicate and a column per unit; None for a method that gives only endpoints.
+
+        The default method studentises each unit apart, so its columns must not be added: use `aggregate`.
+        """
+        if self.forecast.draws is None:
+            return None
+        labels, by = self.targets.labels, list(self.targets.by or ())
+        columns = labels.set_index(by).index if by else labels.index
+        values = self.forecast.draws.view()
+        values.flags.writeable = False  # the intervals are read from these
+        return pd.DataFrame(values, columns=columns, copy=False)
+
+    def aggregate(self, by: By = None) -> "Prediction":
+        """The total over all rows, or subtotals by any of their columns, from the same replicates."""
+        targets, draws = self.targets.regrouped([] if by is None else by), self.forecast.draws
+        owner = (
+            group_rows(self.targets.rows.table, list(targets.by))[0] if targets.by else 0 * self.targets.unit
+        )
+        unit_owner = np.zeros(self.targets.n_units, np.int64)
+        unit_owner[self.targets.unit] = owner
+        if draws is None or not self.forecast.additive or np.any(unit_owner[self.targets.unit] != owner):
+            return Prediction(self._run, targets, self._run(targets))
+        sums = np.array([np.bincount(unit_owner, replicate) for replicate in draws])
+        return Prediction(self._run, targets, replace(self.forecast, draws=sums))
+
+    @cached_property
+    def observed(self) -> Floats | None:
+        """Each unit's total, if its rows hold the response."""
+        try:
+            return np.bincount(self.targets.unit, self.model.design.observed(self.targets.rows.table))
+        except BootcoverError:
+            return None
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the intervals should know: ids seen and new, failed refits, and the seed."""
+        notes, targets = {}, self.targets
+        for term, rows, integrated in zip(
+            self.model.design.terms, targets.rows.terms, targets.integrated, strict=True
+        ):
+            is_new = np.unique(rows.cluster) >= len(term.levels)
+            counts = "averaged over" if integrated else f"{np.sum(~is_new)} existing, {is_new.sum()} new"
+            notes[f"{term.group}: {counts}."] = None
+        if self.model.design.n_dropped:
+            notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
+        if self.forecast.failures:
+            notes[f"{self.forecast.tally.describe_failures()} and are left out."] = None
+        replicates = "" if self.forecast.draws is None else f", {len(self.forecast.draws)} replicates"
+        return [*notes, f"Method {self.method}{replicates}, seed {self.seed}."]
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        kind = (
+            "prediction intervals for totals"
+            if self.targets.quantity == "total"
+            else "confidence intervals for means"
+        )
+        try:
+            return " ".join([f"95% {kind}.", *self.notes]), self.intervals()
+        except BootcoverError as error:
+            return " ".join([str(error), *self.notes]), self._table
+
+    def __repr__(self) -> str:
+        return "{}\n{!r}".format(*self._overview())
+
+    def _repr_html_(self) -> str:
+        heading, table = self._overview()
+        return f"<p>{escape(heading)}</p>{table.to_html(max_rows=60)}"
+
+
+def predict(
+    model: Model,
+    newdata: NewData = None,
+    *,
+    by: By = None,
+    target: Target = "auto",
+    quantity: str = "total",
+    method: str | Method = "pivot",
+    n_boot: int = 1999,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+    reading: Mapping[str, Any] | None = None,
+) -> Prediction:
+    """Intervals for the totals of `newdata`'s rows, added up within the columns `by`.
+
+    `target` is "existing", "new", "population", "auto", or a mapping from grouping factors to those.
+    `quantity` is "total" (what will be observed) or "mean" (its expectation given the effects).
+    `method` is a name, or a function of a `Task`. `newdata=None` means a fresh outcome on the fitted rows.
+    """
+    require_model(model)
+    run = _Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs))
+    targets = build_targets(model.design, newdata, by=by, target=target, quantity=quantity, reading=reading)
+    return Prediction(run, targets, run(targets))

@@ -1,0 +1,74 @@
+"""A unit's predictor on the link scale, psi_hat, and its delta-method error, s."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.intervals.units import Units
+from bootcover.model.coordinates import State
+from bootcover.model.search import positive_inverse
+
+_ETA_STEP = 0.01
+
+
+class Predictor(NamedTuple):
+    eta: Floats  # (replicates, rows): effects at their modes if existing, at zero if new
+    psi: Floats
+    error: Floats
+
+
+def true_links(units: Units, state: State, effects: Floats) -> Floats:
+    """psi given all the effects."""
+    if units.are_rows and not any(units.targets.integrated):
+        return units.placement.predictor(state, effects)
+    return units.link_of(units.means(state, effects))
+
+
+def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Predictor:
+    """`state` holds the fits of the responses `y`."""
+    family, placement = units.family, units.placement
+    eta = placement.predictor(state, placement.extend(state, state.modes))
+    if any(units.targets.integrated) and family.link != "identity":
+        return _integrated_predictor(units, state, y, penalised, eta)
+    if units.are_rows or family.link == "identity":
+        psi, shares = units.sum(eta * units.weights), units.weights
+    else:
+        means = family.inverse_link(eta)
+        psi = units.link_of(means)
+        shares = family.mean_slope(eta, means) * _per_mean(units, psi)
+    return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised))))
+
+
+def _per_mean(units: Units, psi: Floats) -> Floats:
+    """The slope of psi in each row's mean."""
+    slope = units.family.mean_slope(psi, units.family.inverse_link(psi))
+    return units.spread(1 / np.maximum(slope, 1e-300)) * units.weights
+
+
+def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:
+    """The integrated mean depends on the variances too, so their error joins the coefficients'."""
+    placement, c = units.placement, units.problem.coordinates
+    variance = placement.prior_variance(state, units.targets.integrated)
+    below, means, above = (units.family.integrated_mean(eta + k * _ETA_STEP, variance) for k in (-1, 0, 1))
+    psi = units.link_of(means)
+    per_mean = _per_mean(units, psi)
+    shares = (above - below) / (2 * _ETA_STEP) * per_mean
+    by_variance = (above - 2 * means + below) / (2 * _ETA_STEP**2) * per_mean  # the heat equation
+
+    slopes = np.zeros((c.n_parameters, *psi.shape))
+    for j in range(c.first_theta):
+        slopes[j] = units.sum(shares * placement.x[:, j])
+    for term in np.flatnonzero(units.targets.integrated):
+        z = placement.z[c.first_slot[term] : c.first_slot[term + 1]]
+        loadings = c.root(state.point, term).transpose(0, 2, 1) @ z
+        for j, (column, row) in enumerate(zip(*np.triu_indices(len(z)), strict=True), c.term_thetas[term]):
+            slopes[j] = units.sum(2 * by_variance * z[row] * loadings[:, column])
+    # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.
+    covariance = positive_inverse(
+        units.problem.hessians(state, y, penalised, central=False), state.point, 0.05
+    )
+    with_variances = covariance[:, c.first_theta :] @ slopes.transpose(1, 0, 2)
+    solved = np.linalg.solve(covariance[:, c.first_theta :, c.first_theta :], with_variances)
+    added = (with_variances * solved).sum(axis=1)
+    return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised)) + added))

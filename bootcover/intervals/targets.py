@@ -1,0 +1,188 @@
+"""What is to be predicted: the units, their rows, and which of their effects are existing, new or averaged."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design import Design
+from bootcover.design.arrays import ABSENT, Ints, RandomTerm, Rows, TermRows
+from bootcover.design.labels import group_rows
+from bootcover.errors import BootcoverError, did_you_mean, require_choice
+from bootcover.model.effects import distinct_rows
+
+TARGETS = ("auto", "existing", "new", "population")
+QUANTITIES = ("total", "mean")
+RESERVED_COLUMNS = ("target", "size", "estimate", "lower", "upper")
+
+By = str | Sequence[str] | None
+Target = str | Mapping[str, str]
+NewData = pd.DataFrame | str | PathLike[str] | Rows | None
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """`rows` are sorted by unit. In them, a cluster number past a term's fitted levels is a new cluster."""
+
+    design: Design
+    labels: pd.DataFrame  # a row per unit: the `by` columns, target, size
+    by: tuple[str, ...] | None
+    rows: Rows
+    unit: Ints
+    quantity: str
+    integrated: tuple[bool, ...]
+    cache: dict[Any, Any] = field(
+        default_factory=dict, repr=False
+    )  # for what follows from these and a fitter
+
+    @property
+    def n_units(self) -> int:
+        return len(self.labels)
+
+    def regrouped(self, by: By) -> "Targets":
+        """The same rows and clusters in other units."""
+        columns = _columns(self.rows.table, by)
+        return _grouped(self.design, self.rows, columns, self.quantity, self.integrated)
+
+
+def _columns(table: pd.DataFrame, by: By) -> tuple[str, ...] | None:
+    """`by` as the table spells it."""
+    if by is None:
+        return None
+    columns, folded = [], {str(name).casefold(): name for name in table.columns}
+    for name in _names(by):
+        if name not in table.columns and name.casefold() not in folded:
+            raise BootcoverError(
+                f"There is no column {name!r} to group by.{did_you_mean(name, table.columns)}"
+            )
+        columns.append(name if name in table.columns else folded[name.casefold()])
+    if clash := set(columns) & set(RESERVED_COLUMNS):
+        raise BootcoverError(
+            f"The intervals have their own column {clash.pop()!r}; rename yours to group by it."
+        )
+    return tuple(dict.fromkeys(columns))
+
+
+def _names(by: By) -> list[str]:
+    names = [] if by is None else list(by) if isinstance(by, list | tuple | pd.Index) else [by]
+    if not all(isinstance(name, str) for name in names):
+        raise BootcoverError(f"by must be a column's name or a list of names, not {by!r}.")
+    return names  # type: ignore[return-value]
+
+
+def _units(table: pd.DataFrame, by: tuple[str, ...] | None) -> tuple[Ints, pd.DataFrame]:
+    if by:
+        return group_rows(table, list(by))
+    unit = np.arange(len(table)) if by is None else np.zeros(len(table), np.int64)
+    return unit, pd.DataFrame(index=pd.RangeIndex(unit[-1] + 1))
+
+
+def _term_targets(design: Design, target: Target, by: tuple[str, ...] | None) -> list[str]:
+    """Each random term's target. A new cluster takes what is nested in it along."""
+    terms, chosen = design.terms, {}
+    if isinstance(target, Mapping):
+        for factor, choice in target.items():
+            require_choice("target", choice, TARGETS)
+            named = [i for i, term in enumerate(terms) if term.group == factor]
+            named = named or [i for i, term in enumerate(terms) if term.group.split(":")[0] == factor]
+            if not named:
+                raise BootcoverError(
+                    f"{factor!r} is not a grouping factor.{did_you_mean(factor, (t.group for t in terms))}"
+                )
+            chosen.update(dict.fromkeys(named, choice))
+    else:
+        require_choice("target", target, TARGETS)
+        named = [
+            i for i, term in enumerate(terms) if target == "new" and term.group.split(":")[0] in (by or ())
+        ]
+        chosen = dict.fromkeys(named or range(len(terms)), target)
+    for outer, choice in list(chosen.items()):
+        for inner in range(len(terms)):
+            if choice in ("new", "population") and inner not in chosen and design.nested_in(inner, outer):
+                chosen[inner] = choice
+    return [chosen.get(i, "auto") for i in range(len(terms))]
+
+
+def _clusters(
+    design: Design, term: RandomTerm, own: TermRows, target: str, table: pd.DataFrame, unit: Ints
+) -> Ints:
+    n_fitted, absent = len(term.levels), own.cluster[0] == ABSENT
+    if target == "existing" and absent:
+        raise BootcoverError(
+            f'target="existing" needs the column {" and ".join(map(repr, term.columns))} in newdata.'
+        )
+    if target == "existing" and own.cluster.max() >= n_fitted:
+        label = ":".join(map(str, table[list(term.columns)].iloc[int(np.argmax(own.cluster >= n_fitted))]))
+        raise BootcoverError(
+            f'{term.group} {label!r} is not in the fitted data; use target="auto" to predict it as new.'
+        )
+    if not absent:
+        return own.cluster + n_fitted * (target == "new")
+    if len(design.terms) > 1 and n_fitted == len(design.rows):  # an effect per observation is overdispersion
+        return n_fitted + np.arange(len(unit))
+    present = [column for column in term.columns if column in table.columns]
+    return n_fitted + distinct_rows(unit, group_rows(table, present)[0] if present else unit)[0]
+
+
+def _take(rows: Rows, order: Ints) -> Rows:
+    terms = tuple(
+        TermRows(t.z[order], t.cluster[order], None if t.step is None else t.step[order]) for t in rows.terms
+    )
+    arrays = {name: value[order] for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
+    return replace(rows, table=rows.table.iloc[order].reset_index(drop=True), terms=terms, **arrays)
+
+
+def _grouped(
+    design: Design,
+    rows: Rows,
+    by: tuple[str, ...] | None,
+    quantity: str,
+    integrated: tuple[bool, ...],
+    units: tuple[Ints, pd.DataFrame] | None = None,
+) -> Targets:
+    unit, labels = units or _units(rows.table, by)
+    if np.any(np.diff(unit) < 0):
+        order = np.argsort(unit, kind="stable")
+        rows, unit = _take(rows, order), unit[order]
+    kinds = np.zeros((3, len(labels)), bool)  # does the unit have existing, new and integrated effects?
+    for term, own, is_integrated in zip(design.terms, rows.terms, integrated, strict=True):
+        kinds[2 if is_integrated else (own.cluster >= len(term.levels)).astype(int), unit] = True
+    target = np.where(kinds.sum(axis=0) > 1, "mixed", np.take(TARGETS[1:], kinds.argmax(axis=0)))
+    size = np.bincount(unit, rows.size)
+    whole = np.rint(size)  # exp(log(exposure)) is a hair off
+    labels = labels.assign(target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size))
+    return Targets(design, labels, by, rows, unit, quantity, integrated)
+
+
+def build_targets(
+    design: Design,
+    newdata: NewData,
+    *,
+    by: By = None,
+    target: Target = "auto",
+    quantity: str = "total",
+    reading: Mapping[str, Any] | None = None,
+) -> Targets:
+    """`by=None` makes each row a unit, and `by=[]` makes one unit of them all."""
+    require_choice("quantity", quantity, QUANTITIES)
+    if newdata is None or isinstance(newdata, Rows):
+        rows = design.rows if newdata is None else newdata
+    else:
+        rows = design.new_rows(newdata, by=_names(by), reading=reading)
+    columns = _columns(rows.table, by)
+    unit, labels = _units(rows.table, columns)
+    if by is None and isinstance(newdata, pd.DataFrame) and len(newdata) == len(labels):
+        labels.index = newdata.index
+    elif by is None and newdata is None and design.n_dropped:
+        labels.index = np.flatnonzero(design.kept)
+    choices = _term_targets(design, target, columns)
+    terms = tuple(
+        replace(own, cluster=_clusters(design, term, own, choice, rows.table, unit))
+        for term, own, choice in zip(design.terms, rows.terms, choices, strict=True)
+    )
+    integrated = tuple(choice == "population" for choice in choices)
+    quantity = "mean" if any(integrated) else quantity
+    return _grouped(design, replace(rows, terms=terms), columns, quantity, integrated, (unit, labels))

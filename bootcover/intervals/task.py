@@ -1,0 +1,109 @@
+"""The one interface between the driver and an interval method.
+
+A method is a function of a `Task`. It returns draws of the units' totals, as (replicates, units); or a
+function from a level to (lower, upper); or, to run block by block on the workers, a `Sampler`.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats
+from bootcover.intervals.expectation import expected_totals
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.units import Units
+from bootcover.model.fitted import Model
+from bootcover.resampling.blocks import Block, Tally
+from bootcover.resampling.quantiles import central_interval, require_probability
+from bootcover.resampling.streams import Stream
+
+Endpoints = Callable[[float], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What a method is asked: intervals for these targets, from this model."""
+
+    model: Model
+    targets: Targets
+    n_boot: int
+    stream: Stream
+    truth: Model | None = None  # in a study, the model at its true parameters
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.stream.rng()
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """A row per unit: the `by` columns, `target` and `size`."""
+        return self.targets.labels
+
+    @property
+    def newdata(self) -> pd.DataFrame:
+        """The rows to predict, sorted by unit; `unit` numbers them."""
+        return self.targets.rows.table
+
+    @property
+    def unit(self) -> Any:
+        return self.targets.unit
+
+    @property
+    def units(self) -> Units:
+        return Units.of(self.model.problem, self.targets)
+
+    @cached_property
+    def estimate(self) -> Floats:
+        """Each unit's expected total."""
+        return expected_totals(self.model, self.units)
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """A method's answer: draws whose quantiles are the intervals, or else a rule for the endpoints."""
+
+    draws: Floats | None = None
+    rule: Endpoints | None = None
+    tally: Tally = field(default_factory=Tally)
+    additive: bool = False  # each row of draws is a joint draw of the units, so they may be added
+
+    def endpoints(self, level: float) -> tuple[Floats, Floats]:
+        require_probability("level", level)
+        if self.draws is not None:
+            return central_interval(self.draws, level)
+        assert self.rule is not None
+        return self.rule(level)
+
+    @property
+    def n_refits(self) -> int:
+        return self.tally.n_refits
+
+    @property
+    def n_singular(self) -> int:
+        return self.tally.n_singular
+
+    @property
+    def failures(self) -> Counter[str]:
+        return self.tally.failures
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """`draw` gives a row for each of a block's replicates, less those whose refit failed.
+
+    `refits` is the (scheme, penalised) that it asks the block for. `finish` turns all the rows into a rule,
+    if they are not themselves the draws.
+    """
+
+    draw: Callable[[Block, np.random.Generator], Floats]
+    refits: tuple[str, bool] | None = None
+    additive: bool = False
+    finish: Callable[[Floats], Endpoints] | None = None
+
+
+Method = Callable[[Task], Any]

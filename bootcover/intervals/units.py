@@ -1,0 +1,100 @@
+"""Sums over each unit's rows: expected totals, their place on the link scale, and outcomes."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.intervals.targets import Targets
+from bootcover.model.coordinates import State
+from bootcover.model.pattern import starts_of
+from bootcover.model.placement import Placement
+from bootcover.model.problem import Problem
+from bootcover.model.uncertainty import UnitErrors
+
+
+class Units:
+    """Arrays are (replicates, rows) or (replicates, units). A *mean* is per row and per trial."""
+
+    def __init__(self, problem: Problem, targets: Targets) -> None:
+        self.problem, self.family, self.targets, self.rows = problem, problem.family, targets, targets.rows
+        self.placement = Placement(problem, targets.rows, targets.integrated)
+        self.are_rows = targets.n_units == len(self.rows)
+        self._starts = starts_of(targets.unit, targets.n_units)[:-1]
+        self.trials = self.sum(self.rows.trials)
+        # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
+        trials = np.where(self.spread(self.trials) > 0, self.rows.trials, 1.0)
+        self.weights = trials / self.spread(self.sum(trials))
+
+    @classmethod
+    def of(cls, problem: Problem, targets: Targets) -> "Units":
+        """Built once for as long as the fitter stays the same, as it does across a study's data sets."""
+        if problem not in targets.cache:
+            if len(targets.cache) > 1:  # room for the fitted model's and the truth's
+                targets.cache.pop(next(iter(targets.cache)))
+            targets.cache[problem] = cls(problem, targets)
+        return targets.cache[problem]
+
+    @cached_property
+    def errors(self) -> UnitErrors:
+        return UnitErrors(self.placement, self.targets.unit)
+
+    def sum(self, values: Floats) -> Floats:
+        return values if self.are_rows else np.add.reduceat(values, self._starts, axis=-1)
+
+    def largest(self, values: Floats) -> Floats:
+        return np.maximum.reduceat(values, self._starts, axis=-1)
+
+    def spread(self, values: Floats) -> Floats:
+        """Each unit's value, on each of its rows."""
+        return values if self.are_rows else values.take(self.targets.unit, axis=-1)
+
+    def means(self, state: State, effects: Floats) -> Floats:
+        """Given all the effects, fitted and new, but for those that are integrated out."""
+        eta = self.placement.predictor(state, effects)
+        if any(self.targets.integrated):
+            return self.family.integrated_mean(
+                eta, self.placement.prior_variance(state, self.targets.integrated)
+            )
+        return self.family.inverse_link(eta)
+
+    def expected_totals(self, means: Floats) -> Floats:
+        return self.sum(means * self.rows.trials if self.family.name == "binomial" else means)
+
+    def link_of(self, means: Floats) -> Floats:
+        """psi, the link of each unit's mean."""
+        return self.family.link_function(self.sum(means * self.weights))
+
+    def scale(self, state: State) -> Any:
+        """What `outcomes` takes. None for a mean, which needs no weights or variances."""
+        return (
+            self.problem.coordinates.row_scale(state, self.rows) if self.targets.quantity == "total" else None
+        )
+
+    def outcomes(self, means: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+        """The quantity asked for: a drawn total, or its expectation."""
+        if self.targets.quantity == "mean" or self.family.name in ("poisson", "gaussian"):
+            return self.outcomes_of_totals(self.expected_totals(means), scale, rng)
+        return self.sum(self.family.draw(rng, means, self.rows.trials, scale))
+
+    def outcomes_of_totals(self, totals: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+        """For the families whose sums stay in the family, one draw serves a whole unit."""
+        if self.targets.quantity == "mean":
+            return totals
+        if self.family.name == "gaussian":
+            scale = scale * np.sqrt(self.trials) if scale.shape[1] == 1 else np.sqrt(self.sum(scale**2))
+        return self.family.draw(rng, totals, 1, scale)
+
+    def draw(self, state: State, fitted_effects: Floats, rng: np.random.Generator) -> Floats:
+        """Outcomes under these parameters and fitted effects, with the new effects drawn."""
+        effects = self.placement.extend(state, fitted_effects, rng)
+        return self.outcomes(self.means(state, effects), self.scale(state), rng)
+
+    @cached_property
+    def touch_data(self) -> bool:
+        """Do the data say anything about these units' effects?"""
+        effect = self.placement.effect
+        return self.placement.chain.is_serial or bool(
+            np.any((effect >= 0) & (effect < self.problem.effects.count))
+        )

@@ -1,0 +1,94 @@
+"""Blocks of replicates: the unit of work and of randomness. Their sizes depend on the problem alone."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from numbers import Integral
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.errors import BootcoverError, FitError
+from bootcover.kernels.lanes import WIDTH
+from bootcover.model.coordinates import State
+from bootcover.model.fitted import Model
+from bootcover.model.problem import FAILURE_CAUSES, Fits
+from bootcover.resampling.streams import Stream
+
+MAX_FAILED_SHARE = 0.02
+_BLOCK_VALUES = 2**16  # replicates times rows: numpy's temporaries stay in the cache
+_LARGEST_BLOCK = 1000
+
+
+def require_count(name: str, count: int) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise BootcoverError(f"{name} must be a whole number of at least 1, not {count!r}.")
+
+
+def split_replicates(count: int, n_rows: int) -> list[slice]:
+    size = int(np.clip(_BLOCK_VALUES // n_rows // WIDTH * WIDTH, WIDTH, _LARGEST_BLOCK))
+    return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+@dataclass
+class Tally:
+    """What became of the refits. A singular one is a success."""
+
+    n_refits: int = 0
+    n_singular: int = 0
+    failures: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, model: Model, fits: Fits) -> "Tally":
+        singular = model.problem.coordinates.is_singular(fits.state.point) & (fits.failure == 0)
+        causes = Counter(FAILURE_CAUSES[code] for code in fits.failure[fits.failure > 0])
+        return cls(len(fits.failure), int(singular.sum()), causes)
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.n_refits + other.n_refits, self.n_singular + other.n_singular, self.failures + other.failures
+        )
+
+    def describe_failures(self) -> str:
+        causes = ", ".join(f"{cause}: {count}" for cause, count in self.failures.items())
+        return f"{self.failures.total()} of {self.n_refits} refits failed ({causes})"
+
+    def require_few_failures(self) -> None:
+        if self.failures.total() > MAX_FAILED_SHARE * self.n_refits:
+            raise FitError(
+                f"{self.describe_failures()}, more than {MAX_FAILED_SHARE:.0%}. Simplify the model."
+            )
+
+
+@dataclass(frozen=True)
+class Refits:
+    """A block's replicates whose refits succeeded: their true effects, their data and their estimates."""
+
+    effects: Floats
+    y: Floats
+    state: State
+    tally: Tally
+
+
+class Block:
+    def __init__(self, model: Model, replicates: slice, stream: Stream) -> None:
+        self.model, self.first, self.count = model, replicates.start, replicates.stop - replicates.start
+        self._stream = stream
+        self._refits: dict[tuple[str, bool], Refits] = {}
+
+    def simulate(self, scheme: str, penalised: bool = False) -> tuple[Floats, Floats]:
+        """The true effects and the responses."""
+        state = (self.model.penalised_estimate if penalised else self.model.estimate).state
+        simulator, rng = self.model.fitter.simulator, self._stream.child(scheme, penalised, self.first).rng()
+        effects = simulator.effects(state, scheme, self.count, rng)
+        return effects, simulator.responses(state, effects, rng)
+
+    def refits(self, scheme: str, penalised: bool = False) -> Refits:
+        """Computed once, however many methods ask."""
+        if (scheme, penalised) not in self._refits:
+            effects, y = self.simulate(scheme, penalised)
+            fits = (self.model.penalised_estimate if penalised else self.model.estimate).refit(y)
+            kept = fits.failure == 0 if fits.failure.any() else slice(None)
+            self._refits[scheme, penalised] = Refits(
+                effects[kept], y[kept], fits.state[kept], Tally.of(self.model, fits)
+            )
+        return self._refits[scheme, penalised]

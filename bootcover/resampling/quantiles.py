@@ -1,0 +1,50 @@
+"""Empirical quantiles: Q(p) = inf{t : F(t) >= p}, never interpolated."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.errors import BootcoverError
+
+_ROUNDING = 1e-9  # (1 - 0.95) / 2 * 1000 is a little over 25 in floating point
+_SORTED_AT_ONCE = 2**21
+
+
+def require_probability(name: str, value: float) -> None:
+    if not isinstance(value, Real) or not 0 < value < 1:
+        raise BootcoverError(f"The {name} must lie between 0 and 1, such as 0.95, not {value!r}.")
+
+
+def require_tail(n_boot: int, tail: float, purpose: str) -> None:
+    needed = math.ceil(1 / tail * (1 - _ROUNDING)) - 1
+    if n_boot < needed:
+        raise BootcoverError(
+            f"{purpose} needs at least {needed} replicates, and there are {n_boot}. Raise n_boot."
+        )
+
+
+def require_replicates(n_boot: int, level: float) -> None:
+    require_probability("level", level)
+    require_tail(n_boot, (1 - level) / 2, f"A {100 * level:g}% interval")
+
+
+def quantiles(draws: Floats, probabilities: Sequence[float]) -> Floats:
+    """A row for each probability, from `draws` with a row per replicate."""
+    count = len(draws)
+    ranks = [min(max(math.ceil(p * count - _ROUNDING), 1), count) - 1 for p in probabilities]
+    width = max(1, _SORTED_AT_ONCE // count)
+    result = np.empty((len(ranks), draws.shape[1]))
+    for first in range(0, draws.shape[1], width):
+        columns = draws[:, first : first + width].T.copy()
+        columns.sort()
+        result[:, first : first + width] = columns[:, ranks].T
+    return result
+
+
+def central_interval(draws: Floats, level: float) -> tuple[Floats, Floats]:
+    require_replicates(len(draws), level)
+    lower, upper = quantiles(draws, [(1 - level) / 2, (1 + level) / 2])
+    return lower, upper

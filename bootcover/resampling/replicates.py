@@ -1,0 +1,114 @@
+"""The result of refitting many responses, and confidence intervals from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats, Ints
+from bootcover.errors import BootcoverError, require_choice
+from bootcover.model.coordinates import State
+from bootcover.model.fitted import Model
+from bootcover.model.parameters import parameter_table
+from bootcover.model.problem import FAILURE_CAUSES
+from bootcover.model.standard_errors import standard_errors
+from bootcover.resampling.quantiles import central_interval, require_replicates
+
+INTERVAL_METHODS = ("percentile", "basic", "studentised")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Replicates:
+    """A row per replicate. One whose refit failed keeps its row, with NaN values and the cause as its status."""
+
+    model: Model
+    seed: int | None
+    _state: State
+    _loglik: Floats
+    _failure: Ints
+    _find_errors: Callable[[], Floats]  # only studentised intervals need them, so they are not kept
+    statistic: pd.DataFrame | None = None
+    _observed_statistic: pd.Series | None = None
+
+    def __len__(self) -> int:
+        return len(self._failure)
+
+    @cached_property
+    def params(self) -> pd.DataFrame:
+        names, values = parameter_table(self.model.design, self.model.problem.coordinates, self._state)
+        values[self._failure > 0] = np.nan
+        return pd.DataFrame(values, columns=names)
+
+    @cached_property
+    def loglik(self) -> pd.Series:
+        return pd.Series(np.where(self._failure > 0, np.nan, self._loglik), name="loglik")
+
+    @cached_property
+    def status(self) -> pd.Series:
+        """Each refit's outcome: "ok", "singular", or why it failed."""
+        success = np.where(self.model.problem.coordinates.is_singular(self._state.point), "singular", "ok")
+        return pd.Series(
+            np.where(self._failure > 0, np.take(FAILURE_CAUSES, self._failure), success), name="status"
+        )
+
+    @cached_property
+    def _errors(self) -> Floats:
+        return self._find_errors()
+
+    def confint(self, level: float = 0.95, method: str = "percentile") -> pd.DataFrame:
+        """An interval for each parameter, and (but for "studentised") for each value of the statistic.
+
+        `replicates` counts those in which the value exists: a correlation does not, beside a zero sd.
+        """
+        method = "studentised" if method == "studentized" else method
+        require_choice("interval method", method, INTERVAL_METHODS)
+        require_replicates(int((self._failure == 0).sum()), level)
+        estimate, draws = self.model.params, self.params
+        if self.statistic is not None and method != "studentised":
+            estimate = pd.concat([estimate, self._observed_statistic])
+            draws = pd.concat([draws, self.statistic], axis=1)
+        centre, values = estimate.to_numpy(float), draws.to_numpy(float)
+        if method == "basic":
+            values = 2 * centre - values
+        elif method == "studentised":
+            own_errors = standard_errors(self.model, self.model.state, self.model.y)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values = centre - own_errors * (values - centre) / self._errors
+        defined = [column[~np.isnan(column)] for column in values.T]
+        ends = np.array([_interval_or_nan(column, level) for column in defined])
+        for row, name in enumerate(self.params.columns[len(self.model.coef) :], len(self.model.coef)):
+            if not name.startswith("log_sigma("):
+                ends[row] = np.clip(
+                    ends[row], *((-1, 1) if name.startswith(("corr(", "rho(")) else (0, np.inf))
+                )
+        table = {
+            "estimate": centre,
+            "lower": ends[:, 0],
+            "upper": ends[:, 1],
+            "replicates": list(map(len, defined)),
+        }
+        return pd.DataFrame(table, pd.Index(estimate.index, name="parameter"))
+
+    def _overview(self) -> tuple[str, pd.DataFrame]:
+        counts = ", ".join(f"{count} {status}" for status, count in self.status.value_counts().items())
+        heading = f"{len(self)} refits ({counts})" + ("" if self.seed is None else f", seed {self.seed}")
+        return heading, pd.DataFrame(
+            {"estimate": self.model.params, "mean": self.params.mean(), "sd": self.params.std()}
+        )
+
+    def __repr__(self) -> str:
+        heading, table = self._overview()
+        return f"{heading}\n{table.to_string()}"
+
+    def _repr_html_(self) -> str:
+        heading, table = self._overview()
+        return f"<p>{heading}</p>{table.to_html()}"
+
+
+def _interval_or_nan(values: Floats, level: float) -> list[float]:
+    try:
+        return [end[0] for end in central_interval(values[:, None], level)]
+    except BootcoverError:  # defined in too few replicates
+        return [np.nan, np.nan]
