@@ -13,7 +13,7 @@ from bootcover.design.arrays import ABSENT, Floats, Ints, RandomTerm, TermRows
 from bootcover.design.columns import Columns
 from bootcover.design.expressions import Scope
 from bootcover.design.formula import RandomSpec
-from bootcover.design.labels import MISSING, Factor, number_combinations
+from bootcover.design.labels import MISSING, Factor, number_combinations, warn_of_lookalikes
 from bootcover.design.limits import MAX_BLOCK_COLUMNS
 from bootcover.design.matrices import model_matrix
 from bootcover.design.times import TimeGrid, fit_grid
@@ -52,6 +52,8 @@ class FittedTerm:
 
 def fit_ids(columns: Columns, name: str) -> Factor:
     ids = columns.ids(name)
+    if columns.kind(name) == "text":
+        warn_of_lookalikes(ids.labels, name)
     if "NA" in ids.labels and all(text.isdigit() for text in ids.labels if text != "NA"):
         warnings.warn(
             f"'NA' in column {name!r} is taken as one cluster's id. Leave the cell empty if the id is missing.",

@@ -69,6 +69,9 @@ class Columns:
             return _OBJECT_KINDS.get(pd.api.types.infer_dtype(series.dropna()), "text")
         return _KINDS.get(series.dtype.kind, "text")
 
+    def is_ordered(self, name: str) -> bool:
+        return bool(getattr(self.series(name).dtype, "ordered", False))
+
     def labelled(self, name: str) -> Factor:
         if name not in self._factors:
             self._factors[name] = factorize(self.series(name))

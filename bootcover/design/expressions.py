@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.design.arrays import Floats
-from bootcover.design.columns import Columns, days
+from bootcover.design.columns import Columns, Mask, days
 from bootcover.design.functions import FUNCTIONS, operate
 from bootcover.design.labels import Factor, factorize
 from bootcover.design.syntax import Node
@@ -72,10 +72,12 @@ class Scope:
                 result = operate(call, operator, result, self.value(arg))
             return result
 
-    def numbers(self, node: Node, what: str) -> Floats:
-        """A finite number for each row."""
+    def numbers(self, node: Node, what: str, zero_in: Mask | None = None) -> Floats:
+        """A finite number for each row; zero in the rows `zero_in`, whatever the expression gives there."""
         numbers = self._call(node).numbers(self.value(node))
         numbers = np.full(len(self.columns), numbers) if numbers.ndim == 0 else numbers
+        if zero_in is not None:
+            numbers = np.where(zero_in, 0.0, numbers)
         self.columns.require_finite(numbers, what)
         return numbers
 

@@ -119,6 +119,13 @@ class Design:
         response = self._spec.response
         return response.values(self._scope(table, (*response.columns, *response.trial_columns), [], None))
 
+    def with_response(self, y: Floats) -> pd.DataFrame:
+        """A copy of `rows.table` whose response, under this formula, is `y`."""
+        table = self.rows.table.copy()
+        for name, values in self._spec.response.as_columns(np.asarray(y, float), self.rows.trials).items():
+            table[name] = values
+        return table
+
     def _spelling(self, name: str) -> str:
         names = self.rows.table.columns
         alike = [] if name in names else [other for other in names if name_key(other) == name_key(name)]
@@ -134,16 +141,16 @@ class Design:
         text = [
             name for name, kind in kinds.items() if kind == "text" or (kind is None and name not in needed)
         ]
-        summed = [name for name in response.trial_columns if name in response.columns]
+        summed = response.trial_columns if response.sums_the_successes else ()
         table = read_table(
             source,
-            columns=[name for name in (*needed, *by) if not (summed and name in response.trial_columns)],
+            columns=[name for name in (*needed, *by) if name not in summed],
             text=text,
             optional=[*response.columns, *(name for name in fitted if isinstance(name, str))],
             **(reading or {}),
         )
         if absent := [name for name in needed if name not in table.columns]:
-            both = " and ".join(map(repr, response.trial_columns))
+            both = " and ".join(map(repr, summed))
             raise BootcoverError(
                 f"The new rows have no column {absent[0]!r}. Their trials are the sum of {both}: add these "
                 f"(only the sum is used), or fit cbind({self.response}, n - {self.response}) and give n."
@@ -153,12 +160,8 @@ class Design:
         return Scope(columns, self._state, fitting=False)
 
     def _match_ids(self, columns: Columns) -> dict[str, Ints]:
-        whole = {
-            name
-            for term in self.terms
-            if all(map(columns.__contains__, term.columns))
-            for name in term.columns
-        }
+        complete = [term for term in self.terms if all(name in columns for name in term.columns)]
+        whole = {name for term in complete for name in term.columns}
         for term in self.terms:
             present = [name for name in term.columns if name in columns and name not in whole]
             if present and not set(present) <= set(self._spec.predictors):

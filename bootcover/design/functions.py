@@ -149,7 +149,14 @@ def _cut(call: Call, /, x: Value, breaks: Value, *, right: Value = bases.TRUE) -
     shown = next(
         texts
         for digits in range(3, 18)
-        if len(set(texts := [f"{edge:.{digits}g}".replace("inf", "Inf") for edge in edges])) == len(edges)
+        if len(
+            set(
+                texts := [
+                    f"{edge:.{digits}g}".replace("-inf", "-Inf").replace("inf", " Inf") for edge in edges
+                ]
+            )
+        )
+        == len(edges)
     )
     form = "({},{}]" if closed_right else "[{},{})"
     return Factor(codes, list(map(form.format, shown, shown[1:])), True)

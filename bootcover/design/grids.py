@@ -140,7 +140,7 @@ def _plausibility(rows: list[list[str]], wanted: Sequence[str], separator: str) 
     even_rows = max(widths.values(), default=0)
     named = max((_named(row, wanted) for row in rows), default=0)
     # Titles and labels hold spaces, and among them a column's name now and then.
-    return (named - 1, even_rows / 2) if separator == " " else (named, even_rows)
+    return (max(named - 1, 0), even_rows / 2) if separator == " " else (named, even_rows)
 
 
 def _find_header(rows: list[list[str]], wanted: Sequence[str]) -> int:

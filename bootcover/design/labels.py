@@ -4,6 +4,7 @@ import datetime
 import numbers
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.design.arrays import Ints
+from bootcover.design.names import name_key
 from bootcover.errors import BootcoverError, did_you_mean
 
 MISSING = -1
@@ -79,6 +81,17 @@ def factorize(values: pd.Series | np.ndarray) -> Factor:
     spellings = dict.fromkeys(labels)
     spellings.pop("", None)
     return factor if len(spellings) == len(labels) else factor.ordered_as(list(spellings))
+
+
+def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
+    """`north` beside `North` is probably a slip, but `Aa` beside `AA` is not, so both stay apart."""
+    seen: dict[str, str] = {}
+    for text in labels:
+        twin = seen.setdefault(name_key(text).rstrip("."), text)
+        if twin != text:
+            message = f"{name!r} has both {twin!r} and {text!r}, which are taken as different."
+            warnings.warn(f"{message} If they are one, spell them alike.", stacklevel=2)
+            return
 
 
 def r_order(labels: Sequence[str]) -> list[str]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.design.arrays import Floats
 from bootcover.design.expressions import Scope
-from bootcover.design.labels import MISSING, TRUTH, Factor
+from bootcover.design.labels import MISSING, TRUTH, Factor, warn_of_lookalikes
 from bootcover.design.limits import require_memory
 from bootcover.design.syntax import Node
 from bootcover.design.terms import Terms
@@ -83,6 +83,7 @@ def _variable(node: Node, scope: Scope) -> Factor | Basis:
         used = factor.without_unused()
         if not used.declared:
             scope.columns.require_real_factor(used, node.text)
+            warn_of_lookalikes(used.labels, node.text)
         if len(used.labels) < 2:
             raise BootcoverError(
                 f"{node.text!r} has only one level ({used.labels[0][:40]!r}) in the fitted rows. "

@@ -33,6 +33,11 @@ class Response:
         return column_names([self.outcome])
 
     @property
+    def sums_the_successes(self) -> bool:
+        """Whether the trials are successes plus failures, as in cbind(dead, alive)."""
+        return not self.proportion and not set(self.columns).isdisjoint(self.trial_columns)
+
+    @property
     def coding(self) -> str | None:
         return f"success is {self.levels[1]!r}" if self.levels else None
 
@@ -41,28 +46,28 @@ class Response:
         if self.family != "binomial" or (self.trial_parts and not self.proportion):
             return self
         value = scope.value(self.outcome)
-        if isinstance(value, np.ndarray) and value.dtype == bool:
-            return replace(self, levels=["FALSE", "TRUE"])
-        if not isinstance(value, Factor):
-            return self
-        used = value.without_unused().labels
-        numeric = sum(bool(NUMBER.fullmatch(text)) for text in used)
-        if set(used) <= {"0", "1"} or (numeric and (len(used) > 2 or numeric == 1)):
-            return self
-        if all(text.lower() in TRUTH for text in used) and (
-            len(used) != 2 or len({TRUTH[text.lower()] for text in used}) == 1
-        ):
-            return replace(self, levels=["FALSE", "TRUE"])
-        if len(used) != 2:
-            shown = ", ".join(repr(text[:20]) for text in used[:5]) + ", ..." * (len(used) > 5)
+        if isinstance(value, Factor):
+            return replace(self, levels=self._two_levels(value.without_unused().labels, scope))
+        is_truth = isinstance(value, np.ndarray) and value.dtype == bool
+        return replace(self, levels=["FALSE", "TRUE"]) if is_truth else self
+
+    def _two_levels(self, labels: list[str], scope: Scope) -> list[str] | None:
+        """None for numbers, which are checked as such, and where a stray word is named with its row."""
+        numeric = sum(bool(NUMBER.fullmatch(text)) for text in labels)
+        if numeric and not (numeric == len(labels) == 2 and set(labels) != {"0", "1"}):
+            return None
+        truths = [TRUTH.get(text.lower()) for text in labels]
+        if None not in truths and truths not in ([False, True], [True, False]):
+            return ["FALSE", "TRUE"]
+        node = self.outcome
+        if len(labels) != 2:
+            shown = ", ".join(repr(text[:20]) for text in labels[:5]) + ", ..." * (len(labels) > 5)
             raise BootcoverError(
-                f"The binomial response {self.outcome.text!r} must have two levels, but has {len(used)}: {shown}. "
-                f"Say which is a success, as in I({self.outcome.text} == {used[-1][:20]!r})."
+                f"The binomial response {node.text!r} must have two levels, but has {len(labels)}: {shown}. "
+                f"Say which is a success, as in I({node.text} == {labels[-1][:20]!r})."
             )
-        stated = self.outcome.kind != "name" or getattr(
-            scope.columns.series(self.outcome.value).dtype, "ordered", False
-        )
-        return replace(self, levels=used if stated else r_order(used))
+        in_order = node.kind != "name" or scope.columns.is_ordered(node.value)
+        return labels if in_order else r_order(labels)
 
     def trials(self, scope: Scope) -> Floats:
         if not self.trial_parts:
@@ -79,6 +84,8 @@ class Response:
             value = scope.value(self.outcome)
             if isinstance(value, Factor):
                 return match_levels(value, self.levels, scope, what).codes * self.trials(scope)
+        if self.proportion:
+            return self._successes(scope, what)
         y = scope.numbers(self.outcome, what)
         if self.family == "gaussian":
             return y
@@ -88,17 +95,36 @@ class Response:
         if self.family != "binomial":
             return _counts(y, scope, what)
         if not self.trial_parts:
-            rule = "must be 0 or 1. For counts write cbind(successes, failures); for proportions give the trials as weights"
-            columns.require((y == 0) | (y == 1), y, what, rule)
+            mend = "For counts write cbind(successes, failures); for proportions give the trials as weights"
+            columns.require((y == 0) | (y == 1), y, what, f"it must be 0 or 1. {mend}")
             return y
-        trials = self.trials(scope)
-        if self.proportion:
-            return self._successes(y, trials, scope, what)
         y = _counts(y, scope, what)
-        columns.require(y <= trials, y, what, "successes cannot exceed that row's trials")
+        columns.require(y <= self.trials(scope), y, what, "successes cannot exceed that row's trials")
         return y
 
-    def _successes(self, share: Floats, trials: Floats, scope: Scope, what: str) -> Floats:
+    def as_columns(self, y: Floats, trials: Floats) -> dict[str, np.ndarray]:
+        """The columns from which `values` would read `y`."""
+        node, others = self.outcome, [part for part in self.trial_parts if part[1].text != self.outcome.text]
+        is_ratio = self.proportion and node.tags == ("/",) and node.args[1].text == others[0][1].text
+        target = node.args[0] if is_ratio else node
+        has_failures = len(others) == 1 and others[0][0] > 0 and others[0][1].kind == "name"
+        if target.kind != "name" or (self.sums_the_successes and not has_failures):
+            raise BootcoverError(
+                f"The response {node.text!r} is computed, so it cannot be written back to its columns. "
+                "Give it a column of its own."
+            )
+        if self.levels:
+            return {target.value: np.array(self.levels)[(y > 0).astype(int)]}
+        if self.proportion and not is_ratio:
+            return {target.value: y / np.maximum(trials, 1)}
+        if self.family in ("gaussian", "gamma"):
+            return {target.value: y}
+        failures = {others[0][1].value: (trials - y).astype(np.int64)} if self.sums_the_successes else {}
+        return {target.value: y.astype(np.int64), **failures}
+
+    def _successes(self, scope: Scope, what: str) -> Floats:
+        trials = self.trials(scope)
+        share = scope.numbers(self.outcome, what, zero_in=trials == 0)
         rule = "with weights as trials it must be a proportion from 0 to 1. For counts write cbind(y, n - y)"
         scope.columns.require((share >= 0) & (share <= 1), share, what, rule)
         successes = np.round(share * trials)

@@ -1,6 +1,7 @@
 """A DataFrame or a file as a table with the columns that the caller needs."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from bootcover.errors import BootcoverError, did_you_mean
 
 Source = pd.DataFrame | str | os.PathLike[str]
 
+_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|all|overall", re.IGNORECASE)
 _OTHER_FORMATS = {
     ".xls",
     ".ods",
@@ -122,8 +124,20 @@ def _from_cells(
     named: dict[str, object] = {}
     for name, column in zip(respell(grid.header, wanted, [*columns, *text]), grid.columns, strict=True):
         named.setdefault(str(name), column)
-    return pd.DataFrame(
-        cells.type_columns(
-            named, needed=columns, text=text, decimal=decimal, dayfirst=dayfirst, usual_mark=grid.usual_mark
-        )
+    typed = cells.type_columns(
+        named, needed=columns, text=text, decimal=decimal, dayfirst=dayfirst, usual_mark=grid.usual_mark
     )
+    table = pd.DataFrame(typed)
+    _refuse_total_row(table, path)
+    return table
+
+
+def _refuse_total_row(table: pd.DataFrame, path: Path) -> None:
+    """A spreadsheet's closing row of sums would pass for one very large cluster."""
+    cells = table.iloc[-1] if len(table) > 2 else ()
+    word = next((cell for cell in cells if isinstance(cell, str) and _TOTAL.fullmatch(cell)), None)
+    if word:
+        numbers = table.select_dtypes("number")
+        last, above = numbers.iloc[-1], numbers.iloc[:-1].sum()
+        if ((last - above).abs() < 1e-3 * last.abs()).any():
+            raise BootcoverError(f"The last row of {path}, {word!r}, is the sum of the others. Remove it.")

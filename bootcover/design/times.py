@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -70,7 +70,8 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
 def _times(node: Node, scope: Scope) -> Factor:
     inner = node.args[0] if node.is_call("factor", "as.factor") and len(node.args) == 1 else node
     if inner.kind == "name" and inner.value in scope.columns:
-        return scope.columns.labelled(inner.value)
+        # Unordered categories are in whatever order the program that made them chose.
+        return replace(scope.columns.labelled(inner.value), declared=scope.columns.is_ordered(inner.value))
     value = scope.value(inner)
     return value if isinstance(value, Factor) else factorize(scope.numbers(inner, repr(inner.text)))
 
@@ -87,10 +88,10 @@ def _choose_clock(node: Node, times: Factor) -> Clock:
     if (dates := _dates(node, labels)) is not None:
         monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
         return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
-    if times.declared and not (_counts(labels) is not None and labels == sorted(labels)):
-        return "category"
     if _counts(labels) is not None:
         return "number"
+    if times.declared:
+        return "category"
     word = next(text for text in labels if not NUMBER.fullmatch(text))
     raise BootcoverError(
         f"The times in {node.text!r}, such as {word[:40]!r}, have no order. Use numbers or dates, or list "
@@ -141,9 +142,10 @@ def _common_step(times: Floats) -> float:
         return float(math.gcd(*map(int, np.unique(gaps))))
     with np.errstate(over="ignore"):
         ratios = np.minimum(gaps / gaps.min(), 2 * MAX_TIME_STEPS)
-    for parts in range(1, 11):  # steps in the shortest gap
+    for parts in range(1, 101):  # steps in the shortest gap
         counts = np.round(ratios * parts)
         step = float(np.ptp(times) / counts.sum())
-        if (np.abs((times[1:] - times[0]) / step - counts.cumsum()) <= _OFF_GRID).all():
+        misses = np.abs((times[1:] - times[0]) / step - counts.cumsum())
+        if misses.max() <= (_OFF_GRID if parts == 1 else 1e-6):
             return step
     return float(gaps.min())  # no grid fits, and the caller names the first time that is off this one

@@ -1,0 +1,168 @@
+"""Files as people have them."""
+
+import pandas as pd
+import pytest
+
+from bootcover import BootcoverError
+from bootcover.design import build_design, read_table
+
+CLEAN = "id,x,ok,day\n007,1.5,TRUE,2020-01-13\n7,-2.25,FALSE,2020-02-01\nNA,,TRUE,2020-03-01\n"
+EXPECTED = pd.DataFrame(
+    {
+        "id": ["007", "7", "NA"],
+        "x": [1.5, -2.25, None],
+        "ok": [True, False, True],
+        "day": pd.to_datetime(["2020-01-13", "2020-02-01", "2020-03-01"]),
+    }
+)
+LINES = CLEAN.splitlines()
+FORMS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n  \n"),
+    "title": "Trial of x, by id\nExported 2020,,,\n\n" + CLEAN,
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "row names": "\n".join(f'"{row or ""}",{line}' for row, line in enumerate(LINES)),
+    "write.table": "\n".join(
+        (f'"{row}" ' if row else "") + line.replace(",,", ",NA,").replace(",", " ")
+        for row, line in enumerate(LINES)
+    ),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator on rows": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",",
+    "trailing separator on the header": CLEAN.replace("\n", ",\n", 1),
+    "spaces": CLEAN.replace(",", " , "),
+    "spaces before quotes": "\n".join('"' + line.replace(",", '", "') + '"' for line in LINES),
+    "upper-case header": CLEAN.replace(LINES[0], LINES[0].upper()),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "truth values": CLEAN.replace("TRUE", "yes", 1).replace("FALSE", "false"),
+    "signs": CLEAN.replace("1.5", "+15E-1").replace("-2.25", "−2.25"),
+    "day first": CLEAN.replace("2020-01-13", "13.01.2020").replace("2020-02-01", "1.2.2020"),
+    "month first": CLEAN.replace("2020-01-13", "1/13/2020").replace("2020-02-01", "2/1/20"),
+    "month named": CLEAN.replace("2020-01-13", "13-Jan-2020").replace("2020-02-01", '"February 1, 2020"'),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="table.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def assert_expected(path, **options):
+    table = read_table(path, columns=list(EXPECTED), text=["id"], **options)
+    pd.testing.assert_frame_equal(table, EXPECTED, check_dtype=False)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_ordinary_forms_read_as_the_clean_file(form, write):
+    assert_expected(write(FORMS[form]))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_header_is_found_with_no_names_to_go_by(form, write):
+    table = read_table(write(FORMS[form])).rename(columns=str.lower)
+    pd.testing.assert_frame_equal(table[:2], EXPECTED[:2], check_dtype=False)
+
+
+def test_parquet_and_workbooks(tmp_path):
+    EXPECTED.to_parquet(tmp_path / "table.parquet")
+    assert_expected(tmp_path / "table.parquet")
+    with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
+        pd.DataFrame({"About": ["Made up"]}).to_excel(book, sheet_name="notes")
+        EXPECTED.to_excel(book, sheet_name="data", startrow=2)
+    assert_expected(tmp_path / "table.xlsx")
+    assert_expected(tmp_path / "table.xlsx", sheet="data")
+    with pytest.raises(BootcoverError, match="several sheets"):
+        read_table(tmp_path / "table.xlsx")
+    with pytest.raises(BootcoverError, match="Did you mean 'data'"):
+        read_table(tmp_path / "table.xlsx", sheet="dat")
+
+
+@pytest.mark.parametrize(
+    ("content", "option", "expected"),
+    [
+        ('a,x\n1,"1,234"\n2,5\n', {"decimal": "."}, 1234),
+        ('a,x\n0.5,"1,234"\n2,5\n', {"decimal": ","}, 1.234),
+        ('a,x\n1,"1,234"\n2,5.5\n', {"decimal": "."}, 1234),
+        ("a;x\n1;1.234\n2;5\n", {"decimal": ","}, 1234),
+        ("a\tx\n0,5\t1.234\n2\t5\n", {"decimal": "."}, 1.234),
+        ("a,x\n1,03/04/2020\n", {"dayfirst": True}, pd.Timestamp("2020-04-03")),
+        ("a,x\n1,03/04/2020\n", {"dayfirst": False}, pd.Timestamp("2020-03-04")),
+        ("a,x\n1,Zoë\n".encode("cp1252"), {"encoding": "cp1252"}, "Zoë"),
+        ("a,x\n1,Zoë\n".encode("utf-16"), {"encoding": "utf-16"}, "Zoë"),
+    ],
+)
+def test_what_is_ambiguous_names_the_option_that_settles_it(content, option, expected, write):
+    with pytest.raises(BootcoverError, match=f"--{next(iter(option))}"):
+        read_table(write(content), columns=["x"])
+    assert read_table(write(content), columns=["x"], **option).x[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a;x\n0,5;1,234\n", 1.234),
+        ('a,x\n1,"1,234.5"\n', 1234.5),
+        ("a;x\n1;1.234,5\n", 1234.5),
+        ("a;x\n1;1 234,5\n", 1234.5),
+        ("a,x\n1,1.234\n", 1.234),
+        ('a,x\n"1,234",09\n', 9),
+        ("a,x\n1,9007199254740993\n", 9007199254740993),
+    ],
+)
+def test_numbers_that_the_file_settles(content, expected, write):
+    assert read_table(write(content), columns=["x"]).x[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "t.csv", "is empty"),
+        ("a,x\n", "t.csv", "no rows"),
+        ("a,xx\n1,2\n", "t.csv", "Did you mean 'xx'"),
+        ("a,x\n1,2\n\n3,4,5\n6,7\n", "t.csv", "Line 4 .* 3 cells"),
+        ("a,x,b\n1,2,3\n3,4\n", "t.csv", "Line 3 .* 2 cells"),
+        ("a,x\n1,2,5\n3,4,5\n", "t.csv", "header .* 2 cells"),
+        ('a,x\n1,"2\n3,4\n', "t.csv", "never closed"),
+        ("a,x\np,1\nq,2\nTotal,3\n", "t.csv", "sum of the others"),
+        ("x,x\n1,2\n", "t.csv", "More than one column"),
+        ("a,x\n1,13/01/2020\n2,01/13/2020\n", "t.csv", "same order"),
+        ("a,x\n1,2\n", "t.xlsx", "not a readable"),
+        ("a,x\n1,2\n", "t.parquet", "not a readable"),
+        ("a,x\n1,2\n", "t.xls", "not supported"),
+    ],
+)
+def test_broken_files(content, name, message, write):
+    with pytest.raises(BootcoverError, match=message):
+        read_table(write(content, name), columns=["x"])
+
+
+def test_what_is_no_file(tmp_path):
+    for source in (tmp_path / "absent.csv", tmp_path, 3):
+        with pytest.raises(BootcoverError, match=r"Cannot read|must be a pandas DataFrame"):
+            read_table(source)
+
+
+def test_labels_keep_their_zeros_from_file_to_new_rows(write):
+    built = build_design(
+        "y ~ factor(code) + (1 | g)",
+        write("y,code,g,zip\n1,007,01,01\n2,7,1,1\n3,x,NA,1\n4,x,b,1\n"),
+        family="poisson",
+    )
+    assert built.terms[0].levels.tolist() == ["01", "1", "b", "NA"]
+    assert built.rows.table.zip.tolist() == ["01", "1", "1", "1"]
+    rows = built.new_rows(write("CODE,G,area\n007,NA,NA\n", "new.csv"), by=["area"])
+    assert (rows.x.tolist(), rows.terms[0].cluster.tolist(), rows.table.area[0]) == ([[1, 0, 0]], [3], "NA")
+
+
+def test_a_column_may_be_both_covariate_and_id(write):
+    built = build_design("y ~ t + (1 | t)", write("y;t\n1;0,5\n2;1,5\n"), family="poisson")
+    rows = built.new_rows(write("t;y\n1,5;\n", "new.csv"), by=["t"])
+    assert (rows.x.tolist(), rows.terms[0].cluster.tolist()) == ([[1, 1.5]], [1])
