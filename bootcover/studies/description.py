@@ -1,0 +1,89 @@
+"""A scenario in words, for a report and for the methods section of a paper."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bootcover.studies.schema import EFFECT_LAWS, VALUE_LAWS, ModelSpec, ScenarioSpec, Values
+from bootcover.studies.setting import Setting
+
+
+def describe(spec: ScenarioSpec, setting: Setting) -> str:
+    fitted, true = _model(setting.fit), _model(spec.truth)
+    how = (
+        "REML" if setting.fit.family == "gaussian" and setting.fit.reml is not False else "maximum likelihood"
+    )
+    if (setting.fit.quadrature or 1) > 1:
+        how += f" with {setting.fit.quadrature} quadrature points"
+    targets = [f"{aim.name} ({aim.fitted.n_units:,} {aim.fitted.quantity}(s))" for aim in setting.aims]
+    return " ".join(
+        [
+            _design(spec, setting),
+            f"The truth is {true}, {_parameters(spec, setting)}.",
+            f"{'The same model' if fitted == true else f'The model {fitted}'} is fitted by {how}.",
+            f"Targets: {', '.join(targets)}.",
+            f"{spec.n_datasets:,} data sets, each with {spec.n_boot:,} replicates.",
+        ]
+    )
+
+
+def _design(spec: ScenarioSpec, setting: Setting) -> str:
+    design = setting.truth.design
+    clusters = {term.group: len(term.levels) for term in design.terms}
+    text = f"{len(design.rows):,} rows in " + " and ".join(
+        f"{n:,} clusters ({name})" for name, n in clusters.items()
+    )
+    size = np.bincount(design.rows.terms[0].cluster, design.rows.size)
+    low, high = f"{size.min():.6g}", f"{size.max():.6g}"
+    text += f"; a {design.terms[0].group} has size {low if low == high else f'{low} to {high}'}."
+    if spec.design.periods:
+        text += f" There are {spec.design.periods} periods."
+    if columns := [f"{name} {_values(values)}" for name, values in spec.design.columns.items()]:
+        text += f" Columns: {'; '.join(columns)}."
+    if design.n_dropped:
+        text += f" {design.n_dropped:,} rows of the table have missing values and are left out."
+    if spec.design.redraw:
+        text += " That is one draw: each data set has its own design."
+    return text
+
+
+def _values(values: Values) -> str:
+    if values.values:
+        listed = ", ".join(map(str, values.values[:12])) + ", ..." * (len(values.values) > 12)
+        law = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
+    else:
+        settings = ", ".join(f"{key} {getattr(values, key):g}" for key in VALUE_LAWS[values.distribution])
+        law = f"{values.distribution} ({settings})"
+    return f"is {law}, by {values.per}"
+
+
+def _model(model: ModelSpec) -> str:
+    keys = ("link", "weights", "dispersion", "known_variance")
+    options = [f"{key.replace('_', ' ')} {getattr(model, key)}" for key in keys if getattr(model, key)]
+    return f"{model.formula} ({', '.join([str(model.family).replace('_', ' '), *options])})"
+
+
+def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
+    truth = setting.truth
+    true, law = truth.parameters, truth.law
+    parts = [f"{name} {value:.4g}" for name, value in zip(truth.design.x_names, true.coef, strict=True)]
+    for term, (sd, corr) in zip(truth.design.terms, true.random, strict=True):
+        parts.append(f"{term.group} sd {_numbers(sd)}")
+        if len(corr):
+            parts.append(f"{'serial ' * term.ar1}correlation {_numbers(corr)}")
+    if true.log_sigma is not None:
+        parts.append(f"residual sd {_numbers(np.exp(true.log_sigma))}")
+    extras = {
+        "shape": true.shape,
+        "overdispersion sd": spec.truth.overdispersion,
+        "zero inflation": spec.truth.zero_inflation,
+    }
+    parts += [f"{name} {value:.4g}" for name, value in extras.items() if value]
+    settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_LAWS[law.distribution])
+    effects = f"{law.distribution} effects" + (f" ({settings})" if settings else "")
+    source = "fitted to the data, " if spec.truth.data else ""
+    return f"{source}with {', '.join(parts)}, and {effects}"
+
+
+def _numbers(values: Iterable[float]) -> str:
+    return " / ".join(f"{value:.4g}" for value in values)

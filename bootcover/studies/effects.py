@@ -1,0 +1,85 @@
+"""True random effects: their law, and what they add to each row's linear predictor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bootcover.design.arrays import Floats, TermRows
+from bootcover.studies.schema import Effects
+
+
+def draw_standard(law: Effects, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+    """Independent draws with mean 0 and variance 1."""
+    match law.distribution:
+        case "t":
+            return rng.standard_t(law.df, shape) * np.sqrt(1 - 2 / law.df)
+        case "skewed":
+            return _standard_gamma(law, rng.standard_gamma(4 / law.skewness**2, shape))
+        case "mixture":
+            return _standard_mixture(law, rng.standard_normal(shape), rng.random(shape) < law.share)
+    return rng.standard_normal(shape)
+
+
+def quadrature(law: Effects, order: int = 64) -> tuple[Floats, Floats]:
+    """Nodes and weights for a law other than the normal: Gauss-Hermite, mapped through its quantiles."""
+    from scipy import special
+
+    z, weights = special.roots_hermitenorm(order)
+    weights /= weights.sum()
+    tail = special.ndtr(-np.abs(z))
+    if law.distribution == "t":
+        return -np.sign(z) * special.stdtrit(law.df, tail) * np.sqrt(1 - 2 / law.df), weights
+    if law.distribution == "skewed":
+        shape = 4 / law.skewness**2
+        quantiles = np.where(z < 0, special.gammaincinv(shape, tail), special.gammainccinv(shape, tail))
+        return _standard_gamma(law, quantiles), weights
+    upper = np.repeat([False, True], order)
+    return _standard_mixture(law, np.tile(z, 2), upper), np.outer([1 - law.share, law.share], weights).ravel()
+
+
+def _standard_gamma(law: Effects, gamma: Floats) -> Floats:
+    return (gamma - 4 / law.skewness**2) * law.skewness / 2
+
+
+def _standard_mixture(law: Effects, normal: Floats, upper: np.ndarray) -> Floats:
+    variance = 1 + law.share * (1 - law.share) * law.separation**2
+    return (normal + law.separation * (upper - law.share)) / np.sqrt(variance)
+
+
+@dataclass(frozen=True, eq=False)
+class TrueTerm:
+    """One random term. A cluster's effects are a vector: a value per column, or for AR(1) per time step."""
+
+    law: Effects
+    factor: Floats  # (k, k) Cholesky factor of the covariance; (1, 1) for AR(1)
+    rho: float | None  # AR(1) only
+    n_steps: int  # AR(1): from the first fitted time to the last
+
+    def draw(self, rng: np.random.Generator, *shape: int) -> Floats:
+        """(*shape, k or n_steps)"""
+        effects = draw_standard(self.law, rng, (*shape, len(self.factor))) @ self.factor.T
+        return effects if self.rho is None else self._continued(rng, effects, self.n_steps - 1)
+
+    def _continued(self, rng: np.random.Generator, paths: Floats, n_more: int) -> Floats:
+        assert self.rho is not None
+        shocks = draw_standard(self.law, rng, (*paths.shape[:-1], n_more))
+        longer = np.concatenate([paths, shocks * self.factor[0, 0] * np.sqrt(1 - self.rho**2)], axis=-1)
+        for step in range(paths.shape[-1], longer.shape[-1]):
+            longer[..., step] += self.rho * longer[..., step - 1]
+        return longer
+
+    def on_rows(self, rng: np.random.Generator, existing: Floats, rows: TermRows, n_draws: int) -> Floats:
+        """(n_draws or 1, rows). Existing clusters keep their effects; new clusters and times draw theirs."""
+        n_new = int(rows.cluster.max()) + 1 - len(existing)
+        before = after = 0
+        if rows.step is not None:
+            before, after = max(-int(rows.step.min()), 0), max(int(rows.step.max()) + 1 - self.n_steps, 0)
+        effects = existing[None]
+        if n_new > 0 or before or after:
+            kept = np.broadcast_to(existing, (n_draws, *existing.shape))
+            effects = np.concatenate([kept, self.draw(rng, n_draws, max(n_new, 0))], axis=1)
+        if rows.step is None:
+            return np.einsum("drk,rk->dr", effects[:, rows.cluster], rows.z)
+        if before or after:
+            effects = self._continued(rng, self._continued(rng, effects, after)[..., ::-1], before)[..., ::-1]
+        return effects[:, rows.cluster, rows.step + before]

@@ -1,0 +1,126 @@
+"""`run_study`."""
+
+import os
+import re
+import shutil
+import signal
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from bootcover.errors import BootcoverError
+from bootcover.resampling.streams import resolve_seed
+from bootcover.resampling.workers import progress_bar, resolve_jobs
+from bootcover.studies.folder import Folder, Manifest
+from bootcover.studies.manifest import build_manifest, require_same_study
+from bootcover.studies.plan import StudyPlan, plan_study
+from bootcover.studies.result import StudyResult
+from bootcover.studies.schedule import Schedule
+from bootcover.studies.study import Study, as_study
+
+MAX_SHARDS = 10_000
+
+
+class StudyInterrupted(KeyboardInterrupt):
+    """Ctrl-C or SIGTERM stopped a study. Its folder is whole, and the same call resumes it."""
+
+    def __init__(self, signal_number: int = signal.SIGINT) -> None:
+        super().__init__("Stopped. Finished data sets are kept: run it again with the same folder to resume.")
+        self.exit_status = 128 + signal_number
+
+
+def run_study(
+    study: Study | str | os.PathLike[str] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    n_jobs: int | None = None,
+    seed: int | None = None,
+    n_datasets: int | None = None,
+    n_boot: int | None = None,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    progress: bool = True,
+) -> StudyResult | StudyPlan:
+    """Run a coverage study: a Study, a TOML file, the name of an example, or by default the built-in one.
+
+    Results go to the folder `out`, and only what it lacks is computed. `seed`, `n_datasets` and `n_boot`
+    replace the study's. `shard="2/8"` does the second of eight parts; `scheduler` is a Dask address.
+    `dry_run` returns a plan with the expected time, and writes nothing.
+    """
+    study, n_jobs, part = as_study(study), resolve_jobs(n_jobs), _parse_shard(shard)
+    overrides = {"seed": seed, "n_datasets": n_datasets, "n_boot": n_boot}
+    if overrides := {key: value for key, value in overrides.items() if value is not None}:
+        study = study.replace(**overrides)
+    if dry_run:
+        return plan_study(study, n_jobs * part[1])
+    if out is None and shard is not None:
+        raise BootcoverError("Shards need a folder to share. Give `out`.")
+
+    folder = Folder(tempfile.mkdtemp(prefix="bootcover-") if out is None else out)
+    if out is None:
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+    with _stopping_cleanly():
+        manifest = _prepare(folder, study, part[1])
+        with folder.locked("shard-{}-of-{}".format(*part), wait=False):
+            manifest = _claim(folder, study, manifest)
+            schedule = Schedule(folder, study.scenarios, manifest["seed"], part)
+            done = schedule.n_wanted - schedule.n_left
+            with progress_bar("Data sets", schedule.n_wanted, initial=done, shown=progress) as bar:
+                schedule.run(n_jobs, scheduler, bar.update)
+            with folder.locked("folder", wait=True):
+                result = StudyResult(folder, manifest)
+                if result.complete:
+                    result.write_tables()
+    return result
+
+
+def _parse_shard(shard: str | None) -> tuple[int, int]:
+    if shard is None:
+        return 1, 1
+    match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", str(shard).strip())
+    if not match or not 1 <= int(match[1]) <= int(match[2]) <= MAX_SHARDS:
+        raise BootcoverError(
+            f"shard must be I/N with 1 <= I <= N <= {MAX_SHARDS:,}, such as 2/8, not {shard!r}."
+        )
+    return int(match[1]), int(match[2])
+
+
+def _prepare(folder: Folder, study: Study, n_shards: int) -> Manifest:
+    """Every refusal that needs no lock, so that a mistake leaves no folder behind."""
+    stored = folder.read_manifest()
+    seed = resolve_seed(stored["seed"] if stored and study.seed is None else study.seed)
+    if stored:
+        require_same_study(folder, stored, study, seed)
+    return build_manifest(study, seed, n_shards)
+
+
+def _claim(folder: Folder, study: Study, manifest: Manifest) -> Manifest:
+    with folder.locked("folder", wait=True):
+        stored = folder.read_manifest()
+        if stored and stored["seed"] != manifest["seed"]:  # another shard drew its seed first
+            manifest = _prepare(folder, study, manifest["n_shards"])
+        elif stored:
+            require_same_study(folder, stored, study, manifest["seed"])
+        if manifest != stored:
+            folder.write_manifest(manifest)
+    return manifest
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Ctrl-C and SIGTERM both unwind the run, which stops its workers and frees its locks."""
+
+    def stop(signal_number: int, _frame: Any) -> None:
+        raise StudyInterrupted(signal_number)
+
+    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.signal(number, stop) for number in signals}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

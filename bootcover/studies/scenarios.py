@@ -1,0 +1,151 @@
+"""From a study's settings to its scenarios: the named ones, each crossed with the grid."""
+
+import hashlib
+import itertools
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bootcover.errors import BootcoverError
+from bootcover.intervals.methods import method_name
+from bootcover.studies.schema import Header, ScenarioSpec
+from bootcover.studies.sources import TableSource
+
+MAX_SCENARIOS = 10_000
+Settings = dict[str, Any]
+Checked = TypeVar("Checked", bound=BaseModel)
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    name: str
+    grid: Settings  # its value of each grid key, as a number or text
+    spec: ScenarioSpec
+
+    @cached_property
+    def identity(self) -> Settings:
+        """All that one data set's result depends on. Defaults are left out, so later keys change nothing."""
+        identity = self.spec.model_dump(mode="json", exclude={"n_datasets"}, exclude_defaults=True)
+        if self.spec.design.clusters:  # their order is the nesting, and digests sort keys
+            identity["design"]["clusters"] = [list(item) for item in identity["design"]["clusters"].items()]
+        return identity
+
+    @cached_property
+    def key(self) -> str:
+        return _digest(self.identity)
+
+    def key_of(self, *sections: str) -> str:
+        return _digest([self.identity.get(section) for section in sections])
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
+
+
+def checked(schema: type[Checked], settings: Settings, where: str = "", **context: Any) -> Checked:
+    """Validate, and turn the first fault into one line that names its key."""
+    try:
+        return schema.model_validate(settings, context=context)
+    except ValidationError as error:
+        fault = error.errors()[0]
+    path = "".join(
+        f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in fault["loc"] if part != ""
+    )
+    if fault["type"] == "value_error":
+        message = str(fault["ctx"]["error"])
+    elif fault["type"] == "missing":
+        message = "this key is needed."
+    else:
+        message = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.60}."
+    raise BootcoverError(" ".join(f"{where}{path[1:] or 'study'}: {message}".split()))
+
+
+def expand(header: Header, base: Settings, open_table: Callable[[str], TableSource]) -> list[Scenario]:
+    axes = dict(_axes(header.grid))
+    count = max(1, len(header.scenarios)) * math.prod(map(len, axes.values()))
+    if count > MAX_SCENARIOS:
+        raise BootcoverError(
+            f"The study has more than {MAX_SCENARIOS:,} scenarios. Shorten or split the grid."
+        )
+    short = [key.split(".", 1)[-1] for key in axes]
+    titles = [name if short.count(name) == 1 else key for name, key in zip(short, axes, strict=True)]
+
+    scenarios = []
+    for (name, overrides), point in itertools.product(_named(header), itertools.product(*axes.values())):
+        settings = _merged(base, overrides)
+        for key, value in zip(axes, point, strict=True):
+            settings = _assigned(settings, key.split("."), value)
+        grid = {key: shown(value) for key, value in zip(axes, point, strict=True)}
+        parts = [f"{title}={value}" for title, value in zip(titles, grid.values(), strict=True)]
+        name = ", ".join([name, *parts] if name else parts) or header.name
+        where = f"Scenario {name!r:.200}: " if count > 1 else ""
+        scenarios.append(Scenario(name, grid, checked(ScenarioSpec, settings, where, open_table=open_table)))
+    _refuse_repeats(scenarios)
+    return scenarios
+
+
+def _axes(grid: Settings, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """TOML reads `truth.sd = [...]` as nested tables, and `"truth.sd" = [...]` as one key."""
+    for key, values in grid.items():
+        if isinstance(values, dict):
+            yield from _axes(values, f"{prefix}{key}.")
+        elif isinstance(values, list) and values and (prefix + key).count(".") < 5:
+            yield prefix + key, values
+        else:
+            raise BootcoverError(
+                f"The grid's {prefix + key!r:.60} must be a study's key with a list of values."
+            )
+
+
+def _named(header: Header) -> list[tuple[str, Settings]]:
+    named = []
+    for number, overrides in enumerate(header.scenarios, 1):
+        name = checked(Header, {"name": overrides.get("name", f"scenario {number}")}, "scenarios.").name
+        named.append((name, {key: value for key, value in overrides.items() if key != "name"}))
+    return named or [("", {})]
+
+
+def _merged(base: Any, overrides: Any) -> Any:
+    """Tables merge key by key. A distribution is replaced whole, because its keys belong together."""
+    if not isinstance(base, dict) or not isinstance(overrides, dict):
+        return overrides
+    if "distribution" in overrides or "values" in overrides:
+        return overrides
+    return base | {key: _merged(base.get(key), value) for key, value in overrides.items()}
+
+
+def _assigned(settings: Any, path: list[str], value: Any) -> Any:
+    if not path:
+        return value
+    table = settings if isinstance(settings, dict) else {}
+    return table | {path[0]: _assigned(table.get(path[0]), path[1:], value)}
+
+
+def shown(value: Any) -> Any:
+    if isinstance(value, dict):
+        return " ".join(str(shown(v)) if k == "distribution" else f"{k} {shown(v)}" for k, v in value.items())
+    if isinstance(value, list):
+        return f"[{', '.join(str(shown(item)) for item in value)}]"
+    if isinstance(value, TableSource):
+        return f"table {value.digest[:8]}"
+    if isinstance(value, int | float | str):
+        return value
+    return method_name(value) if callable(value) else str(value)
+
+
+def _refuse_repeats(scenarios: list[Scenario]) -> None:
+    names: set[str] = set()
+    keys: dict[str, str] = {}
+    for scenario in scenarios:
+        if scenario.name in names:
+            raise BootcoverError(f"Two scenarios are named {scenario.name!r:.200}. Rename or remove one.")
+        names.add(scenario.name)
+        if (first := keys.setdefault(scenario.key, scenario.name)) != scenario.name:
+            raise BootcoverError(
+                f"Scenarios {first!r:.200} and {scenario.name!r:.200} are the same. Remove one."
+            )

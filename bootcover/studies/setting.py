@@ -1,0 +1,143 @@
+"""One table of rows, with everything that all data sets on it share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.coverage.groups import Groups
+from bootcover.design import Design, build_design
+from bootcover.design.arrays import Floats
+from bootcover.design.labels import factorize
+from bootcover.errors import BootcoverError
+from bootcover.intervals.targets import Targets, build_targets
+from bootcover.model.fitting import Fitter
+from bootcover.resampling.streams import Stream
+from bootcover.studies.layout import lay_out
+from bootcover.studies.parameters import true_parameters
+from bootcover.studies.schema import NEXT_PERIOD, ModelSpec, ScenarioSpec, TargetSpec
+from bootcover.studies.truth import Truth, Units
+
+
+@dataclass(frozen=True, eq=False)
+class Aim:
+    """One of the study's targets, as the fitted model sees it and as the truth does."""
+
+    name: str
+    fitted: Targets
+    true: Units
+    size: Floats
+    groups: Groups
+
+
+class Setting:
+    def __init__(self, spec: ScenarioSpec, stream: Stream) -> None:
+        self._reading = spec.design.reading.model_dump(exclude_none=True) if spec.design.reading else {}
+        if source := spec.truth.data or spec.design.table:
+            table, self._following = source.content, None
+        else:
+            table, self._following = lay_out(spec.design, stream)
+
+        design = _design(
+            spec.truth, table, "truth", response=spec.truth.data is not None, reading=self._reading
+        )
+        estimated = None if design.y is None else _fitter(spec.truth, design).fit(design.y)
+        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
+        self.oracle_fitter = _fitter(spec.truth, design) if "oracle" in spec.methods else None
+
+        self.fit = fitted_model(spec)
+        if any(
+            getattr(self.fit, key) != getattr(spec.truth, key)
+            for key in ("formula", "family", *design.options)
+        ):
+            design = _design(self.fit, design.rows.table, "fit", response=False)
+            if design.n_dropped:
+                raise BootcoverError("fit.formula uses a column with missing values. Remove those rows.")
+            if (
+                self.fit.family == spec.truth.family
+                and (design.rows.trials != self.truth.design.rows.trials).any()
+            ):
+                raise BootcoverError("fit.formula must have the same trials as truth.formula.")
+        self.fitter = _fitter(self.fit, design)
+
+        columns = [design.column(name) for name in spec.breakdown]
+        if "fit" in columns:
+            raise BootcoverError("breakdown: 'fit' is the breakdown by singular fits. Rename the column.")
+        self.aims = [self._aim(target, columns) for target in spec.targets]
+        for name in columns:
+            if not any(by == name for aim in self.aims for by, _ in aim.groups.keys):
+                raise BootcoverError(f"breakdown: {name!r} varies within the units of every target.")
+
+    def _aim(self, target: TargetSpec, breakdown: list[str]) -> Aim:
+        try:
+            fitted = self._targets(self.fitter.design, target)
+            same = self.fitter.design is self.truth.design
+            true = Units(self.truth, fitted if same else self._targets(self.truth.design, target))
+            _require_same_clusters(fitted, true.targets)
+        except BootcoverError as error:
+            raise BootcoverError(f"Target {target.label!r}: {error}") from None
+        size = fitted.labels["size"].to_numpy(dtype=float)
+        return Aim(
+            target.label, fitted, true, size, Groups(len(size), size, _unit_columns(fitted, breakdown))
+        )
+
+    def _targets(self, design: Design, target: TargetSpec) -> Targets:
+        by = [target.by] if isinstance(target.by, str) else target.by
+        if by is None:
+            by = list(self.fitter.design.terms[0].columns)
+        elif target.by == "row":
+            by = None
+        rows = None
+        if target.newdata is not None:
+            source = self._following if target.newdata == NEXT_PERIOD else target.newdata.content
+            rows = design.new_rows(source, by=by or (), reading=self._reading)
+        return build_targets(design, rows, by=by, target=target.target, quantity=target.quantity)
+
+
+def fitted_model(spec: ScenarioSpec) -> ModelSpec:
+    """`fit`, with the truth's value for each key left out. Another family inherits only the formula."""
+    keys = ModelSpec.model_fields if spec.fit.family in (None, spec.truth.family) else ["formula"]
+    inherited = {key: getattr(spec.truth, key) for key in keys}
+    return ModelSpec(**(inherited | spec.fit.model_dump(exclude_none=True)))
+
+
+def _design(model: ModelSpec, table: Any, section: str, **options: Any) -> Design:
+    assert model.formula is not None and model.family is not None
+    noise = {key: getattr(model, key) or None for key in ("weights", "dispersion", "known_variance")}
+    try:
+        return build_design(model.formula, table, family=model.family, **noise, **options)
+    except BootcoverError as error:
+        raise BootcoverError(f"{section}: {error}") from None
+
+
+def _fitter(model: ModelSpec, design: Design) -> Fitter:
+    quadrature = 1 if model.quadrature is None else model.quadrature
+    return Fitter(design, link=model.link, reml=model.reml, quadrature=quadrature)
+
+
+def _require_same_clusters(fitted: Targets, true: Targets) -> None:
+    """What "new" renews depends on the formula, and an interval is scored only against its own target."""
+    states: dict[frozenset[str], Any] = {}
+    for targets in (fitted, true):
+        for term, rows, averaged in zip(
+            targets.design.terms, targets.rows.terms, targets.integrated, strict=True
+        ):
+            state = np.where(averaged, -1, rows.cluster >= len(term.levels))
+            if (states.setdefault(frozenset(term.columns), state) != state).any():
+                raise BootcoverError(
+                    f"the true and the fitted model differ on whether {term.group!r} is new. "
+                    "Give the target factor by factor."
+                )
+
+
+def _unit_columns(targets: Targets, names: list[str]) -> dict[str, pd.Series]:
+    """Those of the columns that have one value in each unit; and the kind of unit, where kinds are mixed."""
+    table, first = targets.rows.table, np.unique(targets.unit, return_index=True)[1]
+    columns = {"kind": targets.labels["target"]} if targets.labels["target"].nunique() > 1 else {}
+    for name in names:
+        if name in table:
+            codes = factorize(table[name]).codes
+            if (codes == codes[first][targets.unit]).all():
+                columns[name] = table[name].iloc[first]
+    return columns

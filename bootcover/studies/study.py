@@ -1,0 +1,133 @@
+"""`Study`: the settings of a coverage study, from a TOML file or from Python."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.errors import BootcoverError, did_you_mean, require_choice
+from bootcover.model.fitted import Model
+from bootcover.studies.scenarios import Scenario, Settings, checked, expand
+from bootcover.studies.schema import Header, ScenarioSpec
+from bootcover.studies.sources import TableSource
+
+EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.toml"))}
+BUILT_IN = "tanks"
+MAX_FILE_BYTES = 1_000_000
+MAX_LINE_LENGTH = 10_000
+MAX_DEPTH = 10
+
+
+class Study:
+    """A coverage study. The arguments are the keys of a study file.
+
+    In Python, `methods` may also hold functions, a table may be a DataFrame, and `truth` may be a fitted
+    Model. Relative paths start from `folder`. Unknown keys and bad values are refused here.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str] = ".", /, **settings: Any) -> None:
+        self.folder = Path(folder).absolute()
+        self.settings: Settings = _plain(settings)
+        known = [*Header.model_fields, *ScenarioSpec.model_fields]
+        for key in self.settings:
+            if key not in known:
+                raise BootcoverError(f"Unknown study key {key!r:.60}.{did_you_mean(key[:60], known)}")
+        header = checked(Header, {k: v for k, v in self.settings.items() if k in Header.model_fields})
+        base = {k: v for k, v in self.settings.items() if k not in Header.model_fields}
+        self.name, self.seed = header.name, header.seed
+        self.scenarios = expand(header, base, cache(lambda name: TableSource.of_file(self.folder / name)))
+
+    @classmethod
+    def from_file(cls, path: str | os.PathLike[str]) -> "Study":
+        """Read a TOML study file. Its name is the study's, unless it gives another."""
+        path = Path(path)
+        return cls(path.parent, **({"name": path.stem} | _read_toml(path)))
+
+    def replace(self, **settings: Any) -> "Study":
+        """The study with these top-level keys replaced, in its named scenarios too."""
+        kept = dict(self.settings)
+        if "scenarios" in kept:
+            kept["scenarios"] = [
+                {key: value for key, value in scenario.items() if key == "name" or key not in settings}
+                for scenario in kept["scenarios"]
+            ]
+        return Study(self.folder, **(kept | settings))
+
+    def scenario(self, name: str | None = None) -> Scenario:
+        by_name = {scenario.name: scenario for scenario in self.scenarios}
+        if name is None:
+            if len(by_name) > 1:
+                raise BootcoverError(f"The study has several scenarios. Name one.{did_you_mean('', by_name)}")
+            return self.scenarios[0]
+        require_choice("scenario", name, by_name)
+        return by_name[name]
+
+    def __repr__(self) -> str:
+        return f"<Study {self.name!r} with {len(self.scenarios)} scenario(s)>"
+
+
+def as_study(study: Study | str | os.PathLike[str] | None) -> Study:
+    """A Study from itself, a path, the name of an example, or None for the built-in one."""
+    if isinstance(study, Study):
+        return study
+    if study is None:
+        return Study.from_file(EXAMPLES[BUILT_IN])
+    if not isinstance(study, str | os.PathLike):
+        raise BootcoverError(f"A study is a Study or the path of a TOML file, not a {type(study).__name__}.")
+    return Study.from_file(study if os.path.isfile(study) else EXAMPLES.get(os.fspath(study), study))
+
+
+def _read_toml(path: Path) -> Settings:
+    name = repr(str(path))
+    if not os.path.exists(path):
+        raise BootcoverError(f"There is no study file {name}. The examples are: {', '.join(EXAMPLES)}.")
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_FILE_BYTES + 1)
+        # The parser's time is quadratic in the length of a dotted key.
+        if len(text) > MAX_FILE_BYTES or max(map(len, text.split("\n"))) > MAX_LINE_LENGTH:
+            raise BootcoverError(
+                f"{name} is too long: a study file holds {MAX_FILE_BYTES:,} characters, and a line "
+                f"{MAX_LINE_LENGTH:,}. Put long columns in design.table."
+            )
+        return tomllib.loads(text)
+    except OSError as error:
+        raise BootcoverError(f"Cannot read {name}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BootcoverError(f"{name} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        raise BootcoverError(f"{name} is not valid TOML: {error}.") from None
+
+
+def _plain(value: Any, depth: int = 0) -> Any:
+    """A copy in TOML's own types, but for tables and functions. A key set to None is left out."""
+    if depth > MAX_DEPTH:
+        raise BootcoverError(f"The study's settings nest more than {MAX_DEPTH} deep.")
+    if isinstance(value, Model):
+        value = _model_as_truth(value)
+    if isinstance(value, pd.DataFrame):
+        return TableSource.of_frame(value)
+    if isinstance(value, Mapping | pd.Series):
+        return {str(key): _plain(item, depth + 1) for key, item in value.items() if item is not None}
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_plain(item, depth + 1) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _model_as_truth(model: Model) -> Settings:
+    design = model.design
+    return dict(design.options) | {
+        "formula": design.formula,
+        "data": design.rows.table,
+        "family": model.family.name,
+        "link": model.family.link,
+        "reml": model.reml,
+        "quadrature": model.quadrature,
+    }

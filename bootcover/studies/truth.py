@@ -1,0 +1,147 @@
+"""The true model of a scenario: it makes data sets, and the totals that intervals are scored against.
+
+It works in NumPy on the design's arrays, and shares no code with the fitter whose intervals it judges.
+"""
+
+import numpy as np
+
+from bootcover.design import Design
+from bootcover.design.arrays import Floats, Rows
+from bootcover.design.limits import require_memory
+from bootcover.errors import BootcoverError
+from bootcover.intervals.targets import Targets
+from bootcover.model.families import get_family
+from bootcover.studies.effects import TrueTerm, quadrature
+from bootcover.studies.parameters import Parameters
+from bootcover.studies.schema import Effects, TruthSpec
+
+VALUES_AT_ONCE = 1_000_000
+LARGEST_RESPONSE = 1e15
+
+
+class Truth:
+    def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters) -> None:
+        self.spec, self.design, self.parameters = spec, design, parameters
+        self.family = get_family(spec.family, spec.link)
+        self.law = spec.effects or Effects()
+        if spec.zero_inflation and spec.family in ("gaussian", "gamma"):
+            raise BootcoverError(f"truth.zero_inflation is for counts, not for the family {spec.family!r}.")
+        self.terms = []
+        for rows, (sd, corr) in zip(design.rows.terms, parameters.random, strict=True):
+            if rows.step is None:
+                self.terms.append(
+                    TrueTerm(self.law, sd[:, None] * _correlation_factor(corr, len(sd)), None, 0)
+                )
+            else:
+                self.terms.append(TrueTerm(self.law, sd[:, None], corr[0], int(rows.step.max()) + 1))
+
+    def draw_data(self, rng: np.random.Generator) -> tuple[list[Floats], Floats]:
+        """Fresh effects for each term, and a response."""
+        effects = [
+            true.draw(rng, len(term.levels)) for true, term in zip(self.terms, self.design.terms, strict=True)
+        ]
+        rows = self.design.rows
+        y = self._outcomes(rng, self._predictor(rng, effects, rows, 1, []), rows, 1)[0]
+        if np.abs(y).max() > LARGEST_RESPONSE:
+            raise BootcoverError(f"A response is above {LARGEST_RESPONSE:g}. Lower truth.coef or truth.sd.")
+        return effects, y
+
+    def draw_totals(self, rng: np.random.Generator, effects: list[Floats], units: "Units", n: int) -> Floats:
+        """(n, units) draws of a target given the data set's effects; one row when nothing is left to draw."""
+        rows, blocks = units.targets.rows, []
+        for start in range(0, n, units.draws_at_once):
+            n_draws = min(units.draws_at_once, n - start)
+            eta = self._predictor(rng, effects, rows, n_draws, units.integrated)
+            if units.targets.quantity == "total":
+                values = self._outcomes(rng, eta, rows, n_draws)
+            else:
+                values = self._expected(eta, units) * rows.trials * (1 - self.spec.zero_inflation)
+            blocks.append(units.add_up(values))
+            if len(values) < n_draws:
+                break
+        return np.concatenate(blocks)
+
+    def _predictor(
+        self, rng: np.random.Generator, effects: list[Floats], rows: Rows, n_draws: int, skipped: list[int]
+    ) -> Floats:
+        eta = (rows.x @ self.parameters.coef + rows.offset)[None]
+        for place, term in enumerate(self.terms):
+            if place not in skipped:
+                eta = eta + term.on_rows(rng, effects[place], rows.terms[place], n_draws)
+        return eta
+
+    def _outcomes(self, rng: np.random.Generator, eta: Floats, rows: Rows, n_draws: int) -> Floats:
+        shape = (n_draws, len(rows))
+        if self.spec.overdispersion:
+            eta = eta + rng.normal(0, self.spec.overdispersion, shape)
+        mean = np.broadcast_to(self.family.inverse_link(eta), shape)
+        outcomes = self.family.draw(rng, mean, rows.trials, self._scale(rows))
+        if self.spec.zero_inflation:
+            return outcomes * (rng.random(shape) >= self.spec.zero_inflation)
+        return outcomes
+
+    def _scale(self, rows: Rows) -> Floats | float:
+        if self.family.name != "gaussian":
+            return self.parameters.shape or 1.0
+        log_sigma = self.parameters.log_sigma
+        return (1.0 if log_sigma is None else np.exp(rows.dispersion @ log_sigma)) / np.sqrt(rows.precision)
+
+    def _expected(self, eta: Floats, units: "Units") -> Floats:
+        """The mean per trial, with overdispersion and the population's effects integrated out."""
+        variance = self.spec.overdispersion**2
+        if self._needs_no_quadrature(units):
+            return self.family.integrated_mean(eta, variance + (units.loadings**2).sum(axis=1))
+        mean = np.zeros(eta.shape)
+        for node, weight in zip(*quadrature(self.law), strict=True):
+            mean += weight * self.family.integrated_mean(eta + node * units.loadings[:, 0], variance)
+        return mean
+
+    def _needs_no_quadrature(self, units: "Units") -> bool:
+        return self.law.distribution == "normal" or not units.integrated or self.family.link == "identity"
+
+    def require_population_mean(self, units: "Units") -> None:
+        """Refuse a population average that does not exist, or that one integral cannot give."""
+        if self._needs_no_quadrature(units):
+            return
+        start = f"The population average under {self.law.distribution} effects"
+        if units.loadings.shape[1] > 1 or self.terms[units.integrated[0]].rho is not None:
+            raise BootcoverError(f"{start} is supported for one scalar effect only. Drop that target.")
+        growth = np.max(units.loadings) if self.law.skewness > 0 else np.min(units.loadings)
+        heavy = {"t": np.any(units.loadings), "skewed": growth * self.law.skewness / 2 > 0.8}
+        if self.family.link == "log" and heavy.get(self.law.distribution):
+            raise BootcoverError(f"{start} and a log link is infinite, or nearly so. Drop that target.")
+
+
+class Units:
+    """A target's rows under the true model, ready to be added up."""
+
+    def __init__(self, truth: Truth, targets: Targets) -> None:
+        self.targets = targets
+        rows = targets.rows
+        self.integrated = [place for place, integrated in enumerate(targets.integrated) if integrated]
+        # What each independent standard effect that is integrated out adds to each row.
+        loadings = [rows.terms[place].z @ truth.terms[place].factor for place in self.integrated]
+        self.loadings = np.hstack([np.zeros((len(rows), 0)), *loadings])
+        truth.require_population_mean(self)
+
+        self._starts = np.searchsorted(targets.unit, np.arange(targets.n_units))
+        values = len(rows)
+        for term, true, term_rows in zip(truth.design.terms, truth.terms, rows.terms, strict=True):
+            steps = 0 if term_rows.step is None else true.n_steps + int(np.abs(term_rows.step).max())
+            n_clusters = max(len(term.levels), int(term_rows.cluster.max()) + 1)
+            values += (len(rows) + n_clusters) * len(true.factor) + n_clusters * steps
+        require_memory(32 * values, "the true effects")
+        self.draws_at_once = max(1, VALUES_AT_ONCE // values)
+
+    def add_up(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, self._starts, axis=1)
+
+
+def _correlation_factor(corr: Floats, k: int) -> Floats:
+    matrix = np.eye(k) * (1 + 1e-12)  # a correlation of exactly 1 is allowed
+    column, row = np.triu_indices(k, 1)
+    matrix[row, column] = corr
+    try:
+        return np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        raise BootcoverError("truth.corr: these correlations cannot all hold together.") from None
