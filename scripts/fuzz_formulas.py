@@ -87,7 +87,8 @@ def terms(rng: random.Random, depth: int) -> str:
         return expression(rng, rng.choice([0, 1, 1, 2, 3]))
     if roll < 0.5:
         return f"({terms(rng, depth - 1)})" + rng.choice(["", "^2", "^9", f"^{rng.choice(CONSTANTS)}"])
-    return f"{terms(rng, depth - 1)} {rng.choice(['+', '+', '-', '*', ':', '/', '%in%'])} {terms(rng, depth - 1)}"
+    operator = rng.choice(["+", "+", "-", "*", ":", "/", "%in%"])
+    return f"{terms(rng, depth - 1)} {operator} {terms(rng, depth - 1)}"
 
 
 def arguments(rng: random.Random) -> dict:
@@ -144,7 +145,8 @@ def main(seconds: int = 600, seed: int = 0) -> int:
             place = traceback.extract_tb(error.__traceback__)[-1]
             if faults.setdefault((place.filename, place.lineno), seed) == seed:
                 print(
-                    f"seed {seed}: {arguments(random.Random(seed))}\n  {place.filename}:{place.lineno} {error!r:.200}"
+                    f"seed {seed}: {arguments(random.Random(seed))}\n"
+                    f"  {place.filename}:{place.lineno} {error!r:.200}"
                 )
         slowest = max(slowest, time.process_time() - started)
         seed += 1

@@ -51,7 +51,7 @@ def find_aliasing(x: Floats, names: list[str]) -> Aliasing:
     image = triangle / scale
     spread, size = np.linalg.norm(image[1:], axis=0), np.linalg.norm(image, axis=0)
     negligible = _OF_SPREAD * spread + _OF_SIZE * size
-    pivots = np.abs(np.linalg.qr(image, mode="r").diagonal())
+    pivots = np.abs(np.diagonal(np.linalg.qr(image, mode="r")))
     adds = np.ones(width, dtype=bool)
     if len(pivots) < width or (pivots <= negligible).any():
         adds = _independent(image, negligible)
@@ -66,7 +66,7 @@ def find_aliasing(x: Floats, names: list[str]) -> Aliasing:
 
 
 def _triangle(x: Floats) -> Floats:
-    """A few rows with the inner products of x's columns. Without its first row, those of the centred columns."""
+    """A few rows with the inner products of x's columns; without the first row, of the centred columns."""
     width = x.shape[1] + 1
     step = max(_BLOCK_ROWS, 4 * width)
     triangle = np.empty((0, width))
@@ -75,7 +75,7 @@ def _triangle(x: Floats) -> Floats:
         stacked = np.ones((len(triangle) + len(block), width), order="F")
         stacked[: len(triangle)] = triangle
         stacked[len(triangle) :, 1:] = block
-        triangle = np.linalg.qr(stacked, mode="r")
+        triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
     return triangle[:, 1:]
 
 

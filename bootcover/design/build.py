@@ -104,5 +104,6 @@ def _require_residual(terms: tuple[RandomTerm, ...], rows: int, coefficients: in
             )
     if coefficients >= rows:
         raise BootcoverError(
-            f"The model has as many coefficients as rows ({rows:,}), which leaves nothing to estimate variances from."
+            f"The model has as many coefficients as rows ({rows:,}), which leaves "
+            "nothing to estimate variances from. Remove terms."
         )

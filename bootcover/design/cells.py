@@ -14,7 +14,8 @@ _MISSING = pa.array(["", "NA", "NaN", "nan", "<NA>"])
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
 _TIME = r"(?:[ T]\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_TIME}|\d{{4}}-(?:0[1-9]|1[0-2])")
+_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_TIME}")
+_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")  # a label in a file, and a date where one is needed
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _MONTH_NAMED = re.compile(
@@ -83,7 +84,7 @@ def type_columns(
 
 
 def _has_padded_codes(cells: pa.Array, needed: bool) -> bool:
-    """Whether reading numbers would lose something: 007 beside 7, or any padding in a column of unknown use."""
+    """Whether numbers would lose something: 007 beside 7, or any padding in a column of unknown use."""
     if not needed:
         return _first(cells, r"^0\d|^\d{19,}$") is not None
     if _first(cells, r"^0\d+$") is None:
@@ -112,8 +113,8 @@ def _choose_mark(
     elif file_mark and _first(cells, f"[{_OTHER_MARK[file_mark]}]") is None:
         return file_mark
     raise BootcoverError(
-        f"Column {name!r} holds {marked!r}, which is ambiguous: its mark may be a decimal mark or a thousands "
-        "separator. Give the decimal mark: decimal='.' or decimal=',' in read_table, or --decimal."
+        f"Column {name!r} holds {marked!r}, which is ambiguous: its mark may be a decimal mark or a "
+        "thousands separator. Give the decimal mark: decimal='.' or decimal=',' in read_table, or --decimal."
     )
 
 
@@ -136,7 +137,7 @@ def _truths_dates_or_text(name: str, cells: pa.Array, dayfirst: bool | None) -> 
         if len(set(truth.values())) < len(truth) or any(word.lower() in ("true", "false") for word in truth):
             return column.map(truth).astype("boolean" if cells.null_count else bool)
     if (
-        is_date(distinct[0].as_py())
+        _is_date(distinct[0].as_py())
         and (dates := parse_dates(name, distinct.to_pylist(), dayfirst)) is not None
     ):
         places = pc.index_in(cells, distinct).fill_null(-1).to_numpy()
@@ -144,13 +145,13 @@ def _truths_dates_or_text(name: str, cells: pa.Array, dayfirst: bool | None) -> 
     return column
 
 
-def is_date(text: str) -> bool:
+def _is_date(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED))
 
 
 def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd.DatetimeIndex | None:
     """The dates that the texts spell, or None if any is no date."""
-    if not all(map(is_date, texts)):
+    if not all(_is_date(text) or _YEAR_MONTH.fullmatch(text) for text in texts):
         return None
     year_last = [match for match in map(_YEAR_LAST.fullmatch, texts) if match]
     orders = [

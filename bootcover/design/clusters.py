@@ -13,7 +13,7 @@ from bootcover.design.arrays import ABSENT, Floats, Ints, RandomTerm, TermRows
 from bootcover.design.columns import Columns
 from bootcover.design.expressions import Scope
 from bootcover.design.formula import RandomSpec
-from bootcover.design.labels import MISSING, Factor, number_combinations, warn_of_lookalikes
+from bootcover.design.labels import MISSING, Factor, natural_order, number_combinations, warn_of_lookalikes
 from bootcover.design.limits import MAX_BLOCK_COLUMNS
 from bootcover.design.matrices import model_matrix
 from bootcover.design.times import TimeGrid, fit_grid
@@ -82,8 +82,8 @@ def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[Fi
         return FittedTerm(spec, term, keys, grid), TermRows(z, cluster, step)
     if spec.effects.terms and len((aliasing := find_aliasing(z, names)).dropped):
         raise BootcoverError(
-            f"The random effect {names[aliasing.dropped[0]]!r} of {spec.group!r} is zero throughout or repeats "
-            "the others in its term, so its variance cannot be estimated. Remove it."
+            f"The random effect {names[aliasing.dropped[0]]!r} of {spec.group!r} is zero throughout or "
+            "repeats the others in its term, so its variance cannot be estimated. Remove it."
         )
     return FittedTerm(spec, RandomTerm(spec.group, spec.columns, tuple(names), levels), keys, None), TermRows(
         z, cluster
@@ -104,17 +104,16 @@ def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
 
 def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
     """Each new row's place among the fitted ids of one column. Unseen ids count on from the last."""
-    ids = columns.ids(name)
-    known = set(fitted)
-    unseen = [text for text in ids.labels if text not in known]
+    ids = columns.labelled(name).without_unused()
+    unseen = natural_order(list(set(ids.labels).difference(fitted)))
     if unseen:
         lookalikes = {_loosely(text): text for text in fitted}
         for text in unseen:
             if twin := lookalikes.get(_loosely(text)):
                 row = columns.first_row(ids.codes == ids.labels.index(text))
                 raise BootcoverError(
-                    f"The id {text!r} in column {name!r}, {row}, differs from the fitted id {twin!r} only in "
-                    "letter case, zeros or spacing. Spell it the same, or give a new cluster a distinct id."
+                    f"The id {text!r} in column {name!r}, {row}, differs from the fitted id {twin!r} "
+                    "only in case, zeros or spacing. Spell it the same, or give a new cluster a distinct id."
                 )
     return ids.ordered_as([*fitted, *unseen]).codes
 

@@ -144,13 +144,13 @@ class Columns:
             )
 
     def require_finite(self, values: Floats, what: str) -> None:
+        """`values` has one number for each row, or several."""
         good = np.abs(values) < _LARGEST
-        if not good.all():
-            worst = np.take_along_axis(
-                values.reshape(len(self), -1), good.reshape(len(self), -1).argmin(1)[:, None], 1
-            )
-            rule = f"it must be finite (and under {_LARGEST:g}). Correct or remove such rows"
-            self.require(np.abs(worst[:, 0]) < _LARGEST, worst[:, 0], what, rule)
+        if values.ndim == 2 and not good.all():
+            self.require_finite(values[:, good.all(axis=0).argmin()], what)
+        self.require(
+            good, values, what, f"it must be finite (and under {_LARGEST:g}). Correct or remove such rows"
+        )
 
     def require_complete(self, names: Iterable[str]) -> None:
         for name in names:

@@ -41,7 +41,7 @@ def require_known_functions(nodes: Iterable[Node]) -> None:
 
 
 class Scope:
-    """Evaluates expressions. What they learn from the fitted rows is kept in `state`, and reused on new ones."""
+    """Evaluates expressions. What they learn from the fitted rows is kept in `state`, for new rows."""
 
     def __init__(self, columns: Columns, state: dict[str, Any], *, fitting: bool) -> None:
         self.columns = columns

@@ -167,8 +167,9 @@ class Design:
             if present and not set(present) <= set(self._spec.predictors):
                 absent = next(name for name in term.columns if name not in columns)
                 raise BootcoverError(
-                    f"The new rows have {present[0]!r} but no column {absent!r}, and a cluster of {term.group!r} "
-                    f"is known by both. Add {absent!r}, or remove {present[0]!r} to predict new clusters."
+                    f"The new rows have {present[0]!r} but no column {absent!r}, and a cluster of "
+                    f"{term.group!r} is known by both. Add {absent!r}, or remove {present[0]!r} to "
+                    "predict new clusters."
                 )
         names = [name for name in self._ids if name in whole]
         columns.require_complete(names)

@@ -12,10 +12,25 @@ from bootcover.design.labels import MISSING, TRUTH, Factor, number_combinations,
 from bootcover.design.values import Call, Value
 from bootcover.errors import did_you_mean
 
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": np.power}
-_ARITHMETIC |= {"%%": np.mod, "%/%": np.floor_divide}
-_LOGIC = {"==": np.equal, "!=": np.not_equal, "<": np.less, ">": np.greater, "<=": np.less_equal}
-_LOGIC |= {">=": np.greater_equal, "&": np.logical_and, "|": np.logical_or}
+_ARITHMETIC: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+_LOGIC: dict[str, np.ufunc] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    ">": np.greater,
+    "<=": np.less_equal,
+    ">=": np.greater_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
 
 
 def operate(call: Call, operator: str, left: Value, right: Value) -> Value:

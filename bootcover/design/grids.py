@@ -199,7 +199,9 @@ def _are_row_names(first: pa.Array, last: pa.Array) -> bool:
 
 def _grid(header: list[str], columns: list[pa.Array], usual_mark: str | None) -> Grid:
     """Trim the cells, and leave out blank rows and columns with no name."""
-    named = [(name.strip(), cells) for name, cells in zip(header, columns, strict=False) if name.strip()]
+    named = [
+        (" ".join(name.split()), cells) for name, cells in zip(header, columns, strict=False) if name.strip()
+    ]
     trimmed = [pc.utf8_trim_whitespace(cells) for _, cells in named]
     filled = pc.not_equal(pc.binary_join_element_wise(*trimmed, ""), "")
     return Grid([name for name, _ in named], [cells.filter(filled) for cells in trimmed], usual_mark)

@@ -120,7 +120,7 @@ def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
 
 
 def number_combinations(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
-    """Number the distinct combinations of codes in sorted order. Gives each row's number, and a row of each."""
+    """Number the combinations of codes in sorted order. Gives each row's number, and a row of each."""
     combined = pd.factorize(codes[0], sort=True)[0]
     for more in codes[1:]:
         combined = pd.factorize(combined * (more.max(initial=0) + 1) + more, sort=True)[0]

@@ -61,8 +61,8 @@ def match_levels(factor: Factor, levels: list[str], scope: Scope, what: str) -> 
     if (unseen := matched.codes == MISSING).any():
         value = factor.labels[factor.codes[unseen.argmax()]]
         raise BootcoverError(
-            f"{what} has the level {value[:60]!r} in {scope.columns.first_row(unseen)}, which the fitted data "
-            f"did not have.{did_you_mean(value, levels)}"
+            f"{what} has the level {value[:60]!r} in {scope.columns.first_row(unseen)}, which the "
+            f"fitted data did not have.{did_you_mean(value, levels)}"
         )
     return matched
 

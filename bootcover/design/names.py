@@ -7,7 +7,7 @@ from bootcover.errors import BootcoverError
 
 
 def name_key(name: object) -> str:
-    return unicodedata.normalize("NFKC", str(name)).strip().casefold()
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def respell(header: Sequence[object], wanted: Sequence[str], used: Sequence[str]) -> list[object]:

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from bootcover.design.names import respell
 from bootcover.errors import BootcoverError, did_you_mean
 
-Source = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|all|overall", re.IGNORECASE)
 _OTHER_FORMATS = {

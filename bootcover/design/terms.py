@@ -54,7 +54,7 @@ class _Variables:
         from formulaic import Formula
 
         terms = Formula(f"0 + {algebra}", _ordering="none")
-        return [tuple(sorted(int(factor.expr[1:]) for factor in term.factors)) for term in terms]  # type: ignore[attr-defined]
+        return [tuple(sorted(int(factor.expr[1:]) for factor in term.factors)) for term in terms]
 
     def rewrite(self, node: Node) -> tuple[str, int]:
         """The expression in placeholders, and a bound on its number of terms."""

@@ -45,13 +45,14 @@ class TimeGrid:
             raise BootcoverError(
                 f"The time {times.labels[times.codes[rows.argmax()]][:40]!r} of {self.node.text!r}, in "
                 f"{scope.columns.first_row(rows)}, is not on the fitted times' grid, whose step is "
-                f"{self.step:g}{unit} (the limit is {MAX_TIME_STEPS:,} steps). ar1() needs evenly spaced times."
+                f"{self.step:g}{unit} (the limit is {MAX_TIME_STEPS:,} steps). "
+                "ar1() needs evenly spaced times."
             )
         return np.round(exact).astype(np.int64)[times.codes]
 
 
 def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
-    """The coarsest grid through the fitted times, each row's step, and each fitted time's label by its step."""
+    """The coarsest grid through the fitted times, each row's step, and the times' labels by step."""
     declared = _times(node, scope)
     times = declared.without_unused()
     clock = _choose_clock(node, times)

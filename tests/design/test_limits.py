@@ -9,7 +9,7 @@ from bootcover.design.limits import cgroup_caps, require_memory
 
 def test_a_job_beyond_any_machine_is_refused():
     require_memory(2**25, "a small job")
-    with pytest.raises(BootcoverError, match="A large job would need 1,000,000.00 GB"):
+    with pytest.raises(BootcoverError, match=r"A large job would need 1,000,000\.00 GB"):
         require_memory(1e15, "a large job")
 
 
@@ -17,7 +17,8 @@ def test_a_job_beyond_any_machine_is_refused():
 def test_a_cap_on_address_space_counts():
     code = (
         "import resource, psutil; from bootcover.design.limits import available_memory;"
-        "cap = psutil.Process().memory_info().vms + 10**8; resource.setrlimit(resource.RLIMIT_AS, (cap, cap));"
+        "cap = psutil.Process().memory_info().vms + 10**8;"
+        "resource.setrlimit(resource.RLIMIT_AS, (cap, cap));"
         "print(available_memory())"
     )
     assert 0 < int(subprocess.check_output([sys.executable, "-c", code])) <= 10**8

@@ -37,7 +37,7 @@ def test_new_rows_need_trials_and_never_successes(left, options):
 def test_trials_from_successes_and_failures():
     built = design("cbind(y, alive)", alive=TABLE.n - TABLE.y)
     assert built.new_rows(pd.DataFrame({"y": [0], "alive": [9]})).trials.tolist() == [9]
-    with pytest.raises(BootcoverError, match="no column 'y'.*sum of 'alive' and 'y'"):
+    with pytest.raises(BootcoverError, match=r"no column 'y'.*sum of 'alive' and 'y'"):
         built.new_rows(pd.DataFrame({"alive": [9]}))
 
 
@@ -134,7 +134,7 @@ def test_invalid_options(family, options, message):
 
 
 def test_a_proportion_must_be_a_whole_number_of_successes():
-    with pytest.raises(BootcoverError, match="0.5 in row 1.*whole number of successes"):
+    with pytest.raises(BootcoverError, match=r"0.5 in row 1.*whole number of successes"):
         design(options={"weights": "n"}, y=0.5)
 
 
