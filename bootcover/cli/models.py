@@ -1,12 +1,18 @@
 """The commands that fit a model, bootstrap it and predict from it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import bootcover as bc
 from bootcover.cli import options
 from bootcover.cli.output import note, notes, save, show
+from bootcover.errors import BootcoverError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bootcover.intervals.prediction import Prediction
 
 Options = dict[str, Any]
 
@@ -69,6 +75,14 @@ def bootstrap(
     note(f"Refits: {counts}. Seed {replicates.seed}.")
     if out is None:
         show(limits)
+
+
+def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
+    draws = prediction.draws
+    if draws is None:
+        raise BootcoverError(f"The method {prediction.method!r} gives no draws. Leave out --draws.")
+    ids = draws.columns.to_frame().to_numpy(object)
+    return draws.set_axis([", ".join(map(str, unit)) for unit in ids], axis=1)
 
 
 def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
@@ -143,7 +157,9 @@ def predict(
         intervals = intervals.assign(level=level)
     if prediction.targets.quantity != "total":
         intervals = intervals.assign(quantity=prediction.targets.quantity)
-    save({out: intervals} | ({draws: prediction.draws} if draws else {}), plot, prediction, level=level)
+    save(
+        {out: intervals} | ({draws: _draws_table(prediction)} if draws else {}), plot, prediction, level=level
+    )
     notes(units.notes)
     if out is None:
         show(intervals)

@@ -133,7 +133,7 @@ def width(table: pd.DataFrame) -> style.Plot:
             ax.errorbar(row["mean_width"], row["coverage"], *errors, ls="", lw=1, **look)
         _coverage_on_y(ax, part)
         ax.set_xlabel("mean width")
-    style.add_legend(figure, 7)
+    style.add_legend(figure)
     return figure
 
 

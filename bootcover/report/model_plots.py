@@ -1,7 +1,7 @@
 """Figures of what comes from one fitted model: its predictions, bands and replicates."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -17,97 +17,99 @@ if TYPE_CHECKING:
 
 _NAMED_UNITS = 80
 _MOST_PARAMETERS = 48
+_MANY = 2000  # marks past which a PDF is slow to open, unless they are a picture
 _TARGETS = ("existing", "new", "population", "mixed")
 
 
 def plot_prediction(prediction: "Prediction", level: float = 0.95) -> style.Plot:
-    table = prediction.intervals(level)
-    ids = table.iloc[:, : table.columns.get_loc("target")]
+    table, ids = prediction.intervals(level), _unit_ids(prediction)
     order = np.argsort(-table["estimate"].to_numpy(), kind="stable")
-    table, named = table.iloc[order].reset_index(drop=True), len(table) <= _NAMED_UNITS
-    labels = [", ".join(map(str, row)) or "all" for row in ids.iloc[order[:_NAMED_UNITS]].to_numpy(object)]
-    quantity = prediction.targets.quantity
+    table = table.iloc[order].reset_index(drop=True)
+    named, of_totals = len(table) <= _NAMED_UNITS, prediction.targets.quantity == "total"
+    labels = (
+        [", ".join(map(str, unit)) or "all" for unit in ids.iloc[order].to_numpy(object)] if named else []
+    )
     figure, (ax,) = style.panels(
         [""],
-        heading=f"{style.percent(level)} {'prediction' if quantity == 'total' else 'confidence'} intervals",
+        heading=f"{style.percent(level)} {'prediction' if of_totals else 'confidence'} intervals",
         size=(6.0, 0.8 + 0.15 * len(table) if named else 5.5),
         margin=0.4 + style.text_width(labels),
     )
-    large = len(table) > 2000  # a PDF of so many lines is slow to open
-    for target, part in table.groupby("target", sort=False):
-        look = style.series(_TARGETS.index(str(target)))
-        ax.hlines(
-            part.index,
-            part["lower"],
-            part["upper"],
-            look["color"],
-            lw=1.5 if named else 0.6,
-            rasterized=large,
-        )
-        ax.plot(
-            part["estimate"],
-            part.index,
-            ls="",
-            ms=4 if named else 1.5,
-            label=target,
-            rasterized=large,
-            **look,
-        )
-    if prediction.observed is not None and quantity == "total":
-        _mark_observed(ax, table, np.asarray(prediction.observed)[order], rasterized=large)
+    _draw_intervals(ax, table, scale=1.0 if named else 0.4)
+    if of_totals and prediction.observed is not None:
+        _draw_observed(ax, table, prediction.observed[order], scale=1.0 if named else 0.4)
+    for artist in [*ax.lines, *ax.collections]:
+        artist.set_rasterized(len(table) > _MANY)
     if named:
         style.label_rows(ax, labels)
     else:
         ax.invert_yaxis()
-    ax.set_ylabel(style.literal(", ".join(map(str, ids.columns))) + ("" if named else ", ranked by estimate"))
-    ax.set_xlabel(
-        style.literal(f"{'' if quantity == 'total' else 'expected '}total {prediction.model.design.response}")
-    )
+    ax.set_ylabel(style.literal(", ".join(map(str, ids))) + ("" if named else ", ranked by estimate"))
+    response = style.literal(prediction.model.design.response)
+    ax.set_xlabel(f"total {response}" if of_totals else f"expected total {response}")
     ax.grid(axis="x", color=style.FAINT)
     style.add_legend(figure)
     return figure
 
 
-def _mark_observed(ax: Axes, table: pd.DataFrame, observed: np.ndarray, rasterized: bool) -> None:
+def _unit_ids(prediction: "Prediction") -> pd.DataFrame:
+    targets = prediction.targets
+    if targets.by is None:
+        return pd.DataFrame({"row": np.arange(1, targets.n_units + 1)})
+    return targets.labels[list(targets.by)]
+
+
+def _draw_intervals(ax: Axes, table: pd.DataFrame, scale: float) -> None:
+    for target, part in table.groupby("target", sort=False):
+        look = style.series(_TARGETS.index(str(target)))
+        ax.hlines(part.index, part["lower"], part["upper"], look["color"], linewidth=1.5 * scale)
+        ax.plot(part["estimate"], part.index, linestyle="", ms=4 * scale, label=target, **look)
+
+
+def _draw_observed(ax: Axes, table: pd.DataFrame, observed: np.ndarray, scale: float) -> None:
     inside = (table["lower"] <= observed) & (observed <= table["upper"])
     outside = ~inside & ~np.isnan(observed)
-    for rows, marker, colour, label in (
-        (inside, "|", style.INK, "observed"),
-        (outside, "x", style.RED, "observed outside"),
-    ):
-        if rows.any():
-            ax.plot(
-                observed[rows],
-                table.index[rows],
-                marker,
-                color=colour,
-                mew=1.4,
-                label=label,
-                rasterized=rasterized,
-            )
+    if inside.any():
+        look: dict[str, Any] = {"color": style.INK, "ms": 6 * scale, "mew": 1.4, "label": "observed"}
+        ax.plot(observed[inside], table.index[inside], "|", **look)
+    if outside.any():
+        ax.plot(observed[outside], table.index[outside], "x", color=style.RED, label="observed outside")
 
 
 def plot_bands(bands: "Bands", level: float = 0.95) -> style.Plot:
-    table = bands.table(level)
-    figure, (ax,) = style.panels([""], size=(5.5, 3.6))
-    x, share = table[bands.over], style.percent(level)
-    ax.fill_between(
-        x, table["lower"], table["upper"], color=style.SKY, alpha=0.3, lw=0, label=f"{share} prediction band"
-    )
-    ax.fill_between(
-        x,
-        table["mean_lower"],
-        table["mean_upper"],
-        color=style.BLUE,
-        alpha=0.45,
-        lw=0,
-        label=f"{share} confidence band",
-    )
+    table, design = bands.table(level).sort_values(bands.over), bands.total.model.design
+    held = ", ".join(f"{name} = {value}" for name, value in bands.at.items())
+    target = f"target {', '.join(bands.total.targets.labels['target'].unique())}"
+    figure, (ax,) = style.panels([f"{target}, at {held}" if held else target], size=(6.0, 3.6))
+
+    def position(values: pd.Series) -> pd.Series:
+        return values if values.dtype.kind in "iufM" else values.map(style.literal)
+
+    x = position(table[bands.over])
+    for prefix, name, colour in (("", "prediction", style.SKY), ("mean_", "confidence", style.BLUE)):
+        label = f"{style.percent(level)} {name} band"
+        ends = table[f"{prefix}lower"], table[f"{prefix}upper"]
+        ax.fill_between(x, *ends, color=colour, alpha=0.35, linewidth=0, label=label)
     ax.plot(x, table["estimate"], color=style.INK, label="estimate")
-    ax.set(xlabel=style.literal(bands.over), ylabel=style.literal(bands.model.design.response))
+    if (alike := _rows_like(bands)).any():
+        ax.set_xlim(ax.get_xlim())
+        points = position(design.rows.table.loc[alike, bands.over]), design.y[alike]
+        ax.plot(
+            *points, ".", color=style.INK, alpha=0.5, ms=4, label="observed", rasterized=alike.sum() > _MANY
+        )
+    ax.set(xlabel=style.literal(bands.over), ylabel=style.literal(design.response))
     ax.grid(color=style.FAINT)
     style.add_legend(figure)
     return figure
+
+
+def _rows_like(bands: "Bands") -> np.ndarray:
+    """The fitted rows that the bands speak of: of the same size, and with the values that are held."""
+    rows = bands.total.model.design.rows
+    alike = np.isclose(rows.size, bands.total.targets.rows.size[0])
+    for name, value in bands.at.items():
+        alike &= (rows.table[name] == value).to_numpy(bool, na_value=False)
+    return alike
 
 
 def plot_replicates(

@@ -111,18 +111,19 @@ def percent_axis(axis: Axis, ticks: int = 4) -> None:
     axis.grid(color=FAINT)
 
 
-def add_legend(figure: Figure, columns: int = 4) -> None:
+def add_legend(figure: Figure) -> None:
     """One legend under the figure, for everything in it that was given a label."""
     entries = {
         str(artist.get_label()): artist for ax in figure.axes for artist in ax.get_legend_handles_labels()[0]
     }
     if entries:
-        fitting = int(figure.get_figwidth() / (text_width(list(entries)) + 0.6))
+        widths = [text_width([label]) + 0.7 for label in entries]
+        in_one_row = sum(widths) < figure.get_figwidth()
         figure.legend(
             list(entries.values()),
             list(entries),
             loc="outside lower center",
-            ncols=max(1, min(columns, fitting)),
+            ncols=len(widths) if in_one_row else max(1, int(figure.get_figwidth() / max(widths))),
             frameon=False,
             fontsize=FONT_SIZE,
         )
