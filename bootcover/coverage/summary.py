@@ -72,7 +72,7 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     if table["coverage_randomised"].notna().any():
         shown["ties randomised"] = _percent(table, "coverage_randomised")
     if ((table["coverage_weighted"] - table["coverage"]).abs() > 1e-9).any():
-        shown["by size"] = _numbers(table["coverage_weighted"], "{:.1%}")
+        shown["weighted"] = _numbers(table["coverage_weighted"], "{:.1%}")
     shown["below"], shown["above"] = _numbers(table["below"], "{:.1%}"), _numbers(table["above"], "{:.1%}")
     for name, column in (("width", "mean_width"), ("median", "median_width"), ("score", "interval_score")):
         shown[name] = _numbers(table[column], "{:,.0f}" if table[column].min() >= 1000 else "{:.4g}")
@@ -98,7 +98,7 @@ _LEGEND = {
     "data sets": "±: the Monte Carlo standard error, from the spread between data sets.",
     "95% limits": "95% limits: Wilson's for the coverage. They assume that clusters are independent.",
     "ties randomised": "ties randomised: without the excess that counts give. Compare it with the level.",
-    "by size": "by size: covered, with clusters weighted by size.",
+    "weighted": "weighted: covered, with clusters weighted by size.",
     "below": "below, above: how often the truth fell on that side of the interval.",
     "width": "width, median: mean and median width. score: width plus a penalty for misses; lower is better.",
     "failed": "failed: data sets that gave no interval. They are left out of the other columns.",

@@ -15,7 +15,10 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
     )
     if (setting.fit.quadrature or 1) > 1:
         how += f" with {setting.fit.quadrature} quadrature points"
-    targets = [f"{aim.name} ({aim.fitted.n_units:,} {aim.fitted.quantity}(s))" for aim in setting.aims]
+    targets = [
+        f"{aim.name} ({aim.fitted.n_units:,} {aim.fitted.quantity}{'s' * (aim.fitted.n_units > 1)})"
+        for aim in setting.aims
+    ]
     return " ".join(
         [
             _design(spec, setting),
@@ -35,7 +38,7 @@ def _design(spec: ScenarioSpec, setting: Setting) -> str:
     )
     size = np.bincount(design.rows.terms[0].cluster, design.rows.size)
     low, high = f"{size.min():.6g}", f"{size.max():.6g}"
-    text += f"; a {design.terms[0].group} has size {low if low == high else f'{low} to {high}'}."
+    text += f", of size {low if low == high else f'{low} to {high}'}."
     if spec.design.periods:
         text += f" There are {spec.design.periods} periods."
     if columns := [f"{name} {_values(values)}" for name, values in spec.design.columns.items()]:

@@ -1,24 +1,34 @@
 """The keys of a study file, and the values that each may take."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     PlainSerializer,
     PlainValidator,
-    ValidationInfo,
     model_validator,
 )
 
-from bootcover.errors import did_you_mean
-from bootcover.intervals.methods import METHOD_NAMES, method_name
+from bootcover.intervals.methods import method_name
 from bootcover.intervals.targets import QUANTITIES, TARGETS
-from bootcover.studies.sources import TableSource, method_identity
+from bootcover.studies.fields import (
+    LISTED,
+    Cell,
+    Level,
+    Method,
+    Name,
+    Number,
+    Numbers,
+    Positive,
+    Section,
+    Table,
+    choose,
+    one_of,
+    open_table,
+    require_distinct,
+    short_for,
+)
 
 NEXT_PERIOD = "next_period"
 # Each distribution with the keys that it takes.
@@ -36,78 +46,12 @@ VALUE_LAWS = {
 EFFECT_LAWS = {"normal": (), "t": ("df",), "skewed": ("skewness",), "mixture": ("share", "separation")}
 
 
-def _choose(value: Any, known: Iterable[str]) -> Any:
-    if not isinstance(value, str) or value not in known:
-        raise ValueError(f"{value!r:.60} is not known.{did_you_mean(f'{value!s:.60}', known)}")
-    return value
-
-
-def _one_of(known: Iterable[str]) -> AfterValidator:
-    return AfterValidator(lambda value: _choose(value, known))
-
-
-def _short_for(key: str) -> BeforeValidator:
-    """Lets a bare value stand for a table with this one key."""
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
-
-
-def _table(value: Any, info: ValidationInfo) -> TableSource:
-    if not isinstance(value, str | TableSource):
-        raise ValueError("must be the path of a table.")
-    assert info.context is not None
-    return value if isinstance(value, TableSource) else info.context["open_table"](value)
-
-
-def _level(value: float) -> float:
-    if not 0 < value < 1:
-        raise ValueError(f"a level lies between 0 and 1, such as 0.95, not {value:g}.")
-    return value
-
-
-def _cell(value: Any) -> Any:
-    if not (isinstance(value, str) or (isinstance(value, int | float) and abs(value) <= 1e15)):
-        raise ValueError("must be text, or a number of at most 1e15.")
-    return value
-
-
-_LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
-Name = Annotated[str, Field(min_length=1, max_length=200)]
-Number = Annotated[float, Field(ge=-1e15, le=1e15)]
-Positive = Annotated[float, Field(ge=1e-15, le=1e15)]
-Table = Annotated[Any, PlainValidator(_table), PlainSerializer(lambda table: table.digest)]
-# Numbers by name, or all of them in order under the name "".
-Numbers = Annotated[dict[str, Annotated[list[Number], _LISTED]], _short_for("")]
-Method = Annotated[
-    Any,
-    PlainValidator(lambda method: method if callable(method) else _choose(method, METHOD_NAMES)),
-    PlainSerializer(method_identity),
-]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            raise ValueError(f"must be a table of keys, not {given!r:.60}.")
-        for key in given:
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r:.60}.{did_you_mean(key[:60], cls.model_fields)}")
-        return given
-
-    def _refuse_other_keys(self, allowed: Iterable[str], beside: str) -> None:
-        if others := sorted(self.model_fields_set.difference(allowed)):
-            raise ValueError(f"{others[0]!r} does not go with {beside}. Remove one of them.")
-
-
 class Values(Section):
     """How a column's values, or counts of rows or clusters, come about."""
 
-    distribution: Annotated[str, _one_of(VALUE_LAWS)] = "rotation"
+    distribution: Annotated[str, one_of(VALUE_LAWS)] = "rotation"
     per: Name = "row"
-    values: Annotated[list[Annotated[Any, PlainValidator(_cell)]], _LISTED] = []
+    values: Annotated[list[Cell], LISTED] = []
     mean: Number = 0
     sd: Positive = 1
     low: Number = -1
@@ -118,7 +62,7 @@ class Values(Section):
         law, keys = self.distribution, VALUE_LAWS[self.distribution]
         if "values" in keys and not self.values:
             raise ValueError("give some 'values', or a 'distribution' that needs none.")
-        self._refuse_other_keys(("distribution", "per", *keys), f"the distribution {law!r}")
+        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {law!r}")
         if len({isinstance(value, str) for value in self.values}) > 1:
             raise ValueError("'values' mixes text and numbers.")
         if law in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
@@ -136,7 +80,7 @@ def _counts(counts: Values) -> Values:
     return counts
 
 
-Counts = Annotated[Values, _short_for("values"), AfterValidator(_counts)]
+Counts = Annotated[Values, short_for("values"), AfterValidator(_counts)]
 
 
 class Reading(Section):
@@ -148,10 +92,10 @@ class Reading(Section):
 
 class DesignSpec(Section):
     clusters: Annotated[dict[Name, Counts], Field(max_length=20)] = {}
-    layout: Annotated[str, _one_of(("nested", "crossed"))] = "nested"
+    layout: Annotated[str, one_of(("nested", "crossed"))] = "nested"
     rows: Counts | None = None
     periods: Annotated[int, Field(ge=1, le=100_000)] | None = None
-    columns: Annotated[dict[Name, Annotated[Values, _short_for("values")]], Field(max_length=1000)] = {}
+    columns: Annotated[dict[Name, Annotated[Values, short_for("values")]], Field(max_length=1000)] = {}
     redraw: bool = False
     table: Table | None = None
     reading: Reading | None = None
@@ -159,13 +103,11 @@ class DesignSpec(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.table is not None:
-            self._refuse_other_keys(("table", "reading"), "'table'")
+            self.refuse_other_keys(("table", "reading"), "'table'")
         built_in = ["row", "position", *(["period"] if self.periods else [])]
-        names = [*built_in, *self.clusters, *self.columns]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"the name {repeated[0]!r} is taken. Rename the column or factor.")
+        require_distinct("the design", [*built_in, *self.clusters, *self.columns])
         for column in self.columns.values():
-            _choose(column.per, [*built_in, *self.clusters])
+            choose(column.per, [*built_in, *self.clusters])
         for place, (name, counts) in enumerate(self.clusters.items()):
             if (place == 0 or self.layout == "crossed") and len(counts.values) != 1:
                 raise ValueError(f"clusters.{name} must be one number; only a nested factor's may vary.")
@@ -175,7 +117,7 @@ class DesignSpec(Section):
 class Effects(Section):
     """The law of the random effects, always scaled to mean 0 and variance 1."""
 
-    distribution: Annotated[str, _one_of(EFFECT_LAWS)] = "normal"
+    distribution: Annotated[str, one_of(EFFECT_LAWS)] = "normal"
     df: Annotated[float, Field(gt=2, le=1e6)] = 5
     skewness: Annotated[float, Field(ge=-20, le=20)] = 2
     share: Annotated[float, Field(gt=0, lt=1)] = 0.5
@@ -184,7 +126,7 @@ class Effects(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         law = self.distribution
-        self._refuse_other_keys(("distribution", *EFFECT_LAWS[law]), f"the distribution {law!r}")
+        self.refuse_other_keys(("distribution", *EFFECT_LAWS[law]), f"the distribution {law!r}")
         if abs(self.skewness) < 0.01:
             raise ValueError("for no skewness, use the distribution 'normal'.")
         return self
@@ -210,16 +152,16 @@ class TruthSpec(ModelSpec):
     coef: Numbers = {}
     sd: Numbers = {}
     corr: Numbers = {}
-    sigma: Annotated[list[Positive], _LISTED] = []
+    sigma: Annotated[list[Positive], LISTED] = []
     shape: Positive | None = None
-    effects: Annotated[Effects, _short_for("distribution")] | None = None
+    effects: Annotated[Effects, short_for("distribution")] | None = None
     overdispersion: Annotated[float, Field(ge=0, le=1e15)] = 0
     zero_inflation: Annotated[float, Field(ge=0, lt=1)] = 0
 
 
 def _target(value: Any) -> Any:
     for kind in value.values() if isinstance(value, dict) and value else [value]:
-        _choose(kind, TARGETS)
+        choose(kind, TARGETS)
     return value
 
 
@@ -233,10 +175,10 @@ class TargetSpec(Section):
     name: Name | None = None
     target: Annotated[Any, PlainValidator(_target)] = "auto"
     by: Annotated[Any, PlainValidator(_columns)] = None
-    quantity: Annotated[str, _one_of(QUANTITIES)] = "total"
+    quantity: Annotated[str, one_of(QUANTITIES)] = "total"
     newdata: Annotated[
         Any,
-        PlainValidator(lambda value, info: value if value == NEXT_PERIOD else _table(value, info)),
+        PlainValidator(lambda value, info: value if value == NEXT_PERIOD else open_table(value, info)),
         PlainSerializer(lambda table: getattr(table, "digest", table)),
     ] = None
 
@@ -260,14 +202,12 @@ class ScenarioSpec(Section):
     n_datasets: Annotated[int, Field(ge=1, le=10**8)] = 1000
     n_boot: Annotated[int, Field(ge=1, le=10**7)] = 999
     n_truth: Annotated[int, Field(ge=1, le=10**5)] = 100
-    methods: Annotated[list[Method], Field(min_length=1, max_length=100), _LISTED] = ["pivot"]
-    levels: Annotated[
-        list[Annotated[float, AfterValidator(_level)]], Field(min_length=1, max_length=100), _LISTED
-    ] = [0.95]
+    methods: Annotated[list[Method], Field(min_length=1, max_length=100), LISTED] = ["pivot"]
+    levels: Annotated[list[Level], Field(min_length=1, max_length=100), LISTED] = [0.95]
     targets: Annotated[
-        list[Annotated[TargetSpec, _short_for("target")]], Field(min_length=1, max_length=100), _LISTED
+        list[Annotated[TargetSpec, short_for("target")]], Field(min_length=1, max_length=100), LISTED
     ] = Field(["existing", "new"], validate_default=True)
-    breakdown: Annotated[list[Name], _LISTED] = []
+    breakdown: Annotated[list[Name], LISTED] = []
     design: DesignSpec = Field({}, validate_default=True)
     truth: TruthSpec
     fit: ModelSpec = Field({}, validate_default=True)
@@ -278,12 +218,11 @@ class ScenarioSpec(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        labels = [target.label for target in self.targets]
-        for key, names in (("methods", self.method_names), ("targets", labels), ("levels", self.levels)):
-            if repeated := [name for name in names if names.count(name) > 1]:  # type: ignore[attr-defined]
-                raise ValueError(f"{key} has {repeated[0]!r} twice. Remove one, or give it another name.")
+        require_distinct("methods", self.method_names)
+        require_distinct("targets", [target.label for target in self.targets])
+        require_distinct("levels", self.levels)
         if self.truth.data is not None:
-            self.design._refuse_other_keys(["reading"], "truth.data, whose rows are the design")
+            self.design.refuse_other_keys(["reading"], "truth.data, whose rows are the design")
         elif self.design.table is None and not self.design.clusters:
             raise ValueError("give design.clusters, such as {tank = 20}, or design.table, or truth.data.")
         if not self.design.periods and any(target.newdata == NEXT_PERIOD for target in self.targets):

@@ -104,9 +104,9 @@ def fitted_model(spec: ScenarioSpec) -> ModelSpec:
 
 def _design(model: ModelSpec, table: Any, section: str, **options: Any) -> Design:
     assert model.formula is not None and model.family is not None
-    noise = {key: getattr(model, key) or None for key in ("weights", "dispersion", "known_variance")}
+    options |= {key: getattr(model, key) or None for key in ("weights", "dispersion", "known_variance")}
     try:
-        return build_design(model.formula, table, family=model.family, **noise, **options)
+        return build_design(model.formula, table, family=model.family, **options)
     except BootcoverError as error:
         raise BootcoverError(f"{section}: {error}") from None
 

@@ -51,6 +51,8 @@ class Study:
     def replace(self, **settings: Any) -> "Study":
         """The study with these top-level keys replaced, in its named scenarios too."""
         kept = dict(self.settings)
+        if varied := [key for key in settings if key in kept.get("grid", {})]:
+            raise BootcoverError(f"The study's grid varies {varied[0]}, so it cannot be set. Edit the grid.")
         if "scenarios" in kept:
             kept["scenarios"] = [
                 {key: value for key, value in scenario.items() if key == "name" or key not in settings}
@@ -108,6 +110,8 @@ def _plain(value: Any, depth: int = 0) -> Any:
     """A copy in TOML's own types, but for tables and functions. A key set to None is left out."""
     if depth > MAX_DEPTH:
         raise BootcoverError(f"The study's settings nest more than {MAX_DEPTH} deep.")
+    if isinstance(value, int) and value.bit_length() > 256:
+        raise BootcoverError("A number in the study is far too large.")
     if isinstance(value, Model):
         value = _model_as_truth(value)
     if isinstance(value, pd.DataFrame):

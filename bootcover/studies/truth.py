@@ -142,6 +142,6 @@ def _correlation_factor(corr: Floats, k: int) -> Floats:
     column, row = np.triu_indices(k, 1)
     matrix[row, column] = corr
     try:
-        return np.linalg.cholesky(matrix)
+        return np.linalg.cholesky(matrix).astype(float)
     except np.linalg.LinAlgError:
         raise BootcoverError("truth.corr: these correlations cannot all hold together.") from None

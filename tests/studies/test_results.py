@@ -119,10 +119,27 @@ def test_data_sets_without_a_fit_are_counted_with_their_cause():
     assert "no events" in str(result)
 
 
-def test_a_method_that_does_not_apply_is_reported_and_does_not_stop_the_rest():
-    result = run(tanks(methods=["conformal", "plugin"], targets="existing", n_datasets=3))
-    assert result.table[["n_datasets", "n_failed"]].values.tolist() == [[0, 3], [3, 0]]
-    assert result.differences["n_datasets"].tolist() == [0]
+def test_users_methods_run_beside_ours_and_one_that_does_not_apply_is_reported():
+    def anything(task):
+        size = task.labels["size"].to_numpy()
+        return lambda level: (0 * size, size)
+
+    def nothing(task):
+        raise bc.NotApplicableError("Not for tanks.")
+
+    result = run(tanks(methods=[nothing, anything, "plugin"], targets="existing", n_datasets=3))
+    assert result.table[["n_datasets", "n_failed"]].values.tolist() == [[0, 3], [3, 0], [3, 0]]
+    assert result.table.loc[1, ["method", "coverage", "median_width"]].tolist() == ["anything", 1, 25]
+    assert result.table["coverage_randomised"].isna().tolist() == [True, True, False]
+    assert result.differences["n_datasets"].tolist() == [0, 0, 3]
+    assert "No interval from nothing: Not for tanks." in str(result)
+
+
+def test_a_target_that_means_different_things_to_the_truth_and_the_fit_is_refused():
+    truth = {"formula": "y ~ (1 | site/plot)", "coef": 0, "sd": [1, 1], "sigma": 1}
+    design, fit = {"clusters": {"site": 5, "plot": 3}, "rows": 2}, {"formula": "y ~ (1 | site)"}
+    with pytest.raises(bc.BootcoverError, match="differ on whether 'site' is new"):
+        run(bc.Study(design=design, truth=truth, fit=fit, targets={"target": "new", "by": "plot"}))
 
 
 def test_a_redrawn_design_is_summarised_over_all_its_sizes():

@@ -74,7 +74,8 @@ def start(tmp_path):
     for process in started:
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        process.wait()
+        process.stderr.close()
 
 
 def test_two_workers_one_of_which_is_killed(tmp_path, expected, eager_workers, monkeypatch):
