@@ -56,7 +56,7 @@ def fit_ids(columns: Columns, name: str) -> Factor:
         warn_of_lookalikes(ids.labels, name)
     if "NA" in ids.labels and all(text.isdigit() for text in ids.labels if text != "NA"):
         warnings.warn(
-            f"'NA' in column {name!r} is taken as one cluster's id. Leave the cell empty if the id is missing.",
+            f"'NA' in column {name!r} is taken as an id. Leave the cell empty if the id is missing.",
             stacklevel=2,
         )
     return ids

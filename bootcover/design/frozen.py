@@ -105,11 +105,12 @@ class Design:
             if name not in columns:
                 columns.table[name] = columns.table[self._spelling(name)]
         x, dispersion = fixed_matrix(spec, scope)[0], dispersion_matrix(spec, scope)[0]
-        self._fixed.require_estimable(x, columns)
+        trials = spec.response.trials(scope)
+        # A row with no trials has a total of zero whatever the coefficients.
+        self._fixed.require_estimable(x if trials.all() else x * (trials > 0)[:, None], columns)
         self._dispersion.require_estimable(dispersion, columns)
         ids = self._match_ids(columns)
         terms = tuple(term.rows(scope, ids) for term in self._fitted_terms)
-        trials = spec.response.trials(scope)
         return assemble_rows(
             spec, scope, self._fixed.reduce(x), self._dispersion.reduce(dispersion), trials, terms
         )

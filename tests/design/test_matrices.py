@@ -118,4 +118,8 @@ def test_a_constant_column_is_aliased():
 
 def test_rows_without_trials_identify_nothing():
     table = FITTED.assign(y=0, n=np.where(FITTED.f == "b", 0, 5))
-    assert build_design("cbind(y, n - y) ~ f + (1 | g)", table, family="binomial").aliased == ("fb",)
+    built = build_design("cbind(y, n - y) ~ f + (1 | g)", table, family="binomial")
+    assert built.aliased == ("fb",)
+    np.testing.assert_array_equal(built.new_rows(table).x, built.rows.x)
+    with pytest.raises(BootcoverError, match="not estimable"):
+        built.new_rows(table.assign(n=5))
