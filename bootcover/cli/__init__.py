@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -49,6 +50,7 @@ def commands() -> None:
 def main(args: Sequence[str] | None = None) -> NoReturn:
     # Exiting by an exception lets half-written drafts and worker processes be cleared away.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(_SIGNALLED + number))
+    warnings.showwarning = lambda message, *where: note(f"Warning: {message}")
     sys.exit(run(args))
 
 

@@ -10,6 +10,9 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from bootcover.report import style
 from bootcover.report.facets import PANEL_PER_METHOD, Facets, facets, list_facets
 
+_FAR = 0.15
+_SMALL_TEXT: dict[str, Any] = {"va": "center", "fontsize": style.FONT_SIZE - 1}
+
 
 def has_many_scenarios(table: pd.DataFrame) -> bool:
     return table["scenario"].nunique() > 1
@@ -22,9 +25,28 @@ def _listed(table: pd.DataFrame, heading: str) -> Facets:
     return list_facets(table, ["level", "target"], "method", heading, 3.6)
 
 
+def _near_level(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a method that is so far off that room for it would squeeze the others together."""
+    near = rows["coverage"] >= rows["level"] - _FAR
+    return rows[near] if near.any() else rows
+
+
 def _on_one_scale(table: pd.DataFrame, part: pd.DataFrame) -> pd.DataFrame:
     """The rows that the axis of `part`'s panel must have room for."""
-    return part if has_many_scenarios(table) else table[table["level"] == part["level"].iloc[0]]
+    return part if has_many_scenarios(table) else _near_level(table[table["level"] == part["level"].iloc[0]])
+
+
+def _measures(table: pd.DataFrame) -> dict[str, dict[str, Any]]:
+    """How to draw coverage, and coverage with ties randomised where that differs."""
+    looks = {"coverage": {"marker": "o", "color": style.BLUE, "label": "covered"}}
+    if ((table["coverage"] - table["coverage_randomised"]).abs() > 0.002).any():
+        looks["coverage_randomised"] = {
+            "marker": "D",
+            "color": style.RED,
+            "mfc": "w",
+            "label": "ties randomised",
+        }
+    return looks
 
 
 def _coverage_range(rows: pd.DataFrame) -> tuple[float, float]:
@@ -45,30 +67,26 @@ def _error(rows: pd.DataFrame, measure: str) -> np.ndarray:
 
 
 def _write_beside(ax: Axes, texts: pd.Series, rows: pd.Series, colour: str) -> None:
-    look: dict[str, Any] = {"va": "center", "color": colour, "fontsize": style.FONT_SIZE - 1}
     for index, text in texts.items():
-        ax.text(1.01, rows[index], text, transform=ax.get_yaxis_transform(), **look)
+        ax.text(1.01, rows[index], text, transform=ax.get_yaxis_transform(), color=colour, **_SMALL_TEXT)
 
 
 def coverage(table: pd.DataFrame) -> style.Plot:
     figure, parts = _listed(table, "Coverage")
-    many = has_many_scenarios(table)
-    looks: dict[str, dict[str, Any]] = {"coverage": {"fmt": "o", "color": style.BLUE, "label": "covered"}}
-    if ((table["coverage"] - table["coverage_randomised"]).abs() > 0.002).any():
-        looks["coverage_randomised"] = {
-            "fmt": "D",
-            "color": style.RED,
-            "mfc": "w",
-            "label": "ties randomised",
-        }
+    many, looks = has_many_scenarios(table), _measures(table)
     for ax, part in parts:
         ax.axvline(part["level"].iloc[0], **style.NOMINAL)
+        low, high = _coverage_range(_on_one_scale(table, part))
         for position, (measure, look) in enumerate(looks.items()):
             y = part["y"] + 0.42 * (position - (len(looks) - 1) / 2)
-            ax.errorbar(part[measure], y, xerr=_error(part, measure), ms=3 if many else 4.5, lw=1, **look)
+            ax.errorbar(
+                part[measure], y, xerr=_error(part, measure), ms=3 if many else 4.5, ls="", lw=1, **look
+            )
+            for row in y[part[measure] < low]:
+                ax.text(low, row, " ← off the scale", color=look["color"], **_SMALL_TEXT)
             if not many:
                 _write_beside(ax, (100 * part[measure].dropna()).map("{:.1f}".format), y, look["color"])
-        ax.set(xlim=_coverage_range(_on_one_scale(table, part)), xlabel="coverage (%)")
+        ax.set(xlim=(low, high), xlabel="coverage (%)")
         style.percent_axis(ax.xaxis, 4 if many else 7)
     style.add_legend(figure)
     return figure
@@ -77,13 +95,17 @@ def coverage(table: pd.DataFrame) -> style.Plot:
 def tails(table: pd.DataFrame) -> style.Plot:
     figure, parts = _listed(table, "Misses in each tail")
     for ax, part in parts:
-        tail = (1 - part["level"].iloc[0]) / 2
-        reach, alike = 3 * tail, _on_one_scale(table, part)
+        tail, alike = (1 - part["level"].iloc[0]) / 2, _on_one_scale(table, part)
+        reach = 1.05 * max(
+            2 * tail, *((alike[side] + _error(alike, side)).max() for side in ("below", "above"))
+        )
         for side, sign, colour in (("below", -1, style.SKY), ("above", 1, style.ORANGE)):
             look: dict[str, Any] = {"color": colour, "label": f"truth {side} the interval"}
             ax.barh(part["y"], sign * part[side], 0.7, xerr=_error(part, side), error_kw={"lw": 0.8}, **look)
             ax.axvline(sign * tail, **style.NOMINAL)
-            reach = max(reach, 1.05 * (alike[side] + _error(alike, side)).max())
+            form, edge = ("{:.1f} → ", "right") if sign > 0 else (" ← {:.1f}", "left")
+            for share, row in part.loc[part[side] > reach, [side, "y"]].to_numpy():
+                ax.text(sign * reach, row, form.format(100 * share), ha=edge, **_SMALL_TEXT)
         ax.set(xlim=(-reach, reach), xlabel="← below (%) above →")
         style.percent_axis(ax.xaxis, 6)
     style.add_legend(figure)
@@ -93,7 +115,8 @@ def tails(table: pd.DataFrame) -> style.Plot:
 def _size_on_x(ax: Axes, sizes: pd.Series) -> None:
     low, high = sizes.min() / 1.3, sizes.max() * 1.3
     ax.set(xscale="log", xlim=(low, high), xlabel="size")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 100 else (1,)))
+    steps = (1, 2, 3, 5) if high / low < 10 else (1, 3) if high / low < 300 else (1,)
+    ax.xaxis.set_major_locator(LogLocator(subs=steps))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(NullFormatter())
 
@@ -109,12 +132,13 @@ def _coverage_on_y(ax: Axes, part: pd.DataFrame) -> None:
 def by_size(sizes: pd.DataFrame) -> style.Plot:
     """`sizes` is the breakdown by size."""
     figure, parts = facets(sizes, PANEL_PER_METHOD, "Coverage by cluster size", (1.9, 2.1))
-    many = has_many_scenarios(sizes)
-    look: dict[str, Any] = {"alpha": 0.45, "lw": 0.8, "ms": 2.5} if many else {"ms": 4}
+    many, looks = has_many_scenarios(sizes), _measures(sizes)
+    weight: dict[str, Any] = {"alpha": 0.5, "lw": 0.7, "ms": 2} if many else {"ms": 4}
     for ax, part in parts:
         for _, line in part.groupby("scenario", sort=False):
-            error = None if many else _error(line, "coverage")
-            ax.errorbar(line["mean_size"], line["coverage"], error, fmt="o-", color=style.BLUE, **look)
+            for measure, look in looks.items():
+                error = None if many else _error(line, measure)
+                ax.errorbar(line["mean_size"], line[measure], error, **look, **weight)
         _coverage_on_y(ax, part)
         _size_on_x(ax, sizes.loc[sizes["target"] == part["target"].iloc[0], "mean_size"])
     style.add_legend(figure)
@@ -127,11 +151,17 @@ def width(table: pd.DataFrame) -> style.Plot:
     figure, parts = facets(table, ["level", "target"], "Width against coverage", (3.6, 3.2))
     methods = list(table["method"].unique())
     for ax, part in parts:
-        for method, row in part.groupby("method", sort=False):
+        near = _near_level(part)
+        for method, row in near.groupby("method", sort=False):
             errors = _error(row, "coverage"), _error(row, "mean_width")
             look = style.series(methods.index(method)) | {"label": style.literal(method)}
             ax.errorbar(row["mean_width"], row["coverage"], *errors, ls="", lw=1, **look)
-        _coverage_on_y(ax, part)
+        far = [
+            f"↓ {style.literal(row.method)}: {row.coverage:.1%} at width {row.mean_width:.3g}"
+            for row in part.drop(near.index).itertuples()
+        ]
+        ax.text(0.02, 0.02, "\n".join(far), transform=ax.transAxes, **_SMALL_TEXT | {"va": "bottom"})
+        _coverage_on_y(ax, near)
         ax.set_xlabel("mean width")
     style.add_legend(figure)
     return figure

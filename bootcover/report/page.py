@@ -84,8 +84,8 @@ def _section(result: StudyResult, name: str, files: dict[str, str | bytes]) -> d
     for number, rows in enumerate(parts, 1):
         stem = f"figures/{name}" + (f"-{number}" if len(parts) > 1 else "")
         figure = kind.draw(rows)
+        figure.freeze_layout()
         files[f"{stem}.png"] = picture = figure.to_bytes("png", _DPI)
-        figure.set_layout_engine("none")  # laying it out again would cost as much as drawing it
         files[f"{stem}.pdf"] = figure.to_bytes("pdf")
         figures.append(
             {

@@ -114,15 +114,15 @@ KINDS = {
     "coverage": Kind(
         "Coverage",
         "How often the truth lay in the interval, with 95% Monte Carlo limits. Whole numbers make any method "
-        "cover more often; with ties randomised, an exact method lies on the dashed line. An axis stretches "
-        "where a method is far off.",
+        "cover more often; with ties randomised, an exact method lies on the dashed line. Panels may differ "
+        "in scale.",
         _measured,
         coverage_plots.coverage,
     ),
     "size": Kind(
         "Coverage by cluster size",
         "Coverage in ranges of size that double, at each range's mean size, with a line per scenario. Size "
-        "is trials, exposure or rows. An axis stretches where a method is far off.",
+        "is trials, exposure or rows. Panels may differ in scale.",
         _sizes,
         coverage_plots.by_size,
     ),

@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 # Okabe and Ito's colours, which stay apart under colour blindness. Shapes repeat what colours say.
@@ -30,6 +31,11 @@ class Plot(Figure):
         with matplotlib.rc_context({"pdf.fonttype": 42}):  # journals refuse the default Type 3 fonts
             self.savefig(buffer, format=format, dpi=dpi)
         return buffer.getvalue()
+
+    def freeze_layout(self) -> None:
+        """Lay the figure out now and never again, to save it quickly in several formats."""
+        ConstrainedLayoutEngine().execute(self)
+        self.set_layout_engine(None)
 
     def _repr_png_(self) -> bytes:
         return self.to_bytes("png", dpi=100)

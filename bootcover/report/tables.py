@@ -1,5 +1,6 @@
 """A study's tables, as they would stand in a paper."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -23,19 +24,24 @@ class Table:
     n_labels: int  # the first columns of `text` are labels; the rest are figures
 
 
-def _points(value: float) -> str:
-    return f"{100 * value:z.1f}"
+def _significant(value: float, digits: int) -> str:
+    magnitude = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else digits
+    return f"{value:,.{max(0, digits - 1 - magnitude)}f}" if magnitude > -6 else f"{value:.{digits - 1}e}"
 
 
-def _amount(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z#.3g}".rstrip(".")
+def _points(value: float, error: float) -> str:
+    return f"{100 * value:z.1f}" + (f" ({100 * error:.2f})" if math.isfinite(error) else "")
 
 
-def _count(value: float) -> str:
+def _amount(value: float, error: float) -> str:
+    return _significant(value, 3) + (f" ({_significant(error, 1)})" if math.isfinite(error) else "")
+
+
+def _count(value: float, error: float) -> str:
     return f"{value:,.0f}"
 
 
-_MEASURES: dict[str, tuple[str, Callable[[float], str]]] = {
+_MEASURES: dict[str, tuple[str, Callable[[float, float], str]]] = {
     "n_datasets": ("Data sets", _count),
     "coverage": ("Covered", _points),
     "coverage_randomised": ("Ties randomised", _points),
@@ -60,7 +66,7 @@ def _cells(rows: pd.DataFrame, measure: str) -> list[str]:
     form = _MEASURES[measure][1]
     errors = rows.get(f"{measure}_se", np.full(len(rows), np.nan))
     return [
-        "–" if np.isnan(value) else form(value) + (f" ({form(error)})" if np.isfinite(error) else "")
+        "–" if np.isnan(value) else form(value, error)
         for value, error in zip(rows[measure], errors, strict=True)
     ]
 
