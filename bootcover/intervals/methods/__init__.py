@@ -1,18 +1,29 @@
 """The interval methods, a module each. docs/methods.md states their algorithms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 
 from bootcover.errors import require_choice
-from bootcover.intervals.task import Method
+from bootcover.intervals.task import Method, Task
+from bootcover.resampling.streams import Stream
 
-# Each method's module has a function of the same name. These are the sets of refits that it uses.
+# For each of `double`'s outer replicates. Of 39, the most extreme marks the tail of a 95% interval.
+INNER_REPLICATES = 39
+
+# Each method's module has a function of the same name. These are its sets of refits, per replicate.
 _REFITS: dict[str, dict[str, int]] = {
     "pivot": {"penalised": 1},
     "plugin": {},
     "naive": {"condition": 1},
     "conditional": {"condition": 1},
     "redraw": {"redraw": 1},
+    "double": {"penalised": 1, "inner": INNER_REPLICATES},
+    "posterior": {},
+    "normal": {},
+    "conformal": {},
+    "independent": {},
+    "fixed": {},
     "oracle": {},
 }
 METHOD_NAMES = tuple(_REFITS)
@@ -30,6 +41,11 @@ def method_name(method: str | Method) -> str:
 
 
 def count_refits(methods: Sequence[str | Method], n_boot: int) -> int:
-    """Refits per data set, given that methods share them."""
+    """Bootstrap refits per data set, given that methods share them."""
     shared = {kind: count for m in methods if isinstance(m, str) for kind, count in _REFITS[m].items()}
     return n_boot * sum(shared.values())
+
+
+def shared_stream(task: Task) -> Stream:
+    """The method's stream less the targets' number, for work that serves all of a run's targets."""
+    return replace(task.stream, key=task.stream.key[:-1])

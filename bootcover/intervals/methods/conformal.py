@@ -1,0 +1,152 @@
+"""Conformal intervals for a new cluster's total, from the standardised errors of left-out clusters.
+
+Below `_SPLIT_FROM` clusters each is left out in turn: the jackknife+, which misses an exchangeable cluster
+with probability at most 2 alpha. From there on, a random half is left out once: split conformal prediction,
+which misses with probability at most alpha.
+"""
+
+import math
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats, Ints, Rows, TermRows
+from bootcover.errors import BootcoverError, FitError, NotApplicableError
+from bootcover.intervals.studentising import predict_links
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.task import Forecast, Task
+from bootcover.intervals.units import Units
+from bootcover.model.fitted import Model
+from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.search import Estimate, fit_cold
+from bootcover.resampling.blocks import Tally
+
+_SPLIT_FROM = 100
+_ROUNDING = 1e-9
+
+
+class _Scale(NamedTuple):
+    """Where scores live: the link of a unit's mean, with half an event added so that zero is finite."""
+
+    units: Units
+
+    @property
+    def _added(self) -> tuple[float, Floats]:
+        family = self.units.family
+        return 0.5 * family.is_discrete, self.units.trials + (family.name == "binomial")
+
+    def of(self, totals: Floats) -> Floats:
+        events, trials = self._added
+        return self.units.family.link_function((totals + events) / trials)
+
+    def totals(self, values: Floats) -> Floats:
+        events, trials = self._added
+        return self.units.family.inverse_link(values) * trials - events
+
+    def predict(self, fit: Estimate) -> tuple[Floats, Floats]:
+        """Each unit's centre, and its error with the outcome's noise."""
+        units, family, (events, trials) = self.units, self.units.family, self._added
+        own = predict_links(units, fit.state, fit.y, penalised=True)
+        means = family.inverse_link(own.eta)
+        centre = self.of(units.expected_totals(means))
+        noise = events + units.sum(family.variance(means, units.rows.trials, units.scale(fit.state)))
+        slope = trials * family.mean_slope(centre, family.inverse_link(centre))
+        return centre[0], np.sqrt(own.error**2 + noise / slope**2)[0]
+
+
+def conformal(task: Task) -> Forecast:
+    model, term = task.model, _exchangeable_term(task.targets)
+    cluster, n_clusters = model.design.rows.terms[term].cluster, len(model.design.terms[term].levels)
+    split = n_clusters >= _SPLIT_FROM
+    folds = [task.rng.permutation(n_clusters)[n_clusters // 2 :]] if split else np.arange(n_clusters)[:, None]
+    parts = [_reaches(task, cluster, fold) for fold in folds]
+    lows, highs = (np.sort(np.vstack(side), axis=0) for side in zip(*parts, strict=True))
+    scale, family = _Scale(task.units), model.family
+
+    def endpoints(level: float) -> tuple[Floats, Floats]:
+        rank = math.floor((1 - level) * (len(lows) + 1) + _ROUNDING)
+        if rank < 1:
+            needed = math.ceil(1 / (1 - level) - _ROUNDING) - 1
+            raise NotApplicableError(
+                f"A {100 * level:g}% conformal interval needs at least "
+                f"{needed if needed < _SPLIT_FROM and not split else 2 * needed - 1} clusters, and "
+                f"{model.design.terms[term].group!r} has {n_clusters}. Lower the level."
+            )
+        rank = min(rank, len(lows))
+        ends = scale.totals(np.array([lows[rank - 1], highs[-rank]]))
+        if family.is_discrete:
+            most = task.units.trials if family.name == "binomial" else np.inf
+            ends = np.clip([np.ceil(ends[0] - _ROUNDING), np.floor(ends[1] + _ROUNDING)], 0, most) + 0.0
+        return ends.min(axis=0), ends.max(axis=0)  # an empty set, at a low level, is widened
+
+    return Forecast(rule=endpoints, tally=Tally(n_refits=len(folds)))
+
+
+def _exchangeable_term(targets: Targets) -> int:
+    """The term whose clusters hold all the others', once it is clear that each unit is a new one of them."""
+    design, terms = targets.design, range(len(targets.design.terms))
+    if targets.quantity != "total":
+        raise NotApplicableError('The method "conformal" is for totals only: a mean is never observed.')
+    outermost = [j for j in terms if all(i == j or design.nested_in(i, j) for i in terms)]
+    if not outermost:
+        raise NotApplicableError(
+            'The method "conformal" needs independent clusters, which crossed grouping factors do not give.'
+        )
+    group, cluster = design.terms[outermost[0]].group, targets.rows.terms[outermost[0]].cluster
+    if (targets.labels["target"] != "new").any():
+        raise NotApplicableError(f'The method "conformal" is for new clusters of {group!r} only.')
+    if not np.array_equal(np.diff(cluster) != 0, np.diff(targets.unit) != 0) or (
+        len(np.unique(cluster)) < targets.n_units
+    ):
+        raise NotApplicableError(
+            f'The method "conformal" needs each unit to be one whole cluster: group by {group!r}.'
+        )
+    return outermost[0]
+
+
+def _reaches(task: Task, cluster: Ints, fold: Ints) -> tuple[Floats, Floats]:
+    """Fit without the fold's clusters. For each of them, the units' centres minus and plus its score."""
+    model, is_out = task.model, np.isin(cluster, fold)
+    fit = _fit_rows(model, np.flatnonzero(~is_out))
+    out = np.flatnonzero(is_out)[np.argsort(cluster[is_out], kind="stable")]
+    unit = np.unique(cluster[out], return_inverse=True)[1]
+    as_new = [own.cluster[out] + len(cluster) for own in model.design.rows.terms]
+    rows, labels = _take(model.design.rows, out, as_new), pd.DataFrame(index=range(len(fold)))
+    left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)))
+    centre, error = left_out.predict(fit)
+    scores = np.abs(left_out.of(np.bincount(unit, model.y[out])) - centre) / error
+    centre, error = _Scale(Units(fit.problem, task.targets)).predict(fit)
+    return centre - scores[:, None] * error, centre + scores[:, None] * error
+
+
+def _fit_rows(model: Model, index: Ints) -> Estimate:
+    """The boundary-avoiding estimate from some rows alone, which exists even if they hold no events."""
+    design, y = model.design, model.y[index]
+    used, clusters = zip(
+        *(np.unique(own.cluster[index], return_inverse=True) for own in design.rows.terms), strict=True
+    )
+    terms = tuple(replace(t, levels=t.levels[kept]) for t, kept in zip(design.terms, used, strict=True))
+    part = replace(design, rows=_take(design.rows, index, list(clusters)), terms=terms, y=y)
+    try:
+        problem = Problem(part, model.family, model.reml, model.quadrature)
+    except (np.linalg.LinAlgError, BootcoverError):
+        raise NotApplicableError(
+            'The method "conformal" leaves clusters out, and without them a coefficient cannot be estimated. '
+            "Merge the levels that occur in very few clusters."
+        ) from None
+    fits = fit_cold(problem, y, penalised=True)
+    if fits.failure[0]:
+        raise FitError(f"A fit with clusters left out did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
+    return Estimate(problem, y, fits.state, penalised=True)
+
+
+def _take(rows: Rows, index: Ints, clusters: list[Ints]) -> Rows:
+    """The arrays of some rows, in other clusters. Fitting never reads the table, so that is left whole."""
+    terms = tuple(
+        TermRows(own.z[index], cluster, None if own.step is None else own.step[index])
+        for own, cluster in zip(rows.terms, clusters, strict=True)
+    )
+    arrays = {name: value[index] for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
+    return replace(rows, terms=terms, **arrays)

@@ -1,0 +1,104 @@
+"""The posterior predictive distribution, with parameters sampled from the marginal likelihood."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from bootcover.design.arrays import Floats
+from bootcover.intervals.methods import shared_stream
+from bootcover.intervals.methods.hamiltonian import sample
+from bootcover.intervals.methods.plugin import predictive_draws
+from bootcover.intervals.task import Sampler, Task
+from bootcover.model.coordinates import State
+from bootcover.model.fitted import Model
+from bootcover.model.fitting import Fitter
+from bootcover.model.problem import Problem
+from bootcover.model.search import positive_inverse
+from bootcover.resampling.blocks import Block
+from bootcover.resampling.streams import Stream
+
+_PRIOR_FREEDOM, _PRIOR_SCALE = 3, 2.5
+
+
+def posterior(task: Task) -> Sampler:
+    units, y = task.units, task.model.y
+    problem, points = _sample_parameters(task.model, task.n_boot, shared_stream(task))
+
+    def draw(block: Block, rng: np.random.Generator) -> Floats:
+        state = _complete(problem, points[block.first : block.first + block.count], y, rng)
+        return predictive_draws(units, state, y, block.count, rng)
+
+    return Sampler(draw, additive=True)
+
+
+@lru_cache(maxsize=1)  # a study asks once for each of its targets
+def _sample_parameters(model: Model, count: int, stream: Stream) -> tuple[Problem, Floats]:
+    if model.problem.is_gaussian and not model.reml:
+        # Integrating out beta and log sigma under flat priors leaves the restricted likelihood.
+        model = Fitter(model.design, reml=True).fit(model.y)
+    density = _Density(model)
+    positions = sample(density, density.start, density.root, count, stream.rng())
+    return model.problem, density.points(positions)
+
+
+class _Density:
+    """The log posterior. Each sd is sampled as width * sinh(position), which shortens its long upper tail.
+
+    The likelihood is even in an sd, so zero is no boundary.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._problem, self._y, c = model.problem, model.y, model.problem.coordinates
+        estimate = model.penalised_estimate
+        self._modes, point = estimate.state.modes, estimate.state.point[0]
+        covariance = positive_inverse(estimate.hessian, point[None], 0.1)[0]
+        self._stretched = np.zeros(c.n_parameters, bool)
+        self._stretched[c.first_theta : c.first_angle] = True
+        self._stretched[c.first_shape :] = c.has_boundary[c.first_shape :]
+        self._width = np.sqrt(np.diag(covariance))
+        self.start = np.where(self._stretched, np.arcsinh(point / self._width), point)
+        self.root = np.linalg.cholesky(covariance) / self._stretch(point)[:, None]
+
+        # Each prior is proportional to (spread + (point - centre)^2)^-power.
+        self._centre = np.zeros(c.n_parameters)
+        self._centre[: c.first_theta] = (
+            self._problem.centres(model.y[None])[0] * self._problem.layout.constant[: c.first_theta]
+        )
+        self._spread = np.full(c.n_parameters, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
+        self._power = np.full(c.n_parameters, (_PRIOR_FREEDOM + 1) / 2)
+        self._power[c.first_angle : c.first_dispersion] = 0
+        if self._problem.is_gaussian:  # sd / sigma has no natural size, so its tail must be heavier
+            self._spread[: c.first_angle], self._power[: c.first_angle] = 1, 0.5
+            self._power[c.term_thetas[:-1][c.is_serial]] = 1  # AR(1) effects can stand in for the residual
+
+    def points(self, positions: Floats) -> Floats:
+        return np.where(self._stretched, self._width * np.sinh(np.clip(positions, -50, 50)), positions)
+
+    def _stretch(self, points: Floats) -> Floats:
+        return np.where(self._stretched, np.hypot(self._width, points), 1.0)
+
+    def __call__(self, positions: Floats) -> tuple[Floats, Floats]:
+        points = self.points(positions)
+        fits, gradient = self._problem.evaluate(points, self._y, near=self._modes)
+        distance, stretch = points - self._centre, self._stretch(points)
+        spread = self._spread + distance**2
+        height = fits.loglik + (np.log(stretch) - self._power * np.log(spread)).sum(axis=1)
+        slope = (
+            self._stretched * points / stretch - (gradient + 2 * self._power * distance / spread) * stretch
+        )
+        return height, slope
+
+
+def _complete(problem: Problem, points: Floats, y: Floats, rng: np.random.Generator) -> State:
+    """Draw what a Gaussian likelihood has integrated out: sigma, and then beta."""
+    if not problem.is_gaussian:
+        beta = points[:, : problem.coordinates.first_theta]
+        return State(points, beta, np.ones((len(points), 1)), np.empty((len(points), 0)))
+    state = problem.evaluate(points, y)[0].state
+    sigma, freedom = state.sigma, problem.layout.residual_df
+    if not problem.layout.known_scale:
+        sigma = sigma * np.sqrt(freedom / rng.chisquare(freedom, sigma.shape))
+    values, vectors = np.linalg.eigh(problem.condition(state, y, information=True).information)
+    # At a huge sd, rounding can leave the information a hair below zero.
+    noise = rng.standard_normal(values.shape) / np.sqrt(np.maximum(values, 1e-14))
+    return State(points, state.beta + sigma * np.einsum("rjk,rk->rj", vectors, noise), sigma, state.modes)
