@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from bootcover import __version__
-from bootcover.cli import models, studies, tables
+from bootcover.cli import diagnose, models, studies, tables
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
@@ -22,6 +22,8 @@ _SIGNALLED = 128
         models.fit,
         models.bootstrap,
         models.predict,
+        diagnose.validate,
+        diagnose.check,
         tables.score,
         tables.example,
         studies.study,

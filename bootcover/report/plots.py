@@ -4,10 +4,11 @@ from functools import singledispatch
 from typing import Any
 
 from bootcover.coverage import Coverage
+from bootcover.diagnostics import Check, Validation
 from bootcover.errors import BootcoverError
 from bootcover.intervals.bands import Bands
 from bootcover.intervals.prediction import Prediction
-from bootcover.report import coverage_plots, model_plots, study_plots
+from bootcover.report import coverage_plots, diagnostic_plots, model_plots, study_plots
 from bootcover.report.style import Plot
 from bootcover.resampling.replicates import Replicates
 from bootcover.studies import StudyResult
@@ -20,6 +21,8 @@ def plot(result: object, *args: Any, **options: Any) -> Plot:
     - `Prediction`, `Bands`: take `level`.
     - `Replicates`: takes `level`, `method` and a list of `parameters`.
     - `Coverage`: overall, and in each group of its breakdown.
+    - `Validation`: takes `kind` ("intervals" or "coverage").
+    - `Check`: takes `kind` ("checks" or "clustering").
     - `StudyResult`: takes `kind` ("coverage", "size", "tails", "width", "zip" or "fits"), and one or a
       list for each of `scenario`, `method`, `target` and `level`.
     """
@@ -38,3 +41,5 @@ plot.register(Prediction, model_plots.plot_prediction)
 plot.register(Bands, model_plots.plot_bands)
 plot.register(Replicates, model_plots.plot_replicates)
 plot.register(StudyResult, study_plots.plot_study)
+plot.register(Validation, diagnostic_plots.plot_validation)
+plot.register(Check, diagnostic_plots.plot_check)

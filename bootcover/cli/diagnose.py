@@ -1,0 +1,140 @@
+"""The commands that ask whether a model's intervals hold on its own data."""
+
+from typing import Any
+
+import click
+
+import bootcover as bc
+from bootcover.cli import options
+from bootcover.cli.output import save
+
+Options = dict[str, Any]
+
+_by = click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="The clusters; may be repeated.  [default: the first grouping factor not nested in another]",
+)
+_n_boot = click.option("--n-boot", default=999, help="Bootstrap replicates.")
+
+
+def _table(name: str, holds: str) -> options.Decorator:
+    return click.option(name, type=options.OUTPUT, metavar="FILE", help=f"Write {holds} here.")
+
+
+def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) -> int | str | None:
+    return int(given) if given is not None and given.isdecimal() else given
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@click.option("--holdout", default="clusters", metavar="NAME", help="clusters, rows, periods or none.")
+@_by
+@click.option(
+    "--folds",
+    callback=_read_folds,
+    metavar="COUNT",
+    help="A number, or 'each' for one at a time.  [default: 10]",
+)
+@click.option("--time", metavar="COLUMN", help="The periods, for --holdout periods.")
+@click.option("--last", type=int, help="How many periods to predict, each from those before.  [default: 1]")
+@click.option(
+    "--method", multiple=True, default=["pivot"], metavar="NAME", help="As for predict; may be repeated."
+)
+@click.option(
+    "--level",
+    type=options.LEVEL,
+    multiple=True,
+    default=[options.USUAL_LEVEL],
+    metavar="FRACTION",
+    help="The nominal level; may be repeated.",
+)
+@click.option(
+    "--breakdown", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated."
+)
+@_n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@_table("--groups", "coverage by size and by --breakdown")
+@_table("--intervals", "each held-out total and its interval")
+@_table("--failures", "the totals that could not be scored")
+@options.plot
+@click.option("--kind", type=click.Choice(["intervals", "coverage"]), default="intervals", help="Of --plot.")
+@options.reading
+def validate(
+    fitting: Options,
+    reading: Options,
+    by: tuple[str, ...],
+    out: str | None,
+    groups: str | None,
+    intervals: str | None,
+    failures: str | None,
+    plot: str | None,
+    kind: str,
+    **validating: Any,
+) -> None:
+    """How often intervals hold on held-out parts of the data.
+
+    \b
+    Example:
+      bootcover validate fleets.csv --family poisson \\
+        --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
+        --holdout periods --time year --last 3 --method pivot --method plugin
+    """
+    result = bc.validate(bc.fit(**fitting, reading=reading), by=by or None, **validating)
+    tables = {
+        out: result.table,
+        groups: result.breakdown,
+        intervals: result.intervals,
+        failures: result.failures,
+    }
+    save(tables, plot, result, kind=kind)
+    click.echo(result)
+    if validating["breakdown"] and groups is None:
+        shown = ["by", "group", "target", "method", "level", "n_intervals", "coverage"]
+        click.echo("\n" + result.breakdown[shown].to_string(index=False, float_format="{:.3g}".format))
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@_by
+@click.option(
+    "--time", metavar="COLUMN", help="What orders a cluster's rows.  [default: their order in DATA]"
+)
+@click.option(
+    "--covariates", multiple=True, metavar="COLUMN", help="Try this as an omitted slope; may be repeated."
+)
+@_n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@_table("--totals", "each cluster's total against its replicates")
+@_table("--clustering", "the intraclass correlations and design effects")
+@_table("--credibility", "each cluster's credibility weight")
+@_table("--standard-errors", "the three standard errors of each coefficient")
+@options.plot
+@click.option("--kind", type=click.Choice(["checks", "clustering"]), default="checks", help="Of --plot.")
+@options.reading
+def check(
+    fitting: Options,
+    reading: Options,
+    by: tuple[str, ...],
+    out: str | None,
+    plot: str | None,
+    kind: str,
+    **checking: Any,
+) -> None:
+    """Predictive checks of a model, and what clustering costs.
+
+    \b
+    Example:
+      bootcover check fleets.csv --family poisson --time year \\
+        --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
+    """
+    paths = {name: checking.pop(name) for name in ("totals", "clustering", "credibility", "standard_errors")}
+    result = bc.check(bc.fit(**fitting, reading=reading), by=by or None, **checking)
+    tables = {path: getattr(result, name) for name, path in paths.items()}
+    save({out: result.table, **tables}, plot, result, kind=kind)
+    click.echo(result)

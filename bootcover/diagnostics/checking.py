@@ -1,0 +1,178 @@
+"""`check`: the data against replicates from their own model, and what clustering costs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bootcover.design.arrays import Floats
+from bootcover.design.labels import group_rows
+from bootcover.design.limits import require_memory
+from bootcover.diagnostics import clustering, wording
+from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
+from bootcover.diagnostics.marginal import compare_standard_errors
+from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_probabilities
+from bootcover.diagnostics.selection import select_checks
+from bootcover.diagnostics.statistics import Groups, Sample, Statistic
+from bootcover.errors import BootcoverError
+from bootcover.model.coordinates import State
+from bootcover.model.fitted import Model, require_model
+from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
+from bootcover.resampling.quantiles import central_interval, quantiles, require_tail
+from bootcover.resampling.streams import Stream, resolve_seed
+from bootcover.resampling.workers import map_threads, resolve_jobs
+
+ALPHA = 0.05
+_FEWEST_FOR_SHAPE = 4
+_SHAPE = (
+    "the clusters' totals are skewed, heavy-tailed or in groups, unlike normal effects, so intervals for new "
+    "clusters may miss on one side. Look for an odd cluster, or for a covariate of clusters"
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """`table` has a row per check, `replicates` a column per check, and `totals` a row per cluster.
+
+    `pit_band` holds the sorted PITs, with the range of each one in 95% of the replicates.
+    """
+
+    model: Model
+    by: list[str]
+    table: pd.DataFrame
+    replicates: pd.DataFrame
+    totals: pd.DataFrame
+    pit_band: pd.DataFrame
+    notes: list[str]
+    seed: int
+
+    @cached_property
+    def clustering(self) -> pd.DataFrame:
+        """The intraclass correlations, design effect and effective sample size of each grouping factor."""
+        return clustering.design_effects(self.model)
+
+    @cached_property
+    def credibility(self) -> pd.DataFrame:
+        """The weight that each cluster's own data get, for each of its effects."""
+        return clustering.credibility(self.model)
+
+    @cached_property
+    def standard_errors(self) -> pd.DataFrame:
+        """Each coefficient with clusters ignored, under a marginal model, and under the mixed model."""
+        return compare_standard_errors(self.model, group_rows(self.model.design.rows.table, self.by)[0])
+
+    @property
+    def design_effect(self) -> float:
+        return float(self.clustering["design_effect"].iloc[-1])
+
+    @property
+    def effective_n(self) -> float:
+        return float(self.clustering["effective_n"].iloc[-1])
+
+    def __repr__(self) -> str:
+        return wording.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return wording.as_html(self)
+
+
+def check(
+    model: Model,
+    *,
+    by: Names = None,
+    time: str | None = None,
+    covariates: Names = None,
+    n_boot: int = 999,
+    seed: int | None = None,
+    n_jobs: int | None = None,
+) -> Check:
+    """Compare the data with `n_boot` data sets simulated from the model, each refitted as the data were.
+
+    `by` names the clusters; by default, the first grouping factor that is not nested in another.
+    `time` orders each cluster's rows. It and the numeric `covariates` are also tried as omitted slopes.
+    """
+    require_model(model)
+    require_count("n_boot", n_boot)
+    require_tail(n_boot, ALPHA / 2, f"A check at {ALPHA:.0%}")
+    design, seed = model.design, resolve_seed(seed)
+    columns = cluster_columns(design, by)
+    cluster, labels = group_rows(design.rows.table, columns)
+    if len(labels) < 2:
+        raise BootcoverError("by must give at least two clusters.")
+    require_memory(16 * n_boot * len(labels), f"{n_boot:,} replicates of {len(labels):,} clusters")
+    clusters = Groups(cluster)
+    chosen = select_checks(model, clusters, columns, time, column_names(design, covariates, "covariates"))
+    values, totals, tally = _replicate(model, clusters, chosen.statistics, n_boot, seed, resolve_jobs(n_jobs))
+
+    pit = randomised_pit(totals, Stream(seed).child("pit").rng())
+    placed = _compared(totals, True).assign(pit=pit[0].copy())
+    placed.insert(0, "size", clusters.sum(design.rows.size))
+    pit.sort(axis=1)
+    band = pd.DataFrame(dict(zip(("pit", "lower", "upper"), (pit[0], *_range(pit)), strict=True)))
+    meanings = {each.name: (each.high, each.low) for each in chosen.statistics}
+    if len(labels) >= _FEWEST_FOR_SHAPE:
+        values, meanings = (
+            np.column_stack([shape_misfit(pit), values]),
+            {"totals": (_SHAPE, None), **meanings},
+        )
+    notes = [*chosen.notes]
+    if tally.failures:
+        notes.append(f"{tally.describe_failures()} and are left out.")
+    notes.append(f"{len(values) - 1:,} replicates, each refitted; seed {seed}.")
+    replicates = pd.DataFrame(values[1:], columns=list(meanings))
+    return Check(
+        model, columns, _table(values, meanings), replicates, with_ids(labels, placed), band, notes, seed
+    )
+
+
+def _replicate(
+    model: Model, clusters: Groups, statistics: list[Statistic], n_boot: int, seed: int, n_jobs: int
+) -> tuple[Floats, Floats, Tally]:
+    """The statistics and the clusters' totals: the data's in row 0, then a row per replicate."""
+
+    def measure(y: Floats, state: State) -> tuple[Floats, Floats]:
+        sample = Sample(model, clusters, y, state)
+        return np.column_stack([each.compute(sample) for each in statistics]), sample.totals
+
+    def run(replicates: slice) -> tuple[tuple[Floats, Floats] | None, Tally]:
+        refits = Block(model, replicates, Stream(seed)).refits("redraw")
+        return measure(refits.y, refits.state) if len(refits.y) else None, refits.tally
+
+    values, totals = np.empty((n_boot + 1, len(statistics))), np.empty((n_boot + 1, len(clusters.counts)))
+    values[:1], totals[:1] = measure(model.y[None], model.state)
+    filled, tally = 1, Tally()
+    blocks = split_replicates(n_boot, len(model.y))
+    for measured, outcomes in map_threads(run, blocks, n_jobs=n_jobs, progress="Checking"):
+        tally += outcomes
+        if measured:
+            rows = slice(filled, filled + len(measured[0]))
+            (values[rows], totals[rows]), filled = measured, rows.stop
+    tally.require_few_failures()
+    return values[:filled], totals[:filled], tally
+
+
+def _range(values: Floats) -> tuple[Floats, Floats]:
+    return central_interval(values[1:], 1 - ALPHA)
+
+
+def _compared(values: Floats, two_sided: bool | np.ndarray) -> pd.DataFrame:
+    lower, upper = _range(values)
+    return pd.DataFrame(
+        {
+            "observed": values[0],
+            "median": quantiles(values[1:], [0.5])[0],
+            "lower": lower,
+            "upper": upper,
+            "tail_probability": tail_probabilities(values, two_sided),
+        }
+    )
+
+
+def _table(values: Floats, meanings: dict[str, tuple[str, str | None]]) -> pd.DataFrame:
+    table = _compared(values, np.array([low is not None for _, low in meanings.values()]))
+    table.insert(0, "check", list(meanings))
+    flagged = table["tail_probability"] <= ALPHA
+    high, low = zip(*meanings.values(), strict=True)
+    meaning = np.where(table["observed"] >= table["median"], high, low)
+    return table.assign(flagged=flagged, meaning=np.where(flagged, meaning, ""))

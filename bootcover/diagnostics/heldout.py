@@ -1,0 +1,156 @@
+"""One fold: a fit from scratch to some rows, and intervals for the totals of others."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bootcover.coverage import randomised_misses
+from bootcover.design import Design
+from bootcover.design.arrays import Floats, Ints
+from bootcover.design.labels import group_rows
+from bootcover.diagnostics.folds import Split
+from bootcover.errors import BootcoverError
+from bootcover.intervals.driver import run_methods
+from bootcover.intervals.expectation import expected_totals
+from bootcover.intervals.methods import method_name
+from bootcover.intervals.targets import Targets, build_targets
+from bootcover.intervals.task import Forecast, Method
+from bootcover.intervals.units import Units
+from bootcover.model.fitted import Model
+from bootcover.model.fitting import fit
+from bootcover.resampling.blocks import Tally
+from bootcover.resampling.streams import Stream
+
+_MOST_SEARCHES = 200  # for the units that a fold cannot predict; those still unsorted then fail together
+_ROW_IN_FOLD = re.compile(r"row \d+ \(index (\d+)\)")
+
+
+@dataclass
+class Outcome:
+    """In both lists of tables, `row` is the position in the fitted data of one of the unit's rows."""
+
+    intervals: list[pd.DataFrame] = field(default_factory=list)
+    failures: list[pd.DataFrame] = field(default_factory=list)
+    tallies: list[tuple[str, Tally]] = field(default_factory=list)
+
+    def fail(self, rows: Ints, methods: Sequence[str | Method], stage: str, error: BootcoverError) -> None:
+        cause = _ROW_IN_FOLD.sub(r"row \1", str(error))
+        for method in methods:
+            columns = {"row": rows, "method": method_name(method), "stage": stage, "cause": cause}
+            self.failures.append(pd.DataFrame(columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    model: Model
+    split: Split
+    methods: Sequence[str | Method]
+    levels: Sequence[float]
+    n_boot: int
+    stream: Stream
+    n_jobs: int
+
+    def run(self, fold: int) -> Outcome:
+        outcome, held = Outcome(), np.flatnonzero(self.split.fold == fold)
+        unit = group_rows(self._table(held), self.split.by)[0]
+        example = held[np.unique(unit, return_index=True)[1]]
+        try:
+            fitted = self._refit(np.flatnonzero(self.split.fitted_rows(fold)))
+        except BootcoverError as error:
+            outcome.fail(example, self.methods, "fit", error)
+            return outcome
+        usable = np.ones(len(example), bool)
+        for units, error_met in self._unpredictable(fitted.design, held, unit):
+            outcome.fail(example[units], self.methods, "predict", error_met)
+            usable[units] = False
+        if not usable.any():
+            return outcome
+
+        # Existing and new units go apart, since a method may apply to only one kind. They share the refits.
+        kind = np.full(len(example), "", object)
+        kind[usable] = self._targets(fitted.design, held[usable[unit]]).labels["target"]
+        parts = [kind == name for name in np.unique(kind[usable])]
+        targets = [self._targets(fitted.design, held[part[unit]]) for part in parts]
+        stream = self.stream.child("fold", fold)
+        forecasts = run_methods(
+            fitted, targets, self.methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
+        )
+        observed = np.bincount(unit, self.model.y[held])
+        for part, each, answers in zip(parts, targets, zip(*forecasts, strict=True), strict=True):
+            table = each.labels[["target", "size"]].assign(
+                row=example[part],
+                estimate=expected_totals(fitted, Units.of(fitted.problem, each)),
+                observed=observed[part],
+                singular=fitted.singular,
+            )
+            for method, answer in zip(self.methods, answers, strict=True):
+                self._record(outcome, table, method, answer)
+        for method, answers in zip(self.methods, forecasts, strict=True):
+            tallies = [answer.tally for answer in answers if isinstance(answer, Forecast)]
+            outcome.tallies += [(method_name(method), tally) for tally in tallies[:1]]
+        return outcome
+
+    def _table(self, rows: Ints) -> pd.DataFrame:
+        """Indexed by the rows' numbers in the user's data, for error messages."""
+        design = self.model.design
+        return design.rows.table.iloc[rows].set_axis(np.flatnonzero(design.kept)[rows] + 1)
+
+    def _refit(self, rows: Ints) -> Model:
+        """From the formula and the table, so that transforms and levels know nothing of other rows."""
+        model, design = self.model, self.model.design
+        return fit(
+            design.formula,
+            self._table(rows),
+            family=design.family,
+            link=model.family.link,
+            reml=model.reml,
+            quadrature=model.quadrature,
+            **design.options,  # type: ignore[arg-type]
+        )
+
+    def _targets(self, design: Design, rows: Ints) -> Targets:
+        """The held-out outcomes are removed, so that not even a user's own method can see them."""
+        full = design.new_rows(self._table(rows), by=self.split.by)
+        blind = full.table.drop(
+            columns=[name for name in design.response_columns if name not in self.split.by]
+        )
+        return build_targets(design, replace(full, table=blind), by=self.split.by)
+
+    def _unpredictable(self, design: Design, held: Ints, unit: Ints) -> Iterator[tuple[Ints, BootcoverError]]:
+        """The units that this fit cannot predict, as with a factor's level that it never saw, by halving."""
+        pending, searches = [np.arange(unit.max() + 1)], 0
+        while pending:
+            units = pending.pop()
+            try:
+                design.new_rows(self._table(held[np.isin(unit, units)]))
+            except BootcoverError as error:
+                searches += 1
+                if len(units) == 1 or searches > _MOST_SEARCHES:
+                    yield units, error
+                else:
+                    pending += np.array_split(units, 2)[::-1]
+
+    def _record(
+        self, outcome: Outcome, table: pd.DataFrame, method: str | Method, answer: Forecast | BootcoverError
+    ) -> None:
+        try:
+            if isinstance(answer, BootcoverError):
+                raise answer
+            truth = table["observed"].to_numpy()
+            outcome.intervals += [
+                table.assign(method=method_name(method), level=level, **_limits(answer, truth, level))
+                for level in self.levels
+            ]
+        except BootcoverError as error:
+            outcome.fail(table["row"].to_numpy(), [method], "method", error)
+
+
+def _limits(forecast: Forecast, observed: Floats, level: float) -> dict[str, Floats]:
+    lower, upper = forecast.endpoints(level)
+    below = above = np.full(len(lower), np.nan)
+    if forecast.draws is not None:
+        below, above = randomised_misses(forecast.draws, observed[None], level)
+    return {"lower": lower, "upper": upper, "below_randomised": below, "above_randomised": above}

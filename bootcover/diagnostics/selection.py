@@ -1,0 +1,172 @@
+"""Which checks a model and its data allow, and what each one's failure means."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from bootcover.design import Design
+from bootcover.design.arrays import Floats, Ints
+from bootcover.design.columns import Columns
+from bootcover.design.labels import group_rows
+from bootcover.diagnostics import statistics
+from bootcover.diagnostics.grouping import first_few, time_column
+from bootcover.diagnostics.statistics import Groups, SerialCorrelation, Statistic
+from bootcover.errors import BootcoverError
+from bootcover.model.fitted import Model
+
+_MOST_SLOPES = 12
+_ROUNDING = 1e-8
+
+
+@dataclass
+class Selection:
+    statistics: list[Statistic] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def add(self, *parts: object) -> None:
+        self.statistics.append(Statistic(*parts))  # type: ignore[arg-type]
+
+
+def select_checks(
+    model: Model, clusters: Groups, by: list[str], time: str | None, covariates: list[str]
+) -> Selection:
+    chosen, design = Selection(), model.design
+    chosen.add(
+        "mean",
+        statistics.mean,
+        "the data average more than the model's replicates. A few clusters may lie far above the rest",
+        "the data average less than the model's replicates. The effects may not be normal",
+    )
+    chosen.add(
+        "spread",
+        statistics.spread,
+        "clusters differ more than the model's replicates do, so intervals for new ones may be too narrow",
+        "clusters differ less than the model's replicates do, so intervals for new ones may be too wide",
+    )
+    _add_noise_checks(chosen, model)
+    columns = {name: _numbers(design, name) for name in covariates}
+    if time is not None:
+        time, period = time_column(design, time)
+        is_measured = Columns(design.rows.table, indexed=False).kind(time) in ("number", "date")
+        columns[time] = _numbers(design, time) if is_measured else period.astype(float)
+        _add_serial_check(chosen, clusters, period, f"along {time}")
+    elif steps := [rows.step for rows in design.rows.terms if rows.step is not None]:
+        _add_serial_check(chosen, clusters, steps[0], "along the times of the ar1() term")
+    else:
+        order = "in the order of the rows; name a time column if that is not the order of time"
+        _add_serial_check(chosen, clusters, np.arange(len(model.y)), order)
+    _add_trend_checks(chosen, model, columns)
+    _add_slope_checks(chosen, design, clusters, by, columns)
+    return chosen
+
+
+def _add_noise_checks(chosen: Selection, model: Model) -> None:
+    family, design = model.family, model.design
+    if family.name == "binomial" and design.rows.trials.max() == 1:
+        chosen.notes.append("Zeros and dispersion are not checked: a 0/1 outcome's mean fixes both.")
+        return
+    if family.is_discrete:
+        chosen.add(
+            "zeros",
+            statistics.excess_zeros,
+            "more zeros than the model gives, from overdispersion or from a separate source of zeros",
+            "fewer zeros than the model gives. Were rows with none left out of the data?",
+        )
+    if family.name == "gaussian" and not design.known_variance:
+        chosen.notes.append("Dispersion is not checked: a Gaussian model fits it. Tails stands in for it.")
+    else:
+        mends = {"poisson": ". Try the negative binomial family", "binomial": ". Try an effect for each row"}
+        chosen.add(
+            "dispersion",
+            statistics.dispersion,
+            f"rows vary more than the family allows, so intervals are too narrow{mends.get(family.name, '')}",
+            "rows vary less than the family assumes, so intervals are wider than they need be",
+        )
+    if not family.is_discrete:
+        chosen.add(
+            "tails",
+            statistics.kurtosis,
+            "the residuals have outliers or heavy tails, so intervals at high levels are too narrow",
+        )
+        chosen.add(
+            "variance trend",
+            statistics.variance_trend,
+            "the noise grows with the mean faster than modelled. Try logs, the gamma family or a dispersion "
+            "formula",
+            "the noise is larger at small means than modelled. Try another family or a dispersion formula",
+        )
+
+
+def _add_serial_check(chosen: Selection, clusters: Groups, period: Ints, order: str) -> None:
+    correlation = SerialCorrelation(clusters.group, period)
+    # Two residuals of a cluster are opposite whatever the truth, once its effect is fitted.
+    if not np.any(np.diff(correlation.earlier) == 1):
+        chosen.notes.append("Serial correlation is not checked: no cluster has three times.")
+        return
+    chosen.notes.append(f"Serial correlation is taken {order}.")
+    chosen.add(
+        "serial correlation",
+        correlation,
+        "successive rows of a cluster are alike, so old rows say less about the next than the model assumes. "
+        "Try an ar1() term, or a slope on time",
+        "successive rows of a cluster alternate. Look for a covariate that alternates too",
+    )
+
+
+def _numbers(design: Design, name: str) -> Floats:
+    values = Columns(design.rows.table, indexed=False).numbers(name)
+    if not np.isfinite(values).all():
+        raise BootcoverError(f"Column {name!r} has missing or infinite values, so it cannot be checked.")
+    return values
+
+
+def _beyond(column: Floats, basis: Floats) -> Floats | None:
+    """The part of a column that a constant and the basis do not span, if there is one."""
+    column, basis = column - column.mean(), basis - basis.mean(axis=0)
+    basis = basis / np.maximum(np.abs(basis).max(axis=0), 1e-300)
+    rest = column - basis @ np.linalg.lstsq(basis, column, rcond=_ROUNDING)[0]
+    return rest if np.abs(rest).max() > _ROUNDING * np.abs(column).max() else None
+
+
+def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats]) -> None:
+    for name, column in columns.items():
+        if np.ptp(column) > 0 and (rest := _beyond(column, model.design.rows.x)) is not None:
+            advice = f"with {name}, which the formula leaves out. Try it as a fixed effect"
+            chosen.add(
+                f"trend in {name}",
+                partial(statistics.trend, rest),
+                f"the residuals rise {advice}",
+                f"the residuals fall {advice}",
+            )
+
+
+def _add_slope_checks(
+    chosen: Selection, design: Design, clusters: Groups, by: list[str], columns: dict[str, Floats]
+) -> None:
+    """A check for each column that varies within clusters and has no random slope yet."""
+    own = [
+        rows.z
+        for term, rows in zip(design.terms, design.rows.terms, strict=True)
+        if len(group_rows(design.rows.table, [*by, *term.columns])[1])
+        == len(term.levels)
+        == len(clusters.counts)
+    ]
+    slopes = np.hstack([np.empty((len(design.rows), 0)), *own])
+    checked: list[Floats] = []
+    unchecked = []
+    for name, column in (columns | dict(zip(design.x_names, design.rows.x.T, strict=True))).items():
+        within = clusters.centred(column - column[0])
+        if np.abs(within).max() <= _ROUNDING * np.ptp(column) or _beyond(column, slopes) is None:
+            continue
+        if len(checked) == _MOST_SLOPES:
+            unchecked.append(name)
+        elif all(_beyond(within, other[:, None]) is not None for other in checked):
+            checked.append(within)
+            chosen.add(
+                f"slope of {name}",
+                partial(statistics.slope_variation, within),
+                f"the effect of {name} differs between the clusters of {':'.join(by)}. Try a random slope",
+            )
+    if unchecked:
+        chosen.notes.append(f"Only {_MOST_SLOPES} slopes are checked, and not {first_few(unchecked)}.")

@@ -1,0 +1,142 @@
+"""The statistics that `check` compares between the data and their replicates.
+
+Most are of Pearson residuals from a replicate's own refit, effects included. The observed residuals are
+shrunk by their fit, and only residuals that are shrunk in the same way can be compared with them.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from bootcover.design.arrays import Floats, Ints
+from bootcover.model.coordinates import State
+from bootcover.model.effects import distinct_rows
+from bootcover.model.fitted import Model
+
+_TINY = 1e-300
+
+
+class Groups:
+    """Sums over groups of rows, for arrays that are (replicates, rows)."""
+
+    def __init__(self, group: Ints) -> None:
+        self.group, self.counts = group, np.bincount(group)
+        self._members = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
+
+    def sum(self, values: Floats) -> Floats:
+        return (self._members @ values.T).T
+
+    def centred(self, column: Floats) -> Floats:
+        return column - (self.sum(column) / self.counts)[self.group]
+
+
+class Sample:
+    """Responses, each with its own fit. Every array is (replicates, rows), or (replicates, clusters)."""
+
+    def __init__(self, model: Model, clusters: Groups, y: Floats, state: State) -> None:
+        self.family, self.rows, self.clusters, self.y = model.family, model.design.rows, clusters, y
+        self.eta = model.fitter.simulator.placement.predictor(state, state.modes)
+        self.mean = self.family.inverse_link(self.eta)
+        self.scale = model.problem.coordinates.row_scale(state, self.rows)
+        self._sd = np.sqrt(np.maximum(self.family.variance(self.mean, self.rows.trials, self.scale), _TINY))
+        self.residuals = (y - self.mean * self.rows.trials) / self._sd
+        self.totals = clusters.sum(y)
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        """The square root of each row's information about its own eta."""
+        return self.rows.trials * self.family.mean_slope(self.eta, self.mean) / self._sd
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """`high` and `low` say what an extreme value means. Without `low`, only the upper tail counts."""
+
+    name: str
+    compute: Callable[[Sample], Floats]
+    high: str
+    low: str | None = None
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return top / np.maximum(bottom, _TINY)
+
+
+def _cosine(left: Floats, right: Floats) -> Floats:
+    return _ratio((left * right).sum(axis=1), np.sqrt((left**2).sum(axis=1) * (right**2).sum(axis=1)))
+
+
+def _correlation(left: Floats, right: Floats) -> Floats:
+    return _cosine(left - left.mean(axis=1, keepdims=True), right - right.mean(axis=1, keepdims=True))
+
+
+def mean(sample: Sample) -> Floats:
+    """The grand total over the total size."""
+    return sample.totals.sum(axis=1) / sample.rows.size.sum()
+
+
+def spread(sample: Sample) -> Floats:
+    """The sd between clusters of total over size."""
+    size = sample.clusters.sum(sample.rows.size)
+    return (sample.totals[:, size > 0] / size[size > 0]).std(axis=1)
+
+
+def excess_zeros(sample: Sample) -> Floats:
+    """Zeros seen, less those that the fitted means lead one to expect."""
+    if sample.family.name == "binomial":
+        chance = (1 - sample.mean) ** sample.rows.trials
+    elif sample.scale is None:
+        chance = np.exp(-sample.mean)
+    else:
+        chance = np.exp(-sample.scale * np.log1p(sample.mean / sample.scale))
+    return ((sample.y == 0) - chance).sum(axis=1)
+
+
+def dispersion(sample: Sample) -> Floats:
+    return (sample.residuals**2).sum(axis=1) / np.count_nonzero(sample.rows.trials)
+
+
+def kurtosis(sample: Sample) -> Floats:
+    return _ratio((np.square(sample.residuals) ** 2).mean(axis=1), dispersion(sample) ** 2)
+
+
+def variance_trend(sample: Sample) -> Floats:
+    """The correlation of the residuals' absolute size with the linear predictor."""
+    # Adding nothing but rounding error to a constant predictor must not make a trend.
+    varies = np.ptp(sample.eta, axis=1) > 1e-9 * np.abs(sample.eta).max(axis=1)
+    return _correlation(np.abs(sample.residuals), sample.eta) * varies
+
+
+class SerialCorrelation:
+    """Between a cluster's residuals at one of its times and at its next. Rows at one time are pooled."""
+
+    def __init__(self, cluster: Ints, period: Ints) -> None:
+        cell, example = distinct_rows(cluster, period)
+        self._cells = Groups(cell)
+        self.earlier = np.flatnonzero(np.diff(cluster[example]) == 0)
+
+    def __call__(self, sample: Sample) -> Floats:
+        pooled = self._cells.sum(sample.residuals) / np.sqrt(self._cells.counts)
+        return _cosine(pooled[:, self.earlier], pooled[:, self.earlier + 1])
+
+
+def slope_variation(within: Floats, sample: Sample) -> Floats:
+    """The score for a variance in the slope on a column, over what the residuals' own size would give.
+
+    `within` is the column, centred in each cluster. Each cluster's intercept is projected out.
+    """
+    total, root = sample.clusters.sum, sample.root_weights
+    scores, weights = root * sample.residuals, root**2
+    moment = total(weights * within)
+    centre = _ratio(moment, total(weights))
+    score = total(scores * within) - centre * total(scores)
+    information = total(weights * within**2) - centre * moment
+    return _ratio((score**2).sum(axis=1), information.sum(axis=1) * dispersion(sample))
+
+
+def trend(unexplained: Floats, sample: Sample) -> Floats:
+    """The correlation of the residuals with the part of a column that the fixed effects do not hold."""
+    return _cosine(sample.residuals, sample.root_weights * unexplained)

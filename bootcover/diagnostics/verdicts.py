@@ -1,0 +1,51 @@
+"""What a count of covered totals can and cannot show, in words."""
+
+import math
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr, bdtri
+
+_TAIL = 0.025  # each side of a two-sided test at 5%
+_POWER = 0.8
+
+
+def verdict(covered: int, count: int, level: float, without_ties: float | None = None) -> str:
+    """An exact binomial test. Counts overcover by construction, so excess is judged `without_ties`."""
+    nominal, seen = f"{100 * level:g}%", f"{covered:,} of {count:,} covered"
+    as_few = bdtr(covered, count, level)
+    if as_few < _TAIL:
+        return f"{seen} is too few for {nominal}: so few would happen {_how_often(as_few)}."
+    fair = covered if without_ties is None else min(math.floor(without_ties + 1e-9), covered)
+    if bdtr(count - fair, count, 1 - level) < _TAIL:
+        return f"{seen} is more than {nominal} needs: the intervals are wider than they have to be."
+    chance = f" (so few happen {_how_often(as_few)})" if as_few < 0.2 else ""
+    return f"{seen} is no evidence against {nominal}{chance}. {_reach(count, level)}"
+
+
+def _how_often(probability: float) -> str:
+    return "less than 0.1% of the time" if probability < 0.001 else f"{probability:.1%} of the time"
+
+
+def _reach(count: int, level: float) -> str:
+    """The true coverage that the test would expose four times in five."""
+    damning = int(np.sum(bdtr(np.arange(count + 1), count, level) < _TAIL)) - 1
+    if damning < 0:
+        return "So few intervals can show nothing."
+    return f"It would reliably expose only a coverage below {bdtri(damning, count, _POWER):.0%}."
+
+
+def verdicts(table: pd.DataFrame) -> list[str]:
+    """A sentence for each row of a coverage table."""
+    sentences, misleading = [], False
+    for row in table.to_dict("records"):
+        count, level, fair = int(row["n_intervals"]), row["level"], row["coverage_randomised"]
+        covered = round(row["coverage"] * count)
+        words = verdict(covered, count, level, None if np.isnan(fair) else fair * count)
+        sentences.append(f"{row['method']}, {row['target']}: {words}")
+        misleading |= row["coverage_high"] < level and bdtr(covered, count, level) >= _TAIL
+    if misleading:
+        sentences.append(
+            "Where Wilson's limits just exclude the level, trust these sentences: they are exact."
+        )
+    return sentences

@@ -1,0 +1,126 @@
+"""Figures of a validation and of predictive checks."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from bootcover.diagnostics import Check, Validation
+from bootcover.errors import require_choice
+from bootcover.report import coverage_plots, style
+from bootcover.report.facets import PANEL_PER_METHOD, facets
+
+_MANY = 150  # intervals in a panel, beyond which they are drawn finer
+_RASTER = 2000  # a PDF of more lines is slow to open
+_MOST_COEFFICIENTS = 40
+
+
+def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
+    require_choice("kind", kind, ("intervals", "coverage"))
+    if kind == "coverage":
+        figure = coverage_plots.by_group(result.table, result.breakdown)
+        figure.suptitle(result.heading, fontsize=style.FONT_SIZE + 2, fontweight="bold")
+        return figure
+    assert result.intervals is not None
+    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, (4.6, 3.2))
+    first_of_target: dict[str, Axes] = {}
+    for ax, part in parts:
+        counted = f"{part['covered'].sum():,} of {len(part):,} covered"
+        title = ax.get_title() or style.literal(part["method"].iloc[0])
+        ax.set_title(f"{title}: {counted}", fontsize=style.FONT_SIZE + 1)
+        _draw_intervals(ax, part, "estimate", result.response, "interval")
+        # The methods of one target share a scale, so that their widths can be compared.
+        first = first_of_target.setdefault(part["target"].iloc[0], ax)
+        if first is not ax:
+            ax.sharey(first)
+            ax.autoscale(axis="y")
+    style.add_legend(figure)
+    return figure
+
+
+def _draw_intervals(ax: Axes, table: pd.DataFrame, centre: str, response: str, label: str) -> None:
+    """Totals over their sizes, which puts large and small clusters on one scale."""
+    outside = (table["observed"] < table["lower"]) | (table["observed"] > table["upper"])
+    rates = table[[centre, "lower", "upper", "observed"]].div(table["size"].where(table["size"] > 0), axis=0)
+    rates = rates.assign(outside=outside).sort_values([centre, "observed"], ignore_index=True)
+    rank, fine, raster = rates.index.to_numpy() + 1, len(rates) > _MANY, len(rates) > _RASTER
+    width = float(np.clip(150 / len(rates), 0.5, 4))
+    ax.vlines(rank, rates["lower"], rates["upper"], style.SKY, lw=width, label=label, rasterized=raster)
+    ax.plot(rank, rates[centre], "_", color=style.BLUE, ms=width + 2, label=centre, rasterized=raster)
+    for rows, marker, colour, size, name in (
+        (~rates["outside"], "o", style.INK, 1.2 if fine else 2.5, "observed"),
+        (rates["outside"], "x", style.RED, 3 if fine else 5, "observed outside"),
+    ):
+        if rows.any():
+            observed = rates["observed"][rows]
+            ax.plot(rank[rows], observed, marker, color=colour, ms=size, label=name, rasterized=raster)
+    ax.set(xlabel=f"totals, ranked by {centre}", ylabel=f"total {style.literal(response, 24)} / size")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.grid(axis="y", color=style.FAINT)
+
+
+def plot_check(result: Check, kind: str = "checks") -> style.Plot:
+    require_choice("kind", kind, ("checks", "clustering"))
+    figure = _checks(result) if kind == "checks" else _clustering(result)
+    style.add_legend(figure)
+    return figure
+
+
+def _checks(result: Check) -> style.Plot:
+    rows = result.table.to_dict("records")
+    titles = ["each cluster's total", "randomised PIT of totals", *(row["check"] for row in rows)]
+    heading = f"Predictive checks, by {':'.join(result.by)}"
+    figure, (totals, pit, *axes) = style.panels(titles, heading=heading, columns=3 + (len(titles) > 12))
+    _draw_intervals(totals, result.totals, "median", result.model.design.response, "95% of replicates")
+    _draw_pit(pit, result.pit_band)
+    for ax, row in zip(axes, rows, strict=True):
+        values, colour = result.replicates[row["check"]], style.RED if row["flagged"] else style.INK
+        ax.hist(values, bins=30 if values.std() > 1e-9 * values.abs().max() else 1, color=style.SKY)
+        ax.axvline(row["observed"], color=colour, lw=1.8, label="flagged" if row["flagged"] else "data")
+        ax.set_xlabel(f"tail probability {row['tail_probability']:.3f}" + ", flagged" * row["flagged"])
+        ax.xaxis.label.set_color(colour)
+        ax.locator_params(axis="x", nbins=5)
+        ax.set(yticks=[], ylabel="replicates" if style.is_leftmost(ax) else "")
+    return figure
+
+
+def _draw_pit(ax: Axes, band: pd.DataFrame) -> None:
+    uniform = (np.arange(len(band)) + 0.5) / len(band)
+    ax.fill_between(uniform, band["lower"], band["upper"], color=style.SKY, alpha=0.45, lw=0)
+    ax.plot([0, 1], [0, 1], color=style.GREY, lw=0.8)
+    size = 1.2 if len(band) > _MANY else 2.5
+    ax.plot(uniform, band["pit"], "o", color=style.INK, ms=size, rasterized=len(band) > _RASTER)
+    ax.set(xlabel="uniform quantile", ylabel="PIT, sorted", xlim=(0, 1), ylim=(-0.02, 1.02))
+
+
+def _clustering(result: Check) -> style.Plot:
+    errors = result.standard_errors.head(_MOST_COEFFICIENTS)
+    shown = f" (first {len(errors)})" if len(errors) < len(result.standard_errors) else ""
+    figure, (left, right) = style.panels(
+        [f"standard errors{shown}", "credibility"],
+        heading=f"Design effect {result.design_effect:.3g}: {result.clustering['n'].iloc[-1]:,} observations "
+        f"count as {result.effective_n:,.0f}",
+        size=(3.8, max(3.0, 0.8 + 0.22 * len(errors))),
+        margin=0.6 + style.text_width(list(errors["coefficient"])),
+    )
+    left.axvline(1, **style.NOMINAL | {"label": "clusters ignored"})
+    for index, (column, name) in enumerate((("se_gee", "GEE"), ("se_mixed", "mixed model"))):
+        y = np.arange(len(errors)) + 0.25 * (index - 0.5)
+        left.plot(errors[column] / errors["se_ignoring"], y, ls="", ms=5, label=name, **style.series(index))
+    style.label_rows(left, list(errors["coefficient"]) or ["no coefficients"])
+    left.set(xlabel="times the error with clusters ignored", xlim=(0, None))
+    left.grid(axis="x", color=style.FAINT)
+
+    weights = result.credibility
+    for index, (name, part) in enumerate(weights.groupby(_effect_names(result), sort=False)):
+        look = style.series(index + 2) | {"label": style.literal(name, 40), "rasterized": len(part) > _RASTER}
+        right.plot(part["size"], part["credibility"], ls="", ms=4, alpha=0.6, **look)
+    right.set(xlabel="cluster's size", ylabel="weight on its own data", ylim=(-0.03, 1.03), xlim=(0, None))
+    right.grid(color=style.FAINT)
+    return figure
+
+
+def _effect_names(result: Check) -> pd.Series:
+    """As "Days | Subject". The effects of an AR(1) term, one per time, share a name."""
+    weights = result.credibility
+    named = [name for term in result.model.design.terms if not term.ar1 for name in term.names]
+    return weights["term"].where(weights["term"].isin(named), "ar1") + " | " + weights["group"]
