@@ -1,7 +1,7 @@
 """Running several methods on several targets, with each set of refits computed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Method, Sampler, Task
 from bootcover.model.fitted import Model
-from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
+from bootcover.resampling.blocks import Block, NoRefitsError, Tally, require_count, split_replicates
 from bootcover.resampling.streams import Stream
 from bootcover.resampling.workers import map_threads
 
@@ -33,13 +33,11 @@ class _Collector:
 
     def sample(self, block: Block) -> tuple[Floats | BootcoverError | None, Tally]:
         try:
-            refits = block.refits(*self.sampler.refits) if self.sampler.refits else None
-            tally = refits.tally if refits else Tally()
-            if refits and not len(refits.state):
-                return None, tally
-            return self.sampler.draw(block, self.task.stream.child(block.first).rng()), tally
+            return self.sampler.draw(block, self.task.stream.child(block.first).rng()), block.take_tally()
+        except NoRefitsError:
+            return None, block.take_tally()
         except BootcoverError as error:
-            return error, Tally()
+            return error, block.take_tally()
 
     def add(self, rows: Floats | BootcoverError | None, tally: Tally) -> None:
         self.tally += tally
@@ -57,7 +55,9 @@ class _Collector:
         self.tally.require_few_failures()
         rows = self.rows[: self.filled]
         if self.sampler.finish:
-            return Forecast(rule=self.sampler.finish(rows), tally=self.tally)
+            answer = self.sampler.finish(rows)
+            answer = answer if isinstance(answer, Forecast) else Forecast(rule=answer)
+            return replace(answer, tally=self.tally + answer.tally)
         return Forecast(_checked_draws(rows, self.task), tally=self.tally, additive=self.sampler.additive)
 
 

@@ -96,14 +96,12 @@ class Forecast:
 class Sampler:
     """`draw` gives a row for each of a block's replicates, less those whose refit failed.
 
-    `refits` is the (scheme, penalised) that it asks the block for. `finish` turns all the rows into a rule,
-    if they are not themselves the draws.
+    `finish` turns all the rows into a rule or a forecast, if they are not themselves the draws.
     """
 
     draw: Callable[[Block, np.random.Generator], Floats]
-    refits: tuple[str, bool] | None = None
     additive: bool = False
-    finish: Callable[[Floats], Endpoints] | None = None
+    finish: Callable[[Floats], Endpoints | Forecast] | None = None
 
 
 Method = Callable[[Task], Any]

@@ -89,12 +89,16 @@ class Units:
     def draw(self, state: State, fitted_effects: Floats, rng: np.random.Generator) -> Floats:
         """Outcomes under these parameters and fitted effects, with the new effects drawn."""
         effects = self.placement.extend(state, fitted_effects, rng)
-        return self.outcomes(self.means(state, effects), self.scale(state), rng)
+        means = np.broadcast_to(self.means(state, effects), (len(effects), len(self.rows)))
+        return self.outcomes(means, self.scale(state), rng)
 
     @cached_property
+    def has_existing(self) -> Any:
+        """Which units have rows in a fitted cluster, so that the data speak of their effects."""
+        terms = zip(self.targets.design.terms, self.rows.terms, self.targets.integrated, strict=True)
+        existing = [(own.cluster < len(term.levels)) & (not integrated) for term, own, integrated in terms]
+        return self.sum(np.sum(existing, axis=0)) > 0
+
+    @property
     def touch_data(self) -> bool:
-        """Do the data say anything about these units' effects?"""
-        effect = self.placement.effect
-        return self.placement.chain.is_serial or bool(
-            np.any((effect >= 0) & (effect < self.problem.effects.count))
-        )
+        return bool(self.has_existing.any())

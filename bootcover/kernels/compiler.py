@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
+from llvmlite.binding import parse_assembly
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,12 +25,14 @@ _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, **_OPTIONS)
 
 
 def inlined(function: Function) -> Function:
     """A kernel merged into its callers, so that the results they ignore are never computed."""
-    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return numba.njit(
+        function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, forceinline=True, **_OPTIONS
+    )
 
 
 def entry_point(function: Function) -> Function:
@@ -37,6 +42,32 @@ def entry_point(function: Function) -> Function:
         with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
             compiled._cache = _SourceKeyedCache(function)
     return compiled
+
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        # numba goes on to set the function's environment variable, so that much must exist.
+        module, variables = self._final_module, self._final_module.global_variables
+        names = {variable.name for variable in variables if "NumbaEnv" in variable.name}
+        self._final_module = parse_assembly(
+            "".join(f'@"{name}" = common global ptr null\n' for name in names)
+        )
+        super()._finalize_final_module()
+        self._final_module = module
+
+
+class _LinkOnly(Compiler):
+    """Leaves optimising and machine code to the entry points.
+
+    numba would do both for every function together with all that it calls, which triples the first wait.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
 
 
 class _SourceKeyedCache(FunctionCache):

@@ -69,11 +69,16 @@ class Refits:
     tally: Tally
 
 
+class NoRefitsError(Exception):
+    """Every refit of one block failed, so it has nothing to add but its tally."""
+
+
 class Block:
     def __init__(self, model: Model, replicates: slice, stream: Stream) -> None:
         self.model, self.first, self.count = model, replicates.start, replicates.stop - replicates.start
         self._stream = stream
         self._refits: dict[tuple[str, bool], Refits] = {}
+        self._asked_for: set[tuple[str, bool]] = set()
 
     def simulate(self, scheme: str, penalised: bool = False) -> tuple[Floats, Floats]:
         """The true effects and the responses."""
@@ -91,4 +96,12 @@ class Block:
             self._refits[scheme, penalised] = Refits(
                 effects[kept], y[kept], fits.state[kept], Tally.of(self.model, fits)
             )
+        self._asked_for.add((scheme, penalised))
+        if not len(self._refits[scheme, penalised].state):
+            raise NoRefitsError
         return self._refits[scheme, penalised]
+
+    def take_tally(self) -> Tally:
+        """Of the refits asked for since the last call."""
+        asked_for, self._asked_for = self._asked_for, set()
+        return sum((self._refits[key].tally for key in sorted(asked_for)), Tally())

@@ -14,4 +14,4 @@ def conditional(task: Task) -> Sampler:
         state = block.refits("condition").state
         return units.draw(state, state.modes, rng)
 
-    return Sampler(draw, refits=("condition", False), additive=True)
+    return Sampler(draw, additive=True)

@@ -28,4 +28,4 @@ def pivot(task: Task) -> Sampler:
         reflected = None if scale is None else scale**2 / units.scale(refits.state)
         return outcomes_at(units, own.eta, psi, reflected, rng)
 
-    return Sampler(draw, refits=("redraw", True))
+    return Sampler(draw)

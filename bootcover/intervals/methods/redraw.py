@@ -19,4 +19,4 @@ def redraw(task: Task) -> Sampler:
         state = block.refits("redraw").state
         return predictive_draws(units, state, task.model.y, len(state), rng)
 
-    return Sampler(draw, refits=("redraw", False), additive=True)
+    return Sampler(draw, additive=True)
