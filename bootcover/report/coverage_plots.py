@@ -154,13 +154,13 @@ def width(table: pd.DataFrame) -> style.Plot:
         near = _near_level(part)
         for method, row in near.groupby("method", sort=False):
             errors = _error(row, "coverage"), _error(row, "mean_width")
-            look = style.series(methods.index(method)) | {"label": style.literal(method)}
+            look = {"label": style.literal(method), **style.series(methods.index(method))}
             ax.errorbar(row["mean_width"], row["coverage"], *errors, ls="", lw=1, **look)
         far = [
             f"↓ {style.literal(row.method)}: {row.coverage:.1%} at width {row.mean_width:.3g}"
             for row in part.drop(near.index).itertuples()
         ]
-        ax.text(0.02, 0.02, "\n".join(far), transform=ax.transAxes, **_SMALL_TEXT | {"va": "bottom"})
+        ax.text(0.02, 0.02, "\n".join(far), transform=ax.transAxes, va="bottom", fontsize=style.FONT_SIZE - 1)
         _coverage_on_y(ax, near)
         ax.set_xlabel("mean width")
     style.add_legend(figure)

@@ -91,7 +91,7 @@ def plot_bands(bands: "Bands", level: float = 0.95) -> style.Plot:
         ends = table[f"{prefix}lower"], table[f"{prefix}upper"]
         ax.fill_between(x, *ends, color=colour, alpha=0.35, linewidth=0, label=label)
     ax.plot(x, table["estimate"], color=style.INK, label="estimate")
-    if (alike := _rows_like(bands)).any():
+    if design.y is not None and (alike := _rows_like(bands)).any():
         ax.set_xlim(ax.get_xlim())
         points = position(design.rows.table.loc[alike, bands.over]), design.y[alike]
         ax.plot(

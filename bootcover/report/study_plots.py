@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
@@ -15,44 +16,50 @@ if TYPE_CHECKING:
     from bootcover.studies import StudyResult
 
 _ZIP_INTERVALS = 1000  # in a panel
+_ZIP_DATA_SETS = 50_000  # read at once, over all scenarios
 
 
 def zipper(examples: pd.DataFrame) -> style.Plot:
     """A zip plot: intervals centred on their truths, ranked by how far from the middle each truth lies."""
-    width = examples["example_upper"] - examples["example_lower"]
-    many = coverage_plots.has_many_scenarios(examples)
-    typical = width.groupby([examples[key] for key in ("scenario", "target", "level")]).transform("median")
-    scale = typical.where(many & (typical > 0) & np.isfinite(typical), 1.0)
+    pooled = coverage_plots.has_many_scenarios(examples)
+    position = examples.sort_values("dataset", kind="stable").groupby(PANEL_PER_METHOD).cumcount()
+    examples = examples[position.sort_index() < _ZIP_INTERVALS]
+    scale = _typical_width(examples) if pooled else 1.0
     examples = examples.assign(
         low=(examples["example_lower"] - examples["example_truth"]) / scale,
         high=(examples["example_upper"] - examples["example_truth"]) / scale,
     )
-    position = examples.sort_values("dataset", kind="stable").groupby(PANEL_PER_METHOD).cumcount()
-    examples = examples[position.sort_index() < _ZIP_INTERVALS]
     figure, parts = facets(examples, PANEL_PER_METHOD, "Zip plot", (1.9, 2.8))
     for ax, part in parts:
         ends = examples.loc[examples["target"] == part["target"].iloc[0], ["low", "high"]].abs().to_numpy()
-        reach = 1.1 * np.quantile(ends[np.isfinite(ends)], 0.99) or 1.0
-        missed = (part["low"] > 0) | (part["high"] < 0)
-        distance = ((part["low"] + part["high"]).abs() / (part["high"] - part["low"])).fillna(0)
-        rank = (distance.rank(method="first") - 0.5) / len(part)
-        thickness = np.clip(130 / len(part), 0.35, 2)
-        for rows, colour, label in ((~missed, style.SKY, "covers"), (missed, style.RED, "misses")):
-            low, high = part.loc[rows, "low"].clip(-2 * reach), part.loc[rows, "high"].clip(upper=2 * reach)
-            ax.hlines(rank[rows], low, high, color=colour, linewidth=thickness)
-            ax.plot([], [], color=colour, linewidth=3, label=label)
-        ax.axvline(0, color=style.INK, linewidth=0.7)
+        finite = ends[np.isfinite(ends) & (ends > 0)]
+        _draw_zip(ax, part["low"], part["high"], 1.1 * np.quantile(finite, 0.99) if finite.size else 1.0)
         ax.axhline(part["level"].iloc[0], **style.NOMINAL)
-        ax.set(
-            xlim=(-reach, reach),
-            ylim=(0, 1),
-            xlabel="(interval − truth) / width" if many else "interval − truth",
-        )
-        style.percent_axis(ax.yaxis, 5)
-        if style.is_leftmost(ax):
-            ax.set_ylabel("rank (%)")
+        ax.set_xlabel("(interval − truth) / width" if pooled else "interval − truth")
     style.add_legend(figure)
     return figure
+
+
+def _typical_width(examples: pd.DataFrame) -> pd.Series:
+    width = examples["example_upper"] - examples["example_lower"]
+    cell = [examples[key] for key in ("scenario", "target", "level")]
+    return width.where(np.isfinite(width) & (width > 0)).groupby(cell).transform("median").fillna(1.0)
+
+
+def _draw_zip(ax: Axes, low: pd.Series, high: pd.Series, reach: float) -> None:
+    missed = (low > 0) | (high < 0)
+    # In half-widths, so that it passes 1 at a miss. An unbounded interval has no middle.
+    distance = ((low + high).abs() / (high - low)).fillna(2.0 * missed)
+    rank = (distance.rank(method="first") - 0.5) / len(low)
+    low, high = low.clip(-2 * reach, 2 * reach), high.clip(-2 * reach, 2 * reach)
+    for rows, colour, label in ((~missed, style.SKY, "covers"), (missed, style.RED, "misses")):
+        ax.hlines(rank[rows], low[rows], high[rows], colour, linewidth=np.clip(130 / len(low), 0.35, 2))
+        ax.plot([], [], color=colour, linewidth=3, label=label)
+    ax.axvline(0, color=style.INK, linewidth=0.7)
+    ax.set(xlim=(-reach, reach), ylim=(0, 1))
+    style.percent_axis(ax.yaxis, 5)
+    if style.is_leftmost(ax):
+        ax.set_ylabel("rank (%)")
 
 
 def fits(table: pd.DataFrame) -> style.Plot:
@@ -96,9 +103,8 @@ def _sizes(result: "StudyResult") -> pd.DataFrame:
 
 
 def _examples(result: "StudyResult") -> pd.DataFrame:
-    return result.datasets(first=_ZIP_INTERVALS).dropna(
-        subset=["example_lower", "example_upper", "example_truth"]
-    )
+    first = np.clip(_ZIP_DATA_SETS // len(result.scenarios), 20, _ZIP_INTERVALS)
+    return result.datasets(first=first).dropna(subset=["example_lower", "example_upper", "example_truth"])
 
 
 @dataclass(frozen=True)

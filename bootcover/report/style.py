@@ -87,8 +87,8 @@ def panels(
         ax.spines[["top", "right"]].set_visible(False)
         ax.spines[["left", "bottom"]].set_color(GREY)
         ax.tick_params(labelsize=FONT_SIZE - 1, color=GREY)
-        ax.xaxis.label.set_size(FONT_SIZE)
-        ax.yaxis.label.set_size(FONT_SIZE)
+        ax.xaxis.label.set_fontsize(FONT_SIZE)
+        ax.yaxis.label.set_fontsize(FONT_SIZE)
         ax.set_axisbelow(True)
     return figure, axes
 

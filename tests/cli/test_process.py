@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+import bootcover as bc
+
 BOOTCOVER = [sys.executable, "-m", "bootcover"]
 
 
@@ -43,3 +45,12 @@ def test_a_signal_stops_a_command_without_a_traceback(number, status):
         _, notes = process.communicate(timeout=60)
     assert process.returncode == status
     assert b"Traceback" not in notes
+
+
+def test_a_warning_is_one_line(tmp_path):
+    bc.example("salamanders").replace({"site": {"S02": "s01"}}).to_csv(tmp_path / "sites.csv")
+    command = [*BOOTCOVER, "fit", tmp_path / "sites.csv", "--formula", "mass ~ length + (1 | site)"]
+    notes = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    (line,) = [text for text in notes.splitlines() if "compiling" not in text]
+    assert line.startswith("Warning: ")
+    assert "s01" in line

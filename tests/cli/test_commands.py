@@ -1,0 +1,176 @@
+"""Each command gives what the Python call of the same name gives."""
+
+import io
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import bootcover as bc
+from bootcover.cli import commands, run
+
+FORMULA = "claims ~ telematics + offset(log(exposure)) + (1 | fleet)"
+MODEL = f"fleets.csv --family poisson --formula '{FORMULA}'"
+PREDICT = f"predict {MODEL} --newdata fleets_next.csv --by fleet --n-boot 199 --seed 1"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("fleets", "fleets_next", "tanks"):
+        bc.example(name).to_csv(f"{name}.csv", index=False)
+    return tmp_path
+
+
+@pytest.fixture
+def bootcover(capsys):
+    def call(line, status=0):
+        capsys.readouterr()
+        returned = run(shlex.split(line))
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def model():
+    return bc.fit(FORMULA, bc.example("fleets"), family="poisson")
+
+
+def assert_same(table, expected):
+    pd.testing.assert_frame_equal(table, expected, check_dtype=False, check_categorical=False)
+
+
+def test_fit_prints_the_summary_and_writes_the_estimates(bootcover, model):
+    assert bootcover(f"fit {MODEL} --out fit.csv --effects effects.csv").out == f"{model}\n"
+    written = pd.read_csv("fit.csv", index_col="parameter")
+    assert written.estimate.to_dict() == pytest.approx(model.params.to_dict())
+    assert written.se.dropna().to_dict() == pytest.approx(model.se.to_dict())
+    assert len(pd.read_csv("effects.csv")) == 60
+
+
+def test_bootstrap_prints_limits_and_reports_the_seed_that_it_drew(bootcover, model):
+    printed = bootcover(f"bootstrap {MODEL} --n_boot 99 --level 0.8 --method basic --params all.csv")
+    replicates = bc.bootstrap(model, 99, seed=int(re.search(r"Seed (\d+)", printed.err)[1]))
+    limits = pd.read_csv(io.StringIO(printed.out), index_col="parameter")
+    assert_same(limits, replicates.confint(0.8, "basic").rename_axis("parameter"))
+    assert list(pd.read_csv("all.csv").loglik) == pytest.approx(list(replicates.loglik))
+
+
+def test_predict_prints_or_writes_the_same_intervals(bootcover, model):
+    totals = bc.predict(model, bc.example("fleets_next"), by="fleet", n_boot=199, seed=1)
+    printed = bootcover(PREDICT).out
+    assert_same(pd.read_csv(io.StringIO(printed)), totals.intervals())
+    assert bootcover(f"{PREDICT} --jobs 2 --out totals.csv --draws draws.csv --plot totals.pdf").out == ""
+    assert Path("totals.csv").read_text() == printed
+    assert (pd.read_csv("draws.csv").to_numpy() == totals.draws.to_numpy()).all()
+    assert Path("totals.pdf").read_bytes().startswith(b"%PDF")
+    portfolio = pd.read_csv(io.StringIO(bootcover(f"{PREDICT} --aggregate").out))
+    assert_same(portfolio, totals.aggregate().intervals())
+
+
+def test_a_target_can_be_given_factor_by_factor(bootcover):
+    assert bootcover(f"{PREDICT} --target fleet=new").out == bootcover(f"{PREDICT} --target new").out
+
+
+def test_score_reads_what_predict_wrote_with_its_level_and_its_guarded_ids(bootcover):
+    fleets = bc.example("fleets").replace({"fleet": {"F01": "=1+1", "F02": "007", "F03": "7"}})
+    fleets.to_csv("fleets.csv", index=False)
+    bootcover(f"predict {MODEL} --by fleet --level 0.2 --n-boot 199 --seed 1 --out totals.csv")
+    assert "\n'=1+1," in Path("totals.csv").read_text()
+    bootcover("score totals.csv fleets.csv --column claims --out coverage.csv --plot coverage.png")
+    totals = pd.read_csv("totals.csv", dtype={"fleet": str})
+    observed = fleets.groupby("fleet").claims.sum()[totals.fleet.str.lstrip("'")].to_numpy()
+    scored = pd.read_csv("coverage.csv").iloc[0]
+    assert scored.level == 0.2
+    assert scored.coverage == pytest.approx(((totals.lower <= observed) & (observed <= totals.upper)).mean())
+
+
+def test_intervals_for_means_are_not_scored_against_totals(bootcover):
+    bootcover(f"predict {MODEL} --by fleet --quantity mean --n-boot 99 --out means.csv")
+    assert "mean" in bootcover("score means.csv fleets.csv --column claims", status=2).err
+
+
+def test_reading_options_reach_every_table(bootcover):
+    clean = bootcover(PREDICT).out
+    for name in ("fleets", "fleets_next"):
+        bc.example(name).assign(région="é").to_csv(f"{name}.csv", sep=";", decimal=",", encoding="cp1252")
+    assert bootcover(f"{PREDICT} --encoding cp1252 --decimal ,").out == clean
+
+
+def test_a_study_ends_with_its_page_and_a_shard_does_not(bootcover):
+    study = "study --n-datasets 4 --n-boot 39 --jobs 1 --out results"
+    bootcover(f"{study} --dry-run")
+    assert not Path("results").exists()
+    assert "shards, of 2: 2" in bootcover(f"{study} --shard 1/2").out
+    assert not Path("results/report.html").exists()
+    assert "pivot" in bootcover(f"{study} --shard 2/2").out
+    assert Path("results/coverage.csv").exists()
+    assert "unfinished." not in Path("results/report.html").read_text()
+    bootcover("replay results --dataset 3 --out three.csv")
+    assert len(pd.read_csv("three.csv")) == 20
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        (PREDICT.replace("telematics", "telematic"), "Did you mean 'telematics'"),
+        (PREDICT.replace("claims ~", "exposure ~"), "exposure"),
+        (PREDICT.replace("fleet)", "fleet"), "formula"),
+        (PREDICT.replace("poisson", "poison"), "Did you mean 'poisson'"),
+        (PREDICT.replace("fleets.csv", "empty.csv"), "empty.csv"),
+        (PREDICT.replace("fleets.csv", "absent.csv"), "absent.csv"),
+        (f"{PREDICT} --n-boot 9", "replicates"),
+        (f"{PREDICT} --level 95", "--level"),
+        (f"{PREDICT} --sede 1", "--seed"),
+        (f"{PREDICT} --target new --target existing", "FACTOR=TARGET"),
+        (f"{PREDICT} --method normal --draws draws.csv", "draws"),
+        (f"{PREDICT} --draws fleets_next.csv", "also an input"),
+        (f"{PREDICT} --draws ./out.csv", "same file"),
+        (f"{PREDICT} --plot totals.jpeg", ".png"),
+        (f"{PREDICT} --plot absent/totals.png", "no folder"),
+        ("fit fleets.csv", "--formula"),
+        ("score fleets.csv", "lower"),
+        ("study absent.toml", "absent.toml"),
+        ("report .", "no study"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_no_file(bootcover, folder, line, named):
+    Path("empty.csv").touch()
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    printed = bootcover(f"{line} --out out.csv", status=2)
+    (message,) = [text for text in printed.err.splitlines() if "compiling" not in text.lower()]
+    assert message.startswith("Error: ")
+    assert named in message
+    assert printed.out == ""
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def examples_in(text):
+    return [
+        line.strip().removeprefix("bootcover ")
+        for line in re.findall(r"(?m)^ *bootcover .*", text.replace("\\\n", ""))
+    ]
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_every_help_has_an_example_that_parses(bootcover, name):
+    lines = examples_in(bootcover(f"{name} --help").out.partition("Example")[2])
+    Path("results").mkdir()
+    for table in re.findall(r"\w+\.csv", " ".join(lines)):
+        Path(table).touch()
+    assert lines
+    for line in lines:
+        command, *arguments = shlex.split(line)
+        assert command == name
+        commands.commands[name].make_context(name, arguments)
+
+
+def test_the_manuals_commands_run(bootcover):
+    page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
+    printed = [bootcover(line).out for line in examples_in(page)]
+    assert "80%" in printed[-1]

@@ -1,0 +1,85 @@
+import base64
+import html
+import re
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import bootcover as bc
+from bootcover.files import restore_label
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    return bc.write_report(result.folder, out=tmp_path_factory.mktemp("report") / "new").parent
+
+
+def cells(page):
+    rows = re.findall(r"<tr>(.*?)</tr>", page, re.DOTALL)
+    return [[html.unescape(cell) for cell in re.findall(r"<t[dh].*?>(.*?)</t[dh]>", row)] for row in rows]
+
+
+def test_the_page_holds_every_figure_and_needs_no_other_file(folder):
+    page = (folder / "report.html").read_text()
+    sources = re.findall(r'(?:src|href)="([^#].*?)"', page)
+    embedded = {base64.b64decode(source.removeprefix("data:image/png;base64,")) for source in sources}
+    pictures = list(folder.glob("figures/*.png"))
+    assert embedded == {picture.read_bytes() for picture in pictures}
+    assert {picture.stem.split("-")[0] for picture in pictures} == set(
+        ["coverage", "size", "tails", "width", "zip", "fits"]
+    )
+    assert all(picture.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for picture in pictures)
+
+
+def test_the_page_keeps_names_as_text_and_describes_the_design(folder, result):
+    page = (folder / "report.html").read_text()
+    assert not re.search("<[bi]>", page)
+    assert set(result.table.scenario) <= {cell for row in cells(page) for cell in row}
+    assert all(text in html.unescape(page) for text in result.scenarios.description)
+
+
+def test_markdown_renders_each_scenarios_name_beside_its_own_coverage(folder, result):
+    rendered = MarkdownIt("js-default", {"html": True}).render(
+        (folder / "tables/coverage_by_method.md").read_text()
+    )
+    assert "<b>" not in rendered
+    header, *rows = cells(rendered)
+    shown = pd.DataFrame(rows, columns=header).set_index(["Scenario", "Target"])
+    for row in result.table.itertuples():
+        expected = f"{100 * row.coverage:.1f} ({100 * row.coverage_se:.2f})" if row.n_datasets else "–"
+        assert shown.loc[(row.scenario, row.target), row.method] == expected
+
+
+def test_csv_has_the_full_numbers_and_no_formula(folder, result):
+    table = pd.read_csv(folder / "tables/coverage.csv")
+    assert not table.scenario.str.startswith("=").any()
+    table["scenario"] = table.scenario.map(restore_label)
+    both = table.merge(result.table, on=["scenario", "target", "method"])
+    assert len(both) == len(result.table)
+    assert list(both.coverage_x) == pytest.approx(list(both.coverage_y), nan_ok=True)
+
+
+def test_latex_escapes_names(folder):
+    assert r"\ensuremath{<}b\ensuremath{>}\&\_\% & " in (folder / "tables/coverage.tex").read_text()
+
+
+@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX")
+def test_latex_compiles(folder):
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "all"]
+    subprocess.run(command, cwd=folder / "tables", check=True, capture_output=True)
+    text = subprocess.check_output(["pdftotext", folder / "tables/all.pdf", "-"], text=True)
+    assert re.search(r"<\s*b\s*>\s*&\s*_\s*%", text)
+
+
+def test_a_missing_shard_is_named_and_an_earlier_report_is_cleared(settings, folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "report")
+    (tmp_path / "report/figures/mine.png").touch()
+    study = bc.Study(**settings | {"methods": ["plugin"], "targets": ["new"]})
+    unfinished = bc.run_study(study, out=tmp_path / "study", shard="2/3", n_jobs=1)
+    page = bc.write_report(unfinished, out=tmp_path / "report").read_text()
+    assert "shards, of 3: 1, 3." in page
+    assert not (tmp_path / "report/figures/coverage-1.png").exists()
+    assert (tmp_path / "report/figures/mine.png").exists()
