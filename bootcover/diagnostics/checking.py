@@ -14,7 +14,7 @@ from bootcover.diagnostics.grouping import Names, cluster_columns, column_names,
 from bootcover.diagnostics.marginal import compare_standard_errors
 from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_probabilities
 from bootcover.diagnostics.selection import select_checks
-from bootcover.diagnostics.statistics import Groups, Sample, Statistic
+from bootcover.diagnostics.statistics import Compute, Groups, Sample, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model, require_model
@@ -25,9 +25,11 @@ from bootcover.resampling.workers import map_threads, resolve_jobs
 
 ALPHA = 0.05
 _FEWEST_FOR_SHAPE = 4
-_SHAPE = (
+_TOTALS = Statistic(
+    "totals",
+    "non-normality of PITs",
     "the clusters' totals are skewed, heavy-tailed or in groups, unlike normal effects, so intervals for new "
-    "clusters may miss on one side. Look for an odd cluster, or for a covariate of clusters"
+    "clusters may miss on one side. Look for an odd cluster, or for a covariate of clusters",
 )
 
 
@@ -103,37 +105,36 @@ def check(
     require_memory(16 * n_boot * len(labels), f"{n_boot:,} replicates of {len(labels):,} clusters")
     clusters = Groups(cluster)
     chosen = select_checks(model, clusters, columns, time, column_names(design, covariates, "covariates"))
-    values, totals, tally = _replicate(model, clusters, chosen.statistics, n_boot, seed, resolve_jobs(n_jobs))
+    values, totals, tally = _replicate(
+        model, clusters, list(chosen.statistics.values()), n_boot, seed, resolve_jobs(n_jobs)
+    )
 
     pit = randomised_pit(totals, Stream(seed).child("pit").rng())
     placed = _compared(totals, True).assign(pit=pit[0].copy())
     placed.insert(0, "size", clusters.sum(design.rows.size))
     pit.sort(axis=1)
     band = pd.DataFrame(dict(zip(("pit", "lower", "upper"), (pit[0], *_range(pit)), strict=True)))
-    meanings = {each.name: (each.high, each.low) for each in chosen.statistics}
+    statistics = list(chosen.statistics)
     if len(labels) >= _FEWEST_FOR_SHAPE:
-        values, meanings = (
-            np.column_stack([shape_misfit(pit), values]),
-            {"totals": (_SHAPE, None), **meanings},
-        )
+        values, statistics = np.column_stack([shape_misfit(pit), values]), [_TOTALS, *statistics]
     notes = [*chosen.notes]
     if tally.failures:
         notes.append(f"{tally.describe_failures()} and are left out.")
     notes.append(f"{len(values) - 1:,} replicates, each refitted; seed {seed}.")
-    replicates = pd.DataFrame(values[1:], columns=list(meanings))
+    replicates = pd.DataFrame(values[1:], columns=[each.name for each in statistics])
     return Check(
-        model, columns, _table(values, meanings), replicates, with_ids(labels, placed), band, notes, seed
+        model, columns, _table(values, statistics), replicates, with_ids(labels, placed), band, notes, seed
     )
 
 
 def _replicate(
-    model: Model, clusters: Groups, statistics: list[Statistic], n_boot: int, seed: int, n_jobs: int
+    model: Model, clusters: Groups, statistics: list[Compute], n_boot: int, seed: int, n_jobs: int
 ) -> tuple[Floats, Floats, Tally]:
     """The statistics and the clusters' totals: the data's in row 0, then a row per replicate."""
 
     def measure(y: Floats, state: State) -> tuple[Floats, Floats]:
         sample = Sample(model, clusters, y, state)
-        return np.column_stack([each.compute(sample) for each in statistics]), sample.totals
+        return np.column_stack([compute(sample) for compute in statistics]), sample.totals
 
     def run(replicates: slice) -> tuple[tuple[Floats, Floats] | None, Tally]:
         refits = Block(model, replicates, Stream(seed)).refits("redraw")
@@ -169,10 +170,11 @@ def _compared(values: Floats, two_sided: bool | np.ndarray) -> pd.DataFrame:
     )
 
 
-def _table(values: Floats, meanings: dict[str, tuple[str, str | None]]) -> pd.DataFrame:
-    table = _compared(values, np.array([low is not None for _, low in meanings.values()]))
-    table.insert(0, "check", list(meanings))
+def _table(values: Floats, statistics: list[Statistic]) -> pd.DataFrame:
+    described = pd.DataFrame(statistics)
+    table = _compared(values, described["low"].notna().to_numpy())
+    table.insert(0, "check", described["name"])
+    table.insert(1, "statistic", described["measures"])
     flagged = table["tail_probability"] <= ALPHA
-    high, low = zip(*meanings.values(), strict=True)
-    meaning = np.where(table["observed"] >= table["median"], high, low)
-    return table.assign(flagged=flagged, meaning=np.where(flagged, meaning, ""))
+    meaning = described["high"].where(table["observed"] >= table["median"], described["low"])
+    return table.assign(flagged=flagged, meaning=meaning.where(flagged, ""))

@@ -56,42 +56,43 @@ class Folds:
     def run(self, fold: int) -> Outcome:
         outcome, held = Outcome(), np.flatnonzero(self.split.fold == fold)
         unit = group_rows(self._table(held), self.split.by)[0]
-        example = held[np.unique(unit, return_index=True)[1]]
+        example, usable = _examples(held, unit), np.ones(unit.max() + 1, bool)
         try:
             fitted = self._refit(np.flatnonzero(self.split.fitted_rows(fold)))
         except BootcoverError as error:
             outcome.fail(example, self.methods, "fit", error)
             return outcome
-        usable = np.ones(len(example), bool)
-        for units, error_met in self._unpredictable(fitted.design, held, unit):
-            outcome.fail(example[units], self.methods, "predict", error_met)
+        for units, cause in self._unpredictable(fitted.design, held, unit):
+            outcome.fail(example[units], self.methods, "predict", cause)
             usable[units] = False
-        if not usable.any():
-            return outcome
+        if usable.any():
+            self._predict(outcome, fitted, held[usable[unit]], self.stream.child("fold", fold))
+        return outcome
 
-        # Existing and new units go apart, since a method may apply to only one kind. They share the refits.
-        kind = np.full(len(example), "", object)
-        kind[usable] = self._targets(fitted.design, held[usable[unit]]).labels["target"]
-        parts = [kind == name for name in np.unique(kind[usable])]
-        targets = [self._targets(fitted.design, held[part[unit]]) for part in parts]
-        stream = self.stream.child("fold", fold)
+    def _predict(self, outcome: Outcome, fitted: Model, held: Ints, stream: Stream) -> None:
+        """Existing and new units go apart, as a method may apply to only one kind. They share the refits."""
+        whole, unit = self._targets(fitted.design, held)
+        kind = whole.labels["target"].to_numpy(str)[unit]
+        parts = [held[kind == name] for name in np.unique(kind)]
+        placed = [self._targets(fitted.design, part) for part in parts] if parts[1:] else [(whole, unit)]
+        tables = [
+            targets.labels[["target", "size"]].assign(
+                row=_examples(part, unit),
+                estimate=expected_totals(fitted, Units.of(fitted.problem, targets)),
+                observed=np.bincount(unit, self.model.y[part]),
+                singular=fitted.singular,
+            )
+            for part, (targets, unit) in zip(parts, placed, strict=True)
+        ]
+        targets = [each for each, _ in placed]
         forecasts = run_methods(
             fitted, targets, self.methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
         )
-        observed = np.bincount(unit, self.model.y[held])
-        for part, each, answers in zip(parts, targets, zip(*forecasts, strict=True), strict=True):
-            table = each.labels[["target", "size"]].assign(
-                row=example[part],
-                estimate=expected_totals(fitted, Units.of(fitted.problem, each)),
-                observed=observed[part],
-                singular=fitted.singular,
-            )
-            for method, answer in zip(self.methods, answers, strict=True):
-                self._record(outcome, table, method, answer)
         for method, answers in zip(self.methods, forecasts, strict=True):
+            for table, answer in zip(tables, answers, strict=True):
+                self._record(outcome, table, method, answer)
             tallies = [answer.tally for answer in answers if isinstance(answer, Forecast)]
             outcome.tallies += [(method_name(method), tally) for tally in tallies[:1]]
-        return outcome
 
     def _table(self, rows: Ints) -> pd.DataFrame:
         """Indexed by the rows' numbers in the user's data, for error messages."""
@@ -111,13 +112,11 @@ class Folds:
             **design.options,  # type: ignore[arg-type]
         )
 
-    def _targets(self, design: Design, rows: Ints) -> Targets:
-        """The held-out outcomes are removed, so that not even a user's own method can see them."""
-        full = design.new_rows(self._table(rows), by=self.split.by)
-        blind = full.table.drop(
-            columns=[name for name in design.response_columns if name not in self.split.by]
-        )
-        return build_targets(design, replace(full, table=blind), by=self.split.by)
+    def _targets(self, design: Design, rows: Ints) -> tuple[Targets, Ints]:
+        """Also each row's unit. The response is taken out of the table that a user's own method sees."""
+        by, full = self.split.by, design.new_rows(self._table(rows), by=self.split.by)
+        blind = full.table.drop(columns=[name for name in design.response_columns if name not in by])
+        return build_targets(design, replace(full, table=blind), by=by), group_rows(blind, by)[0]
 
     def _unpredictable(self, design: Design, held: Ints, unit: Ints) -> Iterator[tuple[Ints, BootcoverError]]:
         """The units that this fit cannot predict, as with a factor's level that it never saw, by halving."""
@@ -146,6 +145,10 @@ class Folds:
             ]
         except BootcoverError as error:
             outcome.fail(table["row"].to_numpy(), [method], "method", error)
+
+
+def _examples(rows: Ints, unit: Ints) -> Ints:
+    return rows[np.unique(unit, return_index=True)[1]]
 
 
 def _limits(forecast: Forecast, observed: Floats, level: float) -> dict[str, Floats]:

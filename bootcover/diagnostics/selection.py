@@ -11,7 +11,7 @@ from bootcover.design.columns import Columns
 from bootcover.design.labels import group_rows
 from bootcover.diagnostics import statistics
 from bootcover.diagnostics.grouping import first_few, time_column
-from bootcover.diagnostics.statistics import Groups, SerialCorrelation, Statistic
+from bootcover.diagnostics.statistics import Compute, Groups, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.model.fitted import Model
 
@@ -21,11 +21,11 @@ _ROUNDING = 1e-8
 
 @dataclass
 class Selection:
-    statistics: list[Statistic] = field(default_factory=list)
+    statistics: dict[Statistic, Compute] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
-    def add(self, *parts: object) -> None:
-        self.statistics.append(Statistic(*parts))  # type: ignore[arg-type]
+    def add(self, name: str, compute: Compute, measures: str, high: str, low: str | None = None) -> None:
+        self.statistics[Statistic(name, measures, high, low)] = compute
 
 
 def select_checks(
@@ -35,12 +35,14 @@ def select_checks(
     chosen.add(
         "mean",
         statistics.mean,
+        "grand total / size",
         "the data average more than the model's replicates. A few clusters may lie far above the rest",
         "the data average less than the model's replicates. The effects may not be normal",
     )
     chosen.add(
         "spread",
         statistics.spread,
+        "sd of total / size",
         "clusters differ more than the model's replicates do, so intervals for new ones may be too narrow",
         "clusters differ less than the model's replicates do, so intervals for new ones may be too wide",
     )
@@ -70,6 +72,7 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
         chosen.add(
             "zeros",
             statistics.excess_zeros,
+            "zeros seen less expected",
             "more zeros than the model gives, from overdispersion or from a separate source of zeros",
             "fewer zeros than the model gives. Were rows with none left out of the data?",
         )
@@ -80,6 +83,7 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
         chosen.add(
             "dispersion",
             statistics.dispersion,
+            "mean squared residual",
             f"rows vary more than the family allows, so intervals are too narrow{mends.get(family.name, '')}",
             "rows vary less than the family assumes, so intervals are wider than they need be",
         )
@@ -87,11 +91,13 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
         chosen.add(
             "tails",
             statistics.kurtosis,
+            "kurtosis of residuals",
             "the residuals have outliers or heavy tails, so intervals at high levels are too narrow",
         )
         chosen.add(
             "variance trend",
             statistics.variance_trend,
+            "corr(|residual|, predictor)",
             "the noise grows with the mean faster than modelled. Try logs, the gamma family or a dispersion "
             "formula",
             "the noise is larger at small means than modelled. Try another family or a dispersion formula",
@@ -108,9 +114,10 @@ def _add_serial_check(chosen: Selection, clusters: Groups, period: Ints, order: 
     chosen.add(
         "serial correlation",
         correlation,
-        "successive rows of a cluster are alike, so old rows say less about the next than the model assumes. "
-        "Try an ar1() term, or a slope on time",
-        "successive rows of a cluster alternate. Look for a covariate that alternates too",
+        "corr(residual, the next)",
+        "successive rows of a cluster are alike. If their order is that of time, forecasts are too narrow: "
+        "try an ar1() term, or a slope on time",
+        "successive rows of a cluster alternate. Look for a covariate that follows their order",
     )
 
 
@@ -136,6 +143,7 @@ def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats
             chosen.add(
                 f"trend in {name}",
                 partial(statistics.trend, rest),
+                "corr(residual, column)",
                 f"the residuals rise {advice}",
                 f"the residuals fall {advice}",
             )
@@ -166,6 +174,7 @@ def _add_slope_checks(
             chosen.add(
                 f"slope of {name}",
                 partial(statistics.slope_variation, within),
+                "variance ratio of slopes",
                 f"the effect of {name} differs between the clusters of {':'.join(by)}. Try a random slope",
             )
     if unchecked:

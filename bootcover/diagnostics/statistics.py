@@ -51,12 +51,15 @@ class Sample:
         return self.rows.trials * self.family.mean_slope(self.eta, self.mean) / self._sd
 
 
+Compute = Callable[[Sample], Floats]
+
+
 @dataclass(frozen=True)
 class Statistic:
     """`high` and `low` say what an extreme value means. Without `low`, only the upper tail counts."""
 
     name: str
-    compute: Callable[[Sample], Floats]
+    measures: str
     high: str
     low: str | None = None
 

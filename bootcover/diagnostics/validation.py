@@ -102,7 +102,7 @@ def validate(
     failures = with_ids(data[split.by].iloc[failed["row"]], failed[["fold", "method", "stage", "cause"]])
     notes = [
         *split.notes,
-        *([] if holdout == "none" else verdicts(coverage.table)),
+        *([] if holdout == "none" else verdicts(coverage.table, model.family.is_discrete)),
         *_failure_notes(failures, len(split.by), len(split.names)),
         *_run_notes(design, found, outcomes),
         f"{len(split.names):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",

@@ -54,6 +54,7 @@ def _checks(check: "Check") -> Section:
     shown = pd.DataFrame(
         {
             "check": table["check"],
+            "statistic": table["statistic"],
             "observed": table["observed"].map(_number),
             "95% of replicates": table["lower"].map(_number) + " to " + table["upper"].map(_number),
             "tail probability": table["tail_probability"].map("{:.3f}".format),

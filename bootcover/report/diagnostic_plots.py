@@ -21,7 +21,7 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
         figure.suptitle(result.heading, fontsize=style.FONT_SIZE + 2, fontweight="bold")
         return figure
     assert result.intervals is not None
-    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, (4.6, 3.2))
+    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, (4.0, 3.2))
     first_of_target: dict[str, Axes] = {}
     for ax, part in parts:
         counted = f"{part['covered'].sum():,} of {len(part):,} covered"
@@ -76,7 +76,8 @@ def _checks(result: Check) -> style.Plot:
         values, colour = result.replicates[row["check"]], style.RED if row["flagged"] else style.INK
         ax.hist(values, bins=30 if values.std() > 1e-9 * values.abs().max() else 1, color=style.SKY)
         ax.axvline(row["observed"], color=colour, lw=1.8, label="flagged" if row["flagged"] else "data")
-        ax.set_xlabel(f"tail probability {row['tail_probability']:.3f}" + ", flagged" * row["flagged"])
+        tail = f"tail probability {row['tail_probability']:.3f}" + ", flagged" * row["flagged"]
+        ax.set_xlabel(f"{row['statistic']}\n{tail}")
         ax.xaxis.label.set_color(colour)
         ax.locator_params(axis="x", nbins=5)
         ax.set(yticks=[], ylabel="replicates" if style.is_leftmost(ax) else "")
