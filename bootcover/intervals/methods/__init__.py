@@ -15,7 +15,7 @@ INNER_REPLICATES = 39
 _REFITS: dict[str, dict[str, int]] = {
     "pivot": {"penalised": 1},
     "plugin": {},
-    "naive": {"condition": 1},
+    "naive": {"condition": 1, "redraw": 1},
     "conditional": {"condition": 1},
     "redraw": {"redraw": 1},
     "double": {"penalised": 1, "inner": INNER_REPLICATES},

@@ -15,7 +15,7 @@ from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
 from bootcover.intervals.methods.pivot import pivots
 from bootcover.intervals.shifting import outcomes_at
 from bootcover.intervals.studentising import predict_links
-from bootcover.intervals.task import Endpoints, Forecast, Sampler, Task
+from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block, Refits, Tally, split_replicates
 from bootcover.resampling.streams import Stream
@@ -48,16 +48,16 @@ def double(task: Task) -> Sampler:
                 places[index] += 1
         return np.hstack([own, below / places, outer.state.sigma, outer.state.point])
 
-    def finish(rows: Floats) -> Endpoints:
+    def finish(rows: Floats) -> Forecast:
         tally = sum(tallies, Tally())
         tally.require_few_failures()
         own, ranks, sigma, point = np.split(rows, [n_units, 2 * n_units, 2 * n_units + 1], axis=1)
         order = np.clip(np.rint(ranks * (len(rows) + 1)), 1, len(rows)).astype(np.int64) - 1
         calibrated = np.take_along_axis(np.sort(own, axis=0), order, axis=0)
         draws = _totals(task, calibrated, State(point, point[:, :0], sigma, point[:, :0]))
-        return Forecast(draws, tally=tally).endpoints
+        return Forecast(draws, tally=tally)
 
-    return Sampler(draw, refits=("redraw", True), finish=finish)
+    return Sampler(draw, finish=finish)
 
 
 def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:

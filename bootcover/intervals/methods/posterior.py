@@ -18,6 +18,8 @@ from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream
 
 _PRIOR_FREEDOM, _PRIOR_SCALE = 3, 2.5
+# The priors end here, short of where the likelihood would be rounding error.
+_LARGEST_SD, _LARGEST_SD_RATIO = 100.0, 1e8
 
 
 def posterior(task: Task) -> Sampler:
@@ -77,6 +79,7 @@ class _Density:
     def _stretch(self, points: Floats) -> Floats:
         return np.where(self._stretched, np.hypot(self._width, points), 1.0)
 
+    @np.errstate(over="ignore", invalid="ignore")  # a diverging trajectory, which will be rejected
     def __call__(self, positions: Floats) -> tuple[Floats, Floats]:
         points = self.points(positions)
         fits, gradient = self._problem.evaluate(points, self._y, near=self._modes)
@@ -86,7 +89,8 @@ class _Density:
         slope = (
             self._stretched * points / stretch - (gradient + 2 * self._power * distance / spread) * stretch
         )
-        return height, slope
+        largest = _LARGEST_SD_RATIO if self._problem.is_gaussian else _LARGEST_SD
+        return np.where((self._stretched & (np.abs(points) > largest)).any(axis=1), -np.inf, height), slope
 
 
 def _complete(problem: Problem, points: Floats, y: Floats, rng: np.random.Generator) -> State:
