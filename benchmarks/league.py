@@ -1,0 +1,83 @@
+"""The league table: how well each interval method covers, and whether the default meets its criteria.
+
+    python benchmarks/league.py                      everything; run it again to resume
+    python benchmarks/league.py grid --fresh         one section, from the start
+    python benchmarks/league.py grid --cells Poisson --datasets 50 --out /tmp/trial
+    python benchmarks/league.py tables               only league.md and cells.csv, from what is there
+
+Sections: `grid`, the default on every cell; `methods`, the others on a dozen cells; `double`, which refits 40
+times as often, on four of those; `peers`, lme4::bootMer and merTools::predictInterval on three (needs Rscript
+with both); `published`, the Fay-Herriot design of Chen, Hirose and Lahiri.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+
+from league_table.criteria import check
+from league_table.peers import run_r
+from league_table.sections import R_DRAWS, SECTIONS, gather
+from league_table.tables import league_page, markdown, verdicts
+
+import bootcover as bc
+from bootcover.files import write_atomically, write_table
+
+OUT = Path(__file__).resolve().parent / "results" / "league"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help="default: all")
+    parser.add_argument("--out", type=Path, default=OUT, help="default: benchmarks/results/league")
+    parser.add_argument("--cells", type=re.compile, default="", help="only cells whose name has this pattern")
+    parser.add_argument("--datasets", type=int, help="data sets per cell, in place of the section's own")
+    parser.add_argument("--seed", type=int, default=1, help="another seed needs another --out, and reruns R")
+    parser.add_argument("--jobs", type=int, help="workers; default: every core")
+    parser.add_argument("--fresh", action="store_true", help="after a method has changed; R's draws are kept")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - {*SECTIONS, "tables"}:
+        parser.error(f"no section {min(unknown)!r}: choose from {', '.join(SECTIONS)} and tables.")
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> None:
+    work = [
+        (section, cell, section.folder(arguments.out, cell))
+        for section in SECTIONS.values()
+        for cell in section.cells
+        if section.name in arguments.sections and arguments.cells.search(cell.name)
+    ]
+    # All at once, so that resuming an interrupted fresh run cannot pick up older results.
+    for _, _, folder in work:
+        if arguments.fresh and folder.exists():
+            shutil.rmtree(folder)
+    for number, (section, cell, folder) in enumerate(work, 1):
+        start = time.perf_counter()
+        study = section.study(cell, arguments.out, arguments.seed, arguments.datasets)
+        if section.name == "peers":
+            run_r(study, arguments.out / R_DRAWS)
+        bc.run_study(study, out=folder, n_jobs=arguments.jobs, progress=False)
+        seconds = time.perf_counter() - start
+        print(f"{number}/{len(work)} {section.name}: {cell.name} ({seconds:.0f} s)", file=sys.stderr)
+
+
+def report(out: Path) -> None:
+    results = gather(out)
+    checks = check(results)
+    write_table(results, out / "cells.csv")
+    write_atomically(out / "league.md", league_page(results, checks))
+    for table in verdicts(results, checks).values():
+        print(markdown(table), end="\n\n")
+    print(f"Every table is in {out / 'league.md'}, and every figure in cells.csv beside it.")
+
+
+if __name__ == "__main__":
+    options = parse_arguments()
+    try:
+        run(options)
+        report(options.out)
+    except (bc.BootcoverError, KeyboardInterrupt) as error:
+        sys.exit(str(error))
