@@ -1,0 +1,41 @@
+"""Analytic gradients equal numerical ones, for the plain and the penalised objective."""
+
+import numpy as np
+import pytest
+from support.cases import PAIRS, make_case
+
+STEP = 1e-3
+
+
+def assert_gradients_match(model):
+    centre = model.state.point[0]
+    point = centre + np.random.default_rng(0).uniform(-0.1, 0.1, len(centre))
+    points = point + STEP * np.concatenate([k * np.eye(len(point)) for k in (-2, -1, 1, 2)])
+    for penalised in (False, True):
+        values, gradients = model.fitter.problem.objective(
+            np.vstack([point, points]), model.y, penalised=penalised
+        )
+        numerical = np.array([1, -8, 8, -1]) @ values[1:].reshape(4, -1) / (12 * STEP)
+        assert np.abs(numerical).max() > 1e-3
+        np.testing.assert_allclose(gradients[0], numerical, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(("outcome", "structure"), PAIRS)
+def test_every_family_link_and_structure(outcome, structure):
+    assert_gradients_match(make_case(outcome, structure).true_model())
+
+
+@pytest.mark.parametrize("nodes", [2, 3, 9])
+@pytest.mark.parametrize("structure", ["intercept", "slope_alone"])
+@pytest.mark.parametrize(
+    "outcome", ["bernoulli", "logit", "probit", "cloglog", "poisson", "negative_binomial", "gamma"]
+)
+def test_quadrature(outcome, structure, nodes):
+    assert_gradients_match(make_case(outcome, structure).true_model(nodes))
+
+
+@pytest.mark.parametrize("reml", [True, False])
+@pytest.mark.parametrize("structure", ["intercept", "slope", "nested", "crossed", "ar1"])
+def test_residual_variance_by_group(structure, reml):
+    case = make_case("reml", structure, clusters=30)
+    assert_gradients_match(case.fit(dispersion="~ f + z", reml=reml))

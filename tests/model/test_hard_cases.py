@@ -1,0 +1,145 @@
+"""Hard numerical cases give a sound answer, or an error that names the cause."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from support.cases import make_case
+
+import bootcover as bc
+
+
+@pytest.mark.parametrize("structure", ["intercept", "slope", "crossed"])
+def test_gaussian_response_with_mean_1e9_and_sd_1(structure):
+    case = make_case("reml", structure)
+    model, far = case.fit(), case.fit(case.table.assign(y=case.y + 1e9))
+    assert far.loglik == pytest.approx(model.loglik, abs=1e-4)
+    assert far.sigma == pytest.approx(model.sigma, rel=1e-4)
+    np.testing.assert_allclose(far.coef - [1e9, 0, 0], model.coef, atol=1e-4)
+
+
+@pytest.mark.parametrize("factor", [1e-9, 1e9])
+@pytest.mark.parametrize("outcome", ["reml", "gamma", "known_variance"])
+def test_units_of_a_continuous_response(outcome, factor):
+    case = make_case(outcome, "intercept")
+    model = case.fit()
+    other = case.fit(case.table.assign(y=case.y * factor, w=case.table["w"] * factor**2))
+    dimensions = len(case.y) - model.reml * len(model.coef)
+    assert other.loglik == pytest.approx(model.loglik - dimensions * np.log(factor), abs=1e-5)
+    assert other.singular == model.singular
+
+
+@pytest.mark.parametrize("ratio", [1e2, 1e4])
+def test_clusters_far_apart_compared_with_the_noise(ratio):
+    case = make_case("reml", "intercept", sd_factor=ratio)
+    model = case.fit()
+    within = np.column_stack([case.x[:, 1:], pd.get_dummies(case.table["g"])])
+    coef, squares, *_ = np.linalg.lstsq(within, case.y)
+    assert model.sigma == pytest.approx(np.sqrt(squares[0] / (len(case.y) - len(coef))), rel=1e-3)
+    assert model.random[0].sd[0] == pytest.approx(coef[2:].std(ddof=1), rel=1e-3)
+
+
+@pytest.mark.parametrize("outcome", ["poisson", "logit"])
+@pytest.mark.parametrize("structure", ["intercept", "nested"])
+def test_counts_of_1e9_reveal_the_effects(outcome, structure):
+    case = make_case(outcome, structure)
+    case = replace(case, table=case.table.assign(exposure=1e9, trials=2 * 10**9))
+    table = case.table.assign(y=case.draw(np.random.default_rng(1)))
+    model = case.fit(table)
+    np.testing.assert_allclose(model.coef.iloc[1:], case.coef[1:], atol=1e-4)
+    # With so little noise, the fit is that of a Gaussian model to the linear predictor.
+    linked = np.log(table["y"] / (2e9 - table["y"] if outcome == "logit" else 1e9))
+    formula = "y ~ x + f + " + case.formula[case.formula.index("(1 |") :]
+    expected = bc.fit(formula, table.assign(y=linked, v=1e-9), known_variance="v", reml=False)
+    np.testing.assert_allclose([b.sd for b in model.random], [b.sd for b in expected.random], rtol=5e-3)
+    assert model.se.iloc[0] == pytest.approx(expected.se.iloc[0], rel=0.02)
+
+
+@pytest.mark.parametrize("outcome", ["reml", "bernoulli", "poisson", "gamma"])
+def test_one_huge_cluster_among_singletons(outcome):
+    case = make_case(outcome, "intercept", clusters=40, rows_each=12)
+    case = replace(case, table=case.table.assign(g=np.minimum(case.table["id"], 40)))
+    case = replace(case, table=case.table.assign(y=case.draw(np.random.default_rng(1))))
+    model = case.fit()
+    assert model.loglik == pytest.approx(case.at_estimates(model).dense_loglik(), abs=1e-5)
+    assert model.loglik >= case.dense_loglik()
+
+
+def test_rows_with_no_trials_change_nothing():
+    case = make_case("logit", "intercept")
+    empty = case.table.head(5).assign(y=0, trials=0, g=[0, 1, 2, 99, 99])
+    model, padded = case.fit(), case.fit(pd.concat([case.table, empty]))
+    assert padded.loglik == pytest.approx(model.loglik, abs=1e-6)
+    np.testing.assert_allclose(padded.coef, model.coef, atol=1e-3)
+
+
+def test_negative_binomial_without_overdispersion_is_the_poisson_fit():
+    case = make_case("poisson", "intercept")
+    table = case.table.assign(y=np.round(np.exp(case.fixed + 0.2 * case.table["g"])))
+    poisson, negative_binomial = case.fit(table), case.fit(table, family="negative_binomial")
+    assert negative_binomial.loglik == pytest.approx(poisson.loglik, abs=1e-3)
+    assert negative_binomial.shape > 1e4
+    np.testing.assert_allclose(negative_binomial.se, poisson.se, rtol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "response", "cause"),
+    [
+        ("poisson", lambda table: 0, "no events|all zero|constant"),
+        ("negative_binomial", lambda table: 0, "no events|all zero|constant"),
+        ("logit", lambda table: 0, "no events|no successes|all zero|constant"),
+        ("logit", lambda table: table["trials"], "no failures|every trial|constant"),
+        ("bernoulli", lambda table: (table["x"] > 0).astype(int), "separat"),
+        ("reml", lambda table: 3.0, "constant"),
+        ("gamma", lambda table: 3 * table["exposure"], "constant|exact"),
+        ("reml", lambda table: 1 + 2 * table["x"], "exact"),
+    ],
+)
+def test_a_likelihood_with_no_maximum_is_never_reported_as_an_ordinary_fit(outcome, response, cause):
+    case = make_case(outcome, "intercept")
+    try:
+        model = case.fit(case.table.assign(y=response))
+    except bc.BootcoverError as error:
+        said = str(error)
+    else:
+        assert np.isfinite([model.loglik, *model.coef]).all()
+        said = str(model)
+    assert re.search(cause, said, re.IGNORECASE), said
+
+
+def test_one_cluster_is_refused():
+    case = make_case("poisson", "intercept")
+    with pytest.raises(bc.BootcoverError, match=r"\bg\b"):
+        case.fit(case.table.assign(g=1))
+
+
+def test_an_effect_per_row_cannot_be_told_from_gaussian_noise():
+    with pytest.raises(bc.BootcoverError, match=r"\bid\b"):
+        make_case("reml", "per_row").fit()
+
+
+@pytest.mark.parametrize("structure", ["slope", "nested", "crossed", "ar1"])
+def test_quadrature_beyond_one_scalar_effect_is_refused_by_name(structure):
+    with pytest.raises(bc.BootcoverError, match=r"(?i)quadrature"):
+        make_case("poisson", structure).fit(quadrature=5)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"reml": True}, "reml"),
+        ({"link": "probit"}, "probit"),
+        ({"family": "poison"}, "poisson"),
+        ({"dispersion": "~ f"}, "dispersion"),
+        ({"known_variance": "w"}, "known_variance"),
+        ({"weights": "w"}, "weights"),
+        ({"quadrature": 0}, "quadrature"),
+        ({"quadrature": 2.5}, "quadrature"),
+        ({"quadrature": 10**6}, "quadrature"),
+    ],
+)
+def test_unsupported_options_are_refused_by_name(options, named):
+    with pytest.raises(bc.BootcoverError, match=f"(?i){named}"):
+        make_case("poisson", "intercept").fit(**options)

@@ -1,0 +1,1 @@
+"""What the tests compare bootcover with: fits made in R, dense likelihoods and seeded data sets."""

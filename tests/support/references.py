@@ -1,0 +1,54 @@
+"""Fits made in R, and what it means to agree with one."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bootcover as bc
+
+SIMULATED = Path(__file__).parent / "r_fits"  # written by scripts/reference_fits.R
+PUBLIC = Path(__file__).parents[3] / "shared" / "reference"  # optional, beside the checkout
+needs_public_data = pytest.mark.skipif(
+    not PUBLIC.is_dir(), reason="no ../shared/reference beside the checkout"
+)
+
+_ARGUMENTS = ("family", "link", "reml", "quadrature", "weights", "dispersion", "known_variance")
+
+
+def load_fits(folder):
+    path = folder / "fits.json"
+    return {fit["name"]: fit for fit in json.loads(path.read_text())} if path.exists() else {}
+
+
+def fit_like(reference, data):
+    return bc.fit(
+        reference["formula"], data, **{key: reference[key] for key in _ARGUMENTS if key in reference}
+    )
+
+
+def assert_agrees(model, reference):
+    assert -1e-4 <= model.loglik - reference["loglik"] <= 1e-2
+    assert list(model.coef.index) == list(reference["coef"])
+    errors = (model.coef.to_numpy() - list(reference["coef"].values())) / reference["se"]
+    assert np.abs(errors).max() <= 0.01
+    # For Gaussian models glmmTMB adds the error that the variance parameters pass on; lme4 does not.
+    other_definition = reference["family"] == "gaussian" and reference["source"].startswith("glmmTMB")
+    np.testing.assert_allclose(model.se, reference["se"], rtol=0.05 if other_definition else 0.01)
+    _assert_same_blocks(model.random, reference["random"])
+    for name in ("sigma", "shape"):
+        if name in reference:
+            assert getattr(model, name) == pytest.approx(reference[name], rel=2e-3)
+    if "log_sigma_coef" in reference:
+        assert dict(model.log_sigma_coef) == pytest.approx(reference["log_sigma_coef"], abs=2e-3)
+
+
+def _assert_same_blocks(blocks, references):
+    """lme4 orders blocks by their number of levels, so they are matched by name."""
+    blocks = sorted(blocks, key=lambda block: block.group)
+    references = sorted(references, key=lambda block: block["group"])
+    assert [block.group for block in blocks] == [block["group"] for block in references]
+    for block, reference in zip(blocks, references, strict=True):
+        np.testing.assert_allclose(block.sd, reference["sd"], rtol=2e-3, atol=2e-3)
+        np.testing.assert_allclose(block.corr, reference["corr"], atol=5e-3)
