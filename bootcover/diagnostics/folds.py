@@ -60,7 +60,7 @@ def split_clusters(design: Design, by: list[str], folds: int | str, rng: np.rand
     how = "one at a time" if singly else f"in {count} random folds"
     note = (
         f"The {len(labels):,} clusters of {name} were held out {how}, and each total was predicted from a "
-        "fit to the rest. This tests intervals for new clusters like these, not for existing ones."
+        "fit to the rest."
     )
     return Split("clusters", fold_of[cluster], _numbered(count), by, [note])
 
@@ -103,9 +103,9 @@ def split_periods(design: Design, by: list[str], time: str, last: int) -> Split:
         )
     examples = np.unique(period, return_index=True)[1][first:]
     names = [label(value) for value in design.rows.table[name].iloc[examples]]
-    span = names[0] if last == 1 else f"{names[0]} to {names[-1]}, one at a time,"
+    span = f"{name} {names[0]}" if last == 1 else f"Each period of {name} from {names[0]} to {names[-1]}"
     note = (
-        f"{name} {span} was predicted from a fit to all earlier periods. A shock to a whole period moves "
+        f"{span} was predicted from a fit to all earlier periods. A shock to a whole period moves "
         f"its totals together, so the evidence on such shocks is {last} period(s), however many clusters "
         "there are."
     )

@@ -34,4 +34,6 @@ def shape_misfit(ordered_pit: Floats) -> Floats:
     """
     count = ordered_pit.shape[1]
     expected = ndtri((np.arange(count) + 0.625) / (count + 0.25))
-    return np.array([1 - np.corrcoef(ndtri(row), expected)[0, 1] ** 2 for row in ordered_pit])
+    parts = np.array_split(ordered_pit, 1 + ordered_pit.size // _RANKED_AT_ONCE)
+    squares = [(scores @ expected) ** 2 / scores.var(axis=1) for scores in map(ndtri, parts)]
+    return 1 - np.concatenate(squares) / (count * expected @ expected)

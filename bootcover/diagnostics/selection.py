@@ -8,11 +8,11 @@ import numpy as np
 from bootcover.design import Design
 from bootcover.design.arrays import Floats, Ints
 from bootcover.design.columns import Columns
-from bootcover.design.labels import group_rows
 from bootcover.diagnostics import statistics
 from bootcover.diagnostics.grouping import first_few, time_column
 from bootcover.diagnostics.statistics import Compute, Groups, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
+from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
 
 _MOST_SLOPES = 12
@@ -156,9 +156,7 @@ def _add_slope_checks(
     own = [
         rows.z
         for term, rows in zip(design.terms, design.rows.terms, strict=True)
-        if len(group_rows(design.rows.table, [*by, *term.columns])[1])
-        == len(term.levels)
-        == len(clusters.counts)
+        if len(distinct_rows(clusters.group, rows.cluster)[1]) == len(term.levels) == len(clusters.counts)
     ]
     slopes = np.hstack([np.empty((len(design.rows), 0)), *own])
     checked: list[Floats] = []

@@ -37,6 +37,7 @@ class Validation(Coverage):
     """A `Coverage` of held-out totals. `failures` has a row for each total and method that was not scored."""
 
     holdout: str
+    n_ids: int  # how many of the first columns of `intervals` and `failures` name a total
     failures: pd.DataFrame
     response: str
     seed: int
@@ -88,10 +89,7 @@ def validate(
 
     failed = _joined([part for each in outcomes for part in each.failures], split, methods)
     if not any(each.intervals for each in outcomes):
-        raise BootcoverError(
-            f"No total could be scored. In fold {failed['fold'][0]}, {_STAGES[failed['stage'][0]]}: "
-            f"{failed['cause'][0]}"
-        )
+        raise BootcoverError(f"No total could be scored. In fold {failed['fold'][0]}: {failed['cause'][0]}")
     found = _joined([part for each in outcomes for part in each.intervals], split, methods)
     data = design.rows.table
     scored = with_ids(data[groups].iloc[found["row"]], found[_COLUMNS + _RANDOMISED])
@@ -107,7 +105,12 @@ def validate(
         *_run_notes(design, found, outcomes),
         f"{len(split.names):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",
     ]
-    described: dict[str, Any] = {"holdout": holdout, "response": design.response, "seed": seed}
+    described: dict[str, Any] = {
+        "holdout": holdout,
+        "n_ids": len(split.by),
+        "response": design.response,
+        "seed": seed,
+    }
     # The label goes wherever the numbers go, such as into a file.
     tag = "none (optimistic)" if holdout == "none" else holdout
     table, by_group = (each.assign(holdout=tag) for each in (coverage.table, coverage.breakdown))
@@ -210,8 +213,12 @@ def _failure_notes(failures: pd.DataFrame, n_ids: int, n_folds: int) -> list[str
 
 def _run_notes(design: Design, found: pd.DataFrame, outcomes: list[Outcome]) -> list[str]:
     notes = []
+    if (found["target"] == "new").all():
+        notes.append("This tests intervals for new clusters like these, and says nothing of existing ones.")
     if (found["target"] == "mixed").any():
         notes.append("mixed: the total has both effects that its fit saw and new ones.")
+    if empty := found.loc[found["size"] == 0, "row"].nunique():
+        notes.append(f"{empty:,} total(s) have no trials, so they are covered whatever the method.")
     if design.n_dropped:
         notes.append(f"{design.n_dropped:,} rows with missing values are in no fit and no total.")
     tallies: dict[str, Tally] = {}

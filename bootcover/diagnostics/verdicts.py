@@ -37,7 +37,8 @@ def _reach(count: int, level: float) -> str:
     damning = int(np.sum(bdtr(np.arange(count + 1), count, level) < _TAIL)) - 1
     if damning < 0:
         return "So few intervals can show nothing."
-    return f"It would reliably expose only a coverage below {bdtri(damning, count, _POWER):.0%}."
+    exposed, digits = bdtri(damning, count, _POWER), int(count > 100)
+    return f"It would reliably expose only a coverage below {exposed:.{digits}%}."
 
 
 def verdicts(table: pd.DataFrame, is_discrete: bool) -> list[str]:

@@ -5,10 +5,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from bootcover.diagnostics import Check, Validation
+from bootcover.diagnostics.grouping import id_texts
 from bootcover.errors import require_choice
 from bootcover.report import coverage_plots, style
 from bootcover.report.facets import PANEL_PER_METHOD, facets
 
+_NAMED = 25
 _MANY = 150  # intervals in a panel, beyond which they are drawn finer
 _RASTER = 2000  # a PDF of more lines is slow to open
 _MOST_COEFFICIENTS = 40
@@ -21,13 +23,14 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
         figure.suptitle(result.heading, fontsize=style.FONT_SIZE + 2, fontweight="bold")
         return figure
     assert result.intervals is not None
-    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, (4.0, 3.2))
+    size = (7.0, 4.0) if len(result.table) == 1 else (4.0, 3.4)
+    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, size)
     first_of_target: dict[str, Axes] = {}
     for ax, part in parts:
         counted = f"{part['covered'].sum():,} of {len(part):,} covered"
         title = ax.get_title() or style.literal(part["method"].iloc[0])
         ax.set_title(f"{title}: {counted}", fontsize=style.FONT_SIZE + 1)
-        _draw_intervals(ax, part, "estimate", result.response, "interval")
+        _draw_intervals(ax, part, result.n_ids, "estimate", result.response, "interval")
         # The methods of one target share a scale, so that their widths can be compared.
         first = first_of_target.setdefault(part["target"].iloc[0], ax)
         if first is not ax:
@@ -37,12 +40,14 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
     return figure
 
 
-def _draw_intervals(ax: Axes, table: pd.DataFrame, centre: str, response: str, label: str) -> None:
+def _draw_intervals(
+    ax: Axes, table: pd.DataFrame, n_ids: int, centre: str, response: str, label: str
+) -> None:
     """Totals over their sizes, which puts large and small clusters on one scale."""
     outside = (table["observed"] < table["lower"]) | (table["observed"] > table["upper"])
     rates = table[[centre, "lower", "upper", "observed"]].div(table["size"].where(table["size"] > 0), axis=0)
-    rates = rates.assign(outside=outside).sort_values([centre, "observed"], ignore_index=True)
-    rank, fine, raster = rates.index.to_numpy() + 1, len(rates) > _MANY, len(rates) > _RASTER
+    rates = rates.assign(outside=outside).sort_values([centre, "upper"])
+    rank, fine, raster = 1 + np.arange(len(rates)), len(rates) > _MANY, len(rates) > _RASTER
     width = float(np.clip(150 / len(rates), 0.5, 4))
     ax.vlines(rank, rates["lower"], rates["upper"], style.SKY, lw=width, label=label, rasterized=raster)
     ax.plot(rank, rates[centre], "_", color=style.BLUE, ms=width + 2, label=centre, rasterized=raster)
@@ -54,7 +59,11 @@ def _draw_intervals(ax: Axes, table: pd.DataFrame, centre: str, response: str, l
             observed = rates["observed"][rows]
             ax.plot(rank[rows], observed, marker, color=colour, ms=size, label=name, rasterized=raster)
     ax.set(xlabel=f"totals, ranked by {centre}", ylabel=f"total {style.literal(response, 24)} / size")
-    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    if len(rates) <= _NAMED:
+        names = id_texts(table.loc[rates.index].iloc[:, :n_ids])
+        ax.set_xticks(
+            rank, [style.literal(name, 14) for name in names], rotation=90, size=style.FONT_SIZE - 2
+        )
     ax.grid(axis="y", color=style.FAINT)
 
 
@@ -69,8 +78,12 @@ def _checks(result: Check) -> style.Plot:
     rows = result.table.to_dict("records")
     titles = ["each cluster's total", "randomised PIT of totals", *(row["check"] for row in rows)]
     heading = f"Predictive checks, by {':'.join(result.by)}"
-    figure, (totals, pit, *axes) = style.panels(titles, heading=heading, columns=3 + (len(titles) > 12))
-    _draw_intervals(totals, result.totals, "median", result.model.design.response, "95% of replicates")
+    figure, (totals, pit, *axes) = style.panels(
+        titles, heading=heading, columns=3 + (len(titles) > 12), size=(3.3, 2.8)
+    )
+    _draw_intervals(
+        totals, result.totals, len(result.by), "median", result.model.design.response, "95% of replicates"
+    )
     _draw_pit(pit, result.pit_band)
     for ax, row in zip(axes, rows, strict=True):
         values, colour = result.replicates[row["check"]], style.RED if row["flagged"] else style.INK
@@ -103,19 +116,21 @@ def _clustering(result: Check) -> style.Plot:
         size=(3.8, max(3.0, 0.8 + 0.22 * len(errors))),
         margin=0.6 + style.text_width(list(errors["coefficient"])),
     )
-    left.axvline(1, **style.NOMINAL | {"label": "clusters ignored"})
+    left.axvline(1, **style.NOMINAL).set_label("clusters ignored")
     for index, (column, name) in enumerate((("se_gee", "GEE"), ("se_mixed", "mixed model"))):
         y = np.arange(len(errors)) + 0.25 * (index - 0.5)
         left.plot(errors[column] / errors["se_ignoring"], y, ls="", ms=5, label=name, **style.series(index))
     style.label_rows(left, list(errors["coefficient"]) or ["no coefficients"])
-    left.set(xlabel="times the error with clusters ignored", xlim=(0, None))
+    left.set(xlabel="times the error with clusters ignored", xlim=(0, 1.05 * left.get_xlim()[1]))
     left.grid(axis="x", color=style.FAINT)
 
     weights = result.credibility
     for index, (name, part) in enumerate(weights.groupby(_effect_names(result), sort=False)):
-        look = style.series(index + 2) | {"label": style.literal(name, 40), "rasterized": len(part) > _RASTER}
+        look = style.series(index + 2)
+        look.update(label=style.literal(name, 40), rasterized=len(part) > _RASTER)
         right.plot(part["size"], part["credibility"], ls="", ms=4, alpha=0.6, **look)
-    right.set(xlabel="cluster's size", ylabel="weight on its own data", ylim=(-0.03, 1.03), xlim=(0, None))
+    right.set(xlabel="cluster's size", ylabel="weight on its own data", ylim=(-0.03, 1.03))
+    right.set_xlim(0, 1.08 * weights["size"].max())
     right.grid(color=style.FAINT)
     return figure
 

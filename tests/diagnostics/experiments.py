@@ -62,10 +62,10 @@ def coverages(count, family, holdout, n_boot=199, **design):
 
 if __name__ == "__main__":
     families = ["gaussian", "poisson", "binomial", "negative_binomial", "gamma"]
-    rates = {family: flags(1000, family).mean() for family in families}
-    rates |= {name: flags(200, "poisson", **fault).mean() for name, (fault, _) in FAULTS.items()}
+    rates = {family: flags(500, family).mean() for family in families}
+    rates |= {name: flags(100, "poisson", **fault).mean() for name, (fault, _) in FAULTS.items()}
     print("Flagged (%)", (100 * pd.DataFrame(rates)).round(1).to_string(), sep="\n", flush=True)
     for family in families[:3]:
         for holdout in HOLDOUTS:
-            covered = 100 * coverages(200, family, holdout)
+            covered = 100 * coverages(100, family, holdout)
             print(f"{family}, {holdout}: {covered.mean():.1f} ± {covered.sem():.1f}% at 90%", flush=True)
