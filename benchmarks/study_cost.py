@@ -73,7 +73,7 @@ def fresh_run(n_datasets: int, n_boot: int, n_jobs: int) -> tuple[float, float]:
 
 
 def memory() -> None:
-    for n_datasets in (10_000, 50_000):
+    for n_datasets in (4_000, 20_000):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             peak = pool.submit(fresh_run, n_datasets, 39, 1).result()[1]
         print(f"{n_datasets:,} data sets: peak memory {peak:.0f} MB")

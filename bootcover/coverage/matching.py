@@ -19,10 +19,9 @@ KNOWN = ("lower", "upper", "estimate", "size", "method", "target", "quantity", "
 RANDOMISED = ("below_randomised", "above_randomised")
 
 
-def id_columns(intervals: pd.DataFrame) -> list[str]:
-    return [
-        name for name in intervals if isinstance(name, str) and name not in (*KNOWN, *RANDOMISED, "observed")
-    ]
+def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
+    others = (*KNOWN, *RANDOMISED, "observed", value_column)
+    return [name for name in intervals if isinstance(name, str) and name not in others]
 
 
 def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats:
@@ -40,16 +39,19 @@ def match_observed(
     intervals: pd.DataFrame, observed: Any, column: str | None, reading: Mapping[str, Any]
 ) -> tuple[Floats, list[str]]:
     """(draws of the truth, intervals), and notes on how they were matched."""
-    ids = id_columns(intervals)
+    ids = id_columns(intervals, column)
     if isinstance(observed, str) and observed in intervals:
         return numbers(intervals, observed)[None], []
+    if isinstance(observed, str) and not os.path.exists(os.path.expanduser(observed)):
+        hint = did_you_mean(observed, intervals.columns)
+        raise BootcoverError(f"{observed!r} is neither a file nor a column of the intervals.{hint}")
     if isinstance(observed, pd.Series):
         observed, column = _series_as_table(observed, intervals, ids), "observed"
     if isinstance(observed, pd.DataFrame | str | os.PathLike):
         needed = [column] if column else []
         optional = ["observed", "target"]
         table = read_table(observed, columns=needed, text=ids, optional=optional, **reading)
-        shared = [name for name in ids if name in table and name != column]
+        shared = [name for name in ids if name in table]
         return _from_table(intervals, table, shared, column or _value_column(table, shared))
     try:
         values = np.atleast_2d(np.asarray(observed, dtype=float))
@@ -68,7 +70,11 @@ def _series_as_table(series: pd.Series, intervals: pd.DataFrame, ids: list[str])
     table = series.to_frame("observed")
     if set(series.index.names) <= set(ids):
         return table.reset_index()
-    if series.index.equals(intervals.index) or series.index.equals(pd.RangeIndex(len(series))):
+    # Once either has been sorted, pairing by position and pairing by label disagree.
+    shuffled = set(series.index) == set(intervals.index)
+    if series.index.equals(intervals.index) or (
+        series.index.equals(pd.RangeIndex(len(series))) and not shuffled
+    ):
         return table
     raise BootcoverError(
         f"The index of observed does not say whose each total is. Name it after an id column "
@@ -97,7 +103,7 @@ def _from_table(
         return values[None], []
     if not shared:
         raise BootcoverError(
-            f"There are {len(intervals):,} intervals, {len(table):,} observed values, and no shared id column."
+            f"There are {len(intervals):,} intervals, {len(table):,} observed values, and no shared ids."
         )
     named = " and ".join(map(repr, shared))
     if intervals.filter(["method", "target", "level"]).assign(key=wanted).duplicated().any():

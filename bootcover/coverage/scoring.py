@@ -51,7 +51,8 @@ def score(
         draws, level = intervals.forecast.draws, level or DEFAULT_LEVEL
         described = {"method": intervals.method, "quantity": intervals.targets.quantity}
         intervals = intervals.intervals(level).assign(**described)
-    table = _read_intervals(intervals, [*by, *([dataset] if dataset else [])], reading or {})
+    value_column = observed if isinstance(observed, str) else None
+    table = _read_intervals(intervals, [*by, *([dataset] if dataset else [])], value_column, reading or {})
     keys = _summary_keys(table, level, quantity)
     truth, notes = match_observed(table, observed, column, reading or {})
 
@@ -72,7 +73,9 @@ def score(
     return Coverage(*split_cells(cells), scored.reset_index(drop=True), notes)
 
 
-def _read_intervals(source: Any, needed: list[str], reading: Mapping[str, Any]) -> pd.DataFrame:
+def _read_intervals(
+    source: Any, needed: list[str], value_column: str | None, reading: Mapping[str, Any]
+) -> pd.DataFrame:
     options = {
         "columns": ["lower", "upper", *needed],
         "optional": [*KNOWN, *RANDOMISED, "observed"],
@@ -82,7 +85,7 @@ def _read_intervals(source: Any, needed: list[str], reading: Mapping[str, Any]) 
     if not isinstance(source, str | os.PathLike):
         return table
     # Only now are the ids known. Read as text, 007 stays apart from 7.
-    table = read_table(source, text=id_columns(table), **options)
+    table = read_table(source, text=id_columns(table, value_column), **options)
     labels = [name for name in table if table[name].dtype.kind == "O"]
     return table.assign(**{name: table[name].map(restore_label) for name in labels})
 

@@ -65,7 +65,7 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     shown["level"] = [f"{100 * level:g}%" for level in table["level"]]
     if simulated:
         shown["data sets"] = table["n_datasets"]
-    shown["clusters"] = _numbers(table["n_clusters"], "{:.7g}")
+    shown["clusters" if simulated else "intervals"] = _numbers(table["n_clusters"], "{:.7g}")
     shown["covered"] = _percent(table, "coverage")
     if not simulated:
         shown["95% limits"] = _percent(table, "coverage_low") + " to " + _percent(table, "coverage_high")
@@ -90,15 +90,15 @@ def _percent(table: pd.DataFrame, name: str) -> pd.Series:
     if f"{name}_se" not in table:
         return text
     error = 100 * table[f"{name}_se"]
-    return text.where(error.isna(), text + _numbers(error, " ± {:.1f}"))
+    return text.where(error.isna(), text + _numbers(error, " ± {:.2f}"))
 
 
 _LEGEND = {
-    "covered": "covered: how often the truth lay in the interval, each cluster weighted equally.",
+    "covered": "covered: how often the truth lay in the interval, with all intervals weighted equally.",
     "data sets": "±: the Monte Carlo standard error, from the spread between data sets.",
     "95% limits": "95% limits: Wilson's for the coverage. They assume that clusters are independent.",
     "ties randomised": "ties randomised: without the excess that counts give. Compare it with the level.",
-    "weighted": "weighted: covered, with clusters weighted by size.",
+    "weighted": "weighted: covered, with intervals weighted by size.",
     "below": "below, above: how often the truth fell on that side of the interval.",
     "width": "width, median: mean and median width. score: width plus a penalty for misses; lower is better.",
     "failed": "failed: data sets that gave no interval. They are left out of the other columns.",

@@ -117,8 +117,11 @@ def _stopping_cleanly() -> Iterator[None]:
     def stop(signal_number: int, _frame: Any) -> None:
         raise StudyInterrupted(signal_number)
 
-    signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = {number: signal.signal(number, stop) for number in signals}
+    signals = [
+        n for n in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(n) not in (None, signal.SIG_IGN)
+    ]
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, stop) for number in signals if in_main_thread}
     try:
         yield
     finally:

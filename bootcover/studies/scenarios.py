@@ -79,6 +79,8 @@ def expand(header: Header, base: Settings, open_table: Callable[[str], TableSour
     for (name, overrides), point in itertools.product(_named(header), itertools.product(*axes.values())):
         settings = _merged(base, overrides)
         for key, value in zip(axes, point, strict=True):
+            if _has(overrides, key.split(".")):
+                raise BootcoverError(f"Scenario {name!r} and the grid both set {key!r:.60}. Remove one.")
             settings = _assigned(settings, key.split("."), value)
         grid = {key: shown(value) for key, value in zip(axes, point, strict=True)}
         parts = [f"{title}={value}" for title, value in zip(titles, grid.values(), strict=True)]
@@ -117,6 +119,12 @@ def _merged(base: Any, overrides: Any) -> Any:
     if "distribution" in overrides or "values" in overrides:
         return overrides
     return base | {key: _merged(base.get(key), value) for key, value in overrides.items()}
+
+
+def _has(settings: Any, path: list[str]) -> bool:
+    return not path or (
+        isinstance(settings, dict) and path[0] in settings and _has(settings[path[0]], path[1:])
+    )
 
 
 def _assigned(settings: Any, path: list[str], value: Any) -> Any:

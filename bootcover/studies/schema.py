@@ -1,5 +1,6 @@
 """The keys of a study file, and the values that each may take."""
 
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
 from typing import Annotated, Any, Self
 
 from pydantic import (

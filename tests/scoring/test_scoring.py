@@ -55,7 +55,8 @@ def test_observed_is_matched_by_id_in_every_form(intervals, tmp_path):
     write_table(intervals, tmp_path / "intervals.csv")
     write_table(shuffled, tmp_path / "observed.csv")
     (tmp_path / "european.csv").write_text(
-        "\ufeffForecasts\r\nfleet;Target;Size;LOWER ;Upper\r\n007;existing;10;1,5;5\r\n7;existing;10;2;6\r\n\r\n"
+        "\ufeffForecasts\r\nfleet;Target;Size;LOWER ;Upper\r\n"
+        "007;existing;10;1,5;5\r\n7;existing;10;2;6\r\n\r\n"
         "NA;existing;25;3;7\r\n=x;existing;35;4;8\r\n"
     )
     for result in (
@@ -68,6 +69,18 @@ def test_observed_is_matched_by_id_in_every_form(intervals, tmp_path):
         bc.score(tmp_path / "european.csv", str(tmp_path / "observed.csv")),
     ):
         pd.testing.assert_frame_equal(result.table, expected)
+
+
+def test_sorted_intervals_are_not_paired_with_an_unsorted_series(intervals):
+    with pytest.raises(bc.BootcoverError, match="index of observed"):
+        bc.score(intervals[::-1], pd.Series(OBSERVED))
+
+
+def test_observed_may_be_a_column_of_the_file(tmp_path):
+    (tmp_path / "both.csv").write_text("lower;upper;cost\n1,5;2,5;2,25\n1,5;2,5;2,75\n")
+    assert bc.score(tmp_path / "both.csv", "cost").intervals["covered"].tolist() == [True, False]
+    with pytest.raises(bc.BootcoverError, match="Did you mean 'cost'"):
+        bc.score(tmp_path / "both.csv", "costs")
 
 
 def test_ids_match_across_dtypes():

@@ -5,6 +5,7 @@ import json
 import os
 import random
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ import pytest
 from study_samples import TANKS_FILE, run, tanks
 
 import bootcover as bc
+from bootcover.resampling import workers
 from bootcover.studies import load_result, schedule
 from bootcover.studies.batches import run_batch
 
@@ -110,6 +112,14 @@ def test_a_dask_cluster(tmp_path, expected):
         run(tanks(grid=GRID), tmp_path, scheduler=cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 0
     assert tables(tmp_path) == expected
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.3)
+    with socket.socket() as silent, pytest.raises(bc.BootcoverError, match="No Dask scheduler answers"):
+        silent.bind(("127.0.0.1", 0))
+        run(tanks(), scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_killed_at_random_moments_and_resumed(tmp_path, expected, start):

@@ -68,6 +68,7 @@ truth.effects = { distribution = "t", df = 9 }
         ('"pivot"', '"os:system"', "is not known"),
         ("seed = 5", "levels = [95]", "such as 0.95"),
         ("seed = 5", "levels = [0.999]", "1,?999"),
+        ("seed = 5", "grid = { n_boot = [99] }\nscenarios = [{ n_boot = 79 }]", "both set 'n_boot'"),
         ("seed = 5", "seed = true", "seed"),
         ("seed = 5", "targets = [{ target = 'new', by = 'tnak' }]", "Did you mean 'tank'"),
         ("seed = 5", "targets = [{ newdata = 'next_period' }]", "needs design.periods"),
