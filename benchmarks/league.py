@@ -20,7 +20,7 @@ from pathlib import Path
 from league_table.criteria import check
 from league_table.peers import run_r
 from league_table.sections import R_DRAWS, SECTIONS, gather
-from league_table.tables import league_page, markdown, verdicts
+from league_table.tables import league_page, titled, verdicts
 
 import bootcover as bc
 from bootcover.files import write_atomically, write_table
@@ -69,8 +69,7 @@ def report(out: Path) -> None:
     checks = check(results)
     write_table(results, out / "cells.csv")
     write_atomically(out / "league.md", league_page(results, checks))
-    for table in verdicts(results, checks).values():
-        print(markdown(table), end="\n\n")
+    print(titled(verdicts(results, checks)))
     print(f"Every table is in {out / 'league.md'}, and every figure in cells.csv beside it.")
 
 

@@ -91,9 +91,8 @@ def gather(out: Path) -> pd.DataFrame:
             table = result.table
             if section.breakdown:
                 groups = result.coverage.by("D")
-                table = groups.assign(
-                    variance=groups["group"].astype(float), n_failed=table["n_failed"].item()
-                )
+                counts = table.loc[0, "n_failed":"n_failed_refits"].to_dict()
+                table = groups.assign(variance=groups["group"].astype(float), **counts)
             about = {"section": section.name, "cell": cell.name, "clusters": cell.clusters}
             about |= {"near_zero": cell.near_zero, "misspecified": cell.misspecified, "seed": result.seed}
             table = table.drop(columns=["scenario", "by", "group"], errors="ignore")

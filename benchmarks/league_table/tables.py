@@ -18,6 +18,10 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
 
 
+def titled(tables: Tables) -> str:
+    return "\n".join(f"## {title}\n\n{markdown(table)}\n" for title, table in tables.items())
+
+
 def percent(share: float) -> str:
     return "" if np.isnan(share) else f"{100 * share:.1f}"
 
@@ -94,6 +98,11 @@ def _peers(peers: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
         for method, own in rows.groupby("method", sort=False)
     )
     yield "R's tools, over the shared cells, targets and levels", table
+    errors = 100 * rows.pivot_table("error", index="method", columns="target", sort=False)
+    yield (
+        "R's tools: mean absolute coverage error by target, points",
+        errors.map("{:.2f}".format).reset_index(),
+    )
     rows = rows[rows["level"] == 0.95]
     shown = rows["coverage_randomised"].map(percent) + rows["interval_score"].map(" ({:.1f})".format)
     table = shown.set_axis(pd.MultiIndex.from_frame(rows[["cell", "target", "method"]])).unstack(sort=False)
@@ -129,8 +138,9 @@ def _extent(results: pd.DataFrame) -> pd.DataFrame:
 def _lost(results: pd.DataFrame) -> pd.DataFrame:
     """A method that never gave an interval does not apply. That excuse is not open to the default."""
     lost = results.query("n_failed > 0 and (n_datasets > 0 or method == 'pivot')")
-    table = lost.groupby(["section", "cell", "method"], sort=False)["n_failed"].max()
-    return table.rename("data sets").reset_index()
+    lost = lost.groupby(["section", "cell", "method"], sort=False)["n_failed"].max().reset_index()
+    table = lost.groupby(["section", "cell", "n_failed"], sort=False)["method"].agg(", ".join).reset_index()
+    return table.rename(columns={"n_failed": "data sets", "method": "methods"})
 
 
 def verdicts(results: pd.DataFrame, checks: pd.DataFrame) -> Tables:
@@ -154,5 +164,4 @@ def league_page(results: pd.DataFrame, checks: pd.DataFrame) -> str:
             tables.update(make(rows))
     grid = section(results, "grid")
     tables["The default at 95% in every cell"] = _each_cell(grid[~grid["misspecified"]])
-    parts = [f"## {title}\n\n{markdown(table)}" for title, table in tables.items()]
-    return "\n\n".join(["# League table", "Coverage is in percent, with ties randomised.", *parts]) + "\n"
+    return f"# League table\n\nCoverage is in percent, with ties randomised.\n\n{titled(tables)}"
