@@ -3,7 +3,8 @@
 import os
 import signal
 import time
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from numbers import Integral
@@ -95,14 +96,16 @@ def map_threads(
 
 def map_processes(
     function: Callable[[Item], Result], items: Iterable[Item], *, n_jobs: int, scheduler: str | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`function` of each item, as they finish, in `n_jobs` processes or on a Dask cluster."""
     if scheduler is None and n_jobs == 1:
         yield from (_call_with_one_blas_thread(function, item) for item in items)
         return
     from joblib import Parallel, delayed, parallel_config
 
-    with ExitStack() as stack:
+    with warnings.catch_warnings(), ExitStack() as stack:
+        # A caller that stops early has its reason, and joblib's advice on unused tasks would only hide it.
+        warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
         if scheduler is None:
             # No memory maps: they are read-only, and numba would compile its kernels again for them.
             stack.enter_context(parallel_config("loky", max_nbytes=None, initializer=_leave_ctrl_c_to_parent))

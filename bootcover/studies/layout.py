@@ -10,6 +10,7 @@ from bootcover.resampling.streams import Stream
 from bootcover.studies.schema import DesignSpec, Values
 
 MAX_ROWS = 10_000_000
+BYTES_PER_ROW = 600  # roughly, once the design, the targets and the fitter are built on it
 
 
 def lay_out(design: DesignSpec, stream: Stream) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -58,6 +59,7 @@ def _draw_counts(counts: Values, n: int, stream: Stream) -> Ints:
 def _require_rows(n_rows: int) -> None:
     if n_rows > MAX_ROWS:
         raise BootcoverError(f"design: more than {MAX_ROWS:,} rows. Use fewer clusters, rows or periods.")
+    require_memory(BYTES_PER_ROW * int(n_rows), f"a design of {n_rows:,} rows")
 
 
 def _draw_values(values: Values, n: int, n_fitted: int, stream: Stream) -> np.ndarray:

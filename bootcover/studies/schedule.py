@@ -1,8 +1,9 @@
 """Cutting the missing data sets into batches of a few seconds, and seeing them through to checkpoints."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import BrokenExecutor
+from contextlib import closing
 
 from bootcover.errors import BootcoverError
 from bootcover.resampling.workers import map_processes
@@ -38,10 +39,11 @@ class Schedule:
         """Compute and store all that is missing. When a worker dies, its batches go to new workers."""
         for _ in range(1 + MAX_RESTARTS):
             try:
-                for batch in self._batches(n_jobs, scheduler):
-                    self._folder.write_checkpoint(batch.key, batch.datasets, batch.table)
-                    self._seconds[batch.key] = batch.seconds / len(batch.datasets)
-                    advance(len(batch.datasets))
+                with closing(self._batches(n_jobs, scheduler)) as batches:  # closing stops the workers
+                    for batch in batches:
+                        self._folder.write_checkpoint(batch.key, batch.datasets, batch.table)
+                        self._seconds[batch.key] = batch.seconds / len(batch.datasets)
+                        advance(len(batch.datasets))
                 return
             except BrokenExecutor:
                 self._find_missing()
@@ -50,7 +52,7 @@ class Schedule:
             "Finished work is kept: run the study again with fewer jobs."
         )
 
-    def _batches(self, n_jobs: int, scheduler: str | None) -> Iterator[Batch]:
+    def _batches(self, n_jobs: int, scheduler: str | None) -> Generator[Batch, None, None]:
         tasks = self._tasks(n_jobs)
         if scheduler is None:
             # Start in this process: that compiles the kernels once, and a short study needs no workers.

@@ -41,3 +41,10 @@ def test_processes_run_with_one_blas_thread():
     processes, threads = zip(*map_processes(work, range(3), n_jobs=2), strict=True)
     assert os.getpid() not in processes
     assert threads == (1, 1, 1)
+
+
+def test_stopping_early_is_silent(recwarn):
+    results = map_processes(time.sleep, [0, 60, 60, 60], n_jobs=2)
+    next(results)
+    results.close()
+    assert not [warning for warning in recwarn if warning.category is UserWarning]
