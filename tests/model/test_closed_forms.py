@@ -105,7 +105,7 @@ def test_mixedlm(structure, random, reml):
     case = make_case("reml", structure, clusters=20)
     model = case.fit(reml=reml)
     expected = sm.MixedLM.from_formula("y ~ x + f", case.table, groups="g", **random).fit(
-        reml=reml, gtol=1e-7
+        reml=reml, method="powell", ftol=1e-12
     )
     assert model.loglik == pytest.approx(expected.llf, abs=1e-5)
     assert model.sigma**2 == pytest.approx(expected.scale, rel=1e-3)

@@ -41,6 +41,16 @@ def test_clusters_far_apart_compared_with_the_noise(ratio):
     assert model.random[0].sd[0] == pytest.approx(coef[2:].std(ddof=1), rel=1e-3)
 
 
+@pytest.mark.parametrize("outcome", ["ml", "known_variance"])
+@pytest.mark.parametrize("ratio", [1e2, 1e3, 1e4, 1e5])
+def test_nested_clusters_far_apart_give_the_fit_of_the_cell_means(outcome, ratio):
+    case = make_case(outcome, "nested", sd_factor=ratio)
+    cells = case.table.groupby(["g", "inner"], as_index=False)["y"].mean()
+    expected = bc.fit("y ~ 1 + (1 | g)", cells, reml=False)
+    inner, outer = case.fit(reml=False).random
+    assert [inner.sd[0], outer.sd[0]] == pytest.approx([expected.sigma, expected.random[0].sd[0]], rel=0.01)
+
+
 @pytest.mark.parametrize("outcome", ["poisson", "logit"])
 @pytest.mark.parametrize("structure", ["intercept", "nested"])
 def test_counts_of_1e9_reveal_the_effects(outcome, structure):

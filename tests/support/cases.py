@@ -1,6 +1,7 @@
 """Seeded unbalanced data sets for every family, link and structure, with dense matrices of their own."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -98,7 +99,7 @@ class Case:
     def y(self):
         return self.table["y"].to_numpy(float)
 
-    @property
+    @cached_property
     def x(self):
         return np.column_stack([self.table["one"], self.table["x"], self.table["f"] == "q"]).astype(float)
 
@@ -106,7 +107,7 @@ class Case:
     def offset(self):
         return np.log(self.table["exposure"].to_numpy()) * ("offset" in self.formula)
 
-    @property
+    @cached_property
     def fixed(self):
         return self.x @ self.coef + self.offset
 
@@ -121,12 +122,15 @@ class Case:
             return w
         return self.sigma**2 / (w if "weights" in self.options else np.ones_like(w))
 
-    @property
+    @cached_property
+    def random_designs(self):
+        return [(term.scaled_design(self.table), term.cluster(self.table)) for term in self.terms]
+
+    @cached_property
     def loadings(self):
         blocks = []
-        for term in self.terms:
-            member = pd.get_dummies(term.cluster(self.table)).to_numpy()
-            block = member[:, :, None] * term.scaled_design(self.table)[:, None, :]
+        for design, cluster in self.random_designs:
+            block = np.eye(cluster.max() + 1)[cluster][:, :, None] * design[:, None, :]
             blocks.append(block.reshape(len(self.table), -1))
         return np.hstack(blocks)
 
@@ -149,8 +153,7 @@ class Case:
 
     def draw(self, rng):
         eta = self.fixed
-        for term in self.terms:
-            design, cluster = term.scaled_design(self.table), term.cluster(self.table)
+        for design, cluster in self.random_designs:
             eta = eta + np.sum(
                 design * rng.normal(size=(cluster.max() + 1, design.shape[1]))[cluster], axis=1
             )

@@ -79,10 +79,11 @@ def assert_moments(draws, mean, variance):
 
 def assert_distribution(draws, cdf, effective=1.0):
     """The true distribution function agrees with the draws' at five of their quantiles, tails included."""
-    draws, p = np.ravel(draws), np.array([0.025, 0.1, 0.5, 0.9, 0.975])
-    points = np.quantile(draws, p, method="inverted_cdf")
-    differences = np.array([np.mean(draws <= point) - cdf(point) for point in points])
-    np.testing.assert_array_less(np.abs(differences), 4 * np.sqrt(p * (1 - p) / (effective * len(draws))))
+    draws = np.ravel(draws)
+    points = np.quantile(draws, [0.025, 0.1, 0.5, 0.9, 0.975], method="inverted_cdf")
+    found, p = np.mean(draws[:, None] <= points, axis=0), np.array([cdf(point) for point in points])
+    errors = np.sqrt(np.abs(p * (1 - p)) / (effective * len(draws)))
+    np.testing.assert_array_less(np.abs(found - p), 4 * errors + 1e-9)
 
 
 def ends(prediction, level=0.95):

@@ -1,0 +1,57 @@
+"""Time bootcover against its peers, and on its own, in one run.
+
+python benchmarks/speed.py [SECTION ...] [--only WORKLOAD] [--data DIR] [--rscript PATH]
+
+The Python peers are installed with pip if they are missing. R needs lme4, glmmTMB, mlmRev and jsonlite: it
+is a peer, and the public data sets are exported from its packages unless --data names a folder of them.
+"""
+
+import argparse
+import os
+import time
+from pathlib import Path
+
+# One thread each, for us and for the peers. Their libraries read these when they are imported.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "POLARS_MAX_THREADS"):
+    os.environ[variable] = "1"
+
+
+def main() -> None:
+    from timings import commands, peers, predictions, refits, scaling
+    from timings.workloads import Bench
+
+    sections = {
+        "refits": refits.standard,
+        "unseen": refits.unseen,
+        "optimum": refits.optimum,
+        "fit": refits.single_fits,
+        "predict": predictions.predict,
+        "workers": predictions.workers,
+        "scaling": scaling.growth,
+        "large": scaling.large_jobs,
+        "start": commands.start,
+        "verbs": commands.verbs,
+    }
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(sections)} (default: all)"
+    )
+    parser.add_argument("--only", action="append", default=[], metavar="WORKLOAD", help="may be repeated")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="holds cbpp.csv, sleepstudy.csv and so on")
+    parser.add_argument("--rscript", default="Rscript", metavar="PATH", help="the R to use; '' for none")
+    options = parser.parse_args()
+    if unknown := set(options.sections) - set(sections):
+        parser.error(f"unknown section {unknown.pop()!r}; choose from {', '.join(sections)}")
+
+    peers.install_missing()
+    bench = Bench(options.data, options.rscript, options.only)
+    print(peers.describe_setup(bench))
+    for name in options.sections or sections:
+        started = time.perf_counter()
+        print(f"\n## {name}\n", flush=True)
+        sections[name](bench)
+        print(f"({time.perf_counter() - started:.0f} s)", flush=True)
+
+
+if __name__ == "__main__":
+    main()

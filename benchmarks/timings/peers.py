@@ -1,0 +1,160 @@
+"""The Python peers, each in its fastest settings. They get the design ready made, outside the clock."""
+
+import importlib.metadata
+import importlib.util
+import logging
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import bootcover as bc
+from bootcover.design.arrays import Floats
+from timings.workloads import Bench
+
+_REQUIREMENTS = {"glmm": "glmm==0.6.2", "gpboost": "gpboost==1.8.0", "lme_python": "lme-python==0.2.7"}
+Refit = Callable[[Floats], float]  # a response to its maximised log-likelihood
+
+
+@dataclass(frozen=True)
+class Run:
+    """One peer in one setting, on the first few of the responses."""
+
+    peer: str
+    seconds: float  # per fit
+    loglik: Floats
+
+
+def install_missing() -> None:
+    missing = [pin for module, pin in _REQUIREMENTS.items() if not importlib.util.find_spec(module)]
+    if missing:
+        subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *missing], check=True)
+
+
+def describe_setup(bench: Bench) -> str:
+    packages = ("bootcover", "numba", "numpy", *_REQUIREMENTS)
+    versions = ", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages)
+    lme4 = bench.run_r("-e", "cat('lme4', format(packageVersion('lme4')))") or "no lme4"
+    machine = f"{platform.platform()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}"
+    return f"{machine}\nPython {platform.python_version()}, {versions}, {lme4}"
+
+
+def _formula_and_columns(model: bc.Model) -> tuple[str, dict[str, Any]]:
+    """The model with its covariates as numeric columns, and its grouping factors as they were written."""
+    design = model.design
+    names = {name: f"fixed{k}" if k else "1" for k, name in enumerate(design.x_names)}
+    columns: dict[str, Any] = {f"fixed{k}": design.rows.x[:, k].copy() for k in range(1, len(names))}
+    effects = {term.group: " + ".join(names[name] for name in term.names) for term in design.terms}
+    groups = re.findall(r"\| *([^()]+)\)", design.formula)
+    random = [f"({effects.get(group, '1')} | {group})" for group in groups]
+    formula = "response ~ " + " + ".join([*names.values(), *random])
+    for name in {name for term in design.terms for name in term.columns}:
+        columns[name] = pd.Categorical(design.rows.table[name].astype(str))
+    return formula, columns
+
+
+def _glmm(model: bc.Model, cold: bool) -> Iterator[Refit]:
+    import glmm
+
+    rows, family = model.design.rows, model.family.name.replace("_", "")
+    formula, columns = _formula_and_columns(model)
+    options = {"wald_se": "rx", "satterthwaite": False, "anova_test": "Wald", "nagq": model.quadrature}
+    options["offset"] = rows.offset if rows.offset.any() else None
+    options["weights"] = rows.trials if rows.trials.max() > 1 else None
+
+    def fit(y: Floats, start: dict[str, Any] | None = None) -> Any:
+        return glmm.fit(columns | {"response": y / rows.trials}, formula, family, warm_start=start, **options)
+
+    yield lambda y: fit(y).loglik
+    if not cold:
+        parent, theta = fit(model.y), []
+        for packed in parent.varcorr:
+            upper = np.triu_indices(int(np.sqrt(2 * len(packed))))
+            covariance = 1e-12 * np.eye(upper[0][-1] + 1)
+            covariance[upper] += packed
+            theta.extend(np.linalg.cholesky(covariance.T).T[upper] / (model.sigma or 1))
+        start = {"beta": parent.beta, "theta": theta} | ({"dispersion": model.shape} if model.shape else {})
+        yield lambda y: fit(y, start).loglik
+
+
+def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
+    """It has no REML, quadrature or correlated effects."""
+    import gpboost
+
+    silent = logging.getLogger("gpboost")
+    silent.setLevel(logging.ERROR)  # it warns whenever its line search can go no further
+    gpboost.register_logger(silent)
+    rows = model.design.rows
+    if model.reml or model.quadrature > 1 or any(term.z.shape[1] > 1 for term in rows.terms):
+        return
+    binomial = "binomial_logit" if rows.trials.max() > 1 else "bernoulli_logit"
+    setup = {
+        "likelihood": binomial if model.family.name == "binomial" else model.family.name,
+        "group_data": np.column_stack([term.cluster for term in rows.terms]),
+        "weights": rows.trials if rows.trials.max() > 1 else None,
+        "num_parallel_threads": 1,
+        "matrix_inversion_method": "cholesky",
+    }
+    params: dict[str, Any] = {"delta_rel_conv": 1e-10}  # the default stops well short of the optimum
+    if not cold:
+        params["init_coef"] = model.coef.to_numpy(copy=True)
+        params["init_cov_pars"] = np.array([block.sd[0] ** 2 for block in model.random])
+        params |= {"init_aux_pars": np.array([model.shape])} if model.shape else {}
+    kept = gpboost.GPModel(**setup)
+
+    def refit(y: Floats) -> float:
+        fitter = gpboost.GPModel(**setup) if cold else kept
+        fitter.fit(y / rows.trials, rows.x, params=params, offset=rows.offset if rows.offset.any() else None)
+        return -fitter.get_current_neg_log_likelihood()
+
+    yield refit
+
+
+def _lme_python(model: bc.Model, cold: bool) -> Iterator[Refit]:
+    """Gaussian models only: its GLMM is not the Laplace estimator."""
+    import lme_python
+    import polars
+
+    if model.family.name != "gaussian":
+        return
+    formula, columns = _formula_and_columns(model)
+    table = polars.DataFrame(
+        {name: list(values) for name, values in (columns | {"response": model.y}).items()}
+    )
+    if cold:
+        yield lambda y: lme_python.lmer(formula, table.with_columns(response=y)).log_likelihood
+        return
+    prepared = lme_python.prepare_lmer(formula, table)
+    warm = lme_python.FitControl(start=prepared.fit().theta)
+    yield lambda y: prepared.fit(y=y.tolist()).log_likelihood
+    yield lambda y: prepared.fit(y=y.tolist(), control=warm).log_likelihood
+
+
+def _timed(peer: str, refit: Refit, responses: Floats, budget: float) -> Run:
+    loglik, started = [], time.process_time()
+    for y in responses:
+        loglik.append(refit(y))
+        if time.process_time() - started > budget:
+            break
+    return Run(peer, (time.process_time() - started) / len(loglik), np.array(loglik, float))
+
+
+def run_peers(model: bc.Model, responses: Floats, budget: float, cold: bool = False) -> list[Run]:
+    """Every setting of every peer that has this model, for `budget` CPU seconds each."""
+    runs = []
+    with warnings.catch_warnings(action="ignore"):  # of singular fits
+        for peer, settings in {"glmm": _glmm, "gpboost": _gpboost, "lme-python": _lme_python}.items():
+            try:
+                runs += [_timed(peer, refit, responses, budget) for refit in settings(model, cold)]
+            except (ValueError, RuntimeError) as error:
+                print(f"{peer} cannot fit {model.design.formula}: {error}")
+    return runs

@@ -1,0 +1,104 @@
+"""Fits and refits against the peers', on the same responses."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import bootcover as bc
+from bootcover.design.arrays import Floats
+from timings.lme4 import run_lme4
+from timings.measure import print_mean_ratio, print_table, seconds
+from timings.peers import Run, run_peers
+from timings.workloads import STANDARD, UNSEEN, Bench, Workload
+
+BUDGET = 0.4  # CPU seconds for each setting of each peer
+ONE_INTERCEPT = ("tanks", "cbpp", "contraception", "fleets")
+_RULE = (
+    "A peer is correct if nine in ten of its log-likelihoods are within 0.01 of ours; x marks the rest.\n"
+    "'compared' is the replicates that the fastest correct peer had time for, and 'shortfall' the most by\n"
+    "which our log-likelihood fell below that of any correct Python peer."
+)
+
+
+def _is_correct(run: Run, loglik: Floats) -> bool:
+    return bool(np.mean(np.abs(run.loglik - loglik[: len(run.loglik)]) < 0.01) >= 0.9)
+
+
+def _compare(name: str, ours: float, loglik: Floats, runs: list[Run]) -> dict[str, Any]:
+    row: dict[str, Any] = {"workload": name, "ratio": None, "compared": 0, "shortfall": None}
+    row |= {"bootcover": 1e3 * ours} | {run.peer: "x" for run in runs}
+    correct = sorted((run for run in runs if _is_correct(run, loglik)), key=lambda run: -run.seconds)
+    for run in correct:
+        row |= {run.peer: 1e3 * run.seconds, "ratio": run.seconds / ours, "compared": len(run.loglik)}
+    # lme4's Laplace approximation uses a looser mode, so its values differ from the others' either way.
+    gaps = [np.nanmax(run.loglik - loglik[: len(run.loglik)]) for run in correct if run.peer != "lme4"]
+    return row | {"shortfall": f"{max(0, *gaps):.0e}" if gaps else None}
+
+
+def _report(caption: str, rows: list[dict[str, Any]]) -> dict[str, float]:
+    print_table(f"{caption}\n{_RULE}", rows)
+    ratios = {row["workload"]: row["ratio"] for row in rows if row["ratio"]}
+    print_mean_ratio("Against the fastest correct peer", ratios)
+    return ratios
+
+
+def _refits(bench: Bench, workloads: dict[str, Workload], with_lme4: bool) -> dict[str, float]:
+    measured, jobs = {}, {}
+    for name, workload, model in bench.each(workloads):
+        responses = bc.simulate(model, int(np.clip(1_000_000 // len(model.y), 96, 2000)), seed=1)
+        refit = partial(bc.refit, model, responses, n_jobs=1)
+        ours = seconds(refit, BUDGET) / len(responses)
+        measured[name] = ours, np.asarray(refit().loglik), run_peers(model, responses, BUDGET)
+        jobs[name] = workload, responses[:40]
+    for name, run in run_lme4(bench, jobs if with_lme4 else {}, BUDGET).items():
+        measured[name][2].append(run)
+    return _report(
+        "CPU ms per refit, on one thread.", [_compare(name, *parts) for name, parts in measured.items()]
+    )
+
+
+def standard(bench: Bench) -> None:
+    ratios = _refits(bench, STANDARD, with_lme4=True)
+    print_mean_ratio(
+        ", ".join(ONE_INTERCEPT), {name: ratios[name] for name in ONE_INTERCEPT if name in ratios}
+    )
+
+
+def unseen(bench: Bench) -> None:
+    """Public data sets that played no part in tuning the engine."""
+    _refits(bench, UNSEEN, with_lme4=False)
+
+
+def optimum(bench: Bench) -> None:
+    for name, workload, model in bench.each(STANDARD, "sleepstudy"):
+        responses = bc.simulate(model, 500, seed=1)
+        runs = [Run("bootcover", 0, np.asarray(bc.refit(model, responses).loglik))]
+        runs += run_peers(model, responses, np.inf)
+        runs += run_lme4(bench, {name: (workload, responses)}, 1e9).values()
+        runs = [run for run in runs if _is_correct(run, runs[0].loglik)]
+        best = np.nanmax([run.loglik for run in runs], axis=0)
+        rows = [
+            {
+                "fitter": run.peer,
+                "more than 1e-4 below": int(np.sum(~(best - run.loglik <= 1e-4))),
+                "largest shortfall": f"{np.nanmax(best - run.loglik):.1e}",
+            }
+            for run in runs
+        ]
+        print_table(
+            "500 sleepstudy refits against the best of all. A peer's rows are its cold and warm starts.", rows
+        )
+
+
+def single_fits(bench: Bench) -> None:
+    rows = []
+    for name, workload, model in bench.each(STANDARD):
+        table = model.design.rows.table
+        ours = seconds(lambda workload=workload, table=table: workload.fit(table).se)
+        responses = np.broadcast_to(model.y, (50, len(model.y)))
+        runs = run_peers(model, responses, BUDGET / 2, cold=True)
+        rows.append(_compare(name, ours, np.full(len(responses), model.loglik), runs))
+    _report(
+        "CPU ms for one fit. Ours includes the formula and standard errors; peers get numeric columns.", rows
+    )

@@ -1,0 +1,32 @@
+"""Simulated tables of any size."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+FLEETS = "y ~ x1 + x2 + x3 + offset(log(exposure)) + (1 | fleet)"
+NESTED = "y ~ x1 + x2 + x3 + offset(log(exposure)) + (1 | region/fleet)"
+CROSSED = FLEETS + " + (1 | agent)"
+
+
+def tanks() -> pd.DataFrame:
+    rng, size = np.random.default_rng(1), np.resize([10, 25, 35], 20)
+    return pd.DataFrame(
+        {"tank": range(20), "n": size, "y": rng.binomial(size, expit(rng.normal(0.5, 1.5, 20)))}
+    )
+
+
+def fleets(clusters: int = 2000, rows_each: int = 10, formula: str = FLEETS) -> pd.DataFrame:
+    """Poisson counts. NESTED has 30 fleets to a region, and CROSSED one agent for every 20 fleets."""
+    rng, n = np.random.default_rng(1), clusters * rows_each
+    table = pd.DataFrame(rng.normal(size=(n, 3)), columns=["x1", "x2", "x3"])
+    eta = -0.5 + table.to_numpy() @ [0.3, -0.2, 0.1]
+    table = table.assign(fleet=np.arange(n) // rows_each, exposure=rng.uniform(0.5, 2, n))
+    if formula == NESTED:
+        table["region"] = table["fleet"] // 30
+    if formula == CROSSED:
+        table["agent"] = rng.integers(clusters // 20, size=n)
+    for name, sd in {"fleet": 0.6, "region": 0.4, "agent": 0.4}.items():
+        if name in table:
+            eta += rng.normal(0, sd, table[name].max() + 1)[table[name]]
+    return table.assign(y=rng.poisson(table["exposure"] * np.exp(eta)))

@@ -1,0 +1,112 @@
+"""The models that are timed, and where their data come from."""
+
+import shutil
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+import bootcover as bc
+from timings import synthetic
+
+CACHE = Path(__file__).parents[1] / "results" / "data"  # ignored by git: the data keep their own licences
+_SIMULATED = {"tanks": synthetic.tanks, "fleets": synthetic.fleets}
+
+
+@dataclass(frozen=True)
+class Workload:
+    data: str  # "package::name" in R, or one of _SIMULATED
+    formula: str
+    family: str
+    by: str
+    quadrature: int = 1
+
+    def fit(self, table: pd.DataFrame | Path) -> bc.Model:
+        return bc.fit(self.formula, table, family=self.family, quadrature=self.quadrature)
+
+
+_CBPP = "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)"
+_USE = "use ~ age + I(age^2) + urban + livch + "
+_TICKS = "TICKS ~ factor(YEAR) + cHEIGHT + (1 | BROOD) + (1 | INDEX) + (1 | LOCATION)"
+_VERBAGG = "r2 ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)"
+_SALAMANDERS = "count ~ spp + mined + (1 | site)"
+STANDARD = {
+    "tanks": Workload("tanks", "cbind(y, n - y) ~ 1 + (1 | tank)", "binomial", "tank"),
+    "cbpp": Workload("lme4::cbpp", _CBPP, "binomial", "herd"),
+    "cbpp-quadrature": Workload("lme4::cbpp", _CBPP, "binomial", "herd", quadrature=9),
+    "sleepstudy": Workload("lme4::sleepstudy", "Reaction ~ Days + (Days | Subject)", "gaussian", "Subject"),
+    "penicillin": Workload(
+        "lme4::Penicillin", "diameter ~ 1 + (1 | plate) + (1 | sample)", "gaussian", "plate"
+    ),
+    "contraception": Workload("mlmRev::Contraception", _USE + "(1 | district)", "binomial", "district"),
+    "contraception-slope": Workload(
+        "mlmRev::Contraception", _USE + "(1 + urban | district)", "binomial", "district"
+    ),
+    "grouseticks": Workload("lme4::grouseticks", _TICKS, "poisson", "BROOD"),
+    "verbagg": Workload("lme4::VerbAgg", _VERBAGG, "binomial", "id"),
+    "salamanders": Workload("glmmTMB::Salamanders", _SALAMANDERS, "negative_binomial", "site"),
+    "fleets": Workload("fleets", synthetic.FLEETS, "poisson", "fleet"),
+}
+
+_IMMUNISED = "immun ~ kid2p + mom25p + rural + pcInd81 + (1 | comm/mom)"
+_MELANOMA = "deaths ~ uvb + offset(log(expected)) + (1 | nation) + (1 | region)"
+_OWLS = "SiblingNegotiation ~ FoodTreatment * SexParent + offset(log(BroodSize)) + (1 | Nest)"
+_ATTAINMENT = "attain ~ verbal * sex + (1 | primary) + (1 | second)"
+UNSEEN = {
+    "exam": Workload("mlmRev::Exam", "normexam ~ standLRT + sex + (standLRT | school)", "gaussian", "school"),
+    "chem97": Workload("mlmRev::Chem97", "score ~ gcsescore + gender + (1 | lea/school)", "gaussian", "lea"),
+    "scotssec": Workload("mlmRev::ScotsSec", _ATTAINMENT, "gaussian", "second"),
+    "machines": Workload("nlme::Machines", "score ~ Machine + (Machine | Worker)", "gaussian", "Worker"),
+    "guimmun": Workload("mlmRev::guImmun", _IMMUNISED, "binomial", "comm"),
+    "bacteria": Workload("MASS::bacteria", "y ~ trt + week + (1 | ID)", "binomial", "ID"),
+    "mmmec": Workload("mlmRev::Mmmec", _MELANOMA, "poisson", "nation"),
+    "epil": Workload(
+        "MASS::epil", "y ~ lbase * trt + lage + period + (period | subject)", "poisson", "subject"
+    ),
+    "owls": Workload("glmmTMB::Owls", _OWLS, "negative_binomial", "Nest"),
+}
+
+
+class Bench:
+    """What the command line chose: a folder of data, an R, and perhaps only some workloads."""
+
+    def __init__(self, data: Path | None, rscript: str, only: list[str]) -> None:
+        self.folders = [folder for folder in (data, CACHE) if folder]
+        self.rscript, self.only = shutil.which(rscript), only
+
+    def run_r(self, *arguments: str | Path) -> str | None:
+        """R's output, or None after saying why there is none."""
+        if not self.rscript:
+            return None
+        done = subprocess.run([self.rscript, *arguments], capture_output=True, text=True)
+        if done.returncode:
+            print("R failed:", " ".join(done.stderr.split())[-300:])
+            return None
+        return done.stdout
+
+    def path(self, workload: Workload) -> Path | None:
+        package, _, name = workload.data.rpartition("::")
+        paths = [folder / f"{name.lower()}.csv" for folder in self.folders]
+        if not package or not any(path.exists() for path in paths):
+            CACHE.mkdir(parents=True, exist_ok=True)
+            if package:
+                self.run_r(
+                    "-e", f"write.csv({workload.data}, commandArgs(TRUE), row.names = FALSE)", paths[-1]
+                )
+            else:
+                _SIMULATED[name]().to_csv(paths[-1], index=False)
+        return next((path for path in paths if path.exists()), None)
+
+    def each(self, workloads: dict[str, Workload], *names: str) -> Iterator[tuple[str, Workload, bc.Model]]:
+        """The chosen workloads, fitted, and refitted once so that no timing includes compiling."""
+        for name in names or workloads:
+            if self.only and name not in self.only:
+                continue
+            if path := self.path(workloads[name]):
+                model = workloads[name].fit(pd.read_csv(path))
+                bc.bootstrap(model, 8, seed=1, n_jobs=1)
+                yield name, workloads[name], model
+            else:
+                print(f"Skipping {name}: {workloads[name].data} needs R or --data.")
