@@ -65,22 +65,28 @@ def cost(name: str, study: bc.Study) -> None:
         )
 
 
-def fresh_run(n_datasets: int, n_boot: int, n_jobs: int) -> tuple[float, float]:
-    """Wall seconds, workers' start-up included, and the parent's peak memory in MB."""
-    started = time.perf_counter()
-    bc.run_study(tanks(), n_datasets=n_datasets, n_boot=n_boot, n_jobs=n_jobs, progress=False)
-    return time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def peak_memory(n_datasets: int) -> float:
+    """In MB. The cheapest method gives the most data sets to store for the time."""
+    study = tanks().replace(methods="plugin", n_boot=39, n_truth=1)
+    bc.run_study(study, n_datasets=n_datasets, n_jobs=1, progress=False)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def memory() -> None:
-    for n_datasets in (4_000, 20_000):
+    for n_datasets in (25_000, 100_000):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            peak = pool.submit(fresh_run, n_datasets, 39, 1).result()[1]
-        print(f"{n_datasets:,} data sets: peak memory {peak:.0f} MB")
+            peak = pool.submit(peak_memory, n_datasets).result()
+        print(f"{n_datasets:,} data sets: peak memory {peak:.0f} MB", flush=True)
 
 
 def workers(n_datasets: int) -> None:
-    one, two = (fresh_run(n_datasets, 999, n_jobs)[0] for n_jobs in (1, 2))
+    """Wall time, the workers' start-up included."""
+    times = []
+    for n_jobs in (1, 2):
+        started = time.perf_counter()
+        bc.run_study(tanks(), n_datasets=n_datasets, n_boot=999, n_jobs=n_jobs, progress=False)
+        times.append(time.perf_counter() - started)
+    one, two = times
     print(f"{n_datasets:,} data sets: one worker {one:.1f} s, two {two:.1f} s, ratio {one / two:.2f}")
 
 
