@@ -7,6 +7,7 @@ which misses with probability at most alpha.
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -63,25 +64,31 @@ def conformal(task: Task) -> Forecast:
     folds = [task.rng.permutation(n_clusters)[n_clusters // 2 :]] if split else np.arange(n_clusters)[:, None]
     parts = [_reaches(task, cluster, fold) for fold in folds]
     lows, highs = (np.sort(np.vstack(side), axis=0) for side in zip(*parts, strict=True))
-    scale, family = _Scale(task.units), model.family
+    rule = partial(_endpoints, _Scale(task.units), lows, highs, n_clusters)
+    return Forecast(rule=rule, tally=Tally(n_refits=len(folds)))
 
-    def endpoints(level: float) -> tuple[Floats, Floats]:
-        rank = math.floor((1 - level) * (len(lows) + 1) + _ROUNDING)
-        if rank < 1:
-            needed = math.ceil(1 / (1 - level) - _ROUNDING) - 1
-            raise NotApplicableError(
-                f"A {100 * level:g}% conformal interval needs at least "
-                f"{needed if needed < _SPLIT_FROM and not split else 2 * needed - 1} clusters, and "
-                f"{model.design.terms[term].group!r} has {n_clusters}. Lower the level."
-            )
-        rank = min(rank, len(lows))
-        ends = scale.totals(np.array([lows[rank - 1], highs[-rank]]))
-        if family.is_discrete:
-            most = task.units.trials if family.name == "binomial" else np.inf
-            ends = np.clip([np.ceil(ends[0] - _ROUNDING), np.floor(ends[1] + _ROUNDING)], 0, most) + 0.0
-        return ends.min(axis=0), ends.max(axis=0)  # an empty set, at a low level, is widened
 
-    return Forecast(rule=endpoints, tally=Tally(n_refits=len(folds)))
+def _endpoints(
+    scale: _Scale, lows: Floats, highs: Floats, n_clusters: int, level: float
+) -> tuple[Floats, Floats]:
+    """`lows` and `highs` are sorted, with a row for each left-out cluster."""
+    rank = min(math.floor((1 - level) * (len(lows) + 1) + _ROUNDING), len(lows))
+    if rank < 1:
+        needed = math.ceil(1 / (1 - level) - _ROUNDING) - 1
+        needed = needed if max(needed, n_clusters) < _SPLIT_FROM else 2 * needed - 1
+        raise NotApplicableError(
+            f"A {100 * level:g}% conformal interval needs at least {needed} clusters, and there are "
+            f"{n_clusters}. Lower the level, or use another method."
+        )
+    ends, family = scale.totals(np.array([lows[:rank], highs[::-1][:rank]])), scale.units.family
+    if family.is_discrete:
+        most = scale.units.trials if family.name == "binomial" else np.inf
+        inward = [np.ceil(ends[0] - _ROUNDING), np.floor(ends[1] + _ROUNDING)]
+        ends = np.abs(np.clip(inward, 0, most))  # no negative zero
+    # A low level's set may be empty. The narrowest one that is not keeps the intervals nested.
+    narrowest = np.maximum((ends[0] <= ends[1]).sum(axis=0) - 1, 0)
+    lower, upper = np.sort(ends[:, narrowest, np.arange(len(narrowest))], axis=0)
+    return lower, upper
 
 
 def _exchangeable_term(targets: Targets) -> int:
@@ -116,7 +123,7 @@ def _reaches(task: Task, cluster: Ints, fold: Ints) -> tuple[Floats, Floats]:
     rows, labels = _take(model.design.rows, out, as_new), pd.DataFrame(index=range(len(fold)))
     left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)))
     centre, error = left_out.predict(fit)
-    scores = np.abs(left_out.of(np.bincount(unit, model.y[out])) - centre) / error
+    scores = np.abs(left_out.of(left_out.units.sum(model.y[out])) - centre) / error
     centre, error = _Scale(Units(fit.problem, task.targets)).predict(fit)
     return centre - scores[:, None] * error, centre + scores[:, None] * error
 

@@ -26,7 +26,9 @@ def fixed(task: Task) -> Sampler:
             f'The method "fixed" takes at most {MAX_CLUSTERS:,} clusters, and there are {n_clusters:,}.'
         )
     x, new_x = _without_aliases(
-        _columns(model, model.design.rows), model.design.rows.trials > 0, _columns(model, task.targets.rows)
+        _columns(model, model.design.rows),
+        np.sign(model.design.rows.trials),
+        _columns(model, task.targets.rows),
     )
     return wald_sampler(task, fit_glm(model, x, *_with_half_events(model)), new_x)
 

@@ -71,7 +71,7 @@ def _maximise(model: Model, x: Matrix, y: Floats, trials: Floats, freedom: int) 
         working = weight * (eta - rows.offset) + residual * slope / variance
         coef = cho_solve((_root(x, weight), True), x.T @ working, check_finite=False)
         squares, step = residual**2 / variance, x @ coef + rows.offset - eta
-        glm = Glm(coef, np.empty(0), squares.sum(), freedom, excess, squares @ (mean**2 / variance))
+        glm = Glm(coef, np.empty(0), squares.sum(), freedom, excess, np.sum(squares * mean**2 / variance))
         if family.name == "negative_binomial":
             excess = glm.excess_for(freedom)
         longest = np.abs(step).max()
@@ -81,7 +81,7 @@ def _maximise(model: Model, x: Matrix, y: Floats, trials: Floats, freedom: int) 
     raise np.linalg.LinAlgError
 
 
-def _root(x: Matrix, weight: Floats) -> Floats:
+def _root(x: Matrix, weight: Floats) -> Matrix:
     return np.linalg.cholesky(cross_products(x, weight))
 
 
@@ -106,7 +106,8 @@ def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:
     row_sd = units.scale(model.state)
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
-        dispersion, scale = np.ones((block.count, 1)), row_sd
+        dispersion: Any = np.ones((block.count, 1))
+        scale = row_sd
         if family.name == "negative_binomial":
             scale = 1 / glm.excess_for(rng.chisquare(glm.freedom, dispersion.shape))
         elif _has_free_scale(model):

@@ -1,9 +1,12 @@
 """The estimate, plus or minus t times its prediction standard error, on the scale of the response."""
 
+from functools import partial
+
 import numpy as np
 from scipy.special import stdtrit
 
 from bootcover.design.arrays import Floats
+from bootcover.errors import FitError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Endpoints, Task
 from bootcover.model.coordinates import State
@@ -13,18 +16,22 @@ _STEP = 1e-4
 
 
 def normal(task: Task) -> Endpoints:
-    units, family, estimate = task.units, task.model.family, task.estimate
     variance, freedom = _variance_and_freedom(task)
+    if not np.isfinite(variance + freedom).all():
+        raise FitError(
+            'The method "normal" finds no standard error, because a coefficient is heading for infinity. '
+            "Use the default method."
+        )
+    return partial(_endpoints, task, np.sqrt(variance), freedom)
+
+
+def _endpoints(task: Task, error: Floats, freedom: Floats, level: float) -> tuple[Floats, Floats]:
+    family, margin = task.model.family, stdtrit(freedom, (1 + level) / 2) * error
     lowest = -np.inf if family.name == "gaussian" else 0.0
-    highest = units.trials if family.name == "binomial" else np.inf
-
-    def endpoints(level: float) -> tuple[Floats, Floats]:
-        margin = stdtrit(freedom, (1 + level) / 2) * np.sqrt(variance)
-        ends = np.clip([estimate - margin, estimate + margin], lowest, highest)
-        lower, upper = np.rint(ends) if family.is_discrete and task.targets.quantity == "total" else ends
-        return lower, upper
-
-    return endpoints
+    highest = task.units.trials if family.name == "binomial" else np.inf
+    ends = np.clip([task.estimate - margin, task.estimate + margin], lowest, highest)
+    lower, upper = np.rint(ends) if family.is_discrete and task.targets.quantity == "total" else ends
+    return lower, upper
 
 
 def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
