@@ -1,0 +1,65 @@
+"""Confidence intervals for parameters and statistics, where a balanced design gives their laws."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support.cases import make_case
+from support.predictive import balanced_model
+
+import bootcover as bc
+
+ENDS = ["lower", "upper"]
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "studentised"])
+def test_intervals_for_sigma_follow_its_chi_square_law(method):
+    model, _ = balanced_model()
+    ratios = np.sqrt(stats.chi2(18).ppf([0.05, 0.95]) / 18)
+    expected = {"percentile": ratios, "basic": 2 - ratios[::-1], "studentised": 1 / ratios[::-1]}[method]
+    found = bc.bootstrap(model, 19_999, seed=1).confint(0.9, method).loc["sigma", ENDS]
+    np.testing.assert_allclose(found.to_numpy(float), model.sigma * expected, rtol=0.015)
+
+
+def test_the_studentised_interval_for_a_large_sd_is_the_chi_square_interval():
+    model, y = balanced_model(clusters=10, sd=100)
+    expected = y.mean(axis=1).std(ddof=1) * np.sqrt(9 / stats.chi2(9).ppf([0.95, 0.05]))
+    found = bc.bootstrap(model, 19_999, seed=1).confint(0.9, "studentised").loc["sd((Intercept) | g)", ENDS]
+    np.testing.assert_allclose(found.to_numpy(float), expected, rtol=0.025)
+
+
+@pytest.mark.parametrize("method", ["percentile", "basic", "studentised"])
+@pytest.mark.parametrize(("outcome", "structure"), [("negative_binomial", "slope"), ("ml", "ar1")])
+def test_intervals_are_in_order_and_within_each_parameters_range(outcome, structure, method):
+    model = make_case(outcome, structure).fit()
+    table = bc.bootstrap(model, 199, seed=1).confint(0.9, method)
+    assert list(table.index) == list(model.params.index)
+    assert np.all(table["lower"] <= table["upper"])
+    assert np.all(table.filter(regex=r"^(corr|rho)\(", axis=0)[ENDS].abs() <= 1)
+    assert np.all(table.filter(regex=r"^(sd\(|sigma|shape)", axis=0)["lower"] >= 0)
+
+
+def test_the_interval_for_an_intraclass_correlation_follows_the_f_law():
+    def correlation(fit):
+        variance = fit.random[0].sd[0] ** 2
+        return {"icc": variance / (variance + fit.sigma**2)}
+
+    model, y = balanced_model(sd=2)
+    ratios = 4 * y.mean(axis=1).var(ddof=1) / y.var(axis=1, ddof=1).mean() * stats.f(5, 18).ppf([0.2, 0.8])
+    expected = (ratios - 1) / (ratios + 3)
+    replicates = bc.bootstrap(model, 2999, statistic=correlation, seed=1)
+    percentile, basic = (replicates.confint(0.6, m).loc["icc", ENDS] for m in ("percentile", "basic"))
+    np.testing.assert_allclose(percentile.to_numpy(float), expected, atol=0.025)
+    np.testing.assert_allclose(basic, 2 * correlation(model)["icc"] - percentile[::-1].to_numpy())
+
+
+@pytest.mark.parametrize("wrap", [lambda values: values, dict, list, np.array])
+def test_a_statistic_sees_a_whole_model_equal_to_a_fresh_fit(wrap):
+    def statistic(fit):
+        return wrap(pd.Series({"mode": fit.effects["mode"][11], "se": fit.se["x"], "total": fit.y.sum()}))
+
+    case = make_case("poisson", "intercept")
+    model = case.fit()
+    fresh = [statistic(case.fit(case.table.assign(y=y))) for y in bc.simulate(model, 3, seed=1)]
+    found = bc.bootstrap(model, 3, statistic=statistic, seed=1).statistic
+    np.testing.assert_allclose(found, pd.DataFrame(fresh), rtol=2e-3)
