@@ -129,7 +129,8 @@ class SerialCorrelation:
 def slope_variation(within: Floats, sample: Sample) -> Floats:
     """The score for a variance in the slope on a column, over what the residuals' own size would give.
 
-    `within` is the column, centred in each cluster. Each cluster's intercept is projected out.
+    `within` is the column, centred in each cluster. Each cluster's intercept is projected out, and so is a
+    slope common to all, which is the business of `trend`.
     """
     total, root = sample.clusters.sum, sample.root_weights
     scores, weights = root * sample.residuals, root**2
@@ -137,6 +138,7 @@ def slope_variation(within: Floats, sample: Sample) -> Floats:
     centre = _ratio(moment, total(weights))
     score = total(scores * within) - centre * total(scores)
     information = total(weights * within**2) - centre * moment
+    score -= information * _ratio(score.sum(axis=1), information.sum(axis=1))[:, None]
     return _ratio((score**2).sum(axis=1), information.sum(axis=1) * dispersion(sample))
 
 

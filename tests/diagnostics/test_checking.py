@@ -33,6 +33,10 @@ def test_overdispersion_is_not_taken_for_a_slope_or_for_serial_correlation():
     assert flags(40, "poisson", row_sd=0.4)[["slope of x", "serial correlation"]].mean().max() <= 0.25
 
 
+def test_a_trend_common_to_all_clusters_is_not_taken_for_a_random_slope():
+    assert flags(40, "poisson", trend=0.1)["slope of t"].mean() <= 0.25
+
+
 def test_skewed_effects_and_uneven_noise_are_flagged():
     table = panel(0, "gaussian", clusters=80)
     effects = np.random.default_rng(0).lognormal(0, 1.2, 80)
@@ -62,6 +66,8 @@ def test_the_observed_statistics_are_as_documented():
         "w"
     ].transform("sum")
     scores = (np.sqrt(rows["w"]) * rows["r"] * within).groupby(rows["g"]).sum()
+    information = (rows["w"] * within**2).groupby(rows["g"]).sum()
+    scores -= information * scores.sum() / information.sum()
     expected = {
         "mean": table["y"].mean(),
         "spread": table.groupby("g")["y"].mean().std(ddof=0),
@@ -70,7 +76,7 @@ def test_the_observed_statistics_are_as_documented():
         "serial correlation": pairs["r"]
         @ pairs["following"]
         / np.prod(np.linalg.norm(pairs[["r", "following"]], axis=0)),
-        "slope of x": (scores**2).sum() / (rows["w"] * within**2).sum() / (rows["r"] ** 2).mean(),
+        "slope of x": (scores**2).sum() / information.sum() / (rows["r"] ** 2).mean(),
     }
     assert checks(model, time="t")["observed"][list(expected)].to_dict() == pytest.approx(expected)
 
