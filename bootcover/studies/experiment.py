@@ -8,7 +8,7 @@ import numpy as np
 from bootcover.coverage.measures import mark_intervals, randomised_misses
 from bootcover.design.arrays import Floats
 from bootcover.design.limits import require_memory
-from bootcover.errors import BootcoverError, FitError
+from bootcover.errors import BootcoverError, FitError, NotApplicableError
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.task import Forecast
 from bootcover.model.fitted import Model
@@ -97,6 +97,8 @@ class Experiment:
             )
             targets = [aim.true.targets for aim in setting.aims]
             (oracle,) = run_methods(known, targets, ["oracle"], n_boot=n_boot, stream=stream, truth=known)
+            exact = NotApplicableError("It knows a population average exactly.")
+            oracle = [exact if all(t.integrated) else f for t, f in zip(targets, oracle, strict=True)]
             forecasts.insert(methods.index("oracle"), oracle)
         return forecasts
 

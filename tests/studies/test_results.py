@@ -61,6 +61,11 @@ def test_the_oracle_covers_at_its_level_once_ties_are_randomised(design, truth, 
         assert ((table[tail] - 0.1).abs() < 4 * table[f"{tail}_se"]).all()
 
 
+def test_the_oracle_gives_no_interval_for_what_it_knows_exactly():
+    result = run(tanks(methods="oracle", targets=["population", "new"], n_datasets=2))
+    assert result.table["n_datasets"].tolist() == [0, 2]
+
+
 def test_tables_follow_from_the_results_per_data_set(result):
     tidy = pd.read_parquet(result.folder / "datasets.parquet")
     pd.testing.assert_frame_equal(tidy, result.datasets())
