@@ -28,7 +28,8 @@ def main() -> None:
         "predict": predictions.predict,
         "workers": predictions.workers,
         "scaling": scaling.growth,
-        "large": scaling.large_jobs,
+        "nested": scaling.large_nested_fit,
+        "memory": scaling.many_clusters,
         "start": commands.start,
         "verbs": commands.verbs,
     }

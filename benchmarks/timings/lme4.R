@@ -4,12 +4,12 @@ suppressMessages(library(lme4))
 cpu <- function() sum(proc.time()[c("user.self", "sys.self")])
 
 fit_parent <- function(job, data, ...) {
-  formula <- as.formula(job$formula)
-  switch(job$family,
-    gaussian = lmer(formula, data, control = lmerControl(...)),
-    negative_binomial = do.call(glmer.nb, list(formula, data = data, control = glmerControl(...))),
-    glmer(formula, data, job$family, nAGQ = job$quadrature, control = glmerControl(...))
-  )
+  # do.call stores values in the fit's call, which bootMer and glmer.nb evaluate again elsewhere.
+  model <- list(formula = as.formula(job$formula), data = data)
+  if (job$family == "gaussian") return(do.call("lmer", c(model, list(control = lmerControl(...)))))
+  model$control <- glmerControl(...)
+  if (job$family == "negative_binomial") return(do.call("glmer.nb", model))
+  do.call("glmer", c(model, family = job$family, nAGQ = job$quadrature))
 }
 
 # lme4's fastest settings, on our responses.

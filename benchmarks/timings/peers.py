@@ -12,6 +12,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -48,25 +49,26 @@ def describe_setup(bench: Bench) -> str:
     return f"{machine}\nPython {platform.python_version()}, {versions}, {lme4}"
 
 
-def _formula_and_columns(model: bc.Model) -> tuple[str, dict[str, Any]]:
-    """The model with its covariates as numeric columns, and its grouping factors as they were written."""
+def _formulas_and_columns(model: bc.Model) -> tuple[list[str], dict[str, Any]]:
+    """The model on ready-made columns. Nesting comes spelt out, which suits glmm, and then as a/b."""
     design = model.design
     names = {name: f"fixed{k}" if k else "1" for k, name in enumerate(design.x_names)}
     columns: dict[str, Any] = {f"fixed{k}": design.rows.x[:, k].copy() for k in range(1, len(names))}
-    effects = {term.group: " + ".join(names[name] for name in term.names) for term in design.terms}
-    groups = re.findall(r"\| *([^()]+)\)", design.formula)
-    random = [f"({effects.get(group, '1')} | {group})" for group in groups]
-    formula = "response ~ " + " + ".join([*names.values(), *random])
-    for name in {name for term in design.terms for name in term.columns}:
-        columns[name] = pd.Categorical(design.rows.table[name].astype(str))
-    return formula, columns
+    random = []
+    for k, (term, rows) in enumerate(zip(design.terms, design.rows.terms, strict=True)):
+        columns[f"group{k}"] = pd.Categorical(rows.cluster.astype(str))
+        random.append(f"({' + '.join(names[name] for name in term.names)} | group{k})")
+    ways = [random]
+    if re.search(r"\| *\w+/\w+", design.formula):
+        ways.append(["(1 | group1/group0)"])
+    return ["response ~ " + " + ".join([*names.values(), *way]) for way in ways], columns
 
 
 def _glmm(model: bc.Model, cold: bool) -> Iterator[Refit]:
     import glmm
 
     rows, family = model.design.rows, model.family.name.replace("_", "")
-    formula, columns = _formula_and_columns(model)
+    (formula, *_), columns = _formulas_and_columns(model)
     options = {"wald_se": "rx", "satterthwaite": False, "anova_test": "Wald", "nagq": model.quadrature}
     options["offset"] = rows.offset if rows.offset.any() else None
     options["weights"] = rows.trials if rows.trials.max() > 1 else None
@@ -126,17 +128,24 @@ def _lme_python(model: bc.Model, cold: bool) -> Iterator[Refit]:
 
     if model.family.name != "gaussian":
         return
-    formula, columns = _formula_and_columns(model)
+    formulas, columns = _formulas_and_columns(model)
     table = polars.DataFrame(
         {name: list(values) for name, values in (columns | {"response": model.y}).items()}
     )
-    if cold:
-        yield lambda y: lme_python.lmer(formula, table.with_columns(response=y)).log_likelihood
-        return
-    prepared = lme_python.prepare_lmer(formula, table)
-    warm = lme_python.FitControl(start=prepared.fit().theta)
-    yield lambda y: prepared.fit(y=y.tolist()).log_likelihood
-    yield lambda y: prepared.fit(y=y.tolist(), control=warm).log_likelihood
+
+    def fit(formula: str, y: Floats) -> float:
+        return lme_python.lmer(formula, table.with_columns(response=y)).log_likelihood
+
+    def refit(prepared: Any, control: Any, y: Floats) -> float:
+        return prepared.fit(y=y.tolist(), control=control).log_likelihood
+
+    for formula in formulas:
+        if cold:
+            yield partial(fit, formula)
+        else:
+            prepared = lme_python.prepare_lmer(formula, table)
+            yield partial(refit, prepared, None)
+            yield partial(refit, prepared, lme_python.FitControl(start=prepared.fit().theta))
 
 
 def _timed(peer: str, refit: Refit, responses: Floats, budget: float) -> Run:

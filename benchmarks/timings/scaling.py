@@ -2,9 +2,11 @@
 
 import resource
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from typing import Any
 
 import bootcover as bc
 from timings.measure import print_table, seconds
@@ -16,16 +18,21 @@ _FORMULAS = {"single": FLEETS, "nested": NESTED, "crossed": CROSSED}
 _BASE = {"clusters": 300, "rows_each": 10, "n_boot": 99}
 
 
-def _times(formula: str, clusters: int, rows_each: int, n_boot: int) -> tuple[float, float | None]:
-    """CPU seconds of a fit and, if there are replicates, of intervals for every fleet."""
-    intervals(bc.fit(formula, fleets(90, 5, formula), family="poisson"), "fleet", 39)  # compiles
+def _times(formula: str, clusters: int, rows_each: int, n_boot: int) -> tuple[float, float]:
+    """CPU seconds of a fit, and of intervals for every fleet."""
     fit = partial(bc.fit, formula, fleets(clusters, rows_each, formula), family="poisson")
-    return seconds(fit), seconds(partial(intervals, fit(), "fleet", n_boot)) if n_boot else None
+    model = fit()
+    return seconds(fit), seconds(partial(intervals, model, "fleet", n_boot))
+
+
+def _compile(formula: str) -> None:
+    intervals(bc.fit(formula, fleets(90, 5, formula), family="poisson"), "fleet", 39)
 
 
 def growth(bench: Bench) -> None:
     rows = []
     for structure, formula in _FORMULAS.items():
+        _compile(formula)
         fit, predict = _times(formula, **_BASE)
         for what, size in _BASE.items():
             larger_fit, larger_predict = _times(formula, **_BASE | {what: 10 * size})
@@ -39,23 +46,32 @@ def growth(bench: Bench) -> None:
     print_table(f"CPU ms of Poisson models, and their growth from {_BASE}.", rows)
 
 
-def _times_and_peak(*job: str | int) -> tuple[float, float | None, float]:
-    times = _times(*job)
+def _measure(formula: str, clusters: int, n_boot: int) -> dict[str, Any]:
+    _compile(formula)
+    table = fleets(clusters, 10, formula)
+    fit = partial(bc.fit, formula, table, family="poisson")
+    row = {"rows": f"{len(table):,}", "clusters": f"{clusters:,}", "fit, CPU s": seconds(fit, 1)}
+    if n_boot:
+        predict = partial(intervals, fit(), "fleet", n_boot, n_jobs=2)
+        row["predict on two workers, elapsed s"] = seconds(predict, clock=time.perf_counter)
     unit = 1 if sys.platform == "darwin" else 1024
-    return *times, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return row | {"peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6}
 
 
-def large_jobs(bench: Bench) -> None:
-    jobs = {
-        "30,000 rows: 3,000 clusters in 100": (NESTED, 3000, 10, 0),
-        "300,000 rows: 30,000 clusters in 1,000": (NESTED, 30_000, 10, 0),
-        "100,000 clusters of 10 rows, 999 replicates": (FLEETS, 100_000, 10, 999),
-    }
-    rows = []
-    for name, job in jobs.items():
-        # A child of the fork server starts small; any other child would inherit this process's peak.
-        with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-            fit, predict, peak = pool.submit(_times_and_peak, *job).result()
-        rows.append({"Poisson model": name, "fit": fit, "predict": predict, "peak MB": peak})
-    print_table("CPU seconds, and the peak memory of a fresh process, table included.", rows)
-    print(f"Ten times the nested model takes {rows[1]['fit'] / rows[0]['fit']:.1f} times as long to fit.")
+def _in_fresh_process(formula: str, clusters: int, n_boot: int = 0) -> dict[str, Any]:
+    # A child of the fork server starts small; any other child would inherit this process's peak.
+    with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+        return pool.submit(_measure, formula, clusters, n_boot).result()
+
+
+def large_nested_fit(bench: Bench) -> None:
+    small, large = (_in_fresh_process(NESTED, clusters) for clusters in (3000, 30_000))
+    print_table("Poisson clusters, 30 to an outer one. Memory is a whole process's.", [small, large])
+    print(f"Ten times the size takes {large['fit, CPU s'] / small['fit, CPU s']:.1f} times as long.")
+
+
+def many_clusters(bench: Bench) -> None:
+    row = _in_fresh_process(FLEETS, 100_000, n_boot=999)
+    print_table(
+        "An interval for each Poisson cluster, from 999 replicates. Memory is a whole process's.", [row]
+    )
