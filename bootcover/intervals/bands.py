@@ -42,6 +42,10 @@ class Bands:
         return self.table().to_html()
 
 
+def _is_whole(column: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(column) and bool((column.dropna() % 1 == 0).all())
+
+
 def _typical(column: pd.Series) -> Any:
     """A value that occurs, so that it is valid as a count or a factor's level too."""
     values = column.dropna()
@@ -70,6 +74,10 @@ def bands(
     require_model(model)
     design, table = model.design, model.design.rows.table
     over, given = design.column(over), {design.column(name): value for name, value in (at or {}).items()}
+    if several := [name for name, value in given.items() if np.ndim(value)]:
+        raise BootcoverError(f"at must hold {several[0]!r} at one value; call bands once for each.")
+    if grid is None and table[over].nunique() <= _GRID_POINTS and _is_whole(table[over]):
+        grid = np.unique(table[over].dropna())  # they may be a factor's levels, or AR(1) times
     if grid is None:
         if not pd.api.types.is_numeric_dtype(table[over]):
             raise BootcoverError(f"{over!r} is not numeric, so bands over it need a grid.")

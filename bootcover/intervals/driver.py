@@ -61,13 +61,16 @@ class _Collector:
         return Forecast(_checked_draws(rows, self.task), tally=self.tally, additive=self.sampler.additive)
 
 
-def _checked_draws(answer: Any, task: Task) -> Floats:
-    n_units = task.targets.n_units
+def _as_numbers(answer: Any) -> Floats:
     try:
-        draws = np.asarray(answer, float)
+        return np.asarray(answer, float)
     except (TypeError, ValueError):
-        draws = np.empty(0)
-    if draws.ndim != 2 or draws.shape[1] != n_units or not len(draws):
+        return np.empty(0)
+
+
+def _checked_draws(answer: Any, task: Task) -> Floats:
+    draws, n_units = _as_numbers(answer), task.targets.n_units
+    if isinstance(answer, tuple) or draws.ndim != 2 or draws.shape[1] != n_units or not len(draws):
         raise BootcoverError(
             f"A method must return draws of shape (replicates, {n_units}), or a function from a level to (lower, upper)."
         )
@@ -82,8 +85,8 @@ class _CheckedRule:
     n_units: int
 
     def __call__(self, level: float) -> tuple[Floats, Floats]:
-        ends = [np.asarray(end, float) for end in self.rule(level)]
-        if [end.shape for end in ends] != [(self.n_units,)] * 2 or not np.all(ends[0] <= ends[1]):
+        ends = _as_numbers(self.rule(level))
+        if ends.shape != (2, self.n_units) or not np.all(ends[0] <= ends[1]):
             raise BootcoverError(
                 f"A method's endpoints must be (lower, upper), each {self.n_units} numbers in order."
             )

@@ -58,7 +58,9 @@ class Prediction:
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """A row per unit: the `by` columns, then target, size, estimate, lower and upper."""
         lower, upper = self.forecast.endpoints(level)
-        return self._table.assign(lower=lower, upper=upper)
+        table = self._table.assign(lower=lower, upper=upper)
+        table.attrs.update(level=level, quantity=self.targets.quantity)  # for `score`
+        return table
 
     def bound(self, level: float = 0.95, side: str = "upper") -> pd.DataFrame:
         """A one-sided interval: the total is at most `upper`, or at least `lower`, with probability `level`."""
@@ -78,7 +80,12 @@ class Prediction:
         return quantiles(self.forecast.draws, [p])[0]
 
     def exceedance(self, threshold: Any) -> pd.DataFrame:
-        """The `probability` that each total is above `threshold`: one number, or one per unit."""
+        """The `probability` that each total is above `threshold`: one number, or one per unit.
+
+        A Series or a dict is matched to the units by label, as `draws` names them.
+        """
+        if isinstance(threshold, pd.Series | dict):
+            threshold = self._by_label(pd.Series(threshold))
         try:
             thresholds = np.broadcast_to(np.asarray(threshold, float), self.targets.n_units)
         except (TypeError, ValueError):
@@ -96,6 +103,21 @@ class Prediction:
         )
 
     @property
+    def _names(self) -> pd.Index:
+        labels, by = self.targets.labels, list(self.targets.by or ())
+        return labels.set_index(by).index if by else labels.index
+
+    def _by_label(self, values: pd.Series) -> Any:
+        if values.index.equals(self._names):
+            return values.to_numpy()
+        given = pd.Series(values.to_numpy(), values.index.map(_as_text))
+        wanted = self._names.map(_as_text)
+        if not given.index.is_unique or not wanted.isin(given.index).all():
+            name = [*wanted[~wanted.isin(given.index)], *given.index[given.index.duplicated()]][0]
+            raise BootcoverError(f"The thresholds must name each unit once, and do not for {name!r}.")
+        return given[wanted].to_numpy()
+
+    @property
     def draws(self) -> pd.DataFrame | None:
         """A row per replicate and a column per unit; None for a method that gives only endpoints.
 
@@ -103,11 +125,9 @@ class Prediction:
         """
         if self.forecast.draws is None:
             return None
-        labels, by = self.targets.labels, list(self.targets.by or ())
-        columns = labels.set_index(by).index if by else labels.index
         values = self.forecast.draws.view()
         values.flags.writeable = False  # the intervals are read from these
-        return pd.DataFrame(values, columns=columns, copy=False)
+        return pd.DataFrame(values, columns=self._names, copy=False)
 
     def aggregate(self, by: By = None) -> "Prediction":
         """The total over all rows, or subtotals by any of their columns, from the same replicates."""
@@ -131,6 +151,10 @@ class Prediction:
             return None
 
     @property
+    def _highest(self) -> Any:
+        return np.inf if self.forecast.draws is None else quantiles(self.forecast.draws, [0.975])[0]
+
+    @property
     def notes(self) -> list[str]:
         """What a reader of the intervals should know: ids seen and new, failed refits, and the seed."""
         notes, targets = {}, self.targets
@@ -142,6 +166,15 @@ class Prediction:
             notes[f"{term.group}: {counts}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
+        if (
+            self.model.family.name == "gaussian"
+            and self.model.design.response not in self.model.design.rows.table
+        ):
+            notes[f"Totals are sums of {self.model.design.response}, and are not transformed back."] = None
+        if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):
+            notes["Some estimates lie far above their intervals: a rare huge effect dominates the mean."] = (
+                None
+            )
         if self.forecast.failures:
             notes[f"{self.forecast.tally.describe_failures()} and are left out."] = None
         replicates = "" if self.forecast.draws is None else f", {len(self.forecast.draws)} replicates"
@@ -164,6 +197,11 @@ class Prediction:
     def _repr_html_(self) -> str:
         heading, table = self._overview()
         return f"<p>{escape(heading)}</p>{table.to_html(max_rows=60)}"
+
+
+def _as_text(label: Any) -> str:
+    """Ids read from a file are text, and the same ids typed in Python are often numbers."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def predict(

@@ -17,14 +17,17 @@ def outcomes_at(units: Units, eta: Floats, psi: Floats, scale: Any, rng: np.rand
     family = units.family
     if units.targets.quantity == "mean" or family.name in ("poisson", "gaussian"):
         return units.outcomes_of_totals(units.trials * family.inverse_link(psi), scale, rng)
+    return units.outcomes(family.inverse_link(shifted(units, eta, psi)), scale, rng)
+
+
+def shifted(units: Units, eta: Floats, psi: Floats) -> Floats:
+    """The rows' eta, moved so that each unit's link is psi."""
     if units.are_rows:
-        return units.outcomes(family.inverse_link(psi), scale, rng)
-    shift = psi - units.link_of(family.inverse_link(eta))
-    if family.link != "log":
-        shift = _solve_shift(
-            units, eta, np.clip(psi, -_WIDEST_LINK["logit"], _WIDEST_LINK[family.link]), shift
-        )
-    return units.outcomes(family.inverse_link(eta + units.spread(shift)), scale, rng)
+        return psi
+    shift = psi - units.link_of_eta(eta)
+    if widest := _WIDEST_LINK.get(units.family.link):
+        shift = _solve_shift(units, eta, np.clip(psi, -_WIDEST_LINK["logit"], widest), shift)
+    return eta + units.spread(shift)
 
 
 def _solve_shift(units: Units, eta: Floats, psi: Floats, shift: Floats) -> Floats:
@@ -33,10 +36,10 @@ def _solve_shift(units: Units, eta: Floats, psi: Floats, shift: Floats) -> Float
     low, high = psi - units.largest(eta), psi + units.largest(-eta)
     shift = np.clip(shift, low, high)
     for _ in range(_MAX_STEPS):
-        shifted = eta + units.spread(shift)
-        means = family.inverse_link(shifted)
+        moved = eta + units.spread(shift)
+        means = family.inverse_link(moved)
         reached = units.link_of(means)
-        slope = units.sum(family.mean_slope(shifted, means) * units.weights)
+        slope = units.sum(family.mean_slope(moved, means) * units.weights)
         low, high = np.where(reached < psi, shift, low), np.where(reached > psi, shift, high)
         step = (
             (psi - reached)

@@ -12,32 +12,41 @@ from bootcover.model.search import positive_inverse
 _ETA_STEP = 0.01
 
 
+class Known(NamedTuple):
+    """The prediction with every new or integrated effect at zero."""
+
+    eta: Floats  # (replicates, rows)
+    psi: Floats
+    variance: Floats  # of its error, from the coefficients and the existing effects
+    new_variance: Floats  # what new effects add to that
+
+
 class Predictor(NamedTuple):
-    eta: Floats  # (replicates, rows): effects at their modes if existing, at zero if new
+    eta: Floats
     psi: Floats
     error: Floats
 
 
-def true_links(units: Units, state: State, effects: Floats) -> Floats:
-    """psi given all the effects."""
-    if units.are_rows and not any(units.targets.integrated):
-        return units.placement.predictor(state, effects)
-    return units.link_of(units.means(state, effects))
-
-
-def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Predictor:
+def predict_known(units: Units, state: State, y: Floats, penalised: bool) -> Known:
     """`state` holds the fits of the responses `y`."""
     family, placement = units.family, units.placement
     eta = placement.predictor(state, placement.extend(state, state.modes))
-    if any(units.targets.integrated) and family.link != "identity":
-        return _integrated_predictor(units, state, y, penalised, eta)
     if units.are_rows or family.link == "identity":
-        psi, shares = units.sum(eta * units.weights), units.weights
+        psi, shares = units.link_of_eta(eta), units.weights
     else:
         means = family.inverse_link(eta)
         psi = units.link_of(means)
         shares = family.mean_slope(eta, means) * _per_mean(units, psi)
-    return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised))))
+    parts = units.errors(state, y, shares, penalised)
+    return Known(eta, psi, parts.fitted + parts.fixed, parts.new)
+
+
+def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Predictor:
+    """The predictor with its whole error, in one number. Integrated effects are averaged over."""
+    known = predict_known(units, state, y, penalised)
+    if any(units.targets.integrated) and units.family.link != "identity":
+        return _integrated_predictor(units, state, y, penalised, known.eta)
+    return Predictor(known.eta, known.psi, np.sqrt(known.variance + known.new_variance))
 
 
 def _per_mean(units: Units, psi: Floats) -> Floats:

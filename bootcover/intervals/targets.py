@@ -16,7 +16,7 @@ from bootcover.model.effects import distinct_rows
 
 TARGETS = ("auto", "existing", "new", "population")
 QUANTITIES = ("total", "mean")
-RESERVED_COLUMNS = ("target", "size", "estimate", "lower", "upper")
+RESERVED_COLUMNS = ("target", "size", "estimate", "lower", "upper", "quantile", "threshold", "probability")
 
 By = str | Sequence[str] | None
 Target = str | Mapping[str, str]
@@ -101,7 +101,14 @@ def _term_targets(design: Design, target: Target, by: tuple[str, ...] | None) ->
         chosen = dict.fromkeys(named or range(len(terms)), target)
     for outer, choice in list(chosen.items()):
         for inner in range(len(terms)):
-            if choice in ("new", "population") and inner not in chosen and design.nested_in(inner, outer):
+            if choice not in ("new", "population") or not design.nested_in(inner, outer):
+                continue
+            if chosen.get(inner) == "existing":
+                raise BootcoverError(
+                    f"{terms[inner].group!r} is nested in {terms[outer].group!r}, so it cannot be existing "
+                    f"while that is {choice}."
+                )
+            if chosen.get(inner, "auto") == "auto":
                 chosen[inner] = choice
     return [chosen.get(i, "auto") for i in range(len(terms))]
 

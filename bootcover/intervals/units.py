@@ -66,11 +66,22 @@ class Units:
         """psi, the link of each unit's mean."""
         return self.family.link_function(self.sum(means * self.weights))
 
+    def link_of_eta(self, eta: Floats) -> Floats:
+        if self.are_rows:
+            return eta
+        return self.link_of(self.family.inverse_link(eta))
+
     def scale(self, state: State) -> Any:
         """What `outcomes` takes. None for a mean, which needs no weights or variances."""
         return (
             self.problem.coordinates.row_scale(state, self.rows) if self.targets.quantity == "total" else None
         )
+
+    def noise_variance(self, scale: Any) -> Any:
+        """Of each Gaussian total, given its mean."""
+        if scale is None:
+            return 0.0
+        return scale**2 * self.trials if scale.shape[1] == 1 else self.sum(scale**2)
 
     def outcomes(self, means: Floats, scale: Any, rng: np.random.Generator) -> Floats:
         """The quantity asked for: a drawn total, or its expectation."""
@@ -83,7 +94,7 @@ class Units:
         if self.targets.quantity == "mean":
             return totals
         if self.family.name == "gaussian":
-            scale = scale * np.sqrt(self.trials) if scale.shape[1] == 1 else np.sqrt(self.sum(scale**2))
+            scale = np.sqrt(self.noise_variance(scale))
         return self.family.draw(rng, totals, 1, scale)
 
     def draw(self, state: State, fitted_effects: Floats, rng: np.random.Generator) -> Floats:

@@ -21,6 +21,7 @@ from bootcover.model.simulation import Simulator
 
 MAX_QUADRATURE = 100
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
+_LARGEST_LOG_SHAPE = 21.0  # likewise, for a gamma model's coefficient of variation
 
 
 class Fitter:
@@ -67,6 +68,8 @@ class Fitter:
         fits = fit_cold(self.problem, y, penalised=False)
         if self.problem.is_gaussian and not self.design.known_variance:
             self._require_residuals(y, fits.state)
+        if self.family.name == "gamma" and fits.state.point[0, -1] > _LARGEST_LOG_SHAPE:
+            raise self._exact_fit()
         if fits.failure[0]:
             raise FitError(
                 f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). Look for separation or for more "
@@ -107,10 +110,13 @@ class Fitter:
         typical_sd = state.sigma[0, 0] / np.sqrt(self.design.rows.precision.mean())
         ratio = np.abs(state.point[0, : coordinates.first_angle]).max()
         if ratio > _LARGEST_SD_RATIO or typical_sd < 1e-14 * np.abs(y).max():
-            raise BootcoverError(
-                f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
-                "Is it constant within clusters, or computed from the covariates?"
-            )
+            raise self._exact_fit()
+
+    def _exact_fit(self) -> BootcoverError:
+        return BootcoverError(
+            f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
+            "Is it constant within clusters, or computed from the covariates?"
+        )
 
 
 def fit(

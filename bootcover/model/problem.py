@@ -35,6 +35,11 @@ class Fits:
     def __getitem__(self, replicates: Any) -> "Fits":
         return Fits(*(values[replicates] for values in vars(self).values()))
 
+    def __setitem__(self, replicate: int, fit: "Fits") -> None:
+        for name, values in vars(self.state).items():
+            values[replicate] = getattr(fit.state, name)[0]
+        self.loglik[replicate], self.failure[replicate] = fit.loglik[0], fit.failure[0]
+
     @classmethod
     def joined(cls, parts: list["Fits"]) -> "Fits":
         states, *columns = zip(*(vars(part).values() for part in parts), strict=True)
@@ -141,6 +146,7 @@ class Problem:
         """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""
         count, n = state.point.shape
         steps = 1e-4 * np.maximum(np.abs(state.point), 0.05)
+        steps[np.abs(state.point) > 100] *= 100  # the gradient there has fewer good digits
         steps[:, : self.layout.first_theta] = 1e-4
         moves = np.vstack([np.eye(n), -np.eye(n) if central else np.zeros((1, n))])
         points = state.point[:, None] + steps[:, None] * moves

@@ -1,6 +1,8 @@
 """Where the optimiser starts: cold for a new response, warm for a replicate of a fitted one."""
 
+from dataclasses import replace
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,17 +12,26 @@ from bootcover.model.problem import Fits, Problem
 
 # A fresh fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
 _START_SDS = np.array([0.7, 0.3, 1.5, 0.1, 1.0, 0.2, 2.0, 0.5])
-_START_RHOS = np.array([0.5, 0.8, 0.2, 0.9, -0.4, 0.0, 0.95, 0.6])
+# An AR(1) likelihood often has a peak at each sign of rho and another at zero sd, so it gets more.
+_START_RHOS = np.array(
+    [[0.5, 0.8, 0.2, 0.9, -0.4, 0.0, 0.95, 0.6], [-0.7, -0.95, -0.2, 0.995, -0.85, -0.995, 0.7, -0.5]]
+).ravel()
+# A warm refit whose AR(1) term adds less log-likelihood than this may be on the wrong one of those peaks.
+_CLEAR_SERIAL_GAIN = 8.0
+# Far beyond its starts, the search's picture of the curvature is too stale to show that it has arrived.
+_FAR = 20.0
+_MAX_RESTARTS = 20
 
 
 def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats]:
-    """Eight points, and a guess at the inverse Hessian for each."""
+    """Several points, and a guess at the inverse Hessian for each."""
     m, c, effects = problem.layout, problem.coordinates, problem.effects
-    starts, variances = np.zeros((2, len(_START_SDS), m.n_parameters))
+    count = len(_START_RHOS if c.is_serial.any() else _START_SDS)
+    starts, variances = np.zeros((2, count, m.n_parameters))
     starts[:, : m.first_theta] = (problem.centres(y) * m.constant)[:, : m.first_theta]
     variances[:] = 2 / m.n_observations
     for term, width in enumerate(c.widths):
-        sds = np.concatenate([_START_SDS[:3], np.roll(_START_SDS[3:], term)])
+        sds = np.resize(np.concatenate([_START_SDS[:3], np.roll(_START_SDS[3:], term)]), count)
         starts[:, c.diagonal[c.first_slot[term] : c.first_slot[term] + width]] = sds[:, None]
         n_sites = len(effects.site_first[term])
         guess = sds**2 / n_sites + 1 / m.n_observations
@@ -34,7 +45,7 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats]:
     if problem.family.name == "gamma":
         starts[:, -1] = np.log(1 + 1 / np.var(np.log(y) - problem.rows.offset))
     elif problem.family.name == "negative_binomial":
-        starts[:, -1] = np.sqrt(_START_SDS[::-1])
+        starts[:, -1] = np.resize(np.sqrt(_START_SDS[::-1]), count)
     inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)
     if p := m.first_theta:
         state = State(starts, starts[:, :p], np.ones((1, 1)), np.empty((1, 0)))
@@ -43,13 +54,33 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats]:
     return starts, inverse_hessians
 
 
+def _best(fits: Fits) -> Fits:
+    """A converged fit if there is one; among equals, the one that was snapped to the boundary."""
+    merit = np.nan_to_num(fits.loglik, nan=-np.inf) + 1e-7 * (fits.state.point == 0).sum(axis=1)
+    if np.any(fits.failure == 0):
+        merit[fits.failure > 0] = -np.inf
+    return fits[[int(np.argmax(merit))]]
+
+
 def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     """The best of several starts, for one response."""
-    y = np.atleast_2d(y)
-    fits = problem.maximise(y, *_cold_starts(problem, y), penalised)
-    loglik = np.where(fits.failure == 0, fits.loglik, -np.inf)
-    # Among equal optima, prefer the one that was snapped to the boundary.
-    return fits[[int(np.argmax(loglik + 1e-7 * (fits.state.point == 0).sum(axis=1)))]]
+    y, c = np.atleast_2d(y), problem.coordinates
+    fit = _best(problem.maximise(y, *_cold_starts(problem, y), penalised))
+    for _ in range(_MAX_RESTARTS):
+        thetas = fit.state.point[:, c.first_theta : c.first_angle]
+        if not np.isfinite(fit.loglik[0]) or (np.abs(thetas).max() < _FAR and not fit.failure[0]):
+            break
+        # Also try each theta that was left behind at the scale of the largest.
+        starts, largest = np.repeat(fit.state.point, 4, axis=0), np.abs(thetas).max()
+        starts[1:, c.diagonal] = np.maximum(
+            np.abs(starts[1:, c.diagonal]), largest * np.array([[1], [0.3], [0.03]])
+        )
+        hessians = problem.hessians(problem.evaluate(starts, y, penalised)[0].state, y, penalised)
+        again = problem.maximise(y, starts, positive_inverse(hessians, starts, 0.1), penalised)
+        before, fit = fit.loglik[0], _best(Fits.joined([fit, again]))
+        if fit.loglik[0] < before + 1e-6:
+            break
+    return fit
 
 
 def positive_inverse(hessians: Floats, points: Floats, floor: float) -> Floats:
@@ -58,6 +89,16 @@ def positive_inverse(hessians: Floats, points: Floats, floor: float) -> Floats:
     outer = scale[:, :, None] * scale[:, None, :]
     values, vectors = np.linalg.eigh(np.nan_to_num(hessians * outer))
     return (vectors / np.maximum(np.abs(values), floor)[:, None, :]) @ vectors.transpose(0, 2, 1) * outer
+
+
+class Caution(NamedTuple):
+    """Raise each log sd by this many of its standard errors, but by no more than `most`."""
+
+    errors: float
+    most: float
+
+
+NO_CAUTION = Caution(0.0, 0.0)
 
 
 class Estimate:
@@ -71,10 +112,13 @@ class Estimate:
         return self.problem.hessians(self.state, self.y, self.penalised)
 
     @cached_property
+    def _covariance(self) -> Floats:
+        return positive_inverse(self.hessian, self.state.point, 0.1)
+
+    @cached_property
     def _warm_start(self) -> tuple[Floats, Floats]:
         """The estimate and its inverse Hessian, moved off any boundary, where the gradient says nothing."""
-        point = self.state.point
-        inverse = positive_inverse(self.hessian, point, 0.1)
+        point, inverse = self.state.point, self._covariance
         clearance = (
             np.minimum(0.7 * np.sqrt(np.diag(inverse[0])), 0.3) * self.problem.coordinates.has_boundary
         )
@@ -84,12 +128,33 @@ class Estimate:
             inverse = positive_inverse(self.problem.hessians(moved, self.y, self.penalised), point, 1.0)
         return point, inverse
 
+    def inflated(self, caution: Caution) -> State:
+        if caution == NO_CAUTION:
+            return self.state
+        c, point, sigma = self.problem.coordinates, self.state.point.copy(), self.state.sigma
+        errors = np.sqrt(self._covariance[0, c.diagonal, c.diagonal]) / np.abs(point[0, c.diagonal])
+        factors = np.exp(np.minimum(caution.errors * errors, caution.most))
+        if self.problem.is_gaussian and not self.problem.layout.known_scale:
+            # A large AR(1) term is hard to tell from the residual, and then it is sigma that may be too small.
+            rivals = np.repeat(c.is_serial, c.widths) & (np.abs(point[0, c.diagonal]) > 1)
+            growth = factors[rivals].max(initial=1)
+            point[0, : c.first_angle] /= growth
+            factors[rivals], sigma = 1, sigma * growth
+        point[0, c.diagonal] *= factors
+        return replace(self.state, point=point, sigma=sigma)
+
     def refit(self, responses: Floats) -> Fits:
-        """Fit each row of `responses` from this estimate; one that fails is tried again from cold."""
+        """Fit each row of `responses` from this estimate; one that fails or is in doubt, again from cold."""
         fits = self.problem.maximise(responses, *self._warm_start, self.penalised)
-        for index in np.flatnonzero(fits.failure):
-            retry = fit_cold(self.problem, responses[index], self.penalised)
-            fits.loglik[index], fits.failure[index] = retry.loglik[0], retry.failure[0]
-            for name, values in vars(fits.state).items():
-                values[index] = getattr(retry.state, name)[0]
+        for index in np.flatnonzero((fits.failure > 0) | self._in_doubt(fits, responses)):
+            cold = fit_cold(self.problem, responses[index], self.penalised)
+            fits[index] = _best(Fits.joined([fits[[index]], cold]))
         return fits
+
+    def _in_doubt(self, fits: Fits, responses: Floats) -> Any:
+        c = self.problem.coordinates
+        if self.penalised or not c.is_serial.any():  # the penalty leaves one peak
+            return False
+        without = fits.state.point.copy()
+        without[:, c.term_thetas[:-1][c.is_serial]] = 0
+        return fits.loglik - self.problem.evaluate(without, responses)[0].loglik < _CLEAR_SERIAL_GAIN

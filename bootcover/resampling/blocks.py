@@ -12,6 +12,7 @@ from bootcover.kernels.lanes import WIDTH
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.problem import FAILURE_CAUSES, Fits
+from bootcover.model.search import NO_CAUTION, Caution, Estimate
 from bootcover.resampling.streams import Stream
 
 MAX_FAILED_SHARE = 0.02
@@ -77,29 +78,33 @@ class Block:
     def __init__(self, model: Model, replicates: slice, stream: Stream) -> None:
         self.model, self.first, self.count = model, replicates.start, replicates.stop - replicates.start
         self._stream = stream
-        self._refits: dict[tuple[str, bool], Refits] = {}
-        self._asked_for: set[tuple[str, bool]] = set()
+        self._refits: dict[tuple[str, bool, Caution], Refits] = {}
+        self._asked_for: set[tuple[str, bool, Caution]] = set()
 
-    def simulate(self, scheme: str, penalised: bool = False) -> tuple[Floats, Floats]:
+    def _estimate(self, penalised: bool) -> Estimate:
+        return self.model.penalised_estimate if penalised else self.model.estimate
+
+    def simulate(
+        self, scheme: str, penalised: bool = False, caution: Caution = NO_CAUTION
+    ) -> tuple[Floats, Floats]:
         """The true effects and the responses."""
-        state = (self.model.penalised_estimate if penalised else self.model.estimate).state
-        simulator, rng = self.model.fitter.simulator, self._stream.child(scheme, penalised, self.first).rng()
+        state, simulator = self._estimate(penalised).inflated(caution), self.model.fitter.simulator
+        rng = self._stream.child(scheme, penalised, self.first).rng()
         effects = simulator.effects(state, scheme, self.count, rng)
         return effects, simulator.responses(state, effects, rng)
 
-    def refits(self, scheme: str, penalised: bool = False) -> Refits:
+    def refits(self, scheme: str, penalised: bool = False, caution: Caution = NO_CAUTION) -> Refits:
         """Computed once, however many methods ask."""
-        if (scheme, penalised) not in self._refits:
-            effects, y = self.simulate(scheme, penalised)
-            fits = (self.model.penalised_estimate if penalised else self.model.estimate).refit(y)
+        key = (scheme, penalised, caution)
+        if key not in self._refits:
+            effects, y = self.simulate(*key)
+            fits = self._estimate(penalised).refit(y)
             kept = fits.failure == 0 if fits.failure.any() else slice(None)
-            self._refits[scheme, penalised] = Refits(
-                effects[kept], y[kept], fits.state[kept], Tally.of(self.model, fits)
-            )
-        self._asked_for.add((scheme, penalised))
-        if not len(self._refits[scheme, penalised].state):
+            self._refits[key] = Refits(effects[kept], y[kept], fits.state[kept], Tally.of(self.model, fits))
+        self._asked_for.add(key)
+        if not len(self._refits[key].state):
             raise NoRefitsError
-        return self._refits[scheme, penalised]
+        return self._refits[key]
 
     def take_tally(self) -> Tally:
         """Of the refits asked for since the last call."""

@@ -1,4 +1,4 @@
-"""The pivot, recalibrated by an inner bootstrap (prepivoting).
+"""The studentised pivot, recalibrated by an inner bootstrap (prepivoting) in place of the default's caution.
 
 Each outer pivot is ranked among the pivots of data simulated from its own refit. If t* were exactly pivotal
 those ranks would be uniform. Each is turned back into a pivot through the outer pivots' own quantiles.
@@ -12,10 +12,10 @@ import numpy as np
 from bootcover.design.arrays import Floats, Ints
 from bootcover.design.limits import require_memory
 from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
-from bootcover.intervals.methods.pivot import pivots
 from bootcover.intervals.shifting import outcomes_at
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Sampler, Task
+from bootcover.intervals.units import Units
 from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block, Refits, Tally, split_replicates
 from bootcover.resampling.streams import Stream
@@ -39,12 +39,12 @@ def double(task: Task) -> Sampler:
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
         outer = block.refits("redraw", penalised=True)
-        own = pivots(units, parent, outer, rng)
+        own = _pivots(units, parent, outer, rng)
         below, places = rng.random(own.shape), np.ones((len(own), 1))
         for index, refits in _inner_refits(block, shared_stream(task)):
             tallies.append(refits.tally)
             if len(index):
-                below[index] += pivots(units, outer.state[index], refits, rng) < own[index]
+                below[index] += _pivots(units, outer.state[index], refits, rng) < own[index]
                 places[index] += 1
         return np.hstack([own, below / places, outer.state.sigma, outer.state.point])
 
@@ -58,6 +58,13 @@ def double(task: Task) -> Sampler:
         return Forecast(draws, tally=tally)
 
     return Sampler(draw, finish=finish)
+
+
+def _pivots(units: Units, parent: State, refits: Refits, rng: np.random.Generator) -> Floats:
+    """t* = (psi* - psi_hat*) / s*, new effects and all, for replicates simulated from `parent`."""
+    truth = units.link_of(units.means(parent, units.placement.extend(parent, refits.effects, rng)))
+    predicted = predict_links(units, refits.state, refits.y, penalised=True)
+    return (truth - predicted.psi) / np.maximum(predicted.error, 1e-300)
 
 
 def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:

@@ -1,31 +1,86 @@
-"""The default: a studentised bootstrap of each unit's link, with a boundary-avoiding estimator."""
+"""The default: a studentised bootstrap with a boundary-avoiding estimator. docs/pivot.md derives it."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from bootcover.design.arrays import Floats
-from bootcover.intervals.shifting import outcomes_at
-from bootcover.intervals.studentising import predict_links, true_links
+from bootcover.intervals.shifting import outcomes_at, shifted
+from bootcover.intervals.studentising import predict_known
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.coordinates import State
-from bootcover.resampling.blocks import Block, Refits
+from bootcover.model.search import Caution
+from bootcover.resampling.blocks import Refits
 
+# The pivot's tails shorten as a variance nears zero, and an underestimated variance would hand that on.
+# So the replicates come from larger sds; more so for means, which have no outcome noise to steady them.
+CAUTION = {"total": Caution(errors=0.5, most=0.15), "mean": Caution(errors=1.0, most=0.7)}
+# Under a log link, how far a reflected sd may exceed its estimate. Beyond lie only absurd upper limits.
+_LARGEST_EXCESS = 1.5
+_TINY = 1e-300
 
-def pivots(units: Units, parent: State, refits: Refits, rng: np.random.Generator) -> Floats:
-    """t* = (psi* - psi_hat*) / s*, for replicates simulated from `parent`."""
-    truth = true_links(units, parent, units.placement.extend(parent, refits.effects, rng))
-    predicted = predict_links(units, refits.state, refits.y, penalised=True)
-    return (truth - predicted.psi) / np.maximum(predicted.error, 1e-300)
+Draw = Callable[[Refits, np.random.Generator], Floats]
 
 
 def pivot(task: Task) -> Sampler:
-    units, parent = task.units, task.model.penalised_estimate.state
-    own, scale = predict_links(units, parent, task.model.y, penalised=True), units.scale(parent)
+    estimate, caution = task.model.penalised_estimate, CAUTION[task.targets.quantity]
+    scheme = _whole_total if task.model.problem.is_gaussian else _link_then_outcome
+    draw = scheme(task.units, task.model.y, estimate.state, estimate.inflated(caution))
+    return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, caution=caution), rng))
 
-    def draw(block: Block, rng: np.random.Generator) -> Floats:
-        refits = block.refits("redraw", penalised=True)
-        psi = own.psi + own.error * pivots(units, parent, refits, rng)
-        reflected = None if scale is None else scale**2 / units.scale(refits.state)
-        return outcomes_at(units, own.eta, psi, reflected, rng)
 
-    return Sampler(draw)
+def _whole_total(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
+    """A Gaussian total is linear in everything, so its whole error is studentised at once."""
+
+    def predicted(state: State, y: Floats) -> tuple[Floats, Floats]:
+        known, scale = predict_known(units, state, y, penalised=True), units.scale(state)
+        variance = units.trials**2 * (known.variance + known.new_variance)
+        return units.trials * known.psi, np.sqrt(variance + units.noise_variance(scale) + _TINY)
+
+    own_total, own_error = predicted(estimate, y)
+
+    def draw(refits: Refits, rng: np.random.Generator) -> Floats:
+        total, error = predicted(refits.state, refits.y)
+        return own_total + own_error * (units.draw(parent, refits.effects, rng) - total) / error
+
+    return draw
+
+
+def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
+    """Studentise, on each unit's link, what the data speak of: the coefficients and the existing effects.
+
+    The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is that much wider.
+    """
+    family, placement, integrated = units.family, units.placement, units.targets.integrated
+    own, shape = predict_known(units, estimate, y, penalised=True), units.scale(estimate)
+    widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
+    if family.link == "log":
+        variances = [
+            placement.prior_variance(state, [True] * len(integrated)) for state in (estimate, parent)
+        ]
+        widest = (np.sqrt(variances[0]) + _LARGEST_EXCESS) / np.sqrt(variances[1] + _TINY)
+
+    def draw(refits: Refits, rng: np.random.Generator) -> Floats:
+        replicate = predict_known(units, refits.state, refits.y, penalised=True)
+        true_eta = placement.predictor(parent, placement.extend(parent, refits.effects))
+        errors = units.link_of_eta(true_eta) - replicate.psi
+        psi = own.psi + errors * np.sqrt(own.variance / (replicate.variance + _TINY))
+        reflected_shape = None if shape is None else shape**2 / units.scale(refits.state)
+        if not placement.n_new and not any(integrated):
+            return outcomes_at(units, own.eta, psi, reflected_shape, rng)
+
+        eta = shifted(units, own.eta, psi)
+        if placement.n_new:
+            new = placement.predictor(parent, placement.extend(parent, refits.effects, rng)) - true_eta
+            ratio = units.spread(np.sqrt(own.new_variance / (replicate.new_variance + _TINY)))
+            eta = eta + new * np.minimum(ratio, widest)
+        if not any(integrated):
+            return units.outcomes(family.inverse_link(eta), reflected_shape, rng)
+        estimated, true, refitted = (
+            placement.prior_variance(s, integrated) for s in (estimate, parent, refits.state)
+        )
+        reflected_variance = true * np.minimum(estimated / (refitted + _TINY), widest**2)
+        return units.expected_totals(family.integrated_mean(eta, reflected_variance))
+
+    return draw
