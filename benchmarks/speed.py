@@ -4,6 +4,7 @@ python benchmarks/speed.py [SECTION ...] [--only WORKLOAD] [--data DIR] [--rscri
 
 The Python peers are installed with pip if they are missing. R needs lme4, glmmTMB, mlmRev and jsonlite: it
 is a peer, and the public data sets are exported from its packages unless --data names a folder of them.
+The section `memory` takes minutes by itself, so it runs only when it is named.
 """
 
 import argparse
@@ -35,7 +36,7 @@ def main() -> None:
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(sections)} (default: all)"
+        "sections", nargs="*", metavar="SECTION", help=f"{', '.join(sections)} (default: all but memory)"
     )
     parser.add_argument("--only", action="append", default=[], metavar="WORKLOAD", help="may be repeated")
     parser.add_argument("--data", type=Path, metavar="DIR", help="holds cbpp.csv, sleepstudy.csv and so on")
@@ -47,7 +48,7 @@ def main() -> None:
     peers.install_missing()
     bench = Bench(options.data, options.rscript, options.only)
     print(peers.describe_setup(bench))
-    for name in options.sections or sections:
+    for name in options.sections or [name for name in sections if name != "memory"]:
         started = time.perf_counter()
         print(f"\n## {name}\n", flush=True)
         sections[name](bench)
