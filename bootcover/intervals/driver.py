@@ -72,7 +72,8 @@ def _checked_draws(answer: Any, task: Task) -> Floats:
     draws, n_units = _as_numbers(answer), task.targets.n_units
     if isinstance(answer, tuple) or draws.ndim != 2 or draws.shape[1] != n_units or not len(draws):
         raise BootcoverError(
-            f"A method must return draws of shape (replicates, {n_units}), or a function from a level to (lower, upper)."
+            f"A method must return draws of shape (replicates, {n_units}), "
+            "or a function from a level to (lower, upper)."
         )
     if np.isnan(draws.min()):
         raise BootcoverError("The method's draws are not all numbers.")

@@ -63,7 +63,7 @@ class Prediction:
         return table
 
     def bound(self, level: float = 0.95, side: str = "upper") -> pd.DataFrame:
-        """A one-sided interval: the total is at most `upper`, or at least `lower`, with probability `level`."""
+        """A one-sided interval: the total is at most `upper` (or at least `lower`) at this `level`."""
         require_choice("side", side, ("lower", "upper"))
         require_probability("level", level)
         return self._table.assign(**{side: self._quantile(level if side == "upper" else 1 - level)})
@@ -139,14 +139,16 @@ class Prediction:
         unit_owner[self.targets.unit] = owner
         if draws is None or not self.forecast.additive or np.any(unit_owner[self.targets.unit] != owner):
             return Prediction(self._run, targets, self._run(targets))
-        sums = np.array([np.bincount(unit_owner, replicate) for replicate in draws])
+        sums = np.array([np.bincount(unit_owner, replicate) for replicate in draws], float)
         return Prediction(self._run, targets, replace(self.forecast, draws=sums))
 
     @cached_property
     def observed(self) -> Floats | None:
         """Each unit's total, if its rows hold the response."""
         try:
-            return np.bincount(self.targets.unit, self.model.design.observed(self.targets.rows.table))
+            return np.bincount(self.targets.unit, self.model.design.observed(self.targets.rows.table)).astype(
+                float
+            )
         except BootcoverError:
             return None
 
@@ -157,7 +159,8 @@ class Prediction:
     @property
     def notes(self) -> list[str]:
         """What a reader of the intervals should know: ids seen and new, failed refits, and the seed."""
-        notes, targets = {}, self.targets
+        targets = self.targets
+        notes: dict[str, None] = {}  # terms with one grouping say the same
         for term, rows, integrated in zip(
             self.model.design.terms, targets.rows.terms, targets.integrated, strict=True
         ):

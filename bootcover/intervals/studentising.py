@@ -68,7 +68,7 @@ def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool
     slopes = np.zeros((c.n_parameters, *psi.shape))
     for j in range(c.first_theta):
         slopes[j] = units.sum(shares * placement.x[:, j])
-    for term in np.flatnonzero(units.targets.integrated):
+    for term in np.flatnonzero(units.targets.integrated).tolist():
         z = placement.z[c.first_slot[term] : c.first_slot[term + 1]]
         loadings = c.root(state.point, term).transpose(0, 2, 1) @ z
         for j, (column, row) in enumerate(zip(*np.triu_indices(len(z)), strict=True), c.term_thetas[term]):

@@ -1,9 +1,9 @@
-"""What is to be predicted: the units, their rows, and which of their effects are existing, new or averaged."""
+"""What is to be predicted: the units, their rows, and which effects are existing, new or averaged."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ RESERVED_COLUMNS = ("target", "size", "estimate", "lower", "upper", "quantile", 
 
 By = str | Sequence[str] | None
 Target = str | Mapping[str, str]
-NewData = pd.DataFrame | str | PathLike[str] | Rows | None
+NewData: TypeAlias = pd.DataFrame | str | PathLike[str] | Rows | None
 
 
 @dataclass(frozen=True, eq=False)

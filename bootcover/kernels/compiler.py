@@ -17,15 +17,18 @@ from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-INTERPRETED = bool(numba.config.DISABLE_JIT)
+INTERPRETED = bool(vars(numba.config)["DISABLE_JIT"])
 
-# Kernels never allocate, so they need no reference counts; division by zero gives inf, as in numpy.
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+def _compiled(function: Any, **options: Any) -> Any:
+    # Kernels never allocate, so they need no reference counts; division by zero gives inf, as in numpy.
+    options |= {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+    return numba.njit(function, **options)
 
 
 def kernel(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return numba.njit(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, **_OPTIONS)
+    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
 
 
 def inlined(function: Function) -> Function:
@@ -37,7 +40,7 @@ def inlined(function: Function) -> Function:
 
 def entry_point(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and is cached on disk where that is possible."""
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
+    compiled = _compiled(function, nogil=True)
     if not INTERPRETED and not os.environ.get("BOOTCOVER_NO_CACHE"):
         with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
             compiled._cache = _SourceKeyedCache(function)

@@ -58,7 +58,7 @@ def _chunk_objective(m: Layout, w: Work, c: Chunk) -> Lanes:
 
 @kernel
 def laplace_objective(m: Layout, w: Work) -> Lanes:
-    """Minus the log-likelihood, without `response_normaliser`; sets its gradient, which must start at zero."""
+    """Minus the log-likelihood, without `response_normaliser`. The gradient must start at zero."""
     value = splat(0.0)
     w.variance[0] = 1.0
     for index in range(m.n_chunks):

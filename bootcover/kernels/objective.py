@@ -15,6 +15,7 @@ from bootcover.kernels.special import log
 # A Gaussian AR(1) term can stand in for the residual, which sends theta = sd / sigma to infinity. This
 # stops it near a thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
 _SERIAL_BARRIER = 1e-12
+_RHO_SHARE = 0.25  # of the floor, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
 
 
 @kernel
@@ -43,9 +44,9 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
         value += _keep_off_zero(w, penalty, m.term_thetas[term], m.term_thetas[term + 1], m)
     if m.family == NEGATIVE_BINOMIAL:
         value += _keep_off_zero(w, penalty, m.first_shape, m.n_parameters, m)
-    for j in range(m.first_angle, m.first_dispersion):  # log(1 - rho^2) / 2
-        value -= penalty.floor * log(abs(sin(w.point[j])))
-        w.gradient[j] -= penalty.floor * cos(w.point[j]) / sin(w.point[j])
+    for j in range(m.first_angle, m.first_dispersion):
+        value -= _RHO_SHARE * penalty.floor * log(abs(sin(w.point[j])))
+        w.gradient[j] -= _RHO_SHARE * penalty.floor * cos(w.point[j]) / sin(w.point[j])
     return value
 
 

@@ -111,7 +111,7 @@ def _unbox_struct(kind: Any, value: Any, unboxer: Any) -> Any:
 class _FieldTypes(AttributeTemplate):
     key = _StructType
 
-    def generic_resolve(self, struct: Any, name: str) -> Any:
+    def generic_resolve(self, struct: Any, name: str) -> Any:  # type: ignore[override]
         return struct.fields.get(name)
 
 

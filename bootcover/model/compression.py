@@ -29,7 +29,7 @@ class KernelRows:
 
 
 def compress(x: Floats, z: Floats, touched: Ints, dispersion: Floats) -> KernelRows:
-    """`x` and `z` are already scaled by the root of the precision. Leaves them be if little would be saved."""
+    """`x` and `z` are already scaled by the root of the precision. They stay if little would be saved."""
     n, p = x.shape
     group, group_example = distinct_rows(np.zeros(n), *dispersion.T)
     cell, cell_example = distinct_rows(group, *touched)

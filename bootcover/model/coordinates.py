@@ -60,7 +60,8 @@ class Coordinates:
                 self.term_bases.append(_orthonormaliser(term_rows.z) * typical_sd)
             except np.linalg.LinAlgError:
                 raise BootcoverError(
-                    f"The random effects {', '.join(term.names)} of {term.group!r} are collinear or zero; drop one."
+                    f"The random effects {', '.join(term.names)} of {term.group!r} "
+                    "are collinear or zero; drop one."
                 ) from None
         slopes = rows.dispersion[:, 1:]
         self._dispersion_centre = slopes.mean(axis=0)
@@ -134,7 +135,8 @@ class Coordinates:
             return self.shape(state.point) if self.family.has_shape else None
         if np.isnan(rows.precision).any():
             raise BootcoverError(
-                "Outcome noise needs the weights or known variances of the new rows: add that column to newdata, "
+                "Outcome noise needs the weights or known variances of the new rows: "
+                "add that column to newdata, "
                 'or ask for quantity="mean".'
             )
         scale = state.sigma if np.all(rows.precision == 1) else state.sigma / np.sqrt(rows.precision)
@@ -152,7 +154,7 @@ class Coordinates:
     def from_user(
         self, coef: Any, random: Any, sigma: Any, shape: float | None
     ) -> tuple[Floats, Floats, Floats]:
-        """The point, beta and sigma. `sigma` may be the coefficients of its logarithm, for a dispersion model."""
+        """The point, beta and sigma. Under a dispersion formula, `sigma` is its logarithm's coefficients."""
         point, beta = np.zeros(self.n_parameters), np.linalg.solve(self.fixed_basis, np.asarray(coef, float))
         point[: self.first_theta] = beta[: self.first_theta]
         if np.ndim(sigma):
@@ -166,7 +168,7 @@ class Coordinates:
             if self.is_serial[term]:
                 point[self.term_angle[term]] = np.arccos(np.clip(corr[0] / RHO_LIMIT, -1, 1))
             else:
-                correlation[upper] = correlation.T[upper] = corr
+                correlation[upper] = correlation[upper[::-1]] = corr
             # QR gives a triangular root even where Cholesky would refuse a singular covariance.
             values, vectors = np.linalg.eigh(correlation)
             root = np.reshape(sd, (-1, 1)) / sigma * vectors * np.sqrt(np.maximum(values, 0))

@@ -1,4 +1,4 @@
-"""The numbering of the fitted effects: by component, and within one in an order that keeps the factor sparse."""
+"""The numbering of the fitted effects: by component, and then so as to keep the factor sparse."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -33,9 +33,9 @@ class Effects:
         self.site_cluster: list[Ints] = []
         self.site_step: list[Ints | None] = []
         row_sites = []
-        for term, rows in zip(design.terms, design.rows.terms, strict=True):
+        for block, rows in zip(design.terms, design.rows.terms, strict=True):
             if rows.step is None:
-                site, cluster, step = rows.cluster, np.arange(len(term.levels)), None
+                site, cluster, step = rows.cluster, np.arange(len(block.levels)), None
             else:
                 site, example = distinct_rows(rows.cluster, rows.step)
                 cluster, step = rows.cluster[example], rows.step[example]

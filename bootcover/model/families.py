@@ -93,7 +93,7 @@ class Family:
             return np.zeros_like(mean) + scale**2
         if self.name == "binomial":
             return trials * mean * (1 - mean)
-        return (mean if self.is_discrete else 0) + (mean**2 / scale if self.has_shape else 0)
+        return mean * (self.is_discrete + (mean / scale if self.has_shape else 0))
 
     def draw(self, rng: np.random.Generator, mean: Floats, trials: Any, scale: Any) -> Floats:
         if self.name == "gaussian":

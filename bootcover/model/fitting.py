@@ -50,8 +50,9 @@ class Fitter:
             raise BootcoverError(
                 f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
             )
-        self.reml, self.quadrature = gaussian if reml is None else bool(reml), int(quadrature)
-        self.problem = Problem(design, self.family, self.reml, self.quadrature)
+        self.reml: bool = gaussian if reml is None else bool(reml)
+        self.quadrature: int = int(quadrature)
+        self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
 
     @property
     def has_one_scalar_effect(self) -> bool:
@@ -72,8 +73,8 @@ class Fitter:
             raise self._exact_fit()
         if fits.failure[0]:
             raise FitError(
-                f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). Look for separation or for more "
-                "random effects than the data can support."
+                f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
+                "Look for separation or for more random effects than the data can support."
             )
         model = Model(self, y, fits.state, float(fits.loglik[0]))
         if self.family.name == "binomial" and model.loglik > -1e-4:

@@ -72,7 +72,7 @@ def _place_serial(problem: Problem, term: int, rows: TermRows, first: int) -> tu
     """Each row's effect, and the fields of a `Chain` for the new ones, by merging fitted and wanted times."""
     effects, n_fitted = problem.effects, len(problem.effects.site_first[term])
     cluster = np.concatenate([effects.site_cluster[term], rows.cluster])
-    step = np.concatenate([effects.site_step[term], rows.step])  # type: ignore[arg-type]
+    step = np.concatenate([effects.site_step[term], rows.step])
     site, example = distinct_rows(cluster, step)
     cluster, step, is_new = cluster[example], step[example], example >= n_fitted
     new, fitted = np.flatnonzero(is_new), np.flatnonzero(~is_new)
@@ -145,7 +145,7 @@ class Placement:
     def prior_variance(self, state: State, terms: Sequence[bool]) -> Floats:
         """What the chosen terms add to the variance of each row's eta, before any data."""
         c, variance = self.problem.coordinates, np.zeros((len(state), 1))
-        for term in np.flatnonzero(terms):
+        for term in np.flatnonzero(terms).tolist():
             z = self.z[c.first_slot[term] : c.first_slot[term + 1]]
             variance = variance + ((c.root(state.point, term).transpose(0, 2, 1) @ z) ** 2).sum(axis=1)
         return variance * state.sigma**2

@@ -49,7 +49,7 @@ class Fits:
 
 def table(values: Any) -> Floats:
     """As the kernels take it. A read-only array would make numba compile everything again."""
-    return np.require(np.atleast_2d(values), np.float64, "CW")
+    return np.require(np.atleast_2d(values), np.float64, ["C", "W"])
 
 
 class Problem:
@@ -83,7 +83,7 @@ class Problem:
         return (_GAUSSIAN_PENALTY if self.is_gaussian else _PENALTY) if penalised else _NO_PENALTY
 
     def centres(self, y: Floats) -> Floats:
-        """The constant eta that fits each response's total, as (replicates, 1); finite even with no events."""
+        """The constant eta that fits each response's total, as (replicates, 1); finite with no events."""
         rows, total = self.rows, y.sum(axis=1, keepdims=True)
         if self.is_gaussian:
             return (total - rows.offset.sum()) / len(rows)
@@ -127,7 +127,7 @@ class Problem:
     def evaluate(
         self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
     ) -> tuple[Fits, Floats]:
-        """The likelihood at each point, and the gradient of minus it. `near` is modes that are almost right."""
+        """The likelihood at each point, and the gradient of minus it. `near` is a close guess at the modes."""
         points = table(points)
         if near is None:
             near = np.zeros(self.layout.n_effects)
@@ -161,7 +161,7 @@ class Problem:
     def condition(
         self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
     ) -> "Conditioned":
-        """The effects given `y`, under each replicate's parameters. `noise` is (replicates, draws, effects)."""
+        """The effects given `y`, under each replicate's state. `noise` is (replicates, draws, effects)."""
         m, (y, _, removed) = self.layout, self.centred(y)
         count = max(len(state), len(y), 0 if noise is None else len(noise))
         draws = 0 if noise is None else noise.shape[1]

@@ -135,7 +135,7 @@ class Estimate:
         errors = np.sqrt(self._covariance[0, c.diagonal, c.diagonal]) / np.abs(point[0, c.diagonal])
         factors = np.exp(np.minimum(caution.errors * errors, caution.most))
         if self.problem.is_gaussian and not self.problem.layout.known_scale:
-            # A large AR(1) term is hard to tell from the residual, and then it is sigma that may be too small.
+            # A large AR(1) term is hard to tell from the residual; then it is sigma that may be too small.
             rivals = np.repeat(c.is_serial, c.widths) & (np.abs(point[0, c.diagonal]) > 1)
             growth = factors[rivals].max(initial=1)
             point[0, : c.first_angle] /= growth
@@ -146,7 +146,7 @@ class Estimate:
     def refit(self, responses: Floats) -> Fits:
         """Fit each row of `responses` from this estimate; one that fails or is in doubt, again from cold."""
         fits = self.problem.maximise(responses, *self._warm_start, self.penalised)
-        for index in np.flatnonzero((fits.failure > 0) | self._in_doubt(fits, responses)):
+        for index in np.flatnonzero((fits.failure > 0) | self._in_doubt(fits, responses)).tolist():
             cold = fit_cold(self.problem, responses[index], self.penalised)
             fits[index] = _best(Fits.joined([fits[[index]], cold]))
         return fits

@@ -44,7 +44,7 @@ def _heading(model: "Model") -> list[str]:
 def _random_effects(model: "Model") -> list[str]:
     rows = [["Group", "Name", "Variance", "Std.Dev.", "Corr"]]
     for block, term in zip(model.random, model.design.terms, strict=True):
-        column, row = np.triu_indices(len(block.names), 1)
+        row = np.triu_indices(len(block.names), 1)[1]
         for k, (name, sd) in enumerate(zip(block.names, block.sd, strict=True)):
             corr = (
                 f"{block.corr[0]:.3f} (AR1)"
@@ -103,8 +103,8 @@ def _notes(model: "Model") -> list[str]:
         notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")
     if count := model.separated_rows.sum():
         notes.append(
-            f"Separation: {count} rows are fitted exactly, so the coefficients with huge errors are really infinite. "
-            "The default intervals stay finite."
+            f"Separation: {count} rows are fitted exactly, so the coefficients with huge errors are really "
+            "infinite. The default intervals stay finite."
         )
     return notes
 

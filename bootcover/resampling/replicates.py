@@ -21,7 +21,7 @@ INTERVAL_METHODS = ("percentile", "basic", "studentised")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replicates:
-    """A row per replicate. One whose refit failed keeps its row, with NaN values and the cause as its status."""
+    """A row per replicate. A failed one keeps its row, with NaN values and the cause as its status."""
 
     model: Model
     seed: int | None

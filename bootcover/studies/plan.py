@@ -56,11 +56,12 @@ def plan_study(study: Study, n_workers: int) -> StudyPlan:
 
 def _plan(scenario: Scenario, seed: int) -> dict[str, object]:
     spec, experiment = scenario.spec, Experiment(scenario, seed)
+    quantities = {aim.fitted.quantity for aim in experiment.setting.aims}
     return {
         "scenario": scenario.name,
         "rows": len(experiment.setting.truth.design.rows),
         "n_datasets": spec.n_datasets,
-        "n_refits": spec.n_datasets * count_refits(spec.methods, spec.n_boot),
+        "n_refits": spec.n_datasets * count_refits(spec.methods, spec.n_boot, len(quantities)),
         "seconds": spec.n_datasets * _time_data_set(experiment),
         "coverage_se": max(math.sqrt(level * (1 - level) / spec.n_datasets) for level in spec.levels),
     }

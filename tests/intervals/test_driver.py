@@ -100,7 +100,7 @@ def test_refits_are_shared_and_counted(methods, monkeypatch):
     counts, refit = [], Estimate.refit
     monkeypatch.setattr(Estimate, "refit", lambda self, y: counts.append(len(y)) or refit(self, y))
     forecasts = run(make_case("poisson", "intercept"), methods)[1]
-    assert sum(counts) == count_refits(methods, 39)
+    assert sum(counts) == count_refits(methods, 39, n_quantities=2)
     for method in {"pivot", "double"} & set(methods):
         assert forecasts[method][0].n_refits == count_refits([method], 39)
 

@@ -79,7 +79,7 @@ def test_double_extrapolates_a_drift_of_the_pivot(monkeypatch):
         def pivots(units, parent, refits, rng, drift=drift):
             return rng.normal(drift * (len(parent) > 1), 1, (len(refits.y), 1))
 
-        monkeypatch.setattr(double, "pivots", pivots)
+        monkeypatch.setattr(double, "_pivots", pivots)
         prediction = bc.predict(model, ONE_ROW, target="population", method="double", n_boot=999, seed=1)
         draws.append(prediction.draws[0])
     assert (draws[1] - draws[0]).median() / draws[0].std() == pytest.approx(-0.3, abs=0.05)

@@ -40,10 +40,10 @@ def method_name(method: str | Method) -> str:
     return method if isinstance(method, str) else getattr(method, "__name__", type(method).__name__)
 
 
-def count_refits(methods: Sequence[str | Method], n_boot: int) -> int:
-    """Bootstrap refits per data set, given that methods share them."""
+def count_refits(methods: Sequence[str | Method], n_boot: int, n_quantities: int = 1) -> int:
+    """Bootstrap refits per data set, given that methods share them. The pivot has a set for each quantity."""
     shared = {kind: count for m in methods if isinstance(m, str) for kind, count in _REFITS[m].items()}
-    return n_boot * sum(shared.values())
+    return n_boot * (sum(shared.values()) + (n_quantities - 1) * ("pivot" in methods))
 
 
 def shared_stream(task: Task) -> Stream:

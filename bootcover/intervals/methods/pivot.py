@@ -50,7 +50,7 @@ def _whole_total(units: Units, y: Floats, estimate: State, parent: State) -> Dra
 def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
     """Studentise, on each unit's link, what the data speak of: the coefficients and the existing effects.
 
-    The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is that much wider.
+    The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is wider.
     """
     family, placement, integrated = units.family, units.placement, units.targets.integrated
     own, shape = predict_known(units, estimate, y, penalised=True), units.scale(estimate)
