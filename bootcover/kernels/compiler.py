@@ -33,9 +33,7 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A kernel merged into its callers, so that the results they ignore are never computed."""
-    return numba.njit(
-        function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, forceinline=True, **_OPTIONS
-    )
+    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, forceinline=True)
 
 
 def entry_point(function: Function) -> Function:

@@ -127,7 +127,7 @@ class Problem:
     def evaluate(
         self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
     ) -> tuple[Fits, Floats]:
-        """The likelihood at each point, and the gradient of minus it. `near` is a close guess at the modes."""
+        """The likelihood at each point, and the gradient of minus it. `near` is a guess at the modes."""
         points = table(points)
         if near is None:
             near = np.zeros(self.layout.n_effects)
