@@ -48,8 +48,13 @@ class InterpretedLanes(np.ndarray):
     """Lanes without the compiler: reading copies and `+=` rebinds, as for a number."""
 
     def __getitem__(self, index: Any) -> Any:
+        if self.ndim == 3 and not isinstance(index, tuple):  # a row is a pointer, so runs on to the end
+            return self.reshape(-1, WIDTH)[index * self.shape[1] :]
         item = super().__getitem__(index)
         return item.copy() if item.ndim == 1 else item
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.view(np.ndarray)[index] = value  # numpy would otherwise write to the copy that reading gives
 
     __iadd__, __isub__, __imul__ = np.ndarray.__add__, np.ndarray.__sub__, np.ndarray.__mul__  # type: ignore[assignment]
     __iand__, __ior__ = np.ndarray.__and__, np.ndarray.__or__  # type: ignore[assignment]
