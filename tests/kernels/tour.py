@@ -1,0 +1,84 @@
+"""Tiny models that between them reach every kernel. Run as a script, it saves what they give."""
+
+import functools
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import bootcover as bc
+from bootcover.kernels import compiler
+
+MODELS = {
+    "compressed slopes": ("length ~ x + (x | g)", {}),
+    "ar1": ("length ~ 1 + ar1(0 + factor(time) | g)", {}),
+    "dispersion": ("length ~ 1 + (1 | g)", {"dispersion": "~ x"}),
+    "crossed": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "poisson"}),
+    "quadrature": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "quadrature": 2}),
+    "negative binomial": ("count ~ 1 + (1 | g)", {"family": "negative_binomial"}),
+    "probit": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "link": "probit"}),
+    "gamma quadrature": ("length ~ 1 + (1 | g)", {"family": "gamma", "quadrature": 3}),
+    "cloglog": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "link": "cloglog"}),
+}
+
+
+def make_table(name):
+    table = pd.DataFrame(
+        {
+            "g": np.repeat(["a", "b", "c"], 3),
+            "time": np.tile([1, 2, 4], 3),
+            "x": [-1.0, 0.2, 0.9, -0.6, 0.1, 1.3, -1.2, 0.4, 0.7],
+            "length": [2.1, 3.4, 2.6, 5.2, 4.4, 6.9, 3.3, 4.9, 4.1],
+            "count": [1, 9, 3, 14, 33, 17, 4, 15, 12],
+        }
+    )
+    if name != "compressed slopes":
+        return table
+    rng, cluster = np.random.default_rng(1), np.repeat(range(4), 5)
+    x, effects = rng.normal(size=20), rng.normal(size=(4, 2))[cluster]
+    length = effects[:, 0] + effects[:, 1] * x + rng.normal(0, 0.3, 20)
+    return pd.DataFrame({"g": cluster, "x": x, "length": length})
+
+
+def results(name):
+    formula, options = MODELS[name]
+    table = make_table(name)
+    model = bc.fit(formula, table, **options)
+    found = {"loglik": model.loglik, "params": model.params, "se": model.se}
+    found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
+    newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
+    newdata.loc[:1, "g"] = "unseen"
+    for method in ("pivot", "plugin"):
+        found[method] = bc.predict(
+            model, newdata, by="g", quantity="mean", method=method, n_boot=3, seed=1, n_jobs=1
+        ).draws
+    return {key: np.asarray(value, float).tolist() for key, value in found.items()}
+
+
+def track_kernels():
+    """The names of the kernels that are defined from now on and not yet called."""
+    uncalled = set()
+
+    def tracked(function):
+        name = f"{function.__module__}.{function.__name__}"
+        uncalled.add(name)
+
+        @functools.wraps(function)
+        def call(*arguments):
+            uncalled.discard(name)
+            return function(*arguments)
+
+        return call
+
+    compiler.kernel = compiler.inlined = compiler.entry_point = tracked
+    return uncalled
+
+
+if __name__ == "__main__":
+    assert compiler.INTERPRETED
+    uncalled = track_kernels()
+    with np.errstate(all="ignore"):  # as in compiled code, where idle lanes may hold inf and NaN
+        found = {name: results(name) for name in MODELS}
+    Path(sys.argv[1]).write_text(json.dumps({"results": found, "uncalled": sorted(uncalled)}))
