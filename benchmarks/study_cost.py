@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import bootcover as bc
-from bootcover.resampling.workers import one_blas_thread
+from bootcover.blas import one_blas_thread
 from bootcover.studies import EXAMPLES, replay
 
 CBPP = Path(__file__).resolve().parents[2] / "shared/reference/data/cbpp.csv"

@@ -1,53 +1,76 @@
 """Outcomes of a unit whose link, psi, is given: its rows keep their pattern and shift together."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bootcover.design.arrays import Floats
 from bootcover.intervals.units import Units
+from bootcover.resampling.blocks import split_replicates
 
 _TOLERANCE = 1e-3  # Newton's last step, which leaves an error of about its square
 _MAX_STEPS = 60
 _WIDEST_LINK = {"logit": 30.0, "probit": 7.0, "cloglog": 3.3}  # a probability is all but one beyond these
+_KNOTS = np.linspace(-4, 4, 33)  # of asinh(psi's distance in standard errors)
 
 
-def outcomes_at(units: Units, eta: Floats, psi: Floats, scale: Any, rng: np.random.Generator) -> Floats:
-    """`eta` is the rows' pattern, as (1, rows); `psi` is (replicates, units)."""
-    family = units.family
-    if units.targets.quantity == "mean" or family.name in ("poisson", "gaussian"):
-        return units.outcomes_of_totals(units.trials * family.inverse_link(psi), scale, rng)
-    return units.outcomes(family.inverse_link(shifted(units, eta, psi)), scale, rng)
+class Pattern:
+    """`eta` is the rows' linear predictor, as (1, rows). `error` is about how far each psi will move."""
 
+    def __init__(self, units: Units, eta: Floats, error: Floats) -> None:
+        self._units, self._eta, self._psi = units, eta, units.link_of_eta(eta)
+        self._error = np.clip(error, 1e-9, 1.0)
 
-def shifted(units: Units, eta: Floats, psi: Floats) -> Floats:
-    """The rows' eta, moved so that each unit's link is psi."""
-    if units.are_rows:
-        return psi
-    shift = psi - units.link_of_eta(eta)
-    if widest := _WIDEST_LINK.get(units.family.link):
-        shift = _solve_shift(units, eta, np.clip(psi, -_WIDEST_LINK["logit"], widest), shift)
-    return eta + units.spread(shift)
+    def outcomes(self, psi: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+        """`psi` is (replicates, units)."""
+        units, family = self._units, self._units.family
+        if units.targets.quantity == "mean" or family.name in ("poisson", "gaussian"):
+            return units.outcomes_of_totals(units.trials * family.inverse_link(psi), scale, rng)
+        return units.outcomes(family.inverse_link(self.shifted(psi)), scale, rng)
 
+    def shifted(self, psi: Floats) -> Floats:
+        """The rows' eta, moved so that each unit's link is psi."""
+        if self._units.are_rows:
+            return psi
+        shift = psi - self._psi
+        if self._units.family.link in _WIDEST_LINK:
+            place = (np.arcsinh(shift / self._error) - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
+            knot = np.clip(place, 0, len(_KNOTS) - 2).astype(np.int64)
+            knot = knot * psi.shape[1] + np.arange(psi.shape[1])
+            moves, excess, slopes = (table.take(knot) for table in self._excess)
+            shift += excess + slopes * (np.clip(shift, *self._moves[[0, -1]]) - moves)
+        eta = self._units.spread(shift)
+        eta += self._eta
+        return eta
 
-def _solve_shift(units: Units, eta: Floats, psi: Floats, shift: Floats) -> Floats:
-    """Newton's method. The root lies between the shifts that take the highest and the lowest row to psi."""
-    family = units.family
-    low, high = psi - units.largest(eta), psi + units.largest(-eta)
-    shift = np.clip(shift, low, high)
-    for _ in range(_MAX_STEPS):
-        moved = eta + units.spread(shift)
-        means = family.inverse_link(moved)
-        reached = units.link_of(means)
-        slope = units.sum(family.mean_slope(moved, means) * units.weights)
-        low, high = np.where(reached < psi, shift, low), np.where(reached > psi, shift, high)
-        step = (
-            (psi - reached)
-            * family.mean_slope(reached, family.inverse_link(reached))
-            / np.maximum(slope, 1e-300)
-        )
-        step = np.where((shift + step >= low) & (shift + step <= high), step, (low + high) / 2 - shift)
-        shift = shift + step
-        if np.abs(step).max() < _TOLERANCE:
-            break
-    return shift
+    @cached_property
+    def _moves(self) -> Floats:
+        return np.sinh(_KNOTS)[:, None] * self._error
+
+    @cached_property
+    def _excess(self) -> tuple[Floats, Floats, Floats]:
+        """A probability's rows must shift a little further than psi moves: by how much, knot by knot."""
+        widest = _WIDEST_LINK[self._units.family.link]
+        psi = np.clip(self._psi + self._moves, -_WIDEST_LINK["logit"], widest)
+        blocks = split_replicates(len(psi), self._eta.shape[1])
+        excess = np.vstack([self._solve(psi[block]) for block in blocks]) - (psi - self._psi)
+        return self._moves, excess, np.diff(excess, axis=0) / np.diff(self._moves, axis=0)
+
+    def _solve(self, psi: Floats) -> Floats:
+        """Newton's method, between the shifts that take the highest and the lowest row to psi."""
+        units, family = self._units, self._units.family
+        low, high = psi - units.largest(self._eta), psi + units.largest(-self._eta)
+        shift = np.clip(psi - self._psi, low, high)
+        for _ in range(_MAX_STEPS):
+            eta = self._eta + units.spread(shift)
+            means = family.inverse_link(eta)
+            reached = units.link_of(means)
+            slope = np.maximum(units.mean_of(family.mean_slope(eta, means)), 1e-300)
+            low, high = np.where(reached < psi, shift, low), np.where(reached > psi, shift, high)
+            step = (psi - reached) * family.mean_slope(reached, family.inverse_link(reached)) / slope
+            step = np.where((shift + step >= low) & (shift + step <= high), step, (low + high) / 2 - shift)
+            shift = shift + step
+            if np.abs(step).max() < _TOLERANCE:
+                break
+        return shift

@@ -36,7 +36,8 @@ def predict_known(units: Units, state: State, y: Floats, penalised: bool) -> Kno
     else:
         means = family.inverse_link(eta)
         psi = units.link_of(means)
-        shares = family.mean_slope(eta, means) * _per_mean(units, psi)
+        shares = _per_mean(units, psi)
+        shares *= family.mean_slope(eta, means)
     parts = units.errors(state, y, shares, penalised)
     return Known(eta, psi, parts.fitted + parts.fixed, parts.new)
 
@@ -52,7 +53,9 @@ def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Pre
 def _per_mean(units: Units, psi: Floats) -> Floats:
     """The slope of psi in each row's mean."""
     slope = units.family.mean_slope(psi, units.family.inverse_link(psi))
-    return units.spread(1 / np.maximum(slope, 1e-300)) * units.weights
+    per_mean = units.spread(1 / np.maximum(slope, 1e-300))
+    per_mean *= units.weights
+    return per_mean
 
 
 def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:

@@ -26,6 +26,7 @@ class Units:
         # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
         trials = np.where(self.spread(self.trials) > 0, self.rows.trials, 1.0)
         self.weights = trials / self.spread(self.sum(trials))
+        self._equal_weights = self.weights[self._starts] if np.all(trials == 1) else None
 
     @classmethod
     def of(cls, problem: Problem, targets: Targets) -> "Units":
@@ -42,6 +43,12 @@ class Units:
 
     def sum(self, values: Floats) -> Floats:
         return values if self.are_rows else np.add.reduceat(values, self._starts, axis=-1)
+
+    def mean_of(self, values: Floats) -> Floats:
+        """Weighted by the rows' trials."""
+        if self._equal_weights is None:
+            return self.sum(values * self.weights)
+        return self.sum(values) * self._equal_weights
 
     def largest(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self._starts, axis=-1)
@@ -64,7 +71,7 @@ class Units:
 
     def link_of(self, means: Floats) -> Floats:
         """psi, the link of each unit's mean."""
-        return self.family.link_function(self.sum(means * self.weights))
+        return self.family.link_function(self.mean_of(means))
 
     def link_of_eta(self, eta: Floats) -> Floats:
         if self.are_rows:

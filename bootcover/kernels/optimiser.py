@@ -58,8 +58,11 @@ def _set_direction(m: Layout, w: Work) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def minimise(m: Layout, w: Work, penalty: Penalty) -> tuple[Lanes, Lanes, int]:
-    """Descend from `w.best` with `w.inverse_hessian`. Returns the value, the status and the evaluations."""
+def minimise(m: Layout, w: Work, penalty: Penalty, race: bool) -> tuple[Lanes, Lanes, int]:
+    """Descend from `w.best` with `w.inverse_hessian`. Returns the value, the status and the evaluations.
+
+    A `race` ends as soon as one lane has converged.
+    """
     n = m.n_parameters
     value, slope, length = splat(math.inf), splat(0.0), splat(0.0)
     status, active = splat(OUT_OF_STEPS), splat(1.0) > 0.0
@@ -89,4 +92,6 @@ def minimise(m: Layout, w: Work, penalty: Penalty) -> tuple[Lanes, Lanes, int]:
         active &= ~(close | stalled)
         for j in range(n):
             w.point[j] = where(active, w.best[j] + length * w.direction[j], w.best[j])
+        if race and any_lane(status <= CONVERGED):
+            break
     return value, status, evaluations

@@ -2,7 +2,9 @@
 
 import math
 
-from bootcover.kernels.chunks import copy, fill
+import numpy as np
+
+from bootcover.kernels.chunks import copy
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.families import GAUSSIAN, POISSON, response_normaliser
 from bootcover.kernels.lanes import (
@@ -77,9 +79,11 @@ def fit_replicates(
     m: Layout,
     w: Work,
     penalty: Penalty,
+    race: bool,
     y: Table,
     centres: Table,
     starts: Table,
+    start_modes: Table,
     inverse_hessians: Table,
     points: Table,
     betas: Table,
@@ -92,14 +96,14 @@ def fit_replicates(
         load(w.centre, centres, first)
         load(w.best, starts, first)
         load(w.inverse_hessian[0], inverse_hessians, first)
-        fill(w.modes, 0, m.n_effects, 0.0)
-        value, status, evaluations = minimise(m, w, penalty)
+        load(w.modes, start_modes, first)
+        value, status, evaluations = minimise(m, w, penalty, race)
         suspect = splat(0.0) > 0.0
         if penalty.floor == 0.0:
             suspect = _step_off_boundary(m, w, inverse_hessians, first)
         if any_lane(suspect):
             load(w.inverse_hessian[0], inverse_hessians, first)
-            second, second_status, more = minimise(m, w, penalty)
+            second, second_status, more = minimise(m, w, penalty, np.False_)  # a literal would compile anew
             better = suspect & (second_status <= CONVERGED) & ((second < value) | (status > CONVERGED))
             for j in range(m.n_parameters):
                 w.best[j] = where(better, w.best[j], w.kept[j])

@@ -81,6 +81,12 @@ class Coordinates:
         self.term_thetas = self.first_theta + np.cumsum([0] + [k * (k + 1) // 2 for k in self.widths])
         self.first_angle = int(self.term_thetas[-1])
         self.term_angle = np.where(self.is_serial, self.first_angle + np.cumsum(self.is_serial) - 1, -1)
+        # Where no cluster has an odd gap, the data show only rho squared, so rho is taken as positive.
+        self._unsigned_angles = [
+            angle
+            for angle, term, own in zip(self.term_angle, design.terms, rows.terms, strict=True)
+            if own.step is not None and len(np.unique(2 * own.cluster + own.step % 2)) == len(term.levels)
+        ]
         self.first_dispersion = self.first_angle + int(self.is_serial.sum())
         self.first_shape = self.first_dispersion + slopes.shape[1]
         self.n_parameters = self.first_shape + family.has_shape
@@ -118,7 +124,8 @@ class Coordinates:
         return root @ root.transpose(0, 2, 1)
 
     def rho(self, point: Floats, angle: Any) -> Floats:
-        return RHO_LIMIT * np.cos(point[:, angle])
+        rho = RHO_LIMIT * np.cos(point[:, angle])
+        return np.where(np.isin(angle, self._unsigned_angles), np.abs(rho), rho)
 
     def shape(self, point: Floats) -> Floats:
         """(replicates, 1)."""

@@ -23,7 +23,14 @@ _LARGEST_POISSON_MEAN = 1e15  # beyond it the noise is under one part in ten mil
 
 
 def _exp(eta: Floats) -> Floats:
-    return np.exp(np.clip(eta, -_LARGEST_ETA, _LARGEST_ETA))
+    held = np.clip(np.atleast_1d(eta), -_LARGEST_ETA, _LARGEST_ETA, dtype=float)
+    return np.exp(held, out=held).reshape(np.shape(eta))
+
+
+def _inverse_logit(eta: Floats) -> Floats:
+    odds = _exp(eta)
+    odds /= 1 + odds
+    return odds
 
 
 def _probability(mean: Floats) -> Floats:
@@ -45,7 +52,7 @@ class _Link:
 _LINKS = {
     "identity": _Link(lambda mean: mean, lambda eta: eta, lambda eta, mean: np.ones_like(eta)),
     "log": _Link(np.log, _exp, lambda eta, mean: mean),
-    "logit": _Link(_logit, lambda eta: 1 / (1 + _exp(-eta)), lambda eta, mean: mean * (1 - mean)),
+    "logit": _Link(_logit, _inverse_logit, lambda eta, mean: mean * (1 - mean)),
     "probit": _Link(
         lambda mean: ndtri(_probability(mean)),
         ndtr,

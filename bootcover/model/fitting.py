@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.blas import one_blas_thread
 from bootcover.design import Design, build_design
 from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError, FitError
@@ -140,14 +141,15 @@ def fit(
     `reading` holds options of `read_table`, for a file that is ambiguous without them.
     """
     get_family(family, link)
-    design = build_design(
-        formula,
-        data,
-        family=family,
-        weights=weights,
-        dispersion=dispersion,
-        known_variance=known_variance,
-        reading=reading,
-    )
-    assert design.y is not None
-    return Fitter(design, link=link, reml=reml, quadrature=quadrature).fit(design.y)
+    with one_blas_thread():
+        design = build_design(
+            formula,
+            data,
+            family=family,
+            weights=weights,
+            dispersion=dispersion,
+            known_variance=known_variance,
+            reading=reading,
+        )
+        assert design.y is not None
+        return Fitter(design, link=link, reml=reml, quadrature=quadrature).fit(design.y)

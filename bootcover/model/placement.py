@@ -119,6 +119,7 @@ class Placement:
             problem.effects.count, *(np.concatenate(field) for field in zip(*chains, strict=True))
         )
         self.n_new = self.n_effects - problem.effects.count
+        self._has_offset = rows.offset.any()
         self._is_constant = np.all(self.z == self.z[:, :1], axis=1)
 
     def extend(self, state: State, fitted: Floats, rng: np.random.Generator | None = None) -> Floats:
@@ -129,9 +130,14 @@ class Placement:
 
     def predictor(self, state: State, effects: Floats) -> Floats:
         """eta, as (replicates, rows), from all the effects."""
-        c = self.problem.coordinates
         eta = state.beta @ self.x.T
-        eta += self.rows.offset
+        if self._has_offset:
+            eta += self.rows.offset
+        return self.add_effects(eta, state, effects)
+
+    def add_effects(self, eta: Floats, state: State, effects: Floats) -> Floats:
+        """eta + Z Lambda effects; `eta` may be overwritten."""
+        c = self.problem.coordinates
         for index, (slot, column) in enumerate(zip(c.theta_row, c.theta_column, strict=True)):
             if self.effect[column, 0] >= 0:
                 theta = state.point[:, c.first_theta + index, None]

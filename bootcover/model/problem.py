@@ -114,13 +114,25 @@ class Problem:
         failure = outcome[:, refit.STATUS].astype(np.int64)
         return Fits(state, self._constant - outcome[:, refit.VALUE], failure, outcome[:, refit.EVALUATIONS])
 
-    def maximise(self, y: Floats, starts: Floats, inverse_hessians: Floats, penalised: bool) -> Fits:
-        """Fit each response from its start; either may be one row that serves for all."""
+    def maximise(
+        self,
+        y: Floats,
+        starts: Floats,
+        inverse_hessians: Floats,
+        penalised: bool,
+        near: Floats | None = None,
+        race: bool = False,
+    ) -> Fits:
+        """Fit each response from its start; either may be one row that serves for all.
+
+        `near` is a guess at the modes. In a `race`, the first start to converge stops the others.
+        """
+        near = table(np.zeros(self.layout.n_effects) if near is None else near)
         y, centres, removed = self.centred(y)
         starts = table(starts)
         point, beta, modes, outcome = self._outputs(max(len(y), len(starts)))
         curvature = table(inverse_hessians.reshape(-1, self.layout.n_parameters**2))
-        inputs = (self.layout, self.work, self.penalty(penalised), y, centres, starts, curvature)
+        inputs = (self.layout, self.work, self.penalty(penalised), race, y, centres, starts, near, curvature)
         refit.fit_replicates(*inputs, point, beta, modes, outcome)
         return self._fits(point, beta + removed, modes, outcome)
 

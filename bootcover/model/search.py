@@ -21,10 +21,11 @@ _CLEAR_SERIAL_GAIN = 8.0
 # Far beyond its starts, the search's picture of the curvature is too stale to show that it has arrived.
 _FAR = 20.0
 _MAX_RESTARTS = 20
+_RACE_ROWS = 1500
 
 
-def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats]:
-    """Several points, and a guess at the inverse Hessian for each."""
+def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | None]:
+    """Several points, and for each a guess at the inverse Hessian and perhaps the modes."""
     m, c, effects = problem.layout, problem.coordinates, problem.effects
     count = len(_START_RHOS if c.is_serial.any() else _START_SDS)
     starts, variances = np.zeros((2, count, m.n_parameters))
@@ -47,11 +48,25 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats]:
     elif problem.family.name == "negative_binomial":
         starts[:, -1] = np.resize(np.sqrt(_START_SDS[::-1]), count)
     inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)
-    if p := m.first_theta:
-        state = State(starts, starts[:, :p], np.ones((1, 1)), np.empty((1, 0)))
-        information = problem.condition(state, y, information=True).information
-        inverse_hessians[:, :p, :p] = np.linalg.inv(np.nan_to_num(information) + 0.05 * np.eye(p))
-    return starts, inverse_hessians
+    if not (p := m.first_theta):
+        return starts, inverse_hessians, None
+    state = State(starts, starts[:, :p], np.ones((1, 1)), np.empty((1, 0)))
+    found = problem.condition(state, y, information=True)
+    inverse_hessians[:, :p, :p] = np.linalg.inv(np.nan_to_num(found.information) + 0.05 * np.eye(p))
+    return starts, inverse_hessians, np.nan_to_num(found.modes)
+
+
+def _from_all_starts(problem: Problem, y: Floats, penalised: bool) -> Fits:
+    """With much data one peak is the rule, so the first start to arrive will do if none stands higher."""
+    starts, inverse_hessians, modes = _cold_starts(problem, y)
+    c = problem.coordinates
+    if problem.layout.n_rows >= _RACE_ROWS and not c.is_serial.any():
+        fits = problem.maximise(y, starts, inverse_hessians, penalised, modes, race=True)
+        winner = _best(fits)
+        is_clear = not winner.failure[0] and not c.is_singular(winner.state.point)[0]
+        if is_clear and not np.any(fits.loglik > winner.loglik + 1e-6):
+            return winner
+    return _best(problem.maximise(y, starts, inverse_hessians, penalised, modes))
 
 
 def _best(fits: Fits) -> Fits:
@@ -65,7 +80,7 @@ def _best(fits: Fits) -> Fits:
 def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     """The best of several starts, for one response."""
     y, c = np.atleast_2d(y), problem.coordinates
-    fit = _best(problem.maximise(y, *_cold_starts(problem, y), penalised))
+    fit = _from_all_starts(problem, y, penalised)
     for _ in range(_MAX_RESTARTS):
         thetas = fit.state.point[:, c.first_theta : c.first_angle]
         if not np.isfinite(fit.loglik[0]) or (np.abs(thetas).max() < _FAR and not fit.failure[0]):

@@ -5,11 +5,11 @@ import signal
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack
-from functools import cache
+from contextlib import ExitStack
 from numbers import Integral
 from typing import Any, TypeVar
 
+from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
 
 Item = TypeVar("Item")
@@ -32,20 +32,6 @@ def resolve_jobs(n_jobs: int | None) -> int:
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs < 1:
         raise BootcoverError(f"n_jobs must be a whole number of at least 1, not {n_jobs!r}.")
     return int(n_jobs)
-
-
-@cache
-def _thread_pools() -> Any:
-    # Finding the libraries takes milliseconds, so do it once, with SciPy's own BLAS loaded.
-    import scipy.linalg  # noqa: F401
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """Keeps BLAS threads from multiplying with workers, and rounding from depending on their number."""
-    return _thread_pools().limit(limits=1)
 
 
 def progress_bar(label: str, total: int, *, initial: int = 0, shown: bool = True) -> Any:

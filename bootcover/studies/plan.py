@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bootcover.blas import one_blas_thread
 from bootcover.intervals.methods import count_refits
 from bootcover.resampling.streams import resolve_seed
-from bootcover.resampling.workers import one_blas_thread
 from bootcover.studies.batches import run_data_set
 from bootcover.studies.experiment import Experiment
 from bootcover.studies.scenarios import Scenario

@@ -7,13 +7,13 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from bootcover.blas import one_blas_thread
 from bootcover.coverage.measures import SUMS
 from bootcover.design import Design
 from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError
 from bootcover.intervals.targets import Targets
 from bootcover.model.fitted import Model
-from bootcover.resampling.workers import one_blas_thread
 from bootcover.studies.experiment import Experiment, Scored
 from bootcover.studies.folder import Folder
 from bootcover.studies.manifest import require_same_study

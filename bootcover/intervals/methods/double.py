@@ -12,7 +12,7 @@ import numpy as np
 from bootcover.design.arrays import Floats, Ints
 from bootcover.design.limits import require_memory
 from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
-from bootcover.intervals.shifting import outcomes_at
+from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.units import Units
@@ -89,10 +89,8 @@ def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:
 def _totals(task: Task, calibrated: Floats, refitted: State) -> Floats:
     units, parent = task.units, task.model.penalised_estimate.state
     own, scale = predict_links(units, parent, task.model.y, penalised=True), units.scale(parent)
-    totals = np.empty_like(calibrated)
+    totals, pattern = np.empty_like(calibrated), Pattern(units, own.eta, own.error)
     for block in split_replicates(len(totals), len(units.rows)):
         reflected = None if scale is None else scale**2 / units.scale(refitted[block])
-        totals[block] = outcomes_at(
-            units, own.eta, own.psi + own.error * calibrated[block], reflected, task.rng
-        )
+        totals[block] = pattern.outcomes(own.psi + own.error * calibrated[block], reflected, task.rng)
     return totals

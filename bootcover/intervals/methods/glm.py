@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, issparse
 
 from bootcover.design.arrays import Floats
 from bootcover.errors import FitError, NotApplicableError
-from bootcover.intervals.shifting import outcomes_at
+from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.task import Sampler, Task
 from bootcover.kernels.modes import MAX_SHAPE
 from bootcover.model.fitted import Model
@@ -22,6 +22,7 @@ _MAX_STEPS = 200
 _LONGEST_STEP = 3.0  # in any row's eta
 _TOLERANCE = 1e-7
 _SEPARATED = 1e-7  # a pivot of the information below this: a coefficient is heading for infinity
+_TYPICAL_ERROR = 0.2  # of a unit's link; it only spaces the knots of a table
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:
     shares = (family.mean_slope(eta, means) * units.weights * units.spread(per_mean))[0]
     slopes = csr_array((shares, (task.unit, np.arange(len(shares))))) @ x
     row_sd = units.scale(model.state)
+    pattern = Pattern(units, eta, np.full_like(psi, _TYPICAL_ERROR))
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
         dispersion: Any = np.ones((block.count, 1))
@@ -115,6 +117,6 @@ def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:
             if row_sd is not None:
                 scale = 1 / dispersion if family.name == "gamma" else row_sd * np.sqrt(dispersion)
         errors = solve_triangular(glm.root.T, rng.standard_normal((len(glm.coef), block.count)))
-        return outcomes_at(units, eta, psi + np.sqrt(dispersion) * (slopes @ errors).T, scale, rng)
+        return pattern.outcomes(psi + np.sqrt(dispersion) * (slopes @ errors).T, scale, rng)
 
     return Sampler(draw)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bootcover.design.arrays import Floats
-from bootcover.intervals.shifting import outcomes_at, shifted
+from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_known
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
@@ -54,6 +54,7 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
     """
     family, placement, integrated = units.family, units.placement, units.targets.integrated
     own, shape = predict_known(units, estimate, y, penalised=True), units.scale(estimate)
+    pattern = Pattern(units, own.eta, np.sqrt(own.variance))
     widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
     if family.link == "log":
         variances = [
@@ -62,19 +63,19 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
         widest = (np.sqrt(variances[0]) + _LARGEST_EXCESS) / np.sqrt(variances[1] + _TINY)
 
     def draw(refits: Refits, rng: np.random.Generator) -> Floats:
-        replicate = predict_known(units, refits.state, refits.y, penalised=True)
-        true_eta = placement.predictor(parent, placement.extend(parent, refits.effects))
-        errors = units.link_of_eta(true_eta) - replicate.psi
-        psi = own.psi + errors * np.sqrt(own.variance / (replicate.variance + _TINY))
+        true_effects = placement.extend(parent, refits.effects)
+        true_psi = units.link_of_eta(placement.predictor(parent, true_effects))
+        _, predicted, variance, new_variance = predict_known(units, refits.state, refits.y, penalised=True)
+        psi = own.psi + (true_psi - predicted) * np.sqrt(own.variance / (variance + _TINY))
         reflected_shape = None if shape is None else shape**2 / units.scale(refits.state)
         if not placement.n_new and not any(integrated):
-            return outcomes_at(units, own.eta, psi, reflected_shape, rng)
+            return pattern.outcomes(psi, reflected_shape, rng)
 
-        eta = shifted(units, own.eta, psi)
+        eta = pattern.shifted(psi)
         if placement.n_new:
-            new = placement.predictor(parent, placement.extend(parent, refits.effects, rng)) - true_eta
-            ratio = units.spread(np.sqrt(own.new_variance / (replicate.new_variance + _TINY)))
-            eta = eta + new * np.minimum(ratio, widest)
+            new_effects = placement.extend(parent, refits.effects, rng) - true_effects
+            ratio = np.minimum(units.spread(np.sqrt(own.new_variance / (new_variance + _TINY))), widest)
+            eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * ratio
         if not any(integrated):
             return units.outcomes(family.inverse_link(eta), reflected_shape, rng)
         estimated, true, refitted = (
