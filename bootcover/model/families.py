@@ -28,9 +28,11 @@ def _exp(eta: Floats) -> Floats:
 
 
 def _inverse_logit(eta: Floats) -> Floats:
-    odds = _exp(eta)
-    odds /= 1 + odds
-    return odds
+    values = np.negative(np.atleast_1d(eta), dtype=float)
+    with np.errstate(over="ignore"):
+        np.exp(values, out=values)
+    values += 1
+    return np.divide(1, values, out=values).reshape(np.shape(eta))
 
 
 def _probability(mean: Floats) -> Floats:

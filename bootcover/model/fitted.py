@@ -59,20 +59,21 @@ class Model:
         )
 
     @cached_property
+    def _coef_covariance(self) -> Floats:
+        basis = self._coordinates.fixed_basis
+        if self.problem.is_gaussian:
+            return basis @ np.linalg.inv(self.information) @ basis.T
+        inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
+        return basis @ inverse[: len(basis), : len(basis)] @ basis.T
+
+    @property
     def vcov(self) -> pd.DataFrame:
         """The coefficients' covariance; in a GLMM, from the Hessian in all the parameters."""
-        basis, names = self._coordinates.fixed_basis, list(self.design.x_names)
-        if self.problem.is_gaussian:
-            inner = np.linalg.inv(self.information)
-        else:
-            inner = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[
-                0, : len(names), : len(names)
-            ]
-        return pd.DataFrame(basis @ inner @ basis.T, names, names)
+        return pd.DataFrame(self._coef_covariance.copy(), self.coef.index, self.coef.index)
 
     @property
     def se(self) -> pd.Series:
-        return pd.Series(np.sqrt(np.diag(self.vcov)), self.coef.index, name="se")
+        return pd.Series(np.sqrt(self._coef_covariance.diagonal()), self.coef.index, name="se")
 
     @cached_property
     def separated_rows(self) -> Floats:

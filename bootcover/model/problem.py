@@ -1,6 +1,6 @@
 """One design's likelihood: the kernels, called with tables of replicates."""
 
-import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,25 +59,24 @@ class Problem:
         self.coordinates = Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
-        level = self.coordinates.x(self.rows) @ self.layout.constant
-        self._level = 1.0 if np.allclose(level, 1, rtol=0, atol=1e-7) else level
+        level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
+        self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
         trials = self.rows.trials
         self._constant = gammaln(trials[trials > 1] + 1).sum() + 0.5 * np.log(self.rows.precision).sum()
         self._constant += reml * np.log(np.diag(self.coordinates.fixed_basis)).sum()
-        self._local = threading.local()
+        self._spare_work: list[Work] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_local": None}
+        return {**vars(self), "_spare_work": []}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _local=threading.local())
-
-    @property
-    def work(self) -> Work:
-        """This thread's scratch space."""
-        if not hasattr(self._local, "work"):
-            self._local.work = allocate_work(self.layout)
-        return self._local.work
+    def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        """Run an entry point on the layout, with scratch space that no other thread is using."""
+        try:
+            work = self._spare_work.pop()
+        except IndexError:
+            work = allocate_work(self.layout)
+        kernel(self.layout, work, *arguments)
+        self._spare_work.append(work)
 
     def penalty(self, penalised: bool) -> Penalty:
         return (_GAUSSIAN_PENALTY if self.is_gaussian else _PENALTY) if penalised else _NO_PENALTY
@@ -91,15 +90,15 @@ class Problem:
             return self.family.link_function((total + 0.5) / (rows.trials.sum() + 1)) - rows.offset.mean()
         return np.log((total + 0.5 * self.family.is_discrete) / np.exp(rows.offset).sum())
 
-    def centred(self, y: Floats) -> tuple[Floats, Floats, Any]:
+    def centred(self, y: Floats, penalised: bool = False) -> tuple[Floats, Floats, Any]:
         """The kernels' response, its centres, and what that takes out of beta.
 
         A Gaussian response loses its mean, which could otherwise swamp the residuals' digits.
         """
         y = table(y)
-        centres = self.centres(y)
         if not self.is_gaussian:
-            return y, centres, 0.0
+            return y, self.centres(y) if penalised else np.zeros((1, 1)), 0.0
+        centres = self.centres(y)
         y = y - centres * self._level
         if self.rows.offset.any():
             y -= self.rows.offset
@@ -128,12 +127,12 @@ class Problem:
         `near` is a guess at the modes. In a `race`, the first start to converge stops the others.
         """
         near = table(np.zeros(self.layout.n_effects) if near is None else near)
-        y, centres, removed = self.centred(y)
+        y, centres, removed = self.centred(y, penalised)
         starts = table(starts)
         point, beta, modes, outcome = self._outputs(max(len(y), len(starts)))
         curvature = table(inverse_hessians.reshape(-1, self.layout.n_parameters**2))
-        inputs = (self.layout, self.work, self.penalty(penalised), race, y, centres, starts, near, curvature)
-        refit.fit_replicates(*inputs, point, beta, modes, outcome)
+        inputs = (self.penalty(penalised), race, y, centres, starts, near, curvature)
+        self.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
         return self._fits(point, beta + removed, modes, outcome)
 
     def evaluate(
@@ -144,10 +143,10 @@ class Problem:
         if near is None:
             near = np.zeros(self.layout.n_effects)
             near = near if self.is_gaussian else self.evaluate(points, y, penalised, near)[0].state.modes
-        y, centres, removed = self.centred(y)
+        y, centres, removed = self.centred(y, penalised)
         gradient, beta, modes, outcome = self._outputs(len(points))
-        inputs = (self.layout, self.work, self.penalty(penalised), y, centres, points, table(near))
-        refit.evaluate_replicates(*inputs, gradient, beta, modes, outcome)
+        inputs = (self.penalty(penalised), y, centres, points, table(near))
+        self.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
         return self._fits(points, beta + removed, modes, outcome), gradient
 
     def objective(self, points: Floats, y: Floats, penalised: bool = False) -> tuple[Floats, Floats]:
@@ -185,8 +184,8 @@ class Problem:
             (draws > 1) * draws * m.n_components,
         )
         modes, lower, effects, heights = (np.empty((count, width)) for width in widths)
-        inputs = (m, self.work, y, table(state.point), table(state.beta - removed), noise)
-        condition_replicates(*inputs, modes, lower, effects, heights)
+        inputs = (y, table(state.point), table(state.beta - removed), noise)
+        self.call(condition_replicates, *inputs, modes, lower, effects, heights)
         lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))
         return Conditioned(
             modes,

@@ -84,5 +84,5 @@ class UnitErrors:
         inputs = (y, state.point, state.beta - removed, state.modes, shares, bridges.reshape(len(state), -1))
         parts = np.empty((3, len(state), self._rows.n_units))
         ridge = problem.penalty(penalised).ridge
-        unit_variances(problem.layout, problem.work, self._rows, scratch, ridge, *map(table, inputs), *parts)
+        problem.call(unit_variances, self._rows, scratch, ridge, *map(table, inputs), *parts)
         return Variances(*(parts * state.sigma**2 if problem.is_gaussian else parts))
