@@ -19,6 +19,20 @@ PathLike = str | os.PathLike[str]
 _FORMULA = r"'*(?![+-]\d+(?:\.\d+)?\Z)\s*[=+\-@]"
 _NEEDS_GUARD = re.compile(f"^(?={_FORMULA})")
 _GUARD = re.compile(f"^'(?={_FORMULA})")
+_FORMATS = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx", ".xlsm": "xlsx", ".tsv": "tsv"}
+_OTHER_FORMATS = (
+    ".xls",
+    ".ods",
+    ".rds",
+    ".rda",
+    ".rdata",
+    ".sav",
+    ".dta",
+    ".sas7bdat",
+    ".json",
+    ".gz",
+    ".zip",
+)
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
 
@@ -88,14 +102,23 @@ def csv_text(frame: pd.DataFrame, *, separator: str = ",") -> str:
     return text.replace("\r\n", "\n")
 
 
-def table_bytes(frame: pd.DataFrame, path: PathLike) -> bytes:
-    """The table as .parquet, .xlsx or .tsv where the file's name says so, and as CSV otherwise."""
+def table_format(path: PathLike) -> str:
+    """What a table's file name says it is: "parquet", "xlsx", "tsv", and otherwise "csv"."""
     suffix = Path(path).suffix.lower()
-    if suffix == ".parquet":
+    if suffix in _OTHER_FORMATS:
+        raise BootcoverError(
+            f"{suffix} files are not supported. Save {Path(path).name} as .csv, .xlsx or .parquet."
+        )
+    return _FORMATS.get(suffix, "csv")
+
+
+def table_bytes(frame: pd.DataFrame, path: PathLike) -> bytes:
+    form = table_format(path)
+    if form == "parquet":
         return frame.to_parquet(index=False)
-    if suffix == ".xlsx":
+    if form == "xlsx":
         return _workbook(frame)
-    return csv_text(frame, separator="\t" if suffix == ".tsv" else ",").encode()
+    return csv_text(frame, separator="\t" if form == "tsv" else ",").encode()
 
 
 def write_table(frame: pd.DataFrame, path: PathLike, *, inputs: Iterable[PathLike | None] = ()) -> None:

@@ -6,7 +6,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.output import save
+from bootcover.cli.output import save, show_breakdown
 
 Options = dict[str, Any]
 
@@ -50,14 +50,12 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
     metavar="FRACTION",
     help="The nominal level; may be repeated.",
 )
-@click.option(
-    "--breakdown", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated."
-)
+@options.breakdown
 @_n_boot
 @options.seed
 @options.n_jobs
 @options.out
-@_table("--groups", "coverage by size and by --breakdown")
+@options.groups
 @_table("--intervals", "each held-out total and its interval")
 @_table("--failures", "the totals that could not be scored")
 @options.plot
@@ -93,8 +91,7 @@ def validate(
     save(tables, plot, result, kind=kind)
     click.echo(result)
     if validating["breakdown"] and groups is None:
-        shown = ["by", "group", "target", "method", "level", "n_intervals", "coverage"]
-        click.echo("\n" + result.breakdown[shown].to_string(index=False, float_format="{:.3g}".format))
+        show_breakdown(result.breakdown)
 
 
 @click.command(cls=options.Command)

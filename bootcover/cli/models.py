@@ -81,8 +81,29 @@ def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
     draws = prediction.draws
     if draws is None:
         raise BootcoverError(f"The method {prediction.method!r} gives no draws. Leave out --draws.")
+    if prediction.targets.by is None:
+        return draws.set_axis([f"row {position + 1}" for position in draws.columns], axis=1)
     ids = draws.columns.to_frame().to_numpy(object)
-    return draws.set_axis([", ".join(map(str, unit)) for unit in ids], axis=1)
+    names = [", ".join(map(str, unit)) for unit in ids] if prediction.targets.by else ["total"]
+    return draws.set_axis(names, axis=1)
+
+
+def _intervals_table(prediction: "Prediction", level: float) -> "pd.DataFrame":
+    """The intervals, with all that `score` needs to read the file for what it is."""
+    from bootcover.coverage.matching import KNOWN, require_free_names
+
+    intervals, targets = prediction.intervals(level), prediction.targets
+    require_free_names(targets.by or ())
+    if targets.by is None:
+        table = targets.rows.table
+        grouping = dict.fromkeys(name for term in targets.design.terms for name in term.columns)
+        ids = table[[name for name in grouping if name in table]].set_axis(intervals.index)
+        ids = ids.rename(columns={name: f"data.{name}" for name in ("row", "observed", *KNOWN)})
+        ids.insert(0, "row", intervals.index + 1)
+        intervals = ids.join(intervals)
+    if level != options.USUAL_LEVEL:
+        intervals = intervals.assign(level=level)
+    return intervals if targets.quantity == "total" else intervals.assign(quantity=targets.quantity)
 
 
 def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
@@ -151,12 +172,7 @@ def predict(
     model = bc.fit(**fitting, reading=reading)
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
-    intervals = prediction.intervals(level)
-    # `score` takes a file for 95% intervals of totals unless it says otherwise.
-    if level != options.USUAL_LEVEL:
-        intervals = intervals.assign(level=level)
-    if prediction.targets.quantity != "total":
-        intervals = intervals.assign(quantity=prediction.targets.quantity)
+    intervals = _intervals_table(prediction, level)
     save(
         {out: intervals} | ({draws: _draws_table(prediction)} if draws else {}), plot, prediction, level=level
     )

@@ -24,7 +24,7 @@ class Command(click.Command):
     """A command that checks every output file before it does any work."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        from bootcover.files import require_output
+        from bootcover.files import require_output, table_format
 
         def paths(role: click.Path) -> list[str]:
             given = [ctx.params[str(option.name)] for option in self.params if option.type is role]
@@ -35,6 +35,8 @@ class Command(click.Command):
             require_output(path, inputs=paths(INPUT))
         if len(set(map(os.path.realpath, outputs))) < len(outputs):
             raise BootcoverError("Two outputs have the same file name. Give each its own.")
+        for path in paths(OUTPUT):
+            table_format(path)
         for path in paths(FIGURE):
             require_choice("figure format", os.path.splitext(path)[1].lower(), [".png", ".pdf", ".svg"])
         return super().invoke(ctx)
@@ -109,5 +111,11 @@ level = click.option(
 )
 out = click.option(
     "--out", type=OUTPUT, metavar="FILE", help="Write the table here: .csv, .tsv, .xlsx or .parquet."
+)
+breakdown = click.option(
+    "--breakdown", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated."
+)
+groups = click.option(
+    "--groups", type=OUTPUT, metavar="FILE", help="Write coverage by size and by --breakdown here."
 )
 plot = click.option("--plot", type=FIGURE, metavar="FILE", help="Draw the result here: .png, .pdf or .svg.")

@@ -43,6 +43,12 @@ def show(table: "pd.DataFrame") -> None:
         click.echo(csv_text(table).encode(), nl=False)
 
 
+def show_breakdown(table: "pd.DataFrame") -> None:
+    shown = table[["by", "group", "target", "method", "level", "n_intervals", "coverage"]]
+    shown = shown.loc[:, (shown != "").any()]
+    click.echo("\n" + shown.to_string(index=False, float_format="{:.3g}".format))
+
+
 def _readable(number: float) -> str:
     return f"{number:.0f}" if 1e4 <= abs(number) < 1e15 else f"{number:.5g}"
 

@@ -6,7 +6,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.output import save, show
+from bootcover.cli.output import save, show, show_breakdown
 
 
 @click.command(cls=options.Command)
@@ -19,13 +19,11 @@ from bootcover.cli.output import save, show
     metavar="FRACTION",
     help="The intervals' nominal level.  [default: their level column, or 0.95]",
 )
-@click.option("--by", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated.")
+@options.breakdown
 @click.option("--dataset", metavar="COLUMN", help="What tells independent data sets apart.")
 @click.option("--quantity", default="total", metavar="NAME", help="What was observed: total or mean.")
 @options.out
-@click.option(
-    "--breakdown", type=options.OUTPUT, metavar="FILE", help="Write coverage by size and --by here."
-)
+@options.groups
 @options.plot
 @options.reading
 def score(
@@ -33,7 +31,7 @@ def score(
     observed: str | None,
     column: str | None,
     out: str | None,
-    breakdown: str | None,
+    groups: str | None,
     plot: str | None,
     **scoring: Any,
 ) -> None:
@@ -50,8 +48,10 @@ def score(
         coverage = bc.score(intervals, column or "observed", **scoring)
     else:
         coverage = bc.score(intervals, observed, column=column, **scoring)
-    save({out: coverage.table, breakdown: coverage.breakdown}, plot, coverage)
+    save({out: coverage.table, groups: coverage.breakdown}, plot, coverage)
     click.echo(coverage)
+    if scoring["breakdown"] and groups is None:
+        show_breakdown(coverage.breakdown)
 
 
 @click.command(cls=options.Command)

@@ -9,14 +9,25 @@ import pandas as pd
 
 from bootcover.design import read_table
 from bootcover.design.arrays import Floats
+from bootcover.design.cells import parse_dates
 from bootcover.design.columns import Columns
-from bootcover.design.labels import label
+from bootcover.design.labels import MISSING, factorize, label
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.files import restore_label
+
+Key = tuple[str, ...]
 
 # The columns of a table of intervals that mean something. Any other may be an id.
 KNOWN = ("lower", "upper", "estimate", "size", "method", "target", "quantity", "level", "singular")
 RANDOMISED = ("below_randomised", "above_randomised")
+TARGETS = ("existing", "new", "population", "mixed")
+
+
+def require_free_names(ids: Sequence[str]) -> None:
+    if clash := [name for name in ids if name in (*KNOWN, "observed")]:
+        raise BootcoverError(
+            f"A table of intervals has its own column {clash[0]!r}. Rename yours to use it as an id."
+        )
 
 
 def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
@@ -25,10 +36,17 @@ def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
 
 
 def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats:
-    values = pd.to_numeric(table[name], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    columns = Columns(table, indexed=False)
+    if columns.kind(name) == "date":
+        raise BootcoverError(f"Column {name!r} holds dates, and must hold numbers.")
+    if columns.kind(name) == "text":  # not `numbers`, which takes "inf" for a stray word
+        factor = columns.labelled(name)
+        values = pd.to_numeric(np.array([*factor.labels, ""], object), errors="coerce")[factor.codes]
+    else:
+        values = columns.numbers(name)
     if (bad := np.isnan(values) if infinite else ~np.isfinite(values)).any():
         row = int(bad.argmax())
-        found = "no value" if pd.isna(table[name].iloc[row]) else f"'{table[name].iloc[row]!s:.40}'"
+        found = "no value" if pd.isna(table[name].iloc[row]) else f"'{label(table[name].iloc[row]):.40}'"
         raise BootcoverError(
             f"Column {name!r} has {found} in row {row + 1}. Give a number, or remove the row."
         )
@@ -52,10 +70,12 @@ def match_observed(
         optional = ["observed", "target"]
         table = read_table(observed, columns=needed, text=ids, optional=optional, **reading)
         shared = [name for name in ids if name in table]
-        return _from_table(intervals, table, shared, column or _value_column(table, shared))
+        if column is None:  # once it is known to hold numbers, an ambiguous 1.250 in it is refused
+            return match_observed(intervals, observed, _value_column(table, shared), reading)
+        return _from_table(intervals, table, shared, column, reading.get("dayfirst"))
     try:
         values = np.atleast_2d(np.asarray(observed, dtype=float))
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise BootcoverError("observed must be numbers, a table, or a column of the intervals.") from None
     if values.ndim > 2 or values.shape[1] != len(intervals) or not len(values):
         raise BootcoverError(
@@ -70,16 +90,19 @@ def _series_as_table(series: pd.Series, intervals: pd.DataFrame, ids: list[str])
     table = series.to_frame("observed")
     if set(series.index.names) <= set(ids):
         return table.reset_index()
-    # Once either has been sorted, pairing by position and pairing by label disagree.
-    shuffled = set(series.index) == set(intervals.index)
     if series.index.equals(intervals.index) or (
-        series.index.equals(pd.RangeIndex(len(series))) and not shuffled
+        series.index.equals(pd.RangeIndex(len(series))) and not _is_shuffled(series.index, intervals.index)
     ):
         return table
     raise BootcoverError(
         f"The index of observed does not say whose each total is. Name it after an id column "
         f"({', '.join(ids) or 'there is none'}), or pass observed.to_numpy() in the order of the intervals."
     )
+
+
+def _is_shuffled(one: pd.Index, other: pd.Index) -> bool:
+    """Once either table has been sorted, pairing by position and pairing by label disagree."""
+    return not one.equals(other) and set(one) == set(other)
 
 
 def _value_column(table: pd.DataFrame, shared: list[str]) -> str:
@@ -94,19 +117,28 @@ def _value_column(table: pd.DataFrame, shared: list[str]) -> str:
 
 
 def _from_table(
-    intervals: pd.DataFrame, table: pd.DataFrame, shared: list[str], column: str
+    intervals: pd.DataFrame, table: pd.DataFrame, shared: list[str], column: str, dayfirst: bool | None
 ) -> tuple[Floats, list[str]]:
     values = numbers(table, column)
-    wanted, given = _keys(intervals, shared), _keys(table, shared)
+    wanted, given = _keys(intervals, table, shared, dayfirst)
+    if not shared and _is_shuffled(intervals.index, table.index):
+        raise BootcoverError(
+            "The intervals and the observed values share no id column, and their indexes are in different "
+            "orders. Give both an id column, or sort them alike."
+        )
     if wanted == given:
         _require_same_target(intervals, table, np.arange(len(table)))
-        return values[None], []
-    if not shared:
+        by_position = not shared and len(values) > 1
+        return values[None], [
+            "The tables share no id column, so their rows were paired in order."
+        ] * by_position
+    repeated = intervals.filter(["method", "target", "level"]).assign(key=wanted).duplicated().any()
+    if not shared and (repeated or id_columns(intervals, column)):  # else the interval is for a grand total
         raise BootcoverError(
             f"There are {len(intervals):,} intervals, {len(table):,} observed values, and no shared ids."
         )
     named = " and ".join(map(repr, shared))
-    if intervals.filter(["method", "target", "level"]).assign(key=wanted).duplicated().any():
+    if repeated:
         raise BootcoverError(
             f"Several intervals have the same {named}, so their totals cannot be told apart. "
             "Give both tables the columns that identify an interval."
@@ -119,16 +151,46 @@ def _from_table(
         )
     of_row, of_interval = np.array([place[key] for key in given]), np.array([place[key] for key in wanted])
     _require_same_target(intervals, table, np.unique(of_row, return_index=True)[1][of_interval])
-    notes = [f"The rows of {column!r} were added up by {named}."] * (len(place) < len(given))
+    notes = [f"The rows of {column!r} were added up{f' by {named}' if shared else ''}."] * (
+        len(place) < len(given)
+    )
     if unused := len(place) - len(set(wanted)):
         notes.append(f"{unused:,} observed total(s) had no interval, and were left out.")
     return np.bincount(of_row, values)[of_interval][None], notes
 
 
-def _keys(table: pd.DataFrame, names: Sequence[str]) -> list[tuple[str, ...]]:
-    Columns(table, indexed=False).require_complete(names)
-    columns = [[label(restore_label(value)) for value in table[name].tolist()] for name in names]
-    return list(zip(*columns, strict=True)) if names else [()] * len(table)
+def _keys(
+    intervals: pd.DataFrame, table: pd.DataFrame, names: Sequence[str], dayfirst: bool | None
+) -> tuple[list[Key], list[Key]]:
+    """The ids of each row of both tables."""
+    if not names:
+        return [()] * len(intervals), [()] * len(table)
+    wanted, given = [], []
+    for name in names:
+        ours, theirs = _ids(intervals, name, "intervals"), _ids(table, name, "observed values")
+        if not set(ours) <= set(theirs):  # a spreadsheet respells the dates of a file that it saves
+            ours, theirs = _dates_respelled(name, ours, dayfirst), _dates_respelled(name, theirs, dayfirst)
+        wanted.append(ours)
+        given.append(theirs)
+    return list(zip(*wanted, strict=True)), list(zip(*given, strict=True))
+
+
+def _ids(table: pd.DataFrame, name: str, what: str) -> list[str]:
+    factor = factorize(table[name])
+    if (blank := factor.codes == MISSING).any():
+        raise BootcoverError(
+            f"Column {name!r} is missing in row {blank.argmax() + 1} of the {what}. "
+            "Fill it in, or remove the row."
+        )
+    return np.array([restore_label(text) for text in factor.labels], object)[factor.codes].tolist()
+
+
+def _dates_respelled(name: str, ids: list[str], dayfirst: bool | None) -> list[str]:
+    distinct = list(dict.fromkeys(ids))
+    if (dates := parse_dates(name, distinct, dayfirst)) is None:
+        return ids
+    spelling = dict(zip(distinct, map(label, dates), strict=True))
+    return [spelling[text] for text in ids]
 
 
 def _require_same_target(intervals: pd.DataFrame, table: pd.DataFrame, rows: np.ndarray) -> None:
@@ -136,7 +198,7 @@ def _require_same_target(intervals: pd.DataFrame, table: pd.DataFrame, rows: np.
         return
     pairs = zip(intervals["target"].tolist(), table["target"].iloc[rows].tolist(), strict=True)
     for row, (ours, theirs) in enumerate(pairs, 1):
-        if theirs in ("existing", "new", "population", "mixed") and ours != theirs:
+        if str(theirs).lower() in TARGETS and str(ours).lower() != str(theirs).lower():
             raise BootcoverError(
                 f"Interval {row} is for the target {ours!r}, but its observed total is for {theirs!r}. "
                 "Score each interval against a total of its own target."

@@ -10,12 +10,22 @@ import pandas as pd
 
 from bootcover.coverage.accumulator import Accumulator
 from bootcover.coverage.groups import FIT_GROUPS, Groups
-from bootcover.coverage.matching import KNOWN, RANDOMISED, id_columns, match_observed, numbers
+from bootcover.coverage.matching import (
+    KNOWN,
+    RANDOMISED,
+    TARGETS,
+    id_columns,
+    match_observed,
+    numbers,
+    require_free_names,
+)
 from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
 from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
 from bootcover.design import read_table
 from bootcover.design.arrays import Floats
-from bootcover.design.labels import TRUTH, group_rows, label
+from bootcover.design.columns import Columns
+from bootcover.design.labels import TRUTH, factorize, group_rows, label
+from bootcover.design.names import listed_names
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.files import restore_label
 
@@ -27,7 +37,7 @@ def score(
     observed: Any,
     *,
     level: float | None = None,
-    by: str | Sequence[str] | None = (),
+    breakdown: str | Sequence[str] | None = None,
     column: str | None = None,
     dataset: str | None = None,
     quantity: str = "total",
@@ -36,7 +46,7 @@ def score(
     """How often `intervals` held `observed`.
 
     `intervals` is a Prediction, or a table or path with `lower` and `upper`. Columns `method`, `target` and
-    `level` split the summary, `size` weights it, and the columns in `by` break it down.
+    `level` split the summary, `size` weights it, and the columns in `breakdown` break it down.
     `observed` is a column of that table; an array in its order; or a Series, table or path, matched on the
     ids that both have, whose values are in `column`. An array (draws, intervals) scores by probability.
     `dataset` names a column that tells independent data sets apart, and so gives Monte Carlo errors.
@@ -45,22 +55,28 @@ def score(
     require_choice("quantity", quantity, ("total", "mean"))
     if level is not None and not (isinstance(level, Real) and 0 < level < 1):
         raise BootcoverError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
-    by = [by] if isinstance(by, str) else list(by or ())
-    draws = None
+    by = listed_names(breakdown, "breakdown")
+    draws = fitted = None
     if hasattr(intervals, "forecast"):  # a Prediction
+        fitted = _fitted_totals(intervals)
         draws, level = intervals.forecast.draws, level or DEFAULT_LEVEL
         described = {"method": intervals.method, "quantity": intervals.targets.quantity}
+        require_free_names(intervals.targets.by or ())
         intervals = intervals.intervals(level).assign(**described)
-    value_column = observed if isinstance(observed, str) else None
+    value_column = observed if isinstance(observed, str) else column
     table = _read_intervals(intervals, [*by, *([dataset] if dataset else [])], value_column, reading or {})
     keys = _summary_keys(table, level, quantity)
     truth, notes = match_observed(table, observed, column, reading or {})
+    if fitted is not None and np.allclose(truth, fitted):
+        notes.append("These totals were fitted, so their coverage is optimistic. `validate` holds data out.")
+    if level is None and "level" not in table and "level" not in table.attrs:
+        notes.append(f"The intervals do not state their level, so it was taken to be {DEFAULT_LEVEL:.0%}.")
 
     randomised = None
     if draws is not None and level is not None:
         randomised = randomised_misses(draws, truth, level)
     elif all(name in table for name in RANDOMISED):
-        below, above = (table[name].to_numpy(dtype=float, na_value=np.nan) for name in RANDOMISED)
+        below, above = (Columns(table, indexed=False).numbers(name) for name in RANDOMISED)
         randomised = below, above
     lower, upper, size = _limits_and_size(table)
     marks = mark_intervals(
@@ -73,19 +89,25 @@ def score(
     return Coverage(*split_cells(cells), scored.reset_index(drop=True), notes)
 
 
+def _fitted_totals(prediction: Any) -> Floats | None:
+    """The units' totals, where the predicted rows are the fitted ones."""
+    y, totals = prediction.model.y, prediction.observed
+    same = totals is not None and len(prediction.targets.rows) == len(y) and np.isclose(totals.sum(), y.sum())
+    return totals if same else None
+
+
 def _read_intervals(
     source: Any, needed: list[str], value_column: str | None, reading: Mapping[str, Any]
 ) -> pd.DataFrame:
-    options = {
-        "columns": ["lower", "upper", *needed],
-        "optional": [*KNOWN, *RANDOMISED, "observed"],
-        **reading,
-    }
-    table = read_table(source, **options)
+    columns = ["lower", "upper", *needed]
+    numeric = ["size", "level", *RANDOMISED, *([value_column] if value_column else [])]
+    options = {"optional": [*KNOWN, *numeric, "observed"], **reading}
+    table = read_table(source, columns=columns, **options)
     if not isinstance(source, str | os.PathLike):
         return table
-    # Only now are the ids known. Read as text, 007 stays apart from 7.
-    table = read_table(source, text=id_columns(table, value_column), **options)
+    # With the columns' roles known, the id 007 stays apart from 7, and an ambiguous 1.250 is refused.
+    columns += [name for name in numeric if name in table]
+    table = read_table(source, columns=columns, text=id_columns(table, value_column), **options)
     labels = [name for name in table if table[name].dtype.kind == "O"]
     return table.assign(**{name: table[name].map(restore_label) for name in labels})
 
@@ -98,9 +120,13 @@ def _summary_keys(table: pd.DataFrame, level: float | None, quantity: str) -> pd
         ("target", ""),
         ("quantity", table.attrs.get("quantity", quantity)),
     ):
-        keys[name] = (
-            table[name].astype(object).fillna(default).map(label).to_numpy() if name in table else default
-        )
+        keys[name] = default
+        if name in table:
+            factor = factorize(table[name])
+            keys[name] = np.array([*factor.labels, default], object)[factor.codes]
+    for name, words in (("target", TARGETS), ("quantity", ("total", "mean"))):
+        folded = keys[name].str.lower()
+        keys[name] = folded.where(folded.isin(words), keys[name])
     keys.loc[keys["target"] == "population", "quantity"] = "mean"
     if (wrong := keys["quantity"] != quantity).any():
         row = int(wrong.argmax())
@@ -139,6 +165,8 @@ def _accumulate(
 ) -> Accumulator:
     columns = {name: table[name] for name in by}
     if "singular" in table:
+        if "fit" in columns:
+            raise BootcoverError("breakdown: 'fit' is the breakdown by singular fits. Rename the column.")
         singular = [TRUTH.get(label(value).lower(), value == 1) for value in table["singular"].tolist()]
         columns["fit"] = pd.Series([FIT_GROUPS[value is True] for value in singular])
     datasets = group_rows(table, [dataset] if dataset else [])[0]

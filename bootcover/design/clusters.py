@@ -66,10 +66,11 @@ def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[Fi
     factors = [ids[column] for column in spec.columns]
     cluster, example = number_combinations([factor.codes for factor in factors])
     keys = [factor.codes[example] for factor in factors]
-    parts = [
-        [factor.labels[code] for code in key.tolist()] for factor, key in zip(factors, keys, strict=True)
-    ]
-    levels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
+    if len(factors) == 1:  # its labels are all in use, and in order
+        levels = pd.Index(factors[0].labels)
+    else:
+        parts = [np.array(factor.labels, object)[key] for factor, key in zip(factors, keys, strict=True)]
+        levels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
     if len(levels) < 2:
         raise BootcoverError(
             f"The grouping factor {spec.group!r} has only one cluster ({levels[0][:40]!r}). "

@@ -103,7 +103,10 @@ class Columns:
             elif isinstance(series.dtype, np.dtype) and series.dtype != object:
                 values = series.to_numpy().astype(float)
             else:
-                values = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
+                try:
+                    values = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
+                except OverflowError:  # an integer beyond floats; as text it reads as infinite
+                    values = self.factor_numbers(self.labelled(name), f"Column {name!r}")
             self._numbers[name] = values
         return self._numbers[name]
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from bootcover.design.expressions import require_known_functions
 from bootcover.design.limits import MAX_RANDOM_TERMS
+from bootcover.design.names import require_unicode
 from bootcover.design.syntax import Node, column_names, parse
 from bootcover.design.terms import Terms, expand
 from bootcover.errors import BootcoverError
@@ -52,6 +53,7 @@ def parse_dispersion(source: object) -> Terms:
 
 @lru_cache(maxsize=256)
 def _parse_formula(source: str) -> Formula:
+    require_unicode(source, "The formula")
     tree = parse(source) if source.strip() else None
     if tree is None or tree.tags != ("~",):
         raise BootcoverError(f"A formula has a response, one '~' and then its terms, as in {_EXAMPLE}.")
@@ -88,6 +90,7 @@ def _parse_formula(source: str) -> Formula:
 
 @lru_cache(maxsize=256)
 def _parse_dispersion(source: str) -> Terms:
+    require_unicode(source, "The dispersion formula")
     tree = parse(source)
     if tree.is_chain("~"):
         raise BootcoverError("The dispersion formula has no response. Write it as '~ sex'.")

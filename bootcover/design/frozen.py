@@ -12,7 +12,7 @@ from bootcover.design.arrays import Floats, Ints, RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
 from bootcover.design.columns import Columns, Mask
 from bootcover.design.expressions import Scope
-from bootcover.design.names import name_key
+from bootcover.design.names import listed_names, name_key
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification
 from bootcover.design.tables import Source, read_table
@@ -96,9 +96,7 @@ class Design:
     ) -> Rows:
         """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given."""
         spec = self._spec
-        by = [by] if isinstance(by, str) else list(by)
-        if not all(isinstance(name, str) for name in by):
-            raise BootcoverError(f"by must name columns, as text; it is {by!r}.")
+        by = listed_names(by, "by")
         scope = self._scope(newdata, spec.predictors, [self._spelling(name) for name in by], reading)
         columns = scope.columns
         for name in by:

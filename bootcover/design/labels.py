@@ -1,6 +1,7 @@
 """Values as text labels, so that equal values match whatever their dtypes; and the labels' order."""
 
 import datetime
+import itertools
 import numbers
 import re
 import unicodedata
@@ -8,12 +9,15 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from bootcover.design.arrays import Ints
-from bootcover.design.names import name_key
+from bootcover.design.names import name_key, require_unicode
 from bootcover.errors import BootcoverError, did_you_mean
 
 MISSING = -1
@@ -22,6 +26,7 @@ TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _DIGITS = re.compile(r"([0-9]+)")
+_MANY = 500  # labels, from which Arrow's work in bulk repays its start
 # Unicode's default collation, which R follows in English locales, puts these before digits and letters.
 _SIGNS = {ord(sign): rank for rank, sign in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
 
@@ -34,8 +39,8 @@ class Factor:
 
     def ordered_as(self, labels: Sequence[str]) -> "Factor":
         """The same values under another list of labels; those not in the list become MISSING."""
-        place = {name: index for index, name in enumerate(labels)}
-        recode = np.array([*(place.get(name, MISSING) for name in self.labels), MISSING])
+        place = dict(zip(labels, itertools.count()))
+        recode = np.array([*map(place.get, self.labels, itertools.repeat(MISSING)), MISSING])
         return replace(self, codes=recode[self.codes], labels=list(labels))
 
     def without_unused(self) -> "Factor":
@@ -52,7 +57,7 @@ def label(value: object) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, int | np.integer):
-        return str(value)
+        return str(Decimal(int(value)))  # str() alone refuses thousands of digits
     if isinstance(value, numbers.Real | Decimal):
         number = float(str(value) if isinstance(value, np.float32) else value)
         return str(int(number)) if number.is_integer() and abs(number) < 1e19 else f"{number:.15g}"
@@ -75,16 +80,38 @@ def factorize(values: pd.Series | np.ndarray) -> Factor:
             raise BootcoverError(
                 f"Column {name!r} holds lists or the like. Give each cell one value."
             ) from None
+    if (spelled := _spelled_already(distinct)) is not None:
+        return Factor(codes.astype(np.int64), spelled, declared)
     narrow = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")
     labels = [label(value) for value in (np.asarray(distinct, np.float32) if narrow else distinct.tolist())]
+    require_unicode("".join(labels), f"Column {getattr(values, 'name', '')!r}")
     factor = Factor(codes.astype(np.int64), labels, declared)
     spellings = dict.fromkeys(labels)
     spellings.pop("", None)
     return factor if len(spellings) == len(labels) else factor.ordered_as(list(spellings))
 
 
+def _spelled_already(distinct: Any) -> list[str] | None:
+    """The labels of whole numbers, or of many tidy texts, without work on each one."""
+    if distinct.dtype.kind in "iu":
+        return list(map(str, distinct.tolist()))
+    if len(distinct) > _MANY and getattr(distinct.dtype, "storage", "") == "pyarrow":
+        texts = pa.array(distinct)
+        is_text = pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type)
+        if is_text and not _any_match(texts, r"^$|^ | $|[^ -~]|\.0+$"):
+            return distinct.tolist()
+    return None
+
+
+def _any_match(texts: pa.Array, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
+
+
 def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
     """`north` beside `North` is probably a slip, but `Aa` beside `AA` is not, so both stay apart."""
+    plain = len(labels) > _MANY and not _any_match(texts := pa.array(labels), r"[^ -~]|  |\.$")
+    if plain and len(pc.unique(pc.ascii_lower(texts))) == len(labels):
+        return
     seen: dict[str, str] = {}
     for text in labels:
         twin = seen.setdefault(name_key(text).rstrip("."), text)

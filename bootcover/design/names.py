@@ -3,11 +3,31 @@
 import unicodedata
 from collections.abc import Sequence
 
+import pandas as pd
+
 from bootcover.errors import BootcoverError
 
 
 def name_key(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def listed_names(names: object, option: str) -> list[str]:
+    """An option that takes None, a column's name or several, as a list."""
+    given = [] if names is None else list(names) if isinstance(names, list | tuple | pd.Index) else [names]
+    if not all(isinstance(name, str) for name in given):
+        raise BootcoverError(f"{option} must be a column's name or a list of names, not {names!r}.")
+    return list(map(str, given))
+
+
+def require_unicode(text: str, what: str) -> None:
+    """Bytes that were decoded wrongly leave lone surrogates, which no file or terminal can take."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise BootcoverError(
+            f"{what} holds {text[error.start]!r}, which is no character. Read it again in its own encoding."
+        ) from None
 
 
 def respell(header: Sequence[object], wanted: Sequence[str], used: Sequence[str]) -> list[object]:

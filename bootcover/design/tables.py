@@ -8,25 +8,13 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from bootcover.design.names import respell
-from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.design.names import require_unicode, respell
+from bootcover.errors import BootcoverError, did_you_mean, require_choice
+from bootcover.files import table_format
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 _TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|all|overall", re.IGNORECASE)
-_OTHER_FORMATS = {
-    ".xls",
-    ".ods",
-    ".rds",
-    ".rda",
-    ".rdata",
-    ".sav",
-    ".dta",
-    ".sas7bdat",
-    ".json",
-    ".gz",
-    ".zip",
-}
 
 
 def read_table(
@@ -39,6 +27,7 @@ def read_table(
     encoding: str | None = None,
     dayfirst: bool | None = None,
     sheet: str | int | None = None,
+    **unknown: object,
 ) -> pd.DataFrame:
     """Read delimited text, .xlsx or .parquet, or take a DataFrame, which is never changed.
 
@@ -49,6 +38,8 @@ def read_table(
     columns, text, optional = (
         [names] if isinstance(names, str) else names for names in (columns, text, optional)
     )
+    for option in unknown:  # users' `reading` dictionaries arrive here
+        require_choice("reading option", option, ("decimal", "encoding", "dayfirst", "sheet"))
     if decimal not in (None, ".", ","):
         raise BootcoverError(f"decimal must be '.' or ',', not {decimal!r}.")
     if dayfirst not in (None, True, False):
@@ -59,7 +50,7 @@ def read_table(
     elif isinstance(source, str | os.PathLike):
         where, path = os.fspath(source), Path(os.path.expanduser(source))
         try:
-            if path.suffix.lower() in (".parquet", ".pq"):
+            if table_format(path) == "parquet":
                 table = _from_frame(_read_parquet(path), wanted, [*columns, *text])
             else:
                 table = _from_cells(path, wanted, columns, text, decimal, encoding, dayfirst, sheet)
@@ -83,12 +74,18 @@ def _from_frame(frame: pd.DataFrame, wanted: list[str], used: list[str]) -> pd.D
     if frame.columns.nlevels > 1:
         raise BootcoverError("The table has several levels of column names. Flatten them to one.")
     for name in frame.index.names:
-        if name in wanted and name not in frame.columns:
+        if isinstance(name, str) and name not in frame.columns:
             frame = frame.assign(**{name: frame.index.get_level_values(name)})
     header = frame.columns.tolist()
+    require_unicode("".join(map(str, header)), "A column's name")
     names = respell(header, wanted, used)
     table = frame.copy(deep=False) if names == header else frame.set_axis(names, axis="columns")
-    return table if table.columns.is_unique else table.loc[:, ~table.columns.duplicated()]
+    table = table if table.columns.is_unique else table.loc[:, ~table.columns.duplicated()]
+    # FITS and NetCDF readers give big-endian numbers, which pandas can hold but not sort or select.
+    dtypes = {name: dtype for name, dtype in table.dtypes.items() if getattr(dtype, "byteorder", "") == ">"}
+    return (
+        table.astype({name: dtype.newbyteorder("=") for name, dtype in dtypes.items()}) if dtypes else table
+    )
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:
@@ -113,12 +110,7 @@ def _from_cells(
 ) -> pd.DataFrame:
     from bootcover.design import cells, grids
 
-    suffix = path.suffix.lower()
-    if suffix in _OTHER_FORMATS:
-        raise BootcoverError(
-            f"{suffix} files are not supported. Save {path.name} as .csv, .xlsx or .parquet."
-        )
-    if suffix in (".xlsx", ".xlsm"):
+    if table_format(path) == "xlsx":
         grid = grids.read_workbook(path, wanted, sheet)
     else:
         grid = grids.read_delimited(path, wanted, encoding)

@@ -21,6 +21,8 @@ Clock = Literal["number", "day", "month", "category"]
 _QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
 _COUNTED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
 _PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?")  # 202012 is not 89 before 202101
+# Whole numbers further apart are a fine unit, such as seconds, in which rho could not be told from one.
+_WIDEST_COUNTED_GAP = 100
 _OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
 
 
@@ -52,14 +54,14 @@ class TimeGrid:
 
 
 def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
-    """The coarsest grid through the fitted times, each row's step, and the times' labels by step."""
+    """The grid through the fitted times, each row's step, and the times' labels by step."""
     declared = _times(node, scope)
     times = declared.without_unused()
     clock = _choose_clock(node, times)
     distinct = np.unique(_positions(node, times, clock, declared.labels))
     if len(distinct) < 2 or not np.isfinite(np.ptp(distinct)):
         raise BootcoverError(f"ar1() needs at least two finite times in {node.text!r}.")
-    step = 1.0 if clock == "category" else _common_step(distinct)
+    step = 1.0 if clock == "category" else _natural_step(clock, distinct)
     grid = TimeGrid(node, clock, declared.labels if clock == "category" else [], distinct[0], step)
     steps = grid.steps(scope)
     step_of = np.empty(len(times.labels), dtype=np.int64)
@@ -134,6 +136,14 @@ def _dates(node: Node, labels: list[str]) -> pd.DatetimeIndex | None:
 
 def _months(dates: pd.DatetimeIndex) -> Floats:
     return np.asarray(12 * dates.year + dates.month, dtype=float)
+
+
+def _natural_step(clock: Clock, times: Floats) -> float:
+    """A year that no cluster has is still a step, so 2000, 2002, 2004 lie on the grid of single years."""
+    step = _common_step(times)
+    if clock == "number" and not (times % 1).any() and step <= _WIDEST_COUNTED_GAP:
+        return 1.0
+    return 12.0 if clock == "month" and step % 12 == 0 else step
 
 
 def _common_step(times: Floats) -> float:

@@ -11,6 +11,7 @@ from bootcover.design.arrays import Ints
 from bootcover.design.cells import parse_dates
 from bootcover.design.columns import Columns
 from bootcover.design.labels import NUMBER, group_rows, label
+from bootcover.design.names import listed_names
 from bootcover.errors import BootcoverError
 
 Names = str | Sequence[str] | None
@@ -22,10 +23,7 @@ _NAMED = 5
 
 def column_names(design: Design, names: Names, option: str) -> list[str]:
     """The columns of the fitted data that an option names, as the data spell them."""
-    given = [] if names is None else list(names) if isinstance(names, list | tuple | pd.Index) else [names]
-    if not all(isinstance(name, str) for name in given):
-        raise BootcoverError(f"{option} must be a column's name or a list of names, not {names!r}.")
-    return list(dict.fromkeys(design.column(str(name)) for name in given))
+    return list(dict.fromkeys(map(design.column, listed_names(names, option))))
 
 
 def cluster_columns(design: Design, by: Names) -> list[str]:

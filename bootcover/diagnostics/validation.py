@@ -93,7 +93,7 @@ def validate(
     found = _joined([part for each in outcomes for part in each.intervals], split, methods)
     data = design.rows.table
     scored = with_ids(data[groups].iloc[found["row"]], found[_COLUMNS + _RANDOMISED])
-    coverage = score(scored, "observed", by=list(scored.columns[: len(groups)]))
+    coverage = score(scored, "observed", breakdown=list(scored.columns[: len(groups)]))
     assert coverage.intervals is not None
     ids = list(dict.fromkeys([*split.by, *groups]))
     intervals = with_ids(data[ids].iloc[found["row"]], coverage.intervals[[*_COLUMNS, "covered"]])

@@ -7,7 +7,6 @@ import numpy as np
 
 from bootcover.coverage.measures import mark_intervals, randomised_misses
 from bootcover.design.arrays import Floats
-from bootcover.design.limits import require_memory
 from bootcover.errors import BootcoverError, FitError, NotApplicableError
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.task import Forecast
@@ -15,7 +14,7 @@ from bootcover.model.fitted import Model
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream
 from bootcover.studies.scenarios import Scenario
-from bootcover.studies.setting import Aim, Setting
+from bootcover.studies.setting import Aim, Setting, require_room
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +54,7 @@ class Experiment:
             for level in spec.levels:
                 require_replicates(spec.n_boot, level)
             self.setting = Setting(spec, self._layout_stream)
-            n_units = sum(aim.fitted.n_units for aim in self.setting.aims)
-            require_memory(
-                16 * n_units * (spec.n_boot * len(spec.methods) + spec.n_truth), "one data set's draws"
-            )
+            require_room(spec, sum(aim.fitted.n_units for aim in self.setting.aims))
         except BootcoverError as error:
             raise BootcoverError(f"Scenario {scenario.name!r}: {error}") from None
 

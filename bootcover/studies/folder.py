@@ -57,6 +57,8 @@ _MANIFEST_KEYS = {"name", "seed", "study", "scenarios", "versions"}
 
 class Folder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise BootcoverError(f"A study's result or folder is needed, not a {type(path).__name__}.")
         self.path = Path(path)
         self._name = repr(str(path))
 

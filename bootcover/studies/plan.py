@@ -36,7 +36,7 @@ class StudyPlan:
                 "refits": table["n_refits"].map("{:,}".format),
                 "time on one core": table["seconds"].map(_duration),
                 "Monte Carlo error": table["coverage_se"].map(
-                    lambda error: f"under {100 * error:.2f} points"
+                    lambda error: f"under {100 * error:.2g} points"
                 ),
             }
         )

@@ -58,6 +58,8 @@ def checked(schema: type[Checked], settings: Settings, where: str = "", **contex
     )
     if fault["type"] == "value_error":
         message = str(fault["ctx"]["error"])
+    elif fault["type"] == "too_long":
+        message = f"it has {len(fault['input']):,} items; the limit is {fault['ctx']['max_length']:,}."
     elif fault["type"] == "missing":
         message = "this key is needed."
     else:

@@ -9,7 +9,9 @@ import pandas as pd
 from bootcover.coverage.groups import Groups
 from bootcover.design import Design, build_design
 from bootcover.design.arrays import Floats
+from bootcover.design.formula import parse_formula
 from bootcover.design.labels import factorize
+from bootcover.design.limits import require_memory
 from bootcover.errors import BootcoverError
 from bootcover.intervals.targets import Targets, build_targets
 from bootcover.model.fitting import Fitter
@@ -18,6 +20,8 @@ from bootcover.studies.layout import lay_out
 from bootcover.studies.parameters import true_parameters
 from bootcover.studies.schema import NEXT_PERIOD, ModelSpec, ScenarioSpec, TargetSpec
 from bootcover.studies.truth import Truth, Units
+
+_SLOW_ROWS = 100_000  # to set up, so a design that will not fit in memory is refused first
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +42,8 @@ class Setting:
             table, self._following = source.content, None
         else:
             table, self._following = lay_out(spec.design, stream)
+            if len(table) > _SLOW_ROWS:
+                require_room(spec, sum(_least_units(spec, target, table) for target in spec.targets))
 
         design = _design(
             spec.truth, table, "truth", response=spec.truth.data is not None, reading=self._reading
@@ -93,6 +99,22 @@ class Setting:
             source = self._following if target.newdata == NEXT_PERIOD else target.newdata.content
             rows = design.new_rows(source, by=by or (), reading=self._reading)
         return build_targets(design, rows, by=by, target=target.target, quantity=target.quantity)
+
+
+def require_room(spec: ScenarioSpec, n_units: int) -> None:
+    require_memory(16 * n_units * (spec.n_boot * len(spec.methods) + spec.n_truth), "one data set's draws")
+
+
+def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) -> int:
+    """A lower bound on a target's units, from the generated table alone."""
+    if target.newdata is not None:
+        return 1
+    if target.by == "row":
+        return len(table)
+    by = [target.by] if isinstance(target.by, str) else target.by
+    if by is None:
+        by = parse_formula(str(fitted_model(spec).formula)).random[0].columns
+    return max((table[name].nunique() for name in by if name in table), default=1)
 
 
 def fitted_model(spec: ScenarioSpec) -> ModelSpec:

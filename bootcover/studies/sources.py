@@ -23,7 +23,7 @@ class TableSource:
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> "TableSource":
         text = frame.to_csv(index=False, lineterminator="\n")
-        return cls(frame.copy(), hashlib.sha256(text.encode()).hexdigest())
+        return cls(frame.copy(), hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest())
 
     @classmethod
     def of_file(cls, path: Path) -> "TableSource":

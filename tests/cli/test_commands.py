@@ -73,6 +73,29 @@ def test_predict_prints_or_writes_the_same_intervals(bootcover, model):
     assert_same(portfolio, totals.aggregate().intervals())
 
 
+def test_intervals_per_row_say_which_row_and_cluster_they_are_for(bootcover):
+    fleets = bc.example("fleets")
+    fleets.assign(exposure=fleets.exposure.mask(fleets.index == 1)).to_csv("fleets.csv", index=False)
+    rows = pd.read_csv(io.StringIO(bootcover(f"predict {MODEL} --n-boot 39 --draws draws.csv").out))
+    assert rows.row.tolist() == [1, *range(3, 304)]
+    assert rows.fleet.tolist() == fleets.fleet.drop(1).tolist()
+    assert rows["size"].tolist() == pytest.approx(fleets.exposure.drop(1).tolist())
+    assert list(pd.read_csv("draws.csv"))[:2] == ["row 1", "row 3"]
+
+
+def test_score_breaks_coverage_down_as_validate_does(bootcover):
+    bootcover(f"predict {MODEL} --by fleet --by region --n-boot 39 --out totals.csv")
+    line = "score totals.csv fleets.csv --column claims --breakdown region"
+    assert "north" in bootcover(line).out
+    assert "north" not in bootcover(f"{line} --groups groups.csv").out
+    assert pd.read_csv("groups.csv").query("by == 'region'").n_intervals.sum() == 60
+
+
+def test_an_id_column_is_never_overwritten_by_the_level(bootcover):
+    bc.example("fleets").rename(columns={"region": "level"}).to_csv("fleets.csv", index=False)
+    assert "Rename" in bootcover(f"predict {MODEL} --by level --level 0.8 --n-boot 39", status=2).err
+
+
 def test_a_target_can_be_given_factor_by_factor(bootcover):
     assert bootcover(f"{PREDICT} --target fleet=new").out == bootcover(f"{PREDICT} --target new").out
 
@@ -131,6 +154,7 @@ def test_a_study_ends_with_its_page_and_a_shard_does_not(bootcover):
         (f"{PREDICT} --method normal --draws draws.csv", "draws"),
         (f"{PREDICT} --draws fleets_next.csv", "also an input"),
         (f"{PREDICT} --draws ./out.csv", "same file"),
+        (f"{PREDICT} --draws draws.xls", "not supported"),
         (f"{PREDICT} --plot totals.jpeg", ".png"),
         (f"{PREDICT} --plot absent/totals.png", "no folder"),
         ("fit fleets.csv", "--formula"),

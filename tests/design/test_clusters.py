@@ -1,6 +1,7 @@
 """Ids, units and AR(1) times."""
 
 import datetime
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import bootcover as bc
 from bootcover import BootcoverError
 from bootcover.design import build_design
 from bootcover.design.arrays import ABSENT
@@ -106,7 +108,8 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun"]
     [
         ([11, 8, 9], 13),
         (["11", "8", "9"], 13.0),
-        ([2006, 2000, 2002], 2010),
+        ([2003, 2000, 2001], 2005),
+        ([10800, 0, 3600], 18000),
         ([0.4, 0.1, 0.2], 0.6),
         ([2020.25, 2020, 2020.083], 2020.417),
         (pd.Categorical([11, 8, 9]), 13),
@@ -150,11 +153,46 @@ def test_times_that_are_refused(times, message):
 
 
 @pytest.mark.parametrize(
-    ("times", "new"), [([2000, 2002, 2004], 2005), (["2020-01-01", "2020-04-01", "2020-07-01"], "2020-08-01")]
+    ("times", "new"),
+    [([2000, 2002, 2004], 2004.5), (["2020-01-01", "2020-04-01", "2020-07-01"], "2020-08-01")],
 )
 def test_a_new_time_between_steps_is_refused(times, new):
     with pytest.raises(BootcoverError, match="not on the fitted times' grid"):
         ar1(times).new_rows(pd.DataFrame({"t": [new]}))
+
+
+@pytest.mark.parametrize("spell", [int, "{}-07-01".format])
+def test_a_year_that_no_cluster_has_is_still_a_step(spell):
+    built = ar1([spell(year) for year in (2000, 2002, 2004)])
+    assert built.rows.terms[0].step.tolist() == [0, 2, 4]
+    assert built.new_rows(pd.DataFrame({"t": [spell(2005)]})).terms[0].step.tolist() == [5]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_surveys_in_even_years_forecast_an_odd_year_by_the_positive_root(seed):
+    rng = np.random.default_rng(seed)
+    effects = rng.multivariate_normal(np.zeros(4), 0.6 ** abs(np.subtract.outer(range(4), range(4))), 40)
+    table = pd.DataFrame({"g": np.repeat(range(40), 8), "wave": np.tile(np.repeat(range(4), 2), 40)})
+    table = table.assign(y=effects[table.g, table.wave] + rng.normal(0, 0.5, 320), year=2000 + 2 * table.wave)
+    by_wave, by_year = (bc.fit(f"y ~ ar1(0 + factor({time}) | g)", table) for time in ("wave", "year"))
+    rho = by_wave.random[0].corr[0] ** 0.5
+    assert by_year.random[0].corr[0] == pytest.approx(rho, abs=1e-4)
+    rows = pd.DataFrame({"g": 0, "year": [2006, 2007]})
+    forecast = bc.predict(by_year, rows, method="plugin", n_boot=39, seed=1).intervals()["estimate"]
+    last, ahead = forecast - by_year.coef.iloc[0]
+    assert ahead == pytest.approx(rho * last, abs=1e-3)
+
+
+@pytest.mark.parametrize("odd", [[], ["A1"], ["a1."], [" a1", "7.0", "", "e\u0301"]])
+def test_many_ids_are_spelled_ordered_and_questioned_as_few_are(odd, recwarn):
+    found = []
+    for count in (20, 2000):
+        ids = pd.Series([*odd, *(f"a{number}" for number in range(count, 0, -1))], dtype="string[pyarrow]")
+        recwarn.clear()
+        built = build_design("y ~ (1 | g)", pd.DataFrame({"g": ids, "y": 1}), family="poisson")
+        levels = [level for level in built.terms[0].levels if not re.fullmatch(r"a\d{2,}", level)]
+        found.append((levels, built.n_dropped, len(recwarn)))
+    assert found[0] == found[1]
 
 
 def test_earlier_times_have_negative_steps():

@@ -35,6 +35,7 @@ def arrow(table):
 
 FORMS = {
     "plain": lambda table: table,
+    "big-endian": lambda table: table.astype({"y": ">f4", "x": ">f8", "g": ">f8"}),
     "nullable": lambda table: table.convert_dtypes(),
     "arrow": arrow,
     "arrow dictionary": lambda table: arrow(table.astype({"f": "category", "g": "category"})),
@@ -147,3 +148,30 @@ def test_columns_that_differ_only_in_case_are_not_confused():
         built.new_rows(pd.DataFrame({"X": [1.0]}))
     with pytest.raises(BootcoverError, match="More than one column could be 'x'"):
         design(pd.concat([TABLE, TABLE.x], axis=1))
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("y", 10**400, "'y' is inf in row 3"),
+        ("x", -(10**5000), "is -inf in row 3"),
+        ("f", "a\udc80", "'f' holds .* no character"),
+        ("g", "a\udc80", "'g' holds .* no character"),
+    ],
+    ids=["response", "covariate", "factor", "id"],
+)
+def test_values_that_no_float_or_file_can_hold_are_named(column, value, message):
+    table = TABLE.astype({column: object})
+    table.loc[2, column] = value
+    with pytest.raises(BootcoverError, match=message):
+        design(table)
+
+
+def test_an_index_level_that_the_formula_does_not_use_is_still_a_column():
+    built = design(TABLE.set_index(["day", "b"]), "x")
+    assert built.rows.table[built.column("day")].tolist() == TABLE["day"].tolist()
+
+
+def test_an_unknown_reading_option_is_named():
+    with pytest.raises(BootcoverError, match="Did you mean 'decimal'"):
+        build_design("y ~ (1 | g)", TABLE, family="poisson", reading={"decimals": ","})

@@ -76,7 +76,7 @@ def test_bands_fill_between_their_limits():
 
 def test_coverage_is_drawn_overall_and_by_group():
     intervals = pd.DataFrame({"lower": 0, "upper": 1, "size": [1, 1, 20, 20], "region": ["a", "a", "a", "b"]})
-    (ax,) = bc.plot(bc.score(intervals, np.array([5, 1, 1, 1]), by="region")).axes
+    (ax,) = bc.plot(bc.score(intervals, np.array([5, 1, 1, 1]), breakdown="region")).axes
     names = [label.get_text() for label in ax.get_yticklabels()]
     dots = labelled(ax, "covered, with 95% limits")[0].lines[0]
     assert {names[y]: x for x, y in zip(*dots.get_data(), strict=True)} == pytest.approx(

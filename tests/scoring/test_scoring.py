@@ -39,7 +39,7 @@ def test_one_data_set_gets_wilson_limits_and_says_what_they_assume(intervals):
 
 def test_breakdowns_by_size_column_and_singular_fit(intervals):
     table = intervals.assign(region=["b10", "b2", None, "b2"], singular=[True, False, False, False])
-    result = bc.score(table, OBSERVED, by="region")
+    result = bc.score(table, OBSERVED, breakdown="region")
     found = {by: result.by(by)[["group", "coverage"]].values.tolist() for by in ("size", "region", "fit")}
     assert found["size"] == [["8 to <16", 0.5], ["16 to <32", 1], ["32 to <64", 0]]
     assert found["region"] == [["b2", 0.5], ["b10", 0], ["(missing)", 1]]
@@ -141,7 +141,7 @@ def test_a_prediction_is_scored_with_ties_randomised():
         ({"level": 95}, OBSERVED, {}, "such as 0.95"),
         ({"level": 0.8}, OBSERVED, {"level": 0.9}, "have another"),
         ({}, OBSERVED, {"level": 95}, "such as 0.95"),
-        ({}, OBSERVED, {"by": "flet"}, "Did you mean 'fleet'"),
+        ({}, OBSERVED, {"breakdown": "flet"}, "Did you mean 'fleet'"),
     ],
 )
 def test_mistakes_are_named(intervals, change, observed, options, message):
@@ -153,3 +153,54 @@ def test_labels_stay_text_in_a_notebook(intervals):
     page = bc.score(intervals.assign(method="<b>&"), OBSERVED)._repr_html_()
     assert "&lt;b&gt;&amp;" in page
     assert "<b>" not in page
+
+
+@pytest.mark.parametrize("column", ["size", "observed"])
+def test_an_ambiguous_number_is_refused_in_every_column_that_is_used(tmp_path, column):
+    cells = {"lower": "1000", "upper": "2000", "size": "10", "observed": "1250", column: "1.250"}
+    path = tmp_path / "intervals.csv"
+    path.write_text(f"fleet;{';'.join(cells)}\na;{';'.join(cells.values())}\n")
+    with pytest.raises(bc.BootcoverError, match=f"'{column}' holds '1.250', which is ambiguous"):
+        bc.score(path, "observed")
+    assert bc.score(path, "observed", reading={"decimal": ","}).intervals[column].tolist() == [1250]
+
+
+def test_an_ambiguous_observed_total_is_refused_when_its_column_is_not_named(tmp_path, intervals):
+    (path := tmp_path / "totals.csv").write_text("fleet;claims\n007;1.250\n7;3\nNA;4\n=x;5\n")
+    with pytest.raises(bc.BootcoverError, match="ambiguous"):
+        bc.score(intervals, path)
+
+
+def test_dates_match_after_a_spreadsheet_has_respelled_them(tmp_path):
+    table = pd.DataFrame({"day": pd.to_datetime(["2020-03-04", "2020-04-03"]), "lower": 0, "upper": 5})
+    (path := tmp_path / "totals.csv").write_text("day,claims\n03/04/2020,1\n04/03/2020,2\n")
+    with pytest.raises(bc.BootcoverError, match="ambiguous date"):
+        bc.score(table, path)
+    assert bc.score(table, path, reading={"dayfirst": True}).intervals["observed"].tolist() == [2, 1]
+
+
+def test_tables_without_shared_ids_pair_in_order_only_if_their_indexes_allow(intervals):
+    observed = pd.DataFrame({"claims": OBSERVED})
+    assert "paired in order" in str(bc.score(intervals, observed))
+    with pytest.raises(bc.BootcoverError, match="different orders"):
+        bc.score(intervals[::-1], observed)
+
+
+def test_a_population_interval_is_known_in_any_letter_case(intervals):
+    with pytest.raises(bc.BootcoverError, match="is for a mean"):
+        bc.score(intervals.assign(target="Population"), OBSERVED)
+
+
+def test_a_predictions_table_keeps_its_level_and_quantity_and_fitted_totals_are_labelled():
+    fleets = bc.example("fleets")
+    model = bc.fit("claims ~ offset(log(exposure)) + (1 | fleet)", fleets, family="poisson")
+    totals, means = (bc.predict(model, by="fleet", quantity=q, n_boot=39, seed=1) for q in ("total", "mean"))
+    scored = bc.score(totals.intervals(0.8), fleets, column="claims")
+    assert scored.table["level"].tolist() == [0.8] and "taken to be" not in str(scored)
+    assert "taken to be 95%" in str(bc.score(pd.DataFrame({"lower": [0], "upper": [1]}), [1]))
+    with pytest.raises(bc.BootcoverError, match="is for a mean"):
+        bc.score(means.intervals(0.8), fleets, column="claims")
+    assert "optimistic" in str(bc.score(totals, fleets, column="claims"))
+    assert "optimistic" not in str(bc.score(totals, totals.observed + 1))
+    grand = bc.score(totals.aggregate(), fleets, column="claims")
+    assert grand.intervals["observed"].tolist() == [fleets["claims"].sum()]

@@ -129,3 +129,11 @@ def test_shipped_examples_run(name):
     table = run(name, n_datasets=2, n_boot=39).table
     assert (table["n_datasets"] == 2).all()
     assert table["coverage"].between(0, 1).all()
+
+
+def test_a_design_too_large_for_memory_is_refused_before_it_is_built(monkeypatch):
+    monkeypatch.setattr("bootcover.studies.setting.build_design", None)
+    truth = {"formula": "y ~ (1 | g)", "family": "poisson", "coef": {"intercept": 0}, "sd": {"g": 1}}
+    study = bc.Study(design={"clusters": {"g": 200_000}}, truth=truth, n_boot=10**7)
+    with pytest.raises(bc.BootcoverError, match="draws would need"):
+        bc.run_study(study, dry_run=True)
