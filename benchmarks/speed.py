@@ -18,13 +18,14 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS",
 
 
 def main() -> None:
-    from timings import commands, peers, predictions, refits, scaling
+    from timings import commands, floor, peers, predictions, refits, scaling
     from timings.workloads import Bench
 
     sections = {
         "refits": refits.standard,
         "unseen": refits.unseen,
         "optimum": refits.optimum,
+        "floor": floor.against_exp_and_log,
         "fit": refits.single_fits,
         "predict": predictions.predict,
         "workers": predictions.workers,

@@ -6,6 +6,7 @@ from bootcover.design.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.model.fitted import Model
 from bootcover.model.uncertainty import UnitErrors
+from bootcover.resampling.blocks import split_replicates
 
 _NODES = (8, 5)  # forty, laid out to fill the lanes
 
@@ -40,6 +41,8 @@ def _by_quadrature(model: Model, units: Units) -> Floats:
     shares = np.exp(heights - heights.max(axis=0))
     shares /= shares.sum(axis=0)
     own, means = np.minimum(placement.effect[0], n_effects - 1), np.zeros(len(units.rows))
-    for effects, share in zip(found.effects.reshape(len(nodes), 1, -1), shares, strict=True):
-        means += share[own] * units.means(model.state, placement.extend(model.state, effects))[0]
+    effects = found.effects.reshape(len(nodes), -1)
+    for block in split_replicates(len(nodes), len(units.rows)):
+        at_nodes = units.means(model.state, placement.extend(model.state, effects[block]))
+        means += np.einsum("kr,kr->r", shares[block].take(own, axis=1), at_nodes)
     return means

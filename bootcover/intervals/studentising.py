@@ -53,9 +53,7 @@ def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Pre
 def _per_mean(units: Units, psi: Floats) -> Floats:
     """The slope of psi in each row's mean."""
     slope = units.family.mean_slope(psi, units.family.inverse_link(psi))
-    per_mean = units.spread(1 / np.maximum(slope, 1e-300))
-    per_mean *= units.weights
-    return per_mean
+    return units.weighted(1 / np.maximum(slope, 1e-300))
 
 
 def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:

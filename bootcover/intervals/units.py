@@ -50,6 +50,12 @@ class Units:
             return self.sum(values * self.weights)
         return self.sum(values) * self._equal_weights
 
+    def weighted(self, values: Floats) -> Floats:
+        """Each unit's value, shared among its rows by their trials."""
+        if self._equal_weights is None:
+            return self.spread(values) * self.weights
+        return self.spread(values * self._equal_weights)
+
     def largest(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self._starts, axis=-1)
 

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -10,9 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-from llvmlite.binding import parse_assembly
-from numba.core.caching import FunctionCache
-from numba.core.codegen import JITCodeLibrary
+from llvmlite.binding import get_host_cpu_name, parse_assembly
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -40,8 +41,10 @@ def entry_point(function: Function) -> Function:
     """A kernel that Python calls. It releases the GIL, and is cached on disk where that is possible."""
     compiled = _compiled(function, nogil=True)
     if not INTERPRETED and not os.environ.get("BOOTCOVER_NO_CACHE"):
-        with contextlib.suppress(RuntimeError):  # no writable cache folder: compile in each process
-            compiled._cache = _SourceKeyedCache(function)
+        try:
+            compiled._cache = _KernelCache(function)
+        except RuntimeError:  # no writable folder
+            compiled._cache = _NoCache()
     return compiled
 
 
@@ -71,25 +74,45 @@ class _LinkOnly(Compiler):
         return super().compile_extra(function)
 
 
-class _SourceKeyedCache(FunctionCache):
-    """numba watches only a function's own file, so key its cache on every kernel's source."""
+class _FingerprintedFiles(CompileResultCacheImpl):
+    def get_filename_base(self, *names: Any) -> str:
+        return f"{super().get_filename_base(*names)}-{_fingerprint()}"
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _source_digest())
+
+class _KernelCache(FunctionCache):
+    """numba's cache, with each build under its own file name. A cache that fails only costs time."""
+
+    _impl_class = _FingerprintedFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        loaded = super().load_overload(signature, context)
+        try:
+            loaded = super().load_overload(signature, context)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            loaded = None
+            with contextlib.suppress(OSError):
+                self.flush()
         if loaded is None:
-            _announce_compiling()
+            _announce_compiling("later runs skip this")
         return loaded
 
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(signature, compiled)
+
+
+class _NoCache(NullCache):
+    def load_overload(self, signature: Any, context: Any) -> None:
+        _announce_compiling("set NUMBA_CACHE_DIR to a writable folder to keep the result")
+
 
 @cache
-def _source_digest() -> str:
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+def _fingerprint() -> str:
+    """numba watches only a function's own file, and lets different processors share a file name."""
+    sources = [path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))]
+    machine = f"{numba.__version__} {get_host_cpu_name()} {get_host_cpu_features()}"
+    return hashlib.sha256(b"".join(sources) + machine.encode()).hexdigest()[:16]
 
 
 @cache
-def _announce_compiling() -> None:
-    print("bootcover: compiling for this machine; later runs skip this.", file=sys.stderr, flush=True)
+def _announce_compiling(advice: str) -> None:
+    print(f"bootcover: compiling for this machine; {advice}.", file=sys.stderr, flush=True)

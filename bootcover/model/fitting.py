@@ -23,6 +23,7 @@ from bootcover.model.simulation import Simulator
 MAX_QUADRATURE = 100
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
 _LARGEST_LOG_SHAPE = 21.0  # likewise, for a gamma model's coefficient of variation
+_RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 
 
 class Fitter:
@@ -78,11 +79,8 @@ class Fitter:
                 "Look for separation or for more random effects than the data can support."
             )
         model = Model(self, y, fits.state, float(fits.loglik[0]))
-        if self.family.name == "binomial" and model.loglik > -1e-4:
-            raise BootcoverError(
-                f"Complete separation: the covariates predict {self.design.response!r} exactly, so the "
-                "coefficients are infinite. Drop or coarsen the covariate that does it."
-            )
+        if self.family.name == "binomial":
+            self._require_overlap(model)
         return model
 
     def at(
@@ -106,6 +104,22 @@ class Fitter:
         constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
         if constant and not self.family.is_discrete and not self.design.known_variance:
             raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")
+
+    def _require_overlap(self, model: Model) -> None:
+        name, rows, coordinates = self.design.response, self.design.rows, self.problem.coordinates
+        if model.loglik > -1e-4:
+            raise BootcoverError(
+                f"Complete separation: the covariates predict {name!r} exactly, so the coefficients are "
+                "infinite. Drop or coarsen the covariate that does it."
+            )
+        for index, (term, own) in enumerate(zip(self.design.terms, rows.terms, strict=True)):
+            if np.abs(coordinates.root(model.state.point, index)).max() > _RUNAWAY_SD:
+                successes, trials = np.bincount(own.cluster, model.y), np.bincount(own.cluster, rows.trials)
+                if not np.any((successes > 0) & (successes < trials)):
+                    raise BootcoverError(
+                        f"Complete separation: {name!r} never varies within a cluster of {term.group!r}, so "
+                        "their sd is infinite. Model it with one row per cluster and no such random effect."
+                    )
 
     def _require_residuals(self, y: Floats, state: State) -> None:
         coordinates = self.problem.coordinates

@@ -42,7 +42,8 @@ def build_layout(
         c.dispersion(observed),
         np.sqrt(observed.precision),
     )
-    require_memory(8 * n * len(z) * (3 * len(z) + 16) + 64 * effects.count * x.shape[1], "This model")
+    scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.n_parameters**2)
+    require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
     if gaussian:
         rows = compress(x * scale[:, None], z * scale, effects.touched, dispersion)
     else:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bootcover.design.arrays import Ints
+from bootcover.design.limits import require_memory
 from bootcover.errors import BootcoverError
 from bootcover.kernels.cholesky import trace_fill
 
@@ -30,6 +31,7 @@ def factor_pattern(touched: Ints, previous: Ints) -> dict[str, Ints]:
             f"The crossed factors are too large: apart from the largest, they may have about "
             f"{MAX_CROSSED_EFFECTS:,} effects between them. Merge rare levels, or drop a factor."
         )
+    require_memory(200 * int(counts.sum()), "The factor of these random effects")
     column_start = np.concatenate([[0], np.cumsum(counts)])
     entry_column = np.repeat(np.arange(n), counts)
     entry_row = entry_column.copy()

@@ -20,7 +20,7 @@ from bootcover.model.layout import build_layout
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
 _NO_PENALTY = Penalty(floor=0, pull=0, ridge=0)
-# The boundary-avoiding penalty; docs/methods.md gives the reasons for these constants.
+# The boundary-avoiding penalty; docs/pivot.md gives the reasons for these constants.
 _PENALTY = Penalty(floor=1, pull=1 / 4, ridge=1 / 4**2)
 _GAUSSIAN_PENALTY = Penalty(floor=1, pull=1e-3, ridge=0)
 
@@ -30,7 +30,7 @@ class Fits:
     state: State
     loglik: Floats  # less the penalty, if there was one
     failure: Ints  # an index into FAILURE_CAUSES; zero is success
-    evaluations: Floats
+    evaluations: Floats  # of the objective, until the last of eight lanes had finished
 
     def __getitem__(self, replicates: Any) -> "Fits":
         return Fits(*(values[replicates] for values in vars(self).values()))
@@ -148,10 +148,6 @@ class Problem:
         inputs = (self.penalty(penalised), y, centres, points, table(near))
         self.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
         return self._fits(points, beta + removed, modes, outcome), gradient
-
-    def objective(self, points: Floats, y: Floats, penalised: bool = False) -> tuple[Floats, Floats]:
-        fits, gradient = self.evaluate(points, y, penalised)
-        return -fits.loglik, gradient
 
     def hessians(self, state: State, y: Floats, penalised: bool, central: bool = True) -> Floats:
         """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""

@@ -95,10 +95,22 @@ def _dispersion(model: "Model") -> list[str]:
     return ["Log residual sd:", *_aligned([[str(name), f"{value:.5g}"] for name, value in coef.items()], 1)]
 
 
+def _is_flat(model: "Model") -> bool:
+    c = model.problem.coordinates
+    thetas = slice(c.first_theta, c.first_dispersion)
+    scale = 1 + np.abs(model.state.point[0, thetas])
+    return np.linalg.eigvalsh(model.estimate.hessian[0, thetas, thetas] * np.outer(scale, scale))[0] < 1e-3
+
+
 def _notes(model: "Model") -> list[str]:
     notes = [
         f"Singular: {'yes (a variance is zero, or a correlation is 1 or -1)' if model.singular else 'no'}"
     ]
+    if not model.singular and _is_flat(model):
+        notes.append(
+            "Not identified: other variances fit these data just as well, so those above are arbitrary. "
+            "Look for a term that repeats another, or a fixed effect for the grouping factor."
+        )
     if model.design.aliased:
         notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")
     if count := model.separated_rows.sum():

@@ -185,6 +185,10 @@ HARD = {
 @pytest.mark.parametrize("case", [COUNTS, TRIALS], ids=["poisson", "binomial"])
 def test_hard_data_give_finite_intervals_or_a_named_cause(case, response):
     table = case.table.assign(y=HARD[response](case.table))
+    if case is TRIALS and response == "all or nothing by cluster":
+        with pytest.raises(bc.BootcoverError, match="never varies within a cluster"):
+            case.fit(table)
+        return
     model, new = case.fit(table), pd.concat([table, table.assign(g=100 + table["g"])])
     for method in sorted(set(METHOD_NAMES) - {"oracle"}):
         rows = {"fixed": table, "conformal": new[len(table) :]}.get(method, new)

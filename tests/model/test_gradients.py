@@ -12,9 +12,10 @@ def assert_gradients_match(model):
     point = centre + np.random.default_rng(0).uniform(-0.1, 0.1, len(centre))
     points = point + STEP * np.concatenate([k * np.eye(len(point)) for k in (-2, -1, 1, 2)])
     for penalised in (False, True):
-        values, gradients = model.fitter.problem.objective(
+        fits, gradients = model.fitter.problem.evaluate(
             np.vstack([point, points]), model.y, penalised=penalised
         )
+        values = -fits.loglik
         numerical = np.array([1, -8, 8, -1]) @ values[1:].reshape(4, -1) / (12 * STEP)
         assert np.abs(numerical).max() > 1e-3
         np.testing.assert_allclose(gradients[0], numerical, rtol=1e-4, atol=1e-4)
