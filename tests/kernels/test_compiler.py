@@ -75,7 +75,7 @@ def test_a_read_only_install_shares_the_users_cache_or_goes_without(install, tmp
     later = finish(install, start(install, home, "fit"))
 
     assert all(rival["compiled"] > 0 and rival["notes"] == 1 for rival in rivals)
-    assert homeless["compiled"] == 2
+    assert (homeless["compiled"], homeless["notes"]) == (2, 1)
     assert (later["compiled"], later["notes"]) == (0, 0)
     expected = bc.fit(FORMULA, bc.example("salamanders")).loglik
     assert [run["loglik"] for run in (*rivals, homeless, later)] == pytest.approx([expected] * 4, abs=1e-9)
@@ -86,6 +86,13 @@ def test_editing_any_kernel_file_leaves_the_cache_behind(install, tmp_path):
     with (install / "kernels" / "quadrature.py").open("a") as source:  # not the entry point's own file
         source.write("# edited\n")
     assert finish(install, start(install, tmp_path))["compiled"] == 1
+
+
+def test_a_damaged_cache_only_costs_time(install, tmp_path):
+    finish(install, start(install, tmp_path))
+    (machine_code,) = tmp_path.rglob("*.nbc")
+    machine_code.write_bytes(machine_code.read_bytes()[:100])
+    assert [finish(install, start(install, tmp_path))["compiled"] for _ in range(2)] == [1, 0]
 
 
 def test_the_cache_can_be_switched_off(install, tmp_path):
