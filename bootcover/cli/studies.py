@@ -1,5 +1,6 @@
 """The commands that run a coverage study and read its results."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -74,8 +75,14 @@ def replay(folder: str, dataset: int, scenario: str | None, out: str | None) -> 
       bootcover replay results --dataset 17 --out dataset-17.csv
     """
     from bootcover import studies
+    from bootcover.files import require_output
+    from bootcover.studies.folder import TABLES
 
     replayed = studies.replay(folder, dataset, scenario=scenario)
+    if out is not None:
+        require_output(
+            out, inputs=[*replayed.inputs, *(Path(folder, name) for name in (*TABLES, "manifest.json"))]
+        )
     summary = str(replayed)
     save({out: replayed.table})
     click.echo(summary)

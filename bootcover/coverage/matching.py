@@ -121,6 +121,12 @@ def _from_table(
 ) -> tuple[Floats, list[str]]:
     values = numbers(table, column)
     wanted, given = _keys(intervals, table, shared, dayfirst)
+    ids = [name for name in id_columns(intervals, column) if name != "row"]
+    if not shared and ids and (labels := id_columns(table, column)):
+        raise BootcoverError(
+            f"The intervals have the id {ids[0]!r}, and the observed values have no such column. "
+            f"Name it alike in both.{did_you_mean(ids[0], labels)}"
+        )
     if not shared and _is_shuffled(intervals.index, table.index):
         raise BootcoverError(
             "The intervals and the observed values share no id column, and their indexes are in different "

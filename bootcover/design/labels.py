@@ -134,16 +134,32 @@ def r_order(labels: Sequence[str]) -> list[str]:
 
 def natural_order(labels: Sequence[str]) -> list[str]:
     """Numbers by value; other text with its digits read as numbers, so that "a2" is before "a10"."""
+    return [labels[place] for place in _natural_places(labels).tolist()]
+
+
+def _natural_places(labels: Sequence[str]) -> Ints:
+    keys: list[float] | list[str]
     if all(map(NUMBER.fullmatch, labels)):
-        return sorted(sorted(labels), key=float)
-    return sorted(sorted(labels), key=lambda text: _DIGITS.sub(lambda run: run[0].zfill(24), text.casefold()))
+        keys = list(map(float, labels))
+    else:
+        keys = [_DIGITS.sub(lambda run: run[0].zfill(24), text.casefold()) for text in labels]
+    table = pa.table({"key": keys, "text": labels})
+    return np.asarray(pc.sort_indices(table, [("key", "ascending"), ("text", "ascending")]), np.int64)
 
 
 def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
     """A column of ids, with its labels in natural order, or in their own if they are ordered categories."""
     factor = factor.without_unused()
     in_order = values.dtype.kind in "biufmM" or getattr(values.dtype, "ordered", False)
-    return factor if in_order else factor.ordered_as(natural_order(factor.labels))
+    if in_order:
+        return factor
+    places = _natural_places(factor.labels)
+    recode = np.full(len(places) + 1, MISSING)
+    recode[places] = np.arange(len(places))
+    # Arrow makes the strings afresh and in order, so that later passes over them stay in the cache.
+    return replace(
+        factor, codes=recode[factor.codes], labels=pa.array(factor.labels).take(places).to_pylist()
+    )
 
 
 def number_combinations(codes: Sequence[Ints]) -> tuple[Ints, Ints]:

@@ -29,6 +29,8 @@ def write_report(study: StudyResult | PathLike, *, out: PathLike | None = None) 
     `study` is a result or its folder. Returns the page's path.
     """
     result = study if isinstance(study, StudyResult) else load_result(study)
+    if out is None and result.is_temporary:
+        raise BootcoverError("The study's folder is temporary, and the report would go with it. Give `out`.")
     files: dict[str, str | bytes] = {}
     sections = [_section(result, name, files) for name in KINDS]
     tables = study_tables(result)

@@ -4,6 +4,9 @@ import io
 import json
 import os
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -61,6 +64,15 @@ class Folder:
             raise BootcoverError(f"A study's result or folder is needed, not a {type(path).__name__}.")
         self.path = Path(path)
         self._name = repr(str(path))
+        self.is_temporary = False
+
+    @classmethod
+    def temporary(cls) -> "Folder":
+        """A folder that lasts as long as this object."""
+        folder = cls(tempfile.mkdtemp(prefix="bootcover-"))
+        folder.is_temporary = True
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+        return folder
 
     def read_manifest(self) -> Manifest | None:
         """None if no study has started here. A folder with others' files under our names is refused."""

@@ -3,6 +3,7 @@
 import os
 from functools import cached_property
 from numbers import Integral
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from bootcover.studies.experiment import Experiment, Scored
 from bootcover.studies.folder import Folder
 from bootcover.studies.manifest import require_same_study
 from bootcover.studies.result import StudyResult, load_result
+from bootcover.studies.sources import TableSource
 from bootcover.studies.study import Study, as_study
 
 INTERVAL_COLUMNS = ["method", "target", "level", "unit", "size", "lower", "upper", "coverage"]
@@ -38,6 +40,14 @@ class Replay:
         self.truth: dict[str, Floats] = {
             aim.name: truth for aim, truth in zip(aims, self._data.truths, strict=True)
         }
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files of the tables that the scenario reads."""
+        spec = self._experiment.spec
+        sources = [spec.truth.data, spec.design.table, *(target.newdata for target in spec.targets)]
+        contents = [source.content for source in sources if isinstance(source, TableSource)]
+        return [content for content in contents if isinstance(content, Path)]
 
     @cached_property
     def model(self) -> Model:

@@ -21,7 +21,7 @@ class StudyResult:
     """What a folder held when it was opened. Tables are computed from its checkpoints on first use."""
 
     def __init__(self, folder: Folder, manifest: Manifest) -> None:
-        self.folder, self.manifest = folder.path, manifest
+        self.folder, self.manifest, self.is_temporary = folder.path, manifest, folder.is_temporary
         self.name: str = manifest["name"]
         self.seed: int = manifest["seed"]
         self._folder, self._entries = folder, manifest["scenarios"]

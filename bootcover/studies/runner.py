@@ -2,11 +2,8 @@
 
 import os
 import re
-import shutil
 import signal
-import tempfile
 import threading
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -60,9 +57,7 @@ def run_study(
     if out is None and shard is not None:
         raise BootcoverError("Shards need a folder to share. Give `out`.")
 
-    folder = Folder(tempfile.mkdtemp(prefix="bootcover-") if out is None else out)
-    if out is None:
-        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+    folder = Folder.temporary() if out is None else Folder(out)
     with _stopping_cleanly():
         manifest = _prepare(folder, study, part[1])
         with folder.locked("shard-{}-of-{}".format(*part), wait=False):

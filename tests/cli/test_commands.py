@@ -174,6 +174,14 @@ def test_a_mistake_is_one_line_and_changes_no_file(bootcover, folder, line, name
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_replay_writes_over_neither_a_studys_table_nor_its_results(bootcover):
+    truth = f'formula = "{FORMULA}"\nfamily = "poisson"\ndata = "fleets.csv"'
+    Path("own.toml").write_text(f"[truth]\n{truth}")
+    bc.run_study("own.toml", out="results", n_datasets=1, n_boot=39, n_jobs=1)
+    for path in ("fleets.csv", "results/coverage.csv"):
+        assert "also an input" in bootcover(f"replay results --dataset 0 --out {path}", status=2).err
+
+
 def examples_in(text):
     return [
         line.strip().removeprefix("bootcover ")

@@ -35,7 +35,6 @@ def arrow(table):
 
 FORMS = {
     "plain": lambda table: table,
-    "big-endian": lambda table: table.astype({"y": ">f4", "x": ">f8", "g": ">f8"}),
     "nullable": lambda table: table.convert_dtypes(),
     "arrow": arrow,
     "arrow dictionary": lambda table: arrow(table.astype({"f": "category", "g": "category"})),
@@ -170,6 +169,14 @@ def test_values_that_no_float_or_file_can_hold_are_named(column, value, message)
 def test_an_index_level_that_the_formula_does_not_use_is_still_a_column():
     built = design(TABLE.set_index(["day", "b"]), "x")
     assert built.rows.table[built.column("day")].tolist() == TABLE["day"].tolist()
+
+
+def test_big_endian_columns_give_the_same_design():
+    table = TABLE.assign(x=TABLE["x"].mask(TABLE.index == 3))
+    built, expected = design(table.astype({"y": ">i4", "x": ">f8", "g": ">i2"})), design(table)
+    np.testing.assert_array_equal(built.y, expected.y)
+    np.testing.assert_array_equal(built.rows.x, expected.rows.x)
+    np.testing.assert_array_equal(built.rows.terms[0].cluster, expected.rows.terms[0].cluster)
 
 
 def test_an_unknown_reading_option_is_named():

@@ -83,3 +83,8 @@ def test_a_missing_shard_is_named_and_an_earlier_report_is_cleared(settings, fol
     assert "shards, of 3: 1, 3." in page
     assert not (tmp_path / "report/figures/coverage-1.png").exists()
     assert (tmp_path / "report/figures/mine.png").exists()
+
+
+def test_a_report_is_never_left_in_a_folder_that_will_vanish():
+    with pytest.raises(bc.BootcoverError, match="temporary"):
+        bc.write_report(bc.run_study(n_datasets=1, n_boot=39, n_jobs=1))

@@ -184,6 +184,8 @@ def test_tables_without_shared_ids_pair_in_order_only_if_their_indexes_allow(int
     assert "paired in order" in str(bc.score(intervals, observed))
     with pytest.raises(bc.BootcoverError, match="different orders"):
         bc.score(intervals[::-1], observed)
+    with pytest.raises(bc.BootcoverError, match="Did you mean 'fleet_id'"):
+        bc.score(intervals, observed.assign(fleet_id=intervals["fleet"][::-1].to_numpy()))
 
 
 def test_a_population_interval_is_known_in_any_letter_case(intervals):
