@@ -24,6 +24,7 @@ def main() -> None:
     sections = {
         "refits": refits.standard,
         "unseen": refits.unseen,
+        "crossed": refits.widely_crossed,
         "optimum": refits.optimum,
         "floor": floor.against_exp_and_log,
         "fit": refits.single_fits,

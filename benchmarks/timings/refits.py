@@ -10,7 +10,7 @@ from bootcover.design.arrays import Floats
 from timings.lme4 import run_lme4
 from timings.measure import print_mean_ratio, print_table, seconds
 from timings.peers import Run, run_peers
-from timings.workloads import STANDARD, UNSEEN, Bench, Workload
+from timings.workloads import STANDARD, UNSEEN, WIDELY_CROSSED, Bench, Workload
 
 BUDGET = 0.4  # CPU seconds for each setting of each peer
 ONE_INTERCEPT = ("tanks", "cbpp", "contraception", "fleets")
@@ -46,7 +46,7 @@ def _report(caption: str, rows: list[dict[str, Any]]) -> dict[str, float]:
 def _refits(bench: Bench, workloads: dict[str, Workload], with_lme4: bool) -> dict[str, float]:
     measured, jobs = {}, {}
     for name, workload, model in bench.each(workloads):
-        responses = bc.simulate(model, int(np.clip(1_000_000 // len(model.y), 96, 2000)), seed=1)
+        responses = bc.simulate(model, 8 * int(np.clip(250_000 // len(model.y), 1, 250)), seed=1)
         refit = partial(bc.refit, model, responses, n_jobs=1)
         ours = seconds(refit, BUDGET) / len(responses)
         measured[name] = ours, np.asarray(refit().loglik), run_peers(model, responses, BUDGET)
@@ -68,6 +68,11 @@ def standard(bench: Bench) -> None:
 def unseen(bench: Bench) -> None:
     """Public data sets that played no part in tuning the engine."""
     _refits(bench, UNSEEN, with_lme4=False)
+
+
+def widely_crossed(bench: Bench) -> None:
+    """73,421 rows, with 1,142 effects outside the largest factor."""
+    _refits(bench, WIDELY_CROSSED, with_lme4=True)
 
 
 def optimum(bench: Bench) -> None:

@@ -67,6 +67,9 @@ UNSEEN = {
     ),
     "owls": Workload("glmmTMB::Owls", _OWLS, "negative_binomial", "Nest"),
 }
+WIDELY_CROSSED = {
+    "insteval": Workload("lme4::InstEval", "y ~ service + (1 | s) + (1 | d) + (1 | dept)", "gaussian", "d"),
+}
 
 
 class Bench:

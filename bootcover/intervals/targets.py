@@ -11,6 +11,7 @@ import pandas as pd
 from bootcover.design import Design
 from bootcover.design.arrays import ABSENT, Ints, RandomTerm, Rows, TermRows
 from bootcover.design.labels import group_rows
+from bootcover.design.names import listed_names
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.model.effects import distinct_rows
 
@@ -53,7 +54,7 @@ def _columns(table: pd.DataFrame, by: By) -> tuple[str, ...] | None:
     if by is None:
         return None
     columns, folded = [], {str(name).casefold(): name for name in table.columns}
-    for name in _names(by):
+    for name in listed_names(by, "by"):
         if name not in table.columns and name.casefold() not in folded:
             raise BootcoverError(
                 f"There is no column {name!r} to group by.{did_you_mean(name, table.columns)}"
@@ -64,13 +65,6 @@ def _columns(table: pd.DataFrame, by: By) -> tuple[str, ...] | None:
             f"The intervals have their own column {clash.pop()!r}; rename yours to group by it."
         )
     return tuple(dict.fromkeys(columns))
-
-
-def _names(by: By) -> list[str]:
-    names = [] if by is None else list(by) if isinstance(by, list | tuple | pd.Index) else [by]
-    if not all(isinstance(name, str) for name in names):
-        raise BootcoverError(f"by must be a column's name or a list of names, not {by!r}.")
-    return names  # type: ignore[return-value]
 
 
 def _units(table: pd.DataFrame, by: tuple[str, ...] | None) -> tuple[Ints, pd.DataFrame]:
@@ -178,7 +172,7 @@ def build_targets(
     if newdata is None or isinstance(newdata, Rows):
         rows = design.rows if newdata is None else newdata
     else:
-        rows = design.new_rows(newdata, by=_names(by), reading=reading)
+        rows = design.new_rows(newdata, by=listed_names(by, "by"), reading=reading)
     columns = _columns(rows.table, by)
     unit, labels = _units(rows.table, columns)
     if by is None and isinstance(newdata, pd.DataFrame) and len(newdata) == len(labels):

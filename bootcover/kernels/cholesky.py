@@ -7,6 +7,7 @@ from typing import Any
 
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import entry_point, kernel
+from bootcover.kernels.dense import factorise_corner, invert_corner
 from bootcover.kernels.lanes import Lanes, any_lane, splat
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.special import log
@@ -61,6 +62,8 @@ def factorise(m: Layout, w: Work, c: Chunk) -> None:
         factor[first] = reciprocal
         for entry in range(first + 1, end):
             factor[entry] *= reciprocal
+    if m.corner_size and c.first_effect <= m.first_corner < c.end_effect:
+        factorise_corner(m, w)
 
 
 @kernel
@@ -102,6 +105,8 @@ def invert_on_pattern(m: Layout, w: Work, c: Chunk) -> None:
     factor, inverse, column = w.factor, w.inverse, w.column
     for entry in range(m.column_start[c.first_effect], m.column_start[c.end_effect]):
         inverse[entry] = 0.0
+    if m.corner_size and c.first_effect <= m.first_corner < c.end_effect:
+        invert_corner(m, w)
     for j in range(c.end_effect - 1, c.first_effect - 1, -1):
         first = m.column_start[j]
         diagonal = factor[first]

@@ -10,6 +10,11 @@ A *point* is what the optimiser moves: [beta, theta, AR(1) angles, dispersion sl
 have no beta in it, since that and sigma are solved for.
 """
 
+from typing import Any
+
+import numpy as np
+
+from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.structs import (
     IntMatrix,
     IntVector,
@@ -60,6 +65,9 @@ class Layout(Struct):
     row_start: IntVector
     row_entry: IntVector
     row_column: IntVector
+    # A wide dense block that ends one component, if any. Its own entries are not in the lists by row.
+    first_corner: int
+    corner_size: int
     pair_entry: IntMatrix  # (pairs of slots, rows): the entry of H that each row adds to
 
     # Where each kind of parameter starts in a point.
@@ -133,6 +141,9 @@ class Work(Struct):
     column: LaneVector
     factor: LaneVector
     inverse: LaneVector
+    factor_by_lane: Matrix  # the same memory, as (entries, lanes)
+    inverse_by_lane: Matrix
+    corner: Matrix  # (lanes, corner size squared)
 
     # The fixed effects, given the random ones.
     absorbed: LaneMatrix  # G = H^-1 A' W X, as (fixed, effects)
@@ -168,4 +179,6 @@ def allocate_work(m: Layout) -> Work:
         "decay tightness": serial,
         "factor inverse": entries,
     }
-    return Work(**lane_arrays(**{name: size for names, size in sizes.items() for name in names.split()}))  # type: ignore[arg-type]
+    shapes: dict[str, Any] = {name: size for names, size in sizes.items() for name in names.split()}
+    arrays, corner = lane_arrays(**shapes), np.zeros((WIDTH, m.corner_size**2))
+    return Work(**arrays, factor_by_lane=arrays["factor"], inverse_by_lane=arrays["inverse"], corner=corner)

@@ -179,7 +179,7 @@ class Coordinates:
             # QR gives a triangular root even where Cholesky would refuse a singular covariance.
             values, vectors = np.linalg.eigh(correlation)
             root = np.reshape(sd, (-1, 1)) / sigma * vectors * np.sqrt(np.maximum(values, 0))
-            triangle = np.linalg.qr(np.linalg.solve(self.term_bases[term], root).T, mode="r")
+            triangle = np.linalg.qr(np.linalg.solve(self.term_bases[term], root).T).R
             point[self.term_thetas[term] : self.term_thetas[term + 1]] = triangle[np.triu_indices(width)]
         if shape is not None and self.family.has_shape:
             point[-1] = np.log(shape) if self.family.name == "gamma" else shape**-0.5

@@ -76,7 +76,8 @@ class Fitter:
         if fits.failure[0]:
             raise FitError(
                 f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
-                "Look for separation or for more random effects than the data can support."
+                "Look for separation, a group with no residual variation, or more random effects than the "
+                "data can support."
             )
         model = Model(self, y, fits.state, float(fits.loglik[0]))
         if self.family.name == "binomial":

@@ -86,7 +86,7 @@ def build_layout(
         component_rows=component_rows,
         component_effects=starts_of(effects.component, n_components),
         chunk_components=chunks,
-        **factor_pattern(touched, effects.previous),
+        **factor_pattern(touched, effects.previous, effects.component),
         first_theta=c.first_theta,
         first_angle=c.first_angle,
         first_dispersion=c.first_dispersion,

@@ -9,21 +9,16 @@ from bootcover.kernels.cholesky import trace_fill
 
 # Crossed factors leave a dense block for all but the largest of them, and time grows as its cube.
 MAX_CROSSED_EFFECTS = 2000
+_NARROWEST_CORNER = 200  # from about here LAPACK beats the lanes
 
 
 def starts_of(sorted_groups: Ints, n_groups: int) -> Ints:
     return np.searchsorted(sorted_groups, np.arange(n_groups + 1))
 
 
-def factor_pattern(touched: Ints, previous: Ints) -> dict[str, Ints]:
-    """The layout's fields that describe the factor, from the effects that each row touches."""
-    n = len(previous)
-    slot, other = np.tril_indices(len(touched))
-    high, low = np.maximum(touched[slot], touched[other]), np.minimum(touched[slot], touched[other])
-    later = np.flatnonzero(previous >= 0)
-    links = np.concatenate([(high * n + low)[slot != other].ravel(), later * n + previous[later]])
-    link_row, link_column = np.divmod(np.unique(links), n)
-
+def _trace(links: Ints, n: int) -> tuple[Ints, Ints]:
+    """Each column's start and each entry's row in the factor, from H's entries as row * n + column."""
+    link_row, link_column = np.divmod(links, n)
     start, parent, mark = starts_of(link_row, n), np.empty(n, np.int64), np.empty(n, np.int64)
     limit, counts = 2 * len(link_row) + MAX_CROSSED_EFFECTS**2 // 2, np.ones(n, np.int64)
     if not trace_fill(start, link_column, parent, mark, counts, np.empty(0, np.int64), limit):
@@ -31,14 +26,41 @@ def factor_pattern(touched: Ints, previous: Ints) -> dict[str, Ints]:
             f"The crossed factors are too large: apart from the largest, they may have about "
             f"{MAX_CROSSED_EFFECTS:,} effects between them. Merge rare levels, or drop a factor."
         )
-    require_memory(200 * int(counts.sum()), "The factor of these random effects")
-    column_start = np.concatenate([[0], np.cumsum(counts)])
-    entry_column = np.repeat(np.arange(n), counts)
-    entry_row = entry_column.copy()
+    require_memory(330 * int(counts.sum()), "The factor of these random effects")
+    column_start, entry_row = np.concatenate([[0], np.cumsum(counts)]), np.repeat(np.arange(n), counts)
     trace_fill(start, link_column, parent, mark, column_start[:-1] + 1, entry_row, limit)
+    return column_start, entry_row
 
+
+def _find_corner(column_start: Ints, component: Ints) -> tuple[int, int]:
+    """The first effect and the size of the widest block that ends a component and is nearly dense."""
+    counts = np.diff(column_start)
+    if counts.max() < _NARROWEST_CORNER:
+        return 0, 0
+    end = np.searchsorted(component, component, side="right")
+    size = end - np.arange(len(component))
+    filled = (column_start[end] - column_start[:-1]) / (size * (size + 1) / 2)
+    size = size * ((filled > 0.9) & (2 * counts > size) & (size >= _NARROWEST_CORNER))
+    return int(size.argmax()), int(size.max())
+
+
+def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, Ints | int]:
+    """The layout's fields that describe the factor, from the effects that each row touches."""
+    n = len(previous)
+    slot, other = np.tril_indices(len(touched))
+    high, low = np.maximum(touched[slot], touched[other]), np.minimum(touched[slot], touched[other])
+    later = np.flatnonzero(previous >= 0)
+    links = np.unique(np.concatenate([(high * n + low)[slot != other].ravel(), later * n + previous[later]]))
+    column_start, entry_row = _trace(links, n)
+    corner, size = _find_corner(column_start, component)
+    if size:  # a full first column fills the rest
+        column_start, entry_row = _trace(np.union1d(links, (corner + np.arange(1, size)) * n + corner), n)
+
+    entry_column = np.repeat(np.arange(n), np.diff(column_start))
     keys = entry_column * n + entry_row
-    below = np.flatnonzero(entry_row != entry_column)
+    below = np.flatnonzero(
+        (entry_row != entry_column) & ((entry_column < corner) | (entry_column >= corner + size))
+    )
     row_entry = below[np.argsort(entry_row[below], kind="stable")]
     pair_entry = column_start[low]
     pair_entry[slot != other] = np.searchsorted(keys, (low * n + high)[slot != other])
@@ -48,6 +70,8 @@ def factor_pattern(touched: Ints, previous: Ints) -> dict[str, Ints]:
         "row_start": starts_of(entry_row[row_entry], n),
         "row_entry": row_entry,
         "row_column": entry_column[row_entry],
+        "first_corner": corner,
+        "corner_size": size,
         "pair_entry": pair_entry,
         "previous_entry": np.searchsorted(keys, previous * n + np.arange(n)),
     }

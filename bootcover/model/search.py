@@ -44,7 +44,7 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | 
             rhos = _START_RHOS if gap == 1 else np.maximum(np.abs(_START_RHOS), 0.05) ** (1 / gap)
             starts[:, angle], variances[:, angle] = np.arccos(rhos), 4 / n_sites / gap
     if problem.family.name == "gamma":
-        starts[:, -1] = np.log(1 + 1 / max(np.var(np.log(y) - problem.rows.offset), 1e-12))
+        starts[:, -1] = np.log(1 + 1 / (np.var(np.log(y) - problem.rows.offset) + 1e-12))
     elif problem.family.name == "negative_binomial":
         starts[:, -1] = np.resize(np.sqrt(_START_SDS[::-1]), count)
     inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)

@@ -99,6 +99,8 @@ def _is_flat(model: "Model") -> bool:
     c = model.problem.coordinates
     thetas = slice(c.first_theta, c.first_dispersion)
     scale = 1 + np.abs(model.state.point[0, thetas])
+    if c.is_serial.any() and scale.max() > 100:  # sigma has gone to zero, which leaves sd / sigma free
+        return False
     return np.linalg.eigvalsh(model.estimate.hessian[0, thetas, thetas] * np.outer(scale, scale))[0] < 1e-3
 
 

@@ -4,6 +4,7 @@ import functools
 import json
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -45,7 +46,8 @@ def make_table(name):
 def results(name):
     formula, options = MODELS[name]
     table = make_table(name)
-    model = bc.fit(formula, table, **options)
+    with mock.patch("bootcover.model.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
+        model = bc.fit(formula, table, **options)
     found = {"loglik": model.loglik, "params": model.params, "se": model.se}
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
     newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
