@@ -17,7 +17,7 @@ import bootcover as bc
 from bootcover.blas import one_blas_thread
 from bootcover.studies import EXAMPLES, replay
 
-CBPP = Path(__file__).resolve().parents[2] / "shared/reference/data/cbpp.csv"
+CBPP = Path(__file__).resolve().parent / "results/data/cbpp.csv"  # where speed.py exports it from R
 ROUNDS = 3
 REPLICATES = 400_000  # in each round of the cost benchmark
 
