@@ -53,6 +53,14 @@ class Design:
         return self._spec.response.columns
 
     @property
+    def predictor_columns(self) -> set[str]:
+        """The columns on which a row's prediction depends, apart from the ids."""
+        return {
+            *self._spec.predictors,
+            *(self.options[name] or "" for name in ("weights", "known_variance")),
+        } - {""}
+
+    @property
     def coding(self) -> str | None:
         return self._spec.response.coding
 

@@ -83,15 +83,11 @@ def bands(
             raise BootcoverError(f"{over!r} is not numeric, so bands over it need a grid.")
         grid = np.linspace(table[over].min(), table[over].max(), _GRID_POINTS)
     groups = {column for term in design.terms for column in term.columns}
-    held = {name: _typical(table[name]) for name in table.columns if name not in groups} | given
+    needed = [name for name in table.columns if name in design.predictor_columns - groups]
+    held = {name: _typical(table[name]) for name in needed} | given
     held.pop(over, None)
     newdata = pd.DataFrame({over: np.ravel(grid)}).assign(**held)
     options: dict[str, Any] = {"target": target, "method": method, "n_boot": n_boot, "n_jobs": n_jobs}
     seed = resolve_seed(seed)
     mean, total = (predict(model, newdata, quantity=q, seed=seed, **options) for q in ("mean", "total"))
-    shown = {
-        name: value
-        for name, value in held.items()
-        if name in given or name in design.formula.partition("~")[2]
-    }
-    return Bands(over, shown, newdata[over].to_numpy(), mean, total)
+    return Bands(over, held, newdata[over].to_numpy(), mean, total)

@@ -11,7 +11,6 @@ from bootcover.resampling.blocks import split_replicates
 
 _TOLERANCE = 1e-3  # Newton's last step, which leaves an error of about its square
 _MAX_STEPS = 60
-_WIDEST_LINK = {"logit": 30.0, "probit": 7.0, "cloglog": 3.3}  # a probability is all but one beyond these
 _KNOTS = np.linspace(-4, 4, 33)  # of asinh(psi's distance in standard errors)
 
 
@@ -34,7 +33,7 @@ class Pattern:
         if self._units.are_rows:
             return psi
         shift = psi - self._psi
-        if self._units.family.link in _WIDEST_LINK:
+        if self._units.family.name == "binomial":
             place = (np.arcsinh(shift / self._error) - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
             knot = np.clip(place, 0, len(_KNOTS) - 2).astype(np.int64)
             knot = knot * psi.shape[1] + np.arange(psi.shape[1])
@@ -51,8 +50,7 @@ class Pattern:
     @cached_property
     def _excess(self) -> tuple[Floats, Floats, Floats]:
         """A probability's rows must shift a little further than psi moves: by how much, knot by knot."""
-        widest = _WIDEST_LINK[self._units.family.link]
-        psi = np.clip(self._psi + self._moves, -_WIDEST_LINK["logit"], widest)
+        psi = self._units.family.resolved(self._psi + self._moves)
         blocks = split_replicates(len(psi), self._eta.shape[1])
         excess = np.vstack([self._solve(psi[block]) for block in blocks]) - (psi - self._psi)
         return self._moves, excess, np.diff(excess, axis=0) / np.diff(self._moves, axis=0)
@@ -60,10 +58,11 @@ class Pattern:
     def _solve(self, psi: Floats) -> Floats:
         """Newton's method, between the shifts that take the highest and the lowest row to psi."""
         units, family = self._units, self._units.family
-        low, high = psi - units.largest(self._eta), psi + units.largest(-self._eta)
+        pattern = family.resolved(self._eta)
+        low, high = psi - units.largest(pattern), psi + units.largest(-pattern)
         shift = np.clip(psi - self._psi, low, high)
         for _ in range(_MAX_STEPS):
-            eta = self._eta + units.spread(shift)
+            eta = family.resolved(pattern + units.spread(shift))
             means = family.inverse_link(eta)
             reached = units.link_of(means)
             slope = np.maximum(units.mean_of(family.mean_slope(eta, means)), 1e-300)

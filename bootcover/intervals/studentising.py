@@ -34,10 +34,11 @@ def predict_known(units: Units, state: State, y: Floats, penalised: bool) -> Kno
     if units.are_rows or family.link == "identity":
         psi, shares = units.link_of_eta(eta), units.weights
     else:
-        means = family.inverse_link(eta)
+        resolved = family.resolved(eta)
+        means = family.inverse_link(resolved)
         psi = units.link_of(means)
         shares = _per_mean(units, psi)
-        shares *= family.mean_slope(eta, means)
+        shares *= family.mean_slope(resolved, means)
     parts = units.errors(state, y, shares, penalised)
     return Known(eta, psi, parts.fitted + parts.fixed, parts.new)
 
@@ -60,7 +61,9 @@ def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool
     """The integrated mean depends on the variances too, so their error joins the coefficients'."""
     placement, c = units.placement, units.problem.coordinates
     variance = placement.prior_variance(state, units.targets.integrated)
-    below, means, above = (units.family.integrated_mean(eta + k * _ETA_STEP, variance) for k in (-1, 0, 1))
+    below, means, above = (
+        units.family.integrated_mean(units.family.resolved(eta) + k * _ETA_STEP, variance) for k in (-1, 0, 1)
+    )
     psi = units.link_of(means)
     per_mean = _per_mean(units, psi)
     shares = (above - below) / (2 * _ETA_STEP) * per_mean

@@ -82,7 +82,7 @@ class Units:
     def link_of_eta(self, eta: Floats) -> Floats:
         if self.are_rows:
             return eta
-        return self.link_of(self.family.inverse_link(eta))
+        return self.link_of(self.family.inverse_link(self.family.resolved(eta)))
 
     def scale(self, state: State) -> Any:
         """What `outcomes` takes. None for a mean, which needs no weights or variances."""

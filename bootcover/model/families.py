@@ -19,6 +19,8 @@ _CODES = {
     "gamma": {"log": codes.GAMMA},
 }
 _LARGEST_ETA = 300.0  # squares and sums of exp(eta) stay finite
+# Beyond these a probability is all but zero or one, and its link can no longer be recovered from it.
+_RESOLVED_ETA = {"logit": (-30.0, 30.0), "probit": (-20.0, 7.0), "cloglog": (-30.0, 3.3)}
 _LARGEST_POISSON_MEAN = 1e15  # beyond it the noise is under one part in ten million, and numpy refuses
 
 
@@ -92,6 +94,13 @@ class Family:
 
     def inverse_link(self, eta: Floats) -> Floats:
         return _LINKS[self.link].inverse(eta)
+
+    def resolved(self, eta: Floats) -> Floats:
+        """eta, held where the link and its inverse still undo each other."""
+        if self.link not in _RESOLVED_ETA:
+            return eta
+        low, high = _RESOLVED_ETA[self.link]
+        return eta if low <= eta.min() and eta.max() <= high else np.clip(eta, low, high)
 
     def mean_slope(self, eta: Floats, mean: Floats) -> Floats:
         return _LINKS[self.link].slope(eta, mean)

@@ -45,7 +45,7 @@ def refit(model: Model, responses: Any, *, n_jobs: int | None = None) -> Replica
     """Refit the model to each row of an (n, rows) array; successes, for a binomial model."""
     require_model(model)
     try:
-        responses = np.atleast_2d(np.asarray(responses, float))
+        responses = np.array(responses, float, ndmin=2)  # a copy: studentised intervals read it later
     except (TypeError, ValueError):
         raise BootcoverError("The responses must be an array of numbers, a row per replicate.") from None
     if responses.ndim != 2 or responses.shape[1] != len(model.y) or not len(responses):

@@ -8,6 +8,7 @@ from support.predictive import assert_moments, ends, new_rows
 
 import bootcover as bc
 from bootcover.intervals.methods import METHOD_NAMES
+from bootcover.model.families import get_family
 
 COUNTS, TRIALS, MEASURES = (make_case(outcome, "intercept") for outcome in ("poisson", "logit", "reml"))
 
@@ -198,3 +199,30 @@ def test_hard_data_give_finite_intervals_or_a_named_cause(case, response):
             assert method not in ("pivot", "posterior", "conformal")
         else:
             assert np.isfinite(found[["estimate", "lower", "upper"]]).all(axis=None), method
+
+
+@pytest.mark.parametrize(("link", "dose"), [("cloglog", 4), ("cloglog", 12), ("probit", 9), ("logit", 40)])
+@pytest.mark.parametrize("target", ["existing", "new", "population"])
+@pytest.mark.parametrize("method", ["pivot", "double", "normal", "independent"])
+def test_a_certain_outcome_stays_certain_when_its_row_is_split(link, dose, target, method):
+    rng = np.random.default_rng(2)
+    table = pd.DataFrame({"g": np.repeat(range(10), 6), "x": np.tile(np.linspace(-2, 1, 6), 10), "n": 20})
+    eta = 1.2 * table["x"].to_numpy() + np.repeat(rng.normal(0, 0.3, 10), 6)
+    table["y"] = rng.binomial(20, get_family("binomial", link).inverse_link(eta))
+    model = bc.fit("cbind(y, n - y) ~ x + (1 | g)", table, family="binomial", link=link)
+    rows = pd.DataFrame({"g": 0, "x": dose, "n": [50, 50]})
+    found = bc.predict(model, rows, by="g", target=target, method=method, n_boot=99, seed=1).intervals(0.9)
+    assert found["lower"].item() > 99
+
+
+def test_studentised_intervals_do_not_read_the_callers_array_later():
+    model = COUNTS.fit()
+    responses = bc.simulate(model, 39, seed=1)
+    expected, refits = bc.refit(model, responses).confint(0.8, "studentised"), bc.refit(model, responses)
+    responses[:] = bc.simulate(model, 39, seed=2)
+    pd.testing.assert_frame_equal(refits.confint(0.8, "studentised"), expected)
+
+
+def test_bands_name_just_the_columns_that_they_hold():
+    model = bc.fit("cbind(y, trials - y) ~ x + (1 | g)", TRIALS.table, family="binomial")
+    assert list(bc.bands(model, "x", n_boot=9, seed=1).at) == ["trials"]

@@ -62,7 +62,11 @@ def double(task: Task) -> Sampler:
 
 def _pivots(units: Units, parent: State, refits: Refits, rng: np.random.Generator) -> Floats:
     """t* = (psi* - psi_hat*) / s*, new effects and all, for replicates simulated from `parent`."""
-    truth = units.link_of(units.means(parent, units.placement.extend(parent, refits.effects, rng)))
+    effects = units.placement.extend(parent, refits.effects, rng)
+    if any(units.targets.integrated):
+        truth = units.link_of(units.means(parent, effects))
+    else:
+        truth = units.link_of_eta(units.placement.predictor(parent, effects))
     predicted = predict_links(units, refits.state, refits.y, penalised=True)
     return (truth - predicted.psi) / np.maximum(predicted.error, 1e-300)
 
