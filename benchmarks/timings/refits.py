@@ -43,13 +43,16 @@ def _report(caption: str, rows: list[dict[str, Any]]) -> dict[str, float]:
     return ratios
 
 
-def _refits(bench: Bench, workloads: dict[str, Workload], with_lme4: bool) -> dict[str, float]:
+def _refits(
+    bench: Bench, workloads: dict[str, Workload], with_lme4: bool, with_python: bool = True
+) -> dict[str, float]:
     measured, jobs = {}, {}
     for name, workload, model in bench.each(workloads):
         responses = bc.simulate(model, 8 * int(np.clip(250_000 // len(model.y), 1, 250)), seed=1)
         refit = partial(bc.refit, model, responses, n_jobs=1)
         ours = seconds(refit, BUDGET) / len(responses)
-        measured[name] = ours, np.asarray(refit().loglik), run_peers(model, responses, BUDGET)
+        runs = run_peers(model, responses, BUDGET) if with_python else []
+        measured[name] = ours, np.asarray(refit().loglik), runs
         jobs[name] = workload, responses[:40]
     for name, run in run_lme4(bench, jobs if with_lme4 else {}, BUDGET).items():
         measured[name][2].append(run)
@@ -71,8 +74,8 @@ def unseen(bench: Bench) -> None:
 
 
 def widely_crossed(bench: Bench) -> None:
-    """73,421 rows, with 1,142 effects outside the largest factor."""
-    _refits(bench, WIDELY_CROSSED, with_lme4=True)
+    """73,421 rows, with 1,142 effects outside the largest factor. The Python peers take minutes on it."""
+    _refits(bench, WIDELY_CROSSED, with_lme4=True, with_python=False)
 
 
 def optimum(bench: Bench) -> None:
