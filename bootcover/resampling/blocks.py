@@ -16,7 +16,7 @@ from bootcover.model.search import NO_CAUTION, Caution, Estimate
 from bootcover.resampling.streams import Stream
 
 MAX_FAILED_SHARE = 0.02
-_BLOCK_VALUES = 2**17  # replicates times rows: long enough to release the GIL, short enough for the cache
+_BLOCK_VALUES = 2**16  # replicates times rows: numpy's temporaries stay in the cache
 _LARGEST_BLOCK = 1000
 
 
