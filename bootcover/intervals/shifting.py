@@ -24,7 +24,7 @@ class Pattern:
     def outcomes(self, psi: Floats, scale: Any, rng: np.random.Generator) -> Floats:
         """`psi` is (replicates, units)."""
         units, family = self._units, self._units.family
-        if units.targets.quantity == "mean" or family.name in ("poisson", "gaussian"):
+        if units.total_is_enough:
             return units.outcomes_of_totals(units.trials * family.inverse_link(psi), scale, rng)
         return units.outcomes(family.inverse_link(self.shifted(psi)), scale, rng)
 

@@ -27,18 +27,23 @@ class Predictor(NamedTuple):
     error: Floats
 
 
+def link_and_shares(units: Units, eta: Floats) -> tuple[Floats, Floats]:
+    """Each unit's psi, and its slope in each row's eta."""
+    family = units.family
+    if units.are_rows or family.link == "identity":
+        return units.link_of_eta(eta), units.weights
+    eta = family.resolved(eta)
+    means = family.inverse_link(eta)
+    psi = units.link_of(means)
+    shares = _per_mean(units, psi)
+    shares *= family.mean_slope(eta, means)
+    return psi, shares
+
+
 def predict_known(units: Units, state: State, y: Floats, penalised: bool) -> Known:
     """`state` holds the fits of the responses `y`."""
-    family, placement = units.family, units.placement
-    eta = placement.predictor(state, placement.extend(state, state.modes))
-    if units.are_rows or family.link == "identity":
-        psi, shares = units.link_of_eta(eta), units.weights
-    else:
-        resolved = family.resolved(eta)
-        means = family.inverse_link(resolved)
-        psi = units.link_of(means)
-        shares = _per_mean(units, psi)
-        shares *= family.mean_slope(resolved, means)
+    eta = units.placement.predictor(state, units.placement.extend(state, state.modes))
+    psi, shares = link_and_shares(units, eta)
     parts = units.errors(state, y, shares, penalised)
     return Known(eta, psi, parts.fitted + parts.fixed, parts.new)
 

@@ -21,6 +21,8 @@ class Units:
         self.problem, self.family, self.targets, self.rows = problem, problem.family, targets, targets.rows
         self.placement = Placement(problem, targets.rows, targets.integrated)
         self.are_rows = targets.n_units == len(self.rows)
+        # A mean needs no rows, and nor does a total in a family that its sums stay in.
+        self.total_is_enough = targets.quantity == "mean" or self.family.name in ("poisson", "gaussian")
         self._starts = starts_of(targets.unit, targets.n_units)[:-1]
         self.trials = self.sum(self.rows.trials)
         # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
@@ -98,7 +100,7 @@ class Units:
 
     def outcomes(self, means: Floats, scale: Any, rng: np.random.Generator) -> Floats:
         """The quantity asked for: a drawn total, or its expectation."""
-        if self.targets.quantity == "mean" or self.family.name in ("poisson", "gaussian"):
+        if self.total_is_enough:
             return self.outcomes_of_totals(self.expected_totals(means), scale, rng)
         return self.sum(self.family.draw(rng, means, self.rows.trials, scale))
 

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array, issparse
 from bootcover.design.arrays import Floats
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.shifting import Pattern
+from bootcover.intervals.studentising import link_and_shares
 from bootcover.intervals.task import Sampler, Task
 from bootcover.kernels.modes import MAX_SHAPE
 from bootcover.model.fitted import Model
@@ -99,11 +100,8 @@ def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:
     """Draw the dispersion, then each unit's link by the delta method, then the outcome. `x` is theirs."""
     model, units, family = task.model, task.units, task.model.family
     eta = (x @ glm.coef + units.rows.offset)[None]
-    means = family.inverse_link(eta)
-    psi = units.link_of(means)
-    per_mean = 1 / np.maximum(family.mean_slope(psi, family.inverse_link(psi)), 1e-300)
-    shares = (family.mean_slope(eta, means) * units.weights * units.spread(per_mean))[0]
-    slopes = csr_array((shares, (task.unit, np.arange(len(shares))))) @ x
+    psi, shares = link_and_shares(units, eta)
+    slopes = csr_array((shares.ravel(), (task.unit, np.arange(shares.size)))) @ x
     row_sd = units.scale(model.state)
     pattern = Pattern(units, eta, np.full_like(psi, _TYPICAL_ERROR))
 
