@@ -10,7 +10,7 @@ _HOMES = {
     "BootcoverError": "errors",
     "FitError": "errors",
     "NotApplicableError": "errors",
-    "read_table": "design",
+    "read_table": "tables.reading",
     "fit": "model.fitting",
     "Model": "model.fitted",
     "simulate": "resampling.bootstrap",

@@ -16,7 +16,7 @@ import pandas as pd
 
 from bootcover import BootcoverError
 from bootcover.design import build_design
-from bootcover.design.functions import FUNCTIONS
+from bootcover.formula.functions import FUNCTIONS
 
 ROWS = np.arange(48)
 TABLE = pd.DataFrame(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from timings.peers import Run
 from timings.workloads import Bench, Workload
 

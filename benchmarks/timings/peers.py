@@ -19,7 +19,7 @@ import numpy as np
 import pandas as pd
 
 import bootcover as bc
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from timings.workloads import Bench
 
 _REQUIREMENTS = {"glmm": "glmm==0.6.2", "gpboost": "gpboost==1.8.0", "lme_python": "lme-python==0.2.7"}

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import bootcover as bc
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from timings.lme4 import run_lme4
 from timings.measure import print_mean_ratio, print_table, seconds
 from timings.peers import Run, run_peers

@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats, Ints
 from bootcover.coverage.measures import MEASURES, SUMS
-from bootcover.design.arrays import Floats, Ints
 
 _TOPS = [SUMS.index(top) for top, _ in MEASURES.values()]
 _BOTTOMS = [SUMS.index(bottom) for _, bottom in MEASURES.values()]

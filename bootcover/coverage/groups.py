@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.labels import group_rows
+from bootcover.arrays import Floats, Ints
+from bootcover.tables.labels import group_rows
 
 OVERALL = ("", "")  # the (by, group) of all intervals together
 FIT_GROUPS = ("not singular", "singular")

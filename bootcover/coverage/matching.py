@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.design import read_table
-from bootcover.design.arrays import Floats
-from bootcover.design.cells import parse_dates
-from bootcover.design.columns import Columns
-from bootcover.design.labels import MISSING, factorize, label
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.files import restore_label
+from bootcover.tables.cells import parse_dates
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import MISSING, factorize, label
+from bootcover.tables.reading import read_table
 
 Key = tuple[str, ...]
 

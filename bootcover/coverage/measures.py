@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 
 # What is added up over intervals. Each measure is the ratio of two of these sums.
 SUMS = (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats
 from bootcover.coverage.accumulator import Accumulator
 from bootcover.coverage.groups import FIT_GROUPS, Groups
 from bootcover.coverage.matching import (
@@ -21,13 +22,12 @@ from bootcover.coverage.matching import (
 )
 from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
 from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
-from bootcover.design import read_table
-from bootcover.design.arrays import Floats
-from bootcover.design.columns import Columns
-from bootcover.design.labels import TRUTH, factorize, group_rows, label
-from bootcover.design.names import listed_names
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.files import restore_label
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import TRUTH, factorize, group_rows, label
+from bootcover.tables.names import listed_names
+from bootcover.tables.reading import read_table
 
 DEFAULT_LEVEL = 0.95
 

@@ -2,6 +2,5 @@
 
 from bootcover.design.build import build_design
 from bootcover.design.frozen import Design
-from bootcover.design.tables import read_table
 
-__all__ = ["Design", "build_design", "read_table"]
+__all__ = ["Design", "build_design"]

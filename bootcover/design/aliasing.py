@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.columns import Columns
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
+from bootcover.tables.columns import Columns
 
 # A column is aliased when what earlier columns leave of it is this small beside its spread, or is lost in the
 # rounding of its values. Neither depends on its units, and a large mean does not hide a small spread.

@@ -10,13 +10,13 @@ import pandas as pd
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_term, require_distinct_effects
-from bootcover.design.columns import Columns, Mask
-from bootcover.design.expressions import Scope
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification, specify
-from bootcover.design.tables import Source, read_table
 from bootcover.errors import BootcoverError
+from bootcover.formula.expressions import Scope
+from bootcover.tables.columns import Columns, Mask
+from bootcover.tables.reading import Source, read_table
 
 
 def build_design(

@@ -8,16 +8,17 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import find_aliasing
-from bootcover.design.arrays import ABSENT, Floats, Ints, RandomTerm, TermRows
-from bootcover.design.columns import Columns
-from bootcover.design.expressions import Scope
-from bootcover.design.formula import RandomSpec
-from bootcover.design.labels import MISSING, Factor, natural_order, number_combinations, warn_of_lookalikes
-from bootcover.design.limits import MAX_BLOCK_COLUMNS
-from bootcover.design.matrices import model_matrix
+from bootcover.design.arrays import ABSENT, RandomTerm, TermRows
 from bootcover.design.times import TimeGrid, fit_grid
 from bootcover.errors import BootcoverError
+from bootcover.formula.expressions import Scope
+from bootcover.formula.matrices import model_matrix
+from bootcover.formula.parsing import RandomSpec
+from bootcover.limits import MAX_BLOCK_COLUMNS
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import MISSING, Factor, natural_order, number_combinations, warn_of_lookalikes
 
 _PADDING = re.compile(r"(?<![0-9.])0+(?=[0-9])")
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,3})?")

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import Aliasing
-from bootcover.design.arrays import Floats, Ints, RandomTerm, Rows
+from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
-from bootcover.design.columns import Columns, Mask
-from bootcover.design.expressions import Scope
-from bootcover.design.names import listed_names, name_key
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification
-from bootcover.design.tables import Source, read_table
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.formula.expressions import Scope
+from bootcover.tables.columns import Columns, Mask
+from bootcover.tables.names import listed_names, name_key
+from bootcover.tables.reading import Source, read_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
-from bootcover.design.expressions import Scope
-from bootcover.design.labels import NUMBER, TRUTH, Factor, r_order
-from bootcover.design.matrices import match_levels
-from bootcover.design.syntax import Node, column_names, name_node
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
+from bootcover.formula.expressions import Scope
+from bootcover.formula.matrices import match_levels
+from bootcover.formula.syntax import Node, column_names, name_node
+from bootcover.tables.labels import NUMBER, TRUTH, Factor, r_order
 
 FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
 

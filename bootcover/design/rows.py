@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Rows, TermRows
-from bootcover.design.expressions import Scope
-from bootcover.design.limits import MAX_COLUMNS
-from bootcover.design.matrices import model_matrix
+from bootcover.arrays import Floats
+from bootcover.design.arrays import Rows, TermRows
 from bootcover.design.specification import Specification
+from bootcover.formula.expressions import Scope
+from bootcover.formula.matrices import model_matrix
+from bootcover.limits import MAX_COLUMNS
 
 _LARGEST_LOG_OFFSET = 700  # exp() overflows soon after
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from bootcover.design.formula import Formula, parse_dispersion, parse_formula
 from bootcover.design.response import FAMILIES, Response, describe_response
-from bootcover.design.syntax import column_names
-from bootcover.design.terms import Terms
 from bootcover.errors import BootcoverError, require_choice
+from bootcover.formula.parsing import Formula, parse_dispersion, parse_formula
+from bootcover.formula.syntax import column_names
+from bootcover.formula.terms import Terms
 
 
 @dataclass(frozen=True, eq=False)

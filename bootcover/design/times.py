@@ -8,13 +8,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.columns import days
-from bootcover.design.expressions import Scope
-from bootcover.design.labels import NUMBER, Factor, factorize
-from bootcover.design.limits import MAX_TIME_STEPS
-from bootcover.design.syntax import Node
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
+from bootcover.formula.expressions import Scope
+from bootcover.formula.syntax import Node
+from bootcover.limits import MAX_TIME_STEPS
+from bootcover.tables.columns import days
+from bootcover.tables.labels import NUMBER, Factor, factorize
 
 Clock = Literal["number", "day", "month", "category"]
 
@@ -125,7 +125,7 @@ def _counts(labels: list[str]) -> list[str] | None:
 
 
 def _dates(node: Node, labels: list[str]) -> pd.DatetimeIndex | None:
-    from bootcover.design.cells import parse_dates
+    from bootcover.tables.cells import parse_dates
 
     quarters = map(_QUARTER.fullmatch, labels)
     texts = [

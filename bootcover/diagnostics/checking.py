@@ -6,9 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats
-from bootcover.design.labels import group_rows
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Floats
 from bootcover.diagnostics import clustering, wording
 from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.marginal import compare_standard_errors
@@ -16,12 +14,14 @@ from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_proba
 from bootcover.diagnostics.selection import select_checks
 from bootcover.diagnostics.statistics import Compute, Groups, Sample, Statistic
 from bootcover.errors import BootcoverError
+from bootcover.limits import require_memory
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
 from bootcover.resampling.quantiles import central_interval, quantiles, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
+from bootcover.tables.labels import group_rows
 
 ALPHA = 0.05
 _FEWEST_FOR_SHAPE = 4

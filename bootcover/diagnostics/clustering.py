@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import polygamma
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.diagnostics.grouping import parents
 from bootcover.model.effects import distinct_rows
 from bootcover.model.families import Family

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Ints
-from bootcover.design.columns import Mask
-from bootcover.design.labels import group_rows, label
 from bootcover.diagnostics.grouping import first_few, id_texts, time_column
 from bootcover.errors import BootcoverError
 from bootcover.resampling.blocks import require_count
+from bootcover.tables.columns import Mask
+from bootcover.tables.labels import group_rows, label
 
 HOLDOUTS = ("clusters", "rows", "periods", "none")
 _NEVER = -1

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Ints
-from bootcover.design.cells import parse_dates
-from bootcover.design.columns import Columns
-from bootcover.design.labels import NUMBER, group_rows, label
-from bootcover.design.names import listed_names
 from bootcover.errors import BootcoverError
+from bootcover.tables.cells import parse_dates
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import NUMBER, group_rows, label
+from bootcover.tables.names import listed_names
 
 Names = str | Sequence[str] | None
 

@@ -7,10 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats, Ints
 from bootcover.coverage import randomised_misses
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.labels import group_rows
 from bootcover.diagnostics.folds import Split
 from bootcover.errors import BootcoverError
 from bootcover.intervals.driver import run_methods
@@ -23,6 +22,7 @@ from bootcover.model.fitted import Model
 from bootcover.model.fitting import fit
 from bootcover.resampling.blocks import Tally
 from bootcover.resampling.streams import Stream
+from bootcover.tables.labels import group_rows
 
 _MOST_SEARCHES = 200  # for the units that a fold cannot predict; those still unsorted then fail together
 _ROW_IN_FOLD = re.compile(r"row \d+ \(index (\d+)\)")

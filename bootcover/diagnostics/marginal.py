@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods.glm import Glm, fit_glm
 from bootcover.model.fitted import Model

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 
 _RANKED_AT_ONCE = 2**20
 

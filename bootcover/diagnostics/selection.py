@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.columns import Columns
 from bootcover.diagnostics import statistics
 from bootcover.diagnostics.grouping import first_few, time_column
 from bootcover.diagnostics.statistics import Compute, Groups, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
+from bootcover.tables.columns import Columns
 
 _MOST_SLOPES = 12
 _ROUNDING = 1e-8

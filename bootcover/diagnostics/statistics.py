@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csr_array
 
-from bootcover.design.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.model.coordinates import State
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model

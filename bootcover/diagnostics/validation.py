@@ -9,7 +9,6 @@ import pandas as pd
 
 from bootcover.coverage import Coverage, score
 from bootcover.design import Design
-from bootcover.design.labels import group_rows
 from bootcover.diagnostics import folds as splits
 from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, first_few, id_texts, with_ids
 from bootcover.diagnostics.heldout import Folds, Outcome
@@ -22,6 +21,7 @@ from bootcover.resampling.blocks import Tally, require_count
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
+from bootcover.tables.labels import group_rows
 
 _COLUMNS = ["fold", "method", "target", "level", "size", "estimate", "lower", "upper", "observed", "singular"]
 _RANDOMISED = ["below_randomised", "above_randomised"]

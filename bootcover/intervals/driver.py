@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Method, Sampler, Task
+from bootcover.limits import require_memory
 from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Block, NoRefitsError, Tally, require_count, split_replicates
 from bootcover.resampling.streams import Stream

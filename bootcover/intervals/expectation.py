@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.model.fitted import Model
 from bootcover.model.uncertainty import UnitErrors

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats
-from bootcover.design.labels import group_rows
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.expectation import expected_totals
@@ -22,6 +21,7 @@ from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.quantiles import quantiles, require_probability, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import resolve_jobs
+from bootcover.tables.labels import group_rows
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.resampling.blocks import split_replicates
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.model.coordinates import State
 from bootcover.model.search import positive_inverse

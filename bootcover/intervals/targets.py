@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import ABSENT, Ints, RandomTerm, Rows, TermRows
-from bootcover.design.labels import group_rows
-from bootcover.design.names import listed_names
+from bootcover.design.arrays import ABSENT, RandomTerm, Rows, TermRows
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.model.effects import distinct_rows
+from bootcover.tables.labels import group_rows
+from bootcover.tables.names import listed_names
 
 TARGETS = ("auto", "existing", "new", "population")
 QUANTITIES = ("total", "mean")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.units import Units

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.targets import Targets
 from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.model.effects import distinct_rows
 
 _NEGLIGIBLE = 1e-11

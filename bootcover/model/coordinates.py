@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Rows
+from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
 from bootcover.kernels.modes import MAX_SHAPE
 from bootcover.kernels.prior import RHO_LIMIT

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Ints
 from bootcover.model.coordinates import Coordinates
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.kernels import families as codes
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Rows, TermRows
+from bootcover.arrays import Floats
+from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError
 from bootcover.model.coordinates import State
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations

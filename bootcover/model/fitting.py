@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats
 from bootcover.blas import one_blas_thread
 from bootcover.design import Design, build_design
-from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError, FitError
 from bootcover.model.coordinates import State
 from bootcover.model.families import get_family

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.limits import require_memory
 from bootcover.kernels.layout import Layout
+from bootcover.limits import require_memory
 from bootcover.model.compression import KernelRows, compress
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import Effects

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.design.arrays import Floats
 from bootcover.model.coordinates import Coordinates, State
 
 

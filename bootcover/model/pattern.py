@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Ints
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError
 from bootcover.kernels.cholesky import trace_fill
+from bootcover.limits import require_memory
 
 # Crossed factors leave a dense block for all but the largest of them, and time grows as its cube.
 MAX_CROSSED_EFFECTS = 2000

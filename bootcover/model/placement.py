@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Ints, Rows, TermRows
+from bootcover.arrays import Floats, Ints
+from bootcover.design.arrays import Rows, TermRows
 from bootcover.model.coordinates import Coordinates, State
 from bootcover.model.effects import distinct_rows
 from bootcover.model.problem import Problem

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
+from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Ints
 from bootcover.kernels import refit
 from bootcover.kernels.layout import Penalty, Work, allocate_work
 from bootcover.kernels.posterior import condition_replicates

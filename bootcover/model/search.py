@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
 from bootcover.model.problem import Fits, Problem
 

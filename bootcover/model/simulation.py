@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import NotApplicableError, require_choice
 from bootcover.model.coordinates import State
 from bootcover.model.placement import Placement, prior_chain

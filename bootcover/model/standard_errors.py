@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.parameters import parameter_table

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.kernels.structs import lane_arrays
 from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
 from bootcover.model.coordinates import State

@@ -6,7 +6,7 @@ from numbers import Integral
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.coordinates import State

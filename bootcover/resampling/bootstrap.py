@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, require_choice
+from bootcover.limits import require_memory
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits

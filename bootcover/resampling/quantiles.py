@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
 
 _ROUNDING = 1e-9  # (1 - 0.95) / 2 * 1000 is a little over 25 in floating point

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model

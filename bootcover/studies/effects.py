@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, TermRows
+from bootcover.arrays import Floats
+from bootcover.design.arrays import TermRows
 from bootcover.studies.schema import Effects
 
 

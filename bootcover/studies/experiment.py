@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootcover.arrays import Floats
 from bootcover.coverage.measures import mark_intervals, randomised_misses
-from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError, FitError, NotApplicableError
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.task import Forecast

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Ints
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError
+from bootcover.limits import require_memory
 from bootcover.resampling.streams import Stream
 from bootcover.studies.schema import DesignSpec, Values
 

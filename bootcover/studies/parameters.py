@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.model.fitted import Model
 from bootcover.studies.schema import TruthSpec

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bootcover.arrays import Floats, Ints
 from bootcover.coverage.accumulator import Accumulator
 from bootcover.coverage.groups import FIT_GROUPS, OVERALL
 from bootcover.coverage.measures import MEASURES, SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
-from bootcover.design.arrays import Floats, Ints
 from bootcover.studies.folder import Manifest
 
 COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits")

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats
 from bootcover.blas import one_blas_thread
 from bootcover.coverage.measures import SUMS
 from bootcover.design import Design
-from bootcover.design.arrays import Floats
 from bootcover.errors import BootcoverError
 from bootcover.intervals.targets import Targets
 from bootcover.model.fitted import Model

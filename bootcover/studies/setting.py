@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats
 from bootcover.coverage.groups import Groups
 from bootcover.design import Design, build_design
-from bootcover.design.arrays import Floats
-from bootcover.design.formula import parse_formula
-from bootcover.design.labels import factorize
-from bootcover.design.limits import require_memory
 from bootcover.errors import BootcoverError
+from bootcover.formula.parsing import parse_formula
 from bootcover.intervals.targets import Targets, build_targets
+from bootcover.limits import require_memory
 from bootcover.model.fitting import Fitter
 from bootcover.resampling.streams import Stream
 from bootcover.studies.layout import lay_out
 from bootcover.studies.parameters import true_parameters
 from bootcover.studies.schema import NEXT_PERIOD, ModelSpec, ScenarioSpec, TargetSpec
 from bootcover.studies.truth import Truth, Units
+from bootcover.tables.labels import factorize
 
 _SLOW_ROWS = 100_000  # to set up, so a design that will not fit in memory is refused first
 

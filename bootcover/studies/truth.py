@@ -5,11 +5,12 @@ It works in NumPy on the design's arrays, and shares no code with the fitter who
 
 import numpy as np
 
+from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.design.arrays import Floats, Rows
-from bootcover.design.limits import require_memory
+from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
 from bootcover.intervals.targets import Targets
+from bootcover.limits import require_memory
 from bootcover.model.families import get_family
 from bootcover.studies.effects import TrueTerm, quadrature
 from bootcover.studies.parameters import Parameters

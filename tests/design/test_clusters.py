@@ -13,7 +13,7 @@ import bootcover as bc
 from bootcover import BootcoverError
 from bootcover.design import build_design
 from bootcover.design.arrays import ABSENT
-from bootcover.design.labels import group_rows
+from bootcover.tables.labels import group_rows
 
 
 def design(formula="y ~ (1 | g)", **columns):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.task import Sampler, Task
 from bootcover.resampling.blocks import Block
 

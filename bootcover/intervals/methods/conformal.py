@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats, Ints, Rows, TermRows
+from bootcover.arrays import Floats, Ints
+from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError, NotApplicableError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.targets import Targets

@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.limits import require_memory
+from bootcover.arrays import Floats, Ints
 from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
 from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.units import Units
+from bootcover.limits import require_memory
 from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block, Refits, Tally, split_replicates
 from bootcover.resampling.streams import Stream

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array, hstack
 
-from bootcover.design.arrays import Floats, Rows
+from bootcover.arrays import Floats
+from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError
 from bootcover.intervals.methods.glm import Matrix, cross_products, fit_glm, wald_sampler
 from bootcover.intervals.task import Sampler, Task

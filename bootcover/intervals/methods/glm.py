@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.sparse import csr_array, issparse
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import link_and_shares

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import FitError
 
 Density = Callable[[Floats], tuple[Floats, Floats]]  # (chains, k) -> the log-density and its gradient

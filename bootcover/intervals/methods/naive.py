@@ -5,7 +5,7 @@ As its users do, it holds the effects fixed to predict existing clusters, and re
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.task import Sampler, Task
 from bootcover.resampling.blocks import Block
 

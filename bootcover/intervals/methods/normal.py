@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtrit
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.errors import FitError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Endpoints, Task

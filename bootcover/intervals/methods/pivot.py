@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_known
 from bootcover.intervals.task import Sampler, Task

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.coordinates import State

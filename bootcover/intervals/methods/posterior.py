@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.methods import shared_stream
 from bootcover.intervals.methods.hamiltonian import sample
 from bootcover.intervals.methods.plugin import predictive_draws

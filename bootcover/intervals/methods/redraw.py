@@ -6,7 +6,7 @@ observed data.
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
+from bootcover.arrays import Floats
 from bootcover.intervals.methods.plugin import predictive_draws
 from bootcover.intervals.task import Sampler, Task
 from bootcover.resampling.blocks import Block

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from bootcover.design.expressions import require_known_functions
-from bootcover.design.limits import MAX_RANDOM_TERMS
-from bootcover.design.names import require_unicode
-from bootcover.design.syntax import Node, column_names, parse
-from bootcover.design.terms import Terms, expand
 from bootcover.errors import BootcoverError
+from bootcover.formula.expressions import require_known_functions
+from bootcover.formula.syntax import Node, column_names, parse
+from bootcover.formula.terms import Terms, expand
+from bootcover.limits import MAX_RANDOM_TERMS
+from bootcover.tables.names import require_unicode
 
 _EXAMPLE = "'y ~ x + (1 | group)'"
 _INTERCEPT = Terms(True, (), ())

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from bootcover import BootcoverError
-from bootcover.design.limits import cgroup_caps, require_memory
+from bootcover.limits import cgroup_caps, require_memory
 
 
 def test_a_job_beyond_any_machine_is_refused():
@@ -16,7 +16,7 @@ def test_a_job_beyond_any_machine_is_refused():
 @pytest.mark.skipif(sys.platform != "linux", reason="address-space limits are read on Linux only")
 def test_a_cap_on_address_space_counts():
     code = (
-        "import resource, psutil; from bootcover.design.limits import available_memory;"
+        "import resource, psutil; from bootcover.limits import available_memory;"
         "cap = psutil.Process().memory_info().vms + 10**8;"
         "resource.setrlimit(resource.RLIMIT_AS, (cap, cap));"
         "print(available_memory())"

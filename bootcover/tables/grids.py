@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bootcover.design.labels import label
-from bootcover.design.limits import require_memory
-from bootcover.design.names import name_key
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.limits import require_memory
+from bootcover.tables.labels import label
+from bootcover.tables.names import name_key
 
 _SEPARATORS = "\t;,| "
 _HEAD_ROWS = 100  # the header is among these

@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bootcover.design.limits import MAX_COLUMNS, MAX_EXPANSION
-from bootcover.design.syntax import Node
 from bootcover.errors import BootcoverError
+from bootcover.formula.syntax import Node
+from bootcover.limits import MAX_COLUMNS, MAX_EXPANSION
 
 Term = tuple[int, ...]  # the variables that it multiplies, by their place in Terms.variables
 

@@ -6,11 +6,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
-from bootcover.design.columns import Columns
-from bootcover.design.labels import Factor, factorize, label
-from bootcover.design.syntax import Node
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
+from bootcover.formula.syntax import Node
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import Factor, factorize, label
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 
 from bootcover import BootcoverError
-from bootcover.design import build_design, read_table
+from bootcover.design import build_design
+from bootcover.tables.reading import read_table
 
 CLEAN = "id,x,ok,day\n007,1.5,TRUE,2020-01-13\n7,-2.25,FALSE,2020-02-01\nNA,,TRUE,2020-03-01\n"
 EXPECTED = pd.DataFrame(

@@ -16,9 +16,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bootcover.design.arrays import Ints
-from bootcover.design.names import name_key, require_unicode
+from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.tables.names import name_key, require_unicode
 
 MISSING = -1
 NUMBER = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")

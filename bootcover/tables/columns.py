@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bootcover.design.arrays import Floats, Ints
-from bootcover.design.labels import MISSING, NUMBER, TRUTH, Factor, factorize, in_natural_order, r_order
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
+from bootcover.tables.labels import MISSING, NUMBER, TRUTH, Factor, factorize, in_natural_order, r_order
 
 Mask = NDArray[np.bool_]
 ColumnKind = Literal["number", "date", "truth", "text"]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
-from bootcover.design.limits import MAX_COLUMNS, MAX_DEGREE, require_memory
-from bootcover.design.values import Basis, Call, Value
+from bootcover.arrays import Floats
+from bootcover.formula.values import Basis, Call, Value
+from bootcover.limits import MAX_COLUMNS, MAX_DEGREE, require_memory
 
 TRUE, FALSE = np.asarray(True), np.asarray(False)
 

@@ -7,8 +7,8 @@ from typing import Any, Literal, NoReturn
 
 import numpy as np
 
-from bootcover.design.limits import MAX_FORMULA_LENGTH, MAX_NESTING
 from bootcover.errors import BootcoverError
+from bootcover.limits import MAX_FORMULA_LENGTH, MAX_NESTING
 
 Kind = Literal["name", "constant", "call", "chain", "unary", "brackets"]
 

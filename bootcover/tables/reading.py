@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from bootcover.design.names import require_unicode, respell
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.files import table_format
+from bootcover.tables.names import require_unicode, respell
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -108,7 +108,7 @@ def _from_cells(
     dayfirst: bool | None,
     sheet: str | int | None,
 ) -> pd.DataFrame:
-    from bootcover.design import cells, grids
+    from bootcover.tables import cells, grids
 
     if table_format(path) == "xlsx":
         grid = grids.read_workbook(path, wanted, sheet)

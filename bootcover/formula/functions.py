@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.design import bases
-from bootcover.design.labels import MISSING, TRUTH, Factor, number_combinations, r_order
-from bootcover.design.values import Call, Value
 from bootcover.errors import did_you_mean
+from bootcover.formula import bases
+from bootcover.formula.values import Call, Value
+from bootcover.tables.labels import MISSING, TRUTH, Factor, number_combinations, r_order
 
 _ARITHMETIC: dict[str, np.ufunc] = {
     "+": np.add,

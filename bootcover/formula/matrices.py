@@ -4,14 +4,14 @@ import math
 
 import numpy as np
 
-from bootcover.design.arrays import Floats
-from bootcover.design.expressions import Scope
-from bootcover.design.labels import MISSING, TRUTH, Factor, warn_of_lookalikes
-from bootcover.design.limits import require_memory
-from bootcover.design.syntax import Node
-from bootcover.design.terms import Terms
-from bootcover.design.values import Basis
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.formula.expressions import Scope
+from bootcover.formula.syntax import Node
+from bootcover.formula.terms import Terms
+from bootcover.formula.values import Basis
+from bootcover.limits import require_memory
+from bootcover.tables.labels import MISSING, TRUTH, Factor, warn_of_lookalikes
 
 _TRUTH_SPELLINGS = TRUTH | {"1": True, "0": False, "t": True, "f": False, "y": True, "n": False}
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bootcover.design.labels import TRUTH
 from bootcover.errors import BootcoverError
+from bootcover.tables.labels import TRUTH
 
 _MISSING = pa.array(["", "NA", "NaN", "nan", "<NA>"])
 _OTHER_MARK = {".": ",", ",": "."}

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.design.arrays import Floats
-from bootcover.design.columns import Columns, Mask, days
-from bootcover.design.functions import FUNCTIONS, operate
-from bootcover.design.labels import Factor, factorize
-from bootcover.design.syntax import Node
-from bootcover.design.values import Call, Value
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.formula.functions import FUNCTIONS, operate
+from bootcover.formula.syntax import Node
+from bootcover.formula.values import Call, Value
+from bootcover.tables.columns import Columns, Mask, days
+from bootcover.tables.labels import Factor, factorize
 
 _SIGNATURES = {name: inspect.signature(function) for name, function in FUNCTIONS.items()}
 _SMOOTHS = ("s", "te", "ti", "t2", "gp")
@@ -124,7 +124,7 @@ class Scope:
         return values
 
     def _dates_from_text(self, name: str, fitted_kind: str) -> Floats:
-        from bootcover.design.cells import parse_dates
+        from bootcover.tables.cells import parse_dates
 
         factor = self.columns.labelled(name)
         dates = parse_dates(name, factor.labels) if fitted_kind == "date" else None

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from bootcover import BootcoverError
 from bootcover.design import build_design
-from bootcover.design.labels import r_order
+from bootcover.tables.labels import r_order
 
 R = json.loads(Path(__file__).with_name("r_reference.json").read_text(encoding="utf-8"))
 FITTED, NEW = pd.DataFrame(R["fitted"]), pd.DataFrame(R["new"])
