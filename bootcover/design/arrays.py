@@ -20,6 +20,11 @@ class RandomTerm:
     ar1: bool = False
     times: pd.Series | None = None  # AR(1): each fitted time's label, indexed by its step
 
+    @property
+    def is_shared(self) -> bool:
+        """One AR(1) chain through all rows. It groups them by time, and so is crossed with every cluster."""
+        return len(self.levels) == 1
+
 
 @dataclass(frozen=True, eq=False)
 class TermRows:

@@ -37,8 +37,8 @@ class FittedTerm:
         """`ids` holds the codes, from `match_ids`, of the grouping columns that the new rows have."""
         z, _ = _effects(self.spec, scope)
         step = self.grid.steps(scope) if self.grid else None
-        if not all(column in ids for column in self.spec.columns):
-            return TermRows(z, np.full(len(z), ABSENT, dtype=np.int64), step)
+        if not self.keys or not all(column in ids for column in self.spec.columns):
+            return TermRows(z, np.full(len(z), 0 if self.term.is_shared else ABSENT, dtype=np.int64), step)
         fitted = len(self.term.levels)
         both = [
             np.concatenate([key, ids[name]]) for key, name in zip(self.keys, self.spec.columns, strict=True)
@@ -64,15 +64,8 @@ def fit_ids(columns: Columns, name: str) -> Factor:
 
 
 def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[FittedTerm, TermRows]:
-    factors = [ids[column] for column in spec.columns]
-    cluster, example = number_combinations([factor.codes for factor in factors])
-    keys = [factor.codes[example] for factor in factors]
-    if len(factors) == 1:  # its labels are all in use, and in order
-        levels = pd.Index(factors[0].labels)
-    else:
-        parts = [np.array(factor.labels, object)[key] for factor, key in zip(factors, keys, strict=True)]
-        levels = pd.Index(list(map(":".join, zip(*parts, strict=True))))
-    if len(levels) < 2:
+    cluster, keys, levels = _clusters([ids[column] for column in spec.columns], len(scope.columns))
+    if len(levels) < 2 and not spec.time:  # one chain still has an effect for each time
         raise BootcoverError(
             f"The grouping factor {spec.group!r} has only one cluster ({levels[0][:40]!r}). "
             "A variance needs at least two: add clusters, or remove the term."
@@ -90,6 +83,18 @@ def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[Fi
     return FittedTerm(spec, RandomTerm(spec.group, spec.columns, tuple(names), levels), keys, None), TermRows(
         z, cluster
     )
+
+
+def _clusters(factors: list[Factor], n_rows: int) -> tuple[Ints, list[Ints], pd.Index]:
+    """Each row's cluster, each cluster's code in every factor, and the clusters' labels."""
+    if not factors:
+        return np.zeros(n_rows, dtype=np.int64), [], pd.Index(["1"])
+    cluster, example = number_combinations([factor.codes for factor in factors])
+    keys = [factor.codes[example] for factor in factors]
+    if len(factors) == 1:  # its labels are all in use, and in order
+        return cluster, keys, pd.Index(factors[0].labels)
+    parts = [np.array(factor.labels, object)[key] for factor, key in zip(factors, keys, strict=True)]
+    return cluster, keys, pd.Index(list(map(":".join, zip(*parts, strict=True))))
 
 
 def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:

@@ -87,6 +87,8 @@ class Design:
 
     def nested_in(self, inner: int, outer: int) -> bool:
         """Whether each cluster of term `inner` lies within one cluster of term `outer`."""
+        if self.terms[outer].is_shared:
+            return inner == outer
         child, parent = self.rows.terms[inner].cluster, self.rows.terms[outer].cluster
         parent_of = np.empty(len(self.terms[inner].levels), dtype=np.int64)
         parent_of[child] = parent

@@ -30,7 +30,10 @@ def cluster_columns(design: Design, by: Names) -> list[str]:
     """`by`, or else the formula's first grouping factor that is not nested in another."""
     if by is not None:
         return column_names(design, by, "by")
-    return next(list(term.columns) for index, term in enumerate(design.terms) if not parents(design, index))
+    for index, term in enumerate(design.terms):
+        if not term.is_shared and not parents(design, index):
+            return list(term.columns)
+    raise BootcoverError("The model's one AR(1) chain has no clusters to compare. Name columns with by=.")
 
 
 def parents(design: Design, inner: int) -> list[int]:

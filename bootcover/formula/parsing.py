@@ -18,13 +18,13 @@ _INTERCEPT = Terms(True, (), ())
 class RandomSpec:
     """One covariance block."""
 
-    columns: tuple[str, ...]  # together they identify a cluster
+    columns: tuple[str, ...]  # together they identify a cluster; none for one AR(1) chain through all rows
     effects: Terms
     time: Node | None = None  # AR(1): the time as written, such as factor(year)
 
     @property
     def group(self) -> str:
-        return ":".join(self.columns)
+        return ":".join(self.columns) or "1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,17 +107,17 @@ def _only_argument(call: Node) -> Node:
     return call.args[0].unwrapped()
 
 
-def _sides(bar: Node) -> tuple[Terms, list[tuple[str, ...]]]:
+def _effects(bar: Node) -> Terms:
     if len(bar.args) != 2:
         raise BootcoverError(f"({bar.text}) has more than one bar. Write one term per grouping factor.")
     effects = expand(bar.args[0].summands())
     if not effects.intercept and not effects.terms:
         raise BootcoverError(f"({bar.text}) has no effect in it. For a random intercept write (1 | group).")
-    return effects, _groupings(bar.args[1])
+    return effects
 
 
 def _blocks(bar: Node) -> list[RandomSpec]:
-    effects, groupings = _sides(bar)
+    effects, groupings = _effects(bar), _groupings(bar.args[1])
     parts = [effects]
     if bar.tags == ("||",):
         parts = [_INTERCEPT] * effects.intercept
@@ -132,7 +132,8 @@ def _ar1_blocks(call: Node) -> list[RandomSpec]:
             "Use (x | group), (x || group) or ar1(0 + factor(time) | group)."
         )
     bar = _only_argument(call)
-    effects, groupings = _sides(bar)
+    effects = _effects(bar)
+    groupings = [()] if bar.args[1].unwrapped().text == "1" else _groupings(bar.args[1])
     if effects.intercept or len(effects.used()) != 1 or bar.tags != ("|",):
         raise BootcoverError(f"Write {call.text!r} as ar1(0 + factor(time) | group), with one time variable.")
     return [RandomSpec(columns, _INTERCEPT, effects.used()[0]) for columns in groupings]

@@ -91,7 +91,7 @@ class Setting:
     def _targets(self, design: Design, target: TargetSpec) -> Targets:
         by = [target.by] if isinstance(target.by, str) else target.by
         if by is None:
-            by = list(self.fitter.design.terms[0].columns)
+            by = next((list(term.columns) for term in self.fitter.design.terms if not term.is_shared), [])
         elif target.by == "row":
             by = None
         rows = None

@@ -8,11 +8,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import multivariate_normal
 
 import bootcover as bc
 from bootcover import BootcoverError
 from bootcover.design import build_design
 from bootcover.design.arrays import ABSENT
+from bootcover.diagnostics.grouping import cluster_columns
 from bootcover.tables.labels import group_rows
 
 
@@ -197,3 +199,29 @@ def test_many_ids_are_spelled_ordered_and_questioned_as_few_are(odd, recwarn):
 
 def test_earlier_times_have_negative_steps():
     assert ar1([3, 4, 5]).new_rows(pd.DataFrame({"t": [1]})).terms[0].step == np.array([-2])
+
+
+@pytest.fixture(scope="module")
+def shocked():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": np.repeat(range(6), 12), "year": np.tile(range(2000, 2012), 6), "one": "all"})
+    shock = rng.multivariate_normal(np.zeros(12), 0.7 ** abs(np.subtract.outer(range(12), range(12))))
+    return table.assign(y=shock[table.year - 2000] + rng.normal(size=6)[table.g] + rng.normal(0, 0.5, 72))
+
+
+@pytest.mark.parametrize("group", ["1", "one"])
+def test_one_chain_is_shared_by_all_rows_and_by_new_clusters(shocked, group):
+    model = bc.fit(f"y ~ ar1(0 + factor(year) | {group}) + (1 | g)", shocked, reml=False)
+    chain, clusters = model.random
+    year, g, mean = shocked.year.to_numpy(), shocked.g.to_numpy(), model.coef.iloc[0]
+
+    def shared(years):
+        return chain.sd[0] ** 2 * chain.corr[0] ** abs(np.subtract.outer(years, year))
+
+    covariance = shared(year) + clusters.sd[0] ** 2 * np.equal.outer(g, g) + model.sigma**2 * np.eye(72)
+    assert model.loglik == pytest.approx(multivariate_normal(np.full(72, mean), covariance).logpdf(shocked.y))
+    later = pd.DataFrame({"year": [2012, 2012], "g": [0, 1]})
+    prediction = bc.predict(model, later, by="g", target="new", method="plugin", n_boot=39, seed=1)
+    forecast = mean + shared(later.year.to_numpy()) @ np.linalg.solve(covariance, shocked.y - mean)
+    assert prediction.intervals()["estimate"].to_numpy() == pytest.approx(forecast)
+    assert cluster_columns(model.design, None) == ["g"]
