@@ -16,6 +16,10 @@ TARGETS: dict[str, Settings] = {
     "population": {"target": "population"},
 }
 NEXT_PERIOD = {"next period": {"target": "existing", "newdata": "next_period"}}
+AHEAD = {
+    f"{name}, next period": TARGETS[name] | {"newdata": "next_period"}
+    for name in ("existing", "all existing", "new", "means")
+}
 NORMAL = {"distribution": "normal"}
 ROWS = {5: [5, 10, 20], 10: [5, 10, 20], 30: [3, 6, 15], 100: [2, 3, 5]}
 BINOMIAL, COUNTS = "cbind(y, n - y) ~ x", "y ~ x + offset(log(n))"
@@ -154,5 +158,32 @@ def misspecified() -> Iterator[Cell]:
         yield replace(cell.only(*(t for t in TARGETS if t != "population")), misspecified=True)
 
 
-_GROUPS = (random_intercepts, one_row_each, rare_events, small_binary_clusters, structures, misspecified)
+def moving_periods() -> Iterator[Cell]:
+    """Panels with a row per cluster and period, whose shocks and drift the fitted `(1 | g)` lacks."""
+    for name, clusters, periods, label, movements in (
+        ("Gaussian", 20, 10, "shocks", {"shocks": 0.5}),
+        ("Poisson", 30, 5, "shocks", {"shocks": 0.2}),
+        ("binomial", 30, 8, "drift", {"drift": {"sd": 0.5, "corr": 0.8}}),
+        ("Gaussian", 30, 6, "drift", {"drift": 0.6}),
+        ("gamma", 20, 8, "shocks and drift", {"shocks": 0.2, "drift": {"sd": 0.4, "corr": 0.7}}),
+        ("Poisson", 20, 10, "shocks and drift", {"shocks": 0.15, "drift": 0.15}),
+        ("binomial", 25, 6, "shocks and drift", {"shocks": 0.25, "drift": 0.2}),
+        ("Poisson", 25, 8, "common drift", {"shocks": 0.05, "common_drift": 0.1, "drift": 0.1}),
+    ):
+        sizes = {"n": {"per": "g", "values": [10, 25, 60, 150]}} if FAMILIES[name].sizes else {}
+        columns = {"x": NORMAL} | sizes
+        design = {"clusters": {"g": clusters}, "rows": 1, "periods": periods, "columns": columns}
+        cell = plain(name, 30).varied(label, design=design, **movements)
+        yield replace(cell, name=f"{name} {clusters}, {label}", targets=AHEAD, misspecified=True)
+
+
+_GROUPS = (
+    random_intercepts,
+    one_row_each,
+    rare_events,
+    small_binary_clusters,
+    structures,
+    misspecified,
+    moving_periods,
+)
 CELLS = {cell.name: cell for group in _GROUPS for cell in group()}

@@ -10,6 +10,10 @@ from bootcover.studies.setting import Setting
 
 def describe(spec: ScenarioSpec, setting: Setting) -> str:
     fitted, true = _model(setting.fit), _model(spec.truth)
+    departures = _departures(spec, setting)
+    subject = f"The model {fitted}" if fitted != true else "The same model"
+    if departures:
+        subject = f"The model {fitted}, which lacks {'that' if len(departures) == 1 else 'those'},"
     how = (
         "REML" if setting.fit.family == "gaussian" and setting.fit.reml is not False else "maximum likelihood"
     )
@@ -23,7 +27,8 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
         [
             _design(spec, setting),
             f"The truth is {true}, {_parameters(spec, setting)}.",
-            f"{'The same model' if fitted == true else f'The model {fitted}'} is fitted by {how}.",
+            *([f"Beyond its formula it has {'; '.join(departures)}."] if departures else []),
+            f"{subject} is fitted by {how}.",
             f"Targets: {', '.join(targets)}.",
             f"{spec.n_datasets:,} data sets, each with {spec.n_boot:,} replicates.",
         ]
@@ -76,16 +81,30 @@ def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
             parts.append(f"{'serial ' * term.ar1}correlation {_numbers(corr)}")
     if true.log_sigma is not None:
         parts.append(f"residual sd {_numbers(np.exp(true.log_sigma))}")
+    if true.shape:
+        parts.append(f"shape {true.shape:.4g}")
+    source = "fitted to the data, " if spec.truth.data else ""
+    return f"{source}with {', '.join(parts)}" + ", and normal effects" * (law.distribution == "normal")
+
+
+def _departures(spec: ScenarioSpec, setting: Setting) -> list[str]:
+    """What the truth has that its formula and family do not say."""
+    truth, law, parts = spec.truth, setting.truth.law, []
+    if law.distribution != "normal":
+        settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_LAWS[law.distribution])
+        parts.append(f"{law.distribution} effects ({settings})")
     extras = {
-        "shape": true.shape,
-        "overdispersion sd": spec.truth.overdispersion,
-        "zero inflation": spec.truth.zero_inflation,
+        "overdispersion sd": truth.overdispersion,
+        "zero inflation": truth.zero_inflation,
+        "period shocks with sd": truth.shocks,
     }
     parts += [f"{name} {value:.4g}" for name, value in extras.items() if value]
-    settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_LAWS[law.distribution])
-    effects = f"{law.distribution} effects" + (f" ({settings})" if settings else "")
-    source = "fitted to the data, " if spec.truth.data else ""
-    return f"{source}with {', '.join(parts)}, and {effects}"
+    for name, path in (("a common drift", truth.common_drift), ("drift within clusters", truth.drift)):
+        if path and path.step:
+            parts.append(f"{name} (a random walk with steps of sd {path.step:.4g})")
+        elif path and path.sd:
+            parts.append(f"{name} (AR(1) with sd {path.sd:.4g} and correlation {path.corr:.4g})")
+    return parts
 
 
 def _numbers(values: Iterable[float]) -> str:

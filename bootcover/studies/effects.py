@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import TermRows
 from bootcover.studies.schema import Effects
 
@@ -55,6 +55,15 @@ class TrueTerm:
     factor: Floats  # (k, k) Cholesky factor of the covariance; (1, 1) for AR(1)
     rho: float | None  # AR(1) only
     n_steps: int  # AR(1): from the first fitted time to the last
+    step_sd: float = 0  # AR(1): of what is new at each step. A random walk has rho 1 and starts at zero
+
+    @classmethod
+    def stationary(cls, law: Effects, sd: float, rho: float, n_steps: int) -> "TrueTerm":
+        return cls(law, np.array([[sd]]), rho, n_steps, sd * np.sqrt(1 - rho**2))
+
+    def variance_at(self, steps: Ints) -> Floats:
+        """Of a path, so many steps from the first fitted time."""
+        return self.factor[0, 0] ** 2 + (self.rho == 1) * np.abs(steps) * self.step_sd**2
 
     def draw(self, rng: np.random.Generator, *shape: int) -> Floats:
         """(*shape, k or n_steps)"""
@@ -64,7 +73,7 @@ class TrueTerm:
     def _continued(self, rng: np.random.Generator, paths: Floats, n_more: int) -> Floats:
         assert self.rho is not None
         shocks = draw_standard(self.law, rng, (*paths.shape[:-1], n_more))
-        longer = np.concatenate([paths, shocks * self.factor[0, 0] * np.sqrt(1 - self.rho**2)], axis=-1)
+        longer = np.concatenate([paths, shocks * self.step_sd], axis=-1)
         for step in range(paths.shape[-1], longer.shape[-1]):
             longer[..., step] += self.rho * longer[..., step - 1]
         return longer

@@ -63,6 +63,7 @@ LISTED = BeforeValidator(lambda value: value if isinstance(value, list) else [va
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
 Positive = Annotated[float, Field(ge=1e-15, le=1e15)]
+Spread = Annotated[float, Field(ge=0, le=1e15)]
 Level = Annotated[float, AfterValidator(_level)]
 Cell = Annotated[Any, PlainValidator(_cell)]
 Table = Annotated[Any, PlainValidator(open_table), PlainSerializer(lambda table: table.digest)]

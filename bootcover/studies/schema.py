@@ -23,6 +23,7 @@ from bootcover.studies.fields import (
     Numbers,
     Positive,
     Section,
+    Spread,
     Table,
     choose,
     one_of,
@@ -133,6 +134,24 @@ class Effects(Section):
         return self
 
 
+class Path(Section):
+    """A level that moves over the periods: a random walk with `step`, or AR(1) with `sd` and `corr`."""
+
+    step: Spread | None = None
+    sd: Spread | None = None
+    corr: Annotated[float, Field(ge=-1, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.sd is None) != (self.corr is None) or (self.sd is None) == (self.step is None):
+            raise ValueError("give 'step' for a random walk, or else both 'sd' and 'corr' for AR(1).")
+        return self
+
+
+class Drift(Path):
+    per: Name | None = None
+
+
 class ModelSpec(Section):
     """The arguments of `fit`."""
 
@@ -156,7 +175,11 @@ class TruthSpec(ModelSpec):
     sigma: Annotated[list[Positive], LISTED] = []
     shape: Positive | None = None
     effects: Annotated[Effects, short_for("distribution")] | None = None
-    overdispersion: Annotated[float, Field(ge=0, le=1e15)] = 0
+    overdispersion: Spread = 0
+    time: Name | None = None
+    shocks: Spread = 0
+    common_drift: Annotated[Path, short_for("step")] | None = None
+    drift: Annotated[Drift, short_for("step")] | None = None
     zero_inflation: Annotated[float, Field(ge=0, lt=1)] = 0
 
 
@@ -212,6 +235,11 @@ class ScenarioSpec(Section):
     design: DesignSpec = Field({}, validate_default=True)
     truth: TruthSpec
     fit: ModelSpec = Field({}, validate_default=True)
+
+    @property
+    def time(self) -> str | None:
+        """The column of periods."""
+        return self.truth.time or ("period" if self.design.periods else None)
 
     @property
     def method_names(self) -> list[str]:

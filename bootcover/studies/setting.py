@@ -11,7 +11,7 @@ from bootcover.coverage.groups import Groups
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError
 from bootcover.formula.parsing import parse_formula
-from bootcover.intervals.targets import Targets, build_targets
+from bootcover.intervals.targets import Target, Targets, build_targets
 from bootcover.limits import require_memory
 from bootcover.model.fitting import Fitter
 from bootcover.resampling.streams import Stream
@@ -38,6 +38,7 @@ class Aim:
 class Setting:
     def __init__(self, spec: ScenarioSpec, stream: Stream) -> None:
         self._reading = spec.design.reading.model_dump(exclude_none=True) if spec.design.reading else {}
+        self._time = spec.time
         if source := spec.truth.data or spec.design.table:
             table, self._following = source.content, None
         else:
@@ -49,7 +50,7 @@ class Setting:
             spec.truth, table, "truth", response=spec.truth.data is not None, reading=self._reading
         )
         estimated = None if design.y is None else _fitter(spec.truth, design).fit(design.y)
-        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
+        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated), spec.time)
         self.oracle_fitter = _fitter(spec.truth, design) if "oracle" in spec.methods else None
 
         self.fit = fitted_model(spec)
@@ -98,7 +99,20 @@ class Setting:
         if target.newdata is not None:
             source = self._following if target.newdata == NEXT_PERIOD else target.newdata.content
             rows = design.new_rows(source, by=by or (), reading=self._reading)
-        return build_targets(design, rows, by=by, target=target.target, quantity=target.quantity)
+        kinds = self._kinds(design, target.target, by or [])
+        return build_targets(design, rows, by=by, target=kinds, quantity=target.quantity)
+
+    def _kinds(self, design: Design, target: Target, by: list[str]) -> Target:
+        """A target speaks of clusters. Unless it is the fit's to renew, a period is as the rows say."""
+        if not isinstance(target, str) or self._time is None:
+            return target
+        time = design.column(self._time)
+        renewed = [set(term.columns) for term in self.fitter.design.terms if target != "existing"]
+        groups = [t.group for t in design.terms if time not in t.columns or set(t.columns) in renewed]
+        if len(groups) == len(design.terms):
+            return target
+        named = [group for group in groups if target == "new" and group.split(":")[0] in by]
+        return dict.fromkeys(named or groups, target)
 
 
 def require_room(spec: ScenarioSpec, n_units: int) -> None:

@@ -3,6 +3,8 @@
 It works in NumPy on the design's arrays, and shares no code with the fitter whose intervals it judges.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bootcover.arrays import Floats
@@ -13,6 +15,7 @@ from bootcover.intervals.targets import Targets
 from bootcover.limits import require_memory
 from bootcover.model.families import get_family
 from bootcover.studies.effects import TrueTerm, quadrature
+from bootcover.studies.movements import Movements
 from bootcover.studies.parameters import Parameters
 from bootcover.studies.schema import Effects, TruthSpec
 
@@ -21,7 +24,7 @@ LARGEST_RESPONSE = 1e15
 
 
 class Truth:
-    def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters) -> None:
+    def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters, time: str | None) -> None:
         self.spec, self.design, self.parameters = spec, design, parameters
         self.family = get_family(spec.family, spec.link)
         self.law = spec.effects or Effects()
@@ -34,14 +37,22 @@ class Truth:
                     TrueTerm(self.law, sd[:, None] * _correlation_factor(corr, len(sd)), None, 0)
                 )
             else:
-                self.terms.append(TrueTerm(self.law, sd[:, None], corr[0], int(rows.step.max()) + 1))
+                self.terms.append(TrueTerm.stationary(self.law, sd[0], corr[0], int(rows.step.max()) + 1))
+        self.n_clusters = [len(term.levels) for term in design.terms]
+        self.movements = Movements(spec, design, time)
+        for path in self.movements.each:
+            self.terms.append(path.term)
+            self.n_clusters.append(1 if path.owner is None else self.n_clusters[path.owner])
+        self._rows = self.placed(design.rows)
+
+    def placed(self, rows: Rows) -> Rows:
+        """The rows with a place in each of `terms`: the formula's, and then the movements."""
+        return replace(rows, terms=rows.terms + self.movements.on(rows))
 
     def draw_data(self, rng: np.random.Generator) -> tuple[list[Floats], Floats]:
         """Fresh effects for each term, and a response."""
-        effects = [
-            true.draw(rng, len(term.levels)) for true, term in zip(self.terms, self.design.terms, strict=True)
-        ]
-        rows = self.design.rows
+        effects = [term.draw(rng, n) for term, n in zip(self.terms, self.n_clusters, strict=True)]
+        rows = self._rows
         y = self._outcomes(rng, self._predictor(rng, effects, rows, 1, []), rows, 1)[0]
         if np.abs(y).max() > LARGEST_RESPONSE:
             raise BootcoverError(f"A response is above {LARGEST_RESPONSE:g}. Lower truth.coef or truth.sd.")
@@ -49,10 +60,10 @@ class Truth:
 
     def draw_totals(self, rng: np.random.Generator, effects: list[Floats], units: "Units", n: int) -> Floats:
         """(n, units) draws of a target given the data set's effects; one row when nothing is left to draw."""
-        rows, blocks = units.targets.rows, []
+        rows, blocks = units.rows, []
         for start in range(0, n, units.draws_at_once):
             n_draws = min(units.draws_at_once, n - start)
-            eta = self._predictor(rng, effects, rows, n_draws, units.integrated)
+            eta = self._predictor(rng, effects, rows, n_draws, units.integrated + units.averaged_drift)
             if units.targets.quantity == "total":
                 values = self._outcomes(rng, eta, rows, n_draws)
             else:
@@ -89,7 +100,7 @@ class Truth:
 
     def _expected(self, eta: Floats, units: "Units") -> Floats:
         """The mean per trial, with overdispersion and the population's effects integrated out."""
-        variance = self.spec.overdispersion**2
+        variance = self.spec.overdispersion**2 + units.drift_variance
         if self._needs_no_quadrature(units):
             return self.family.integrated_mean(eta, variance + (units.loadings**2).sum(axis=1))
         mean = np.zeros(eta.shape)
@@ -118,18 +129,24 @@ class Units:
 
     def __init__(self, truth: Truth, targets: Targets) -> None:
         self.targets = targets
-        rows = targets.rows
+        self.rows = rows = truth.placed(targets.rows)
         self.integrated = [place for place, integrated in enumerate(targets.integrated) if integrated]
         # What each independent standard effect that is integrated out adds to each row.
         loadings = [rows.terms[place].z @ truth.terms[place].factor for place in self.integrated]
         self.loadings = np.hstack([np.zeros((len(rows), 0)), *loadings])
         truth.require_population_mean(self)
+        self.averaged_drift: list[int] = []
+        self.drift_variance: Floats | float = 0.0
+        for place, path in enumerate(truth.movements.each, len(targets.integrated)):
+            if path.owner in self.integrated and (times := rows.terms[place].step) is not None:
+                self.averaged_drift.append(place)
+                self.drift_variance += path.term.variance_at(times)
 
         self._starts = np.searchsorted(targets.unit, np.arange(targets.n_units))
         values = len(rows)
-        for term, true, term_rows in zip(truth.design.terms, truth.terms, rows.terms, strict=True):
+        for n_fitted, true, term_rows in zip(truth.n_clusters, truth.terms, rows.terms, strict=True):
             steps = 0 if term_rows.step is None else true.n_steps + int(np.abs(term_rows.step).max())
-            n_clusters = max(len(term.levels), int(term_rows.cluster.max()) + 1)
+            n_clusters = max(n_fitted, int(term_rows.cluster.max()) + 1)
             values += (len(rows) + n_clusters) * len(true.factor) + n_clusters * steps
         require_memory(32 * values, "the true effects")
         self.draws_at_once = max(1, VALUES_AT_ONCE // values)
