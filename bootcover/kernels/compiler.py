@@ -12,9 +12,13 @@ from typing import Any, TypeVar
 
 import numba
 from llvmlite.binding import get_host_cpu_name, parse_assembly
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.codegen import JITCodeLibrary, get_host_cpu_features
 from numba.core.compiler import Compiler
+from numba.core.serialize import dumps
+
+from bootcover.errors import BootcoverError
+from bootcover.files import write_atomically
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -74,29 +78,47 @@ class _LinkOnly(Compiler):
         return super().compile_extra(function)
 
 
-class _FingerprintedFiles(CompileResultCacheImpl):
-    def get_filename_base(self, *names: Any) -> str:
-        return f"{super().get_filename_base(*names)}-{_fingerprint()}"
+class _CheckedFiles:
+    """A file for each build, led by its checksum. Damaged machine code would crash, or compute nonsense."""
+
+    def __init__(self, folder: str, name: str) -> None:
+        self.folder, self.name = Path(folder), name
+
+    def path(self, key: Any) -> Path:
+        build = hashlib.sha256(f"{_fingerprint()} {key}".encode()).hexdigest()[:16]
+        return self.folder / f"{self.name}-{build}.nbc"
+
+    def load(self, key: Any) -> Any:
+        path = self.path(key)
+        checksum, _, content = path.read_bytes().partition(b"\n")
+        return pickle.loads(content) if checksum == _checksum(path, content) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        path, content = self.path(key), dumps(compiled)
+        write_atomically(path, _checksum(path, content) + b"\n" + content)
+
+
+def _checksum(path: Path, content: bytes) -> bytes:
+    return hashlib.sha256(os.fsencode(path.name) + content).hexdigest().encode()
 
 
 class _KernelCache(FunctionCache):
-    """numba's cache, with each build under its own file name. A cache that fails only costs time."""
+    """numba's cache, in files of our own. A cache that fails only costs time."""
 
-    _impl_class = _FingerprintedFiles
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._cache_file = _CheckedFiles(self.cache_path, self._impl.filename_base)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
+        loaded = None
+        with contextlib.suppress(OSError):
             loaded = super().load_overload(signature, context)
-        except (OSError, EOFError, pickle.UnpicklingError):
-            loaded = None
-            with contextlib.suppress(OSError):
-                self.flush()
         if loaded is None:
             _announce_compiling("later runs skip this")
         return loaded
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, BootcoverError):
             super().save_overload(signature, compiled)
 
 

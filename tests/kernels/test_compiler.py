@@ -88,16 +88,23 @@ def test_editing_any_kernel_file_leaves_the_cache_behind(install, tmp_path):
     assert finish(install, start(install, tmp_path))["compiled"] == 1
 
 
+def changed_at(content, at):
+    return content[:at] + bytes(byte ^ 0x55 for byte in content[at : at + 8]) + content[at + 8 :]
+
+
 def test_a_damaged_cache_only_costs_time(install, tmp_path):
     finish(install, start(install, tmp_path))
-    (machine_code,) = tmp_path.rglob("*.nbc")
-    machine_code.write_bytes(machine_code.read_bytes()[:100])
-    assert [finish(install, start(install, tmp_path))["compiled"] for _ in range(2)] == [1, 0]
+    (machine_code,) = tmp_path.rglob("*.nb?")
+    whole = machine_code.read_bytes()
+    for damaged in (whole[:100], changed_at(whole, 400)):
+        machine_code.write_bytes(damaged)
+        assert finish(install, start(install, tmp_path))["compiled"] == 1
+    assert finish(install, start(install, tmp_path))["compiled"] == 0
 
 
 def test_the_cache_can_be_switched_off(install, tmp_path):
     assert finish(install, start(install, tmp_path, BOOTCOVER_NO_CACHE="1"))["compiled"] == 1
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.nb?"))
 
 
 def test_each_entry_point_has_one_signature_whatever_the_input():
