@@ -42,14 +42,7 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
 @click.option(
     "--method", multiple=True, default=["pivot"], metavar="NAME", help="As for predict; may be repeated."
 )
-@click.option(
-    "--level",
-    type=options.LEVEL,
-    multiple=True,
-    default=[options.USUAL_LEVEL],
-    metavar="FRACTION",
-    help="The nominal level; may be repeated.",
-)
+@options.level
 @options.breakdown
 @_n_boot
 @options.seed

@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 
 
+def _require_one_level(levels: tuple[float, ...], plot: str | None) -> None:
+    if plot is not None and len(levels) > 1:
+        raise BootcoverError("--plot draws one level. Give --level once, or leave out --plot.")
+
+
+def _stacked(tables: dict[float, "pd.DataFrame"]) -> "pd.DataFrame":
+    """One level's table as it is; several, each below the last, with a column `level`."""
+    import pandas as pd
+
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    return pd.concat([table.assign(level=level) for level, table in tables.items()], ignore_index=True)
+
+
 @click.command(cls=options.Command)
 @options.fitting
 @options.out
@@ -54,7 +68,7 @@ def bootstrap(
     fitting: Options,
     reading: Options,
     method: str,
-    level: float,
+    level: tuple[float, ...],
     out: str | None,
     params: str | None,
     plot: str | None,
@@ -67,10 +81,13 @@ def bootstrap(
       bootcover bootstrap tanks.csv --family binomial --seed 1 \\
         --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
     """
+    _require_one_level(level, plot)
     replicates = bc.bootstrap(bc.fit(**fitting, reading=reading), **resampling)
-    limits = replicates.confint(level, method).reset_index(names="parameter")
+    limits = _stacked(
+        {each: replicates.confint(each, method).reset_index(names="parameter") for each in level}
+    )
     every = replicates.params.assign(loglik=replicates.loglik, status=replicates.status)
-    save({out: limits, params: every}, plot, replicates, level=level, method=method)
+    save({out: limits, params: every}, plot, replicates, level=level[0], method=method)
     counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
     note(f"Refits: {counts}. Seed {replicates.seed}.")
     if out is None:
@@ -111,7 +128,10 @@ def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, 
         return given[0]
     if not all("=" in text for text in given):
         raise click.BadParameter("give one target, or FACTOR=TARGET for each grouping factor.")
-    return dict(text.rsplit("=", 1) for text in given)
+    targets = dict(text.rsplit("=", 1) for text in given)
+    if len(targets) < len(set(given)):
+        raise click.BadParameter("a grouping factor has two targets. Give it one.")
+    return targets
 
 
 @click.command(cls=options.Command)
@@ -155,7 +175,7 @@ def predict(
     reading: Options,
     by: tuple[str, ...],
     aggregate: bool,
-    level: float,
+    level: tuple[float, ...],
     out: str | None,
     draws: str | None,
     plot: str | None,
@@ -169,12 +189,16 @@ def predict(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --newdata fleets_next.csv --by fleet --seed 1 --out totals.csv
     """
+    _require_one_level(level, plot)
     model = bc.fit(**fitting, reading=reading)
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
-    intervals = _intervals_table(prediction, level)
+    intervals = _stacked({each: _intervals_table(prediction, each) for each in level})
     save(
-        {out: intervals} | ({draws: _draws_table(prediction)} if draws else {}), plot, prediction, level=level
+        {out: intervals} | ({draws: _draws_table(prediction)} if draws else {}),
+        plot,
+        prediction,
+        level=level[0],
     )
     notes(units.notes)
     if out is None:

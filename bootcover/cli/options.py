@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -21,7 +22,17 @@ USUAL_LEVEL = 0.95
 
 
 class Command(click.Command):
-    """A command that checks every output file before it does any work."""
+    """A command that checks every output file before it does any work, and drops no value given."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        # click would keep the last of an option's values.
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        for option, count in given.items():
+            is_switch = getattr(option, "is_flag", False) and not option.secondary_opts
+            if count > 1 and not (option.multiple or is_switch):
+                name = " / ".join(option.opts + option.secondary_opts)
+                raise click.UsageError(f"{name} is given {count} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         from bootcover.files import require_output, table_format
@@ -107,7 +118,13 @@ n_jobs = click.option(
     "--n-jobs", "--jobs", "n_jobs", type=int, help="Workers.  [default: the cores this process may use]"
 )
 level = click.option(
-    "--level", type=LEVEL, default=USUAL_LEVEL, metavar="FRACTION", help="The nominal level."
+    "--level",
+    type=LEVEL,
+    multiple=True,
+    default=[USUAL_LEVEL],
+    callback=lambda ctx, option, levels: tuple(dict.fromkeys(levels)),
+    metavar="FRACTION",
+    help="The nominal level; may be repeated.",
 )
 out = click.option(
     "--out", type=OUTPUT, metavar="FILE", help="Write the table here: .csv, .tsv, .xlsx or .parquet."

@@ -12,7 +12,7 @@ from bootcover.cli.output import note, notes, save
 _FOLDER = click.Path(exists=True, file_okay=False)
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("file", required=False)
 @click.option("--out", default="bootcover-results", metavar="DIR", help="The folder for the results.")
 @options.n_jobs
@@ -39,7 +39,7 @@ def study(file: str | None, **running: Any) -> None:
         note(f"Wrote {result.folder / 'coverage.csv'} and {bc.write_report(result)}")
 
 
-@click.command()
+@click.command(cls=options.Command)
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option("--out", metavar="DIR", help="The folder for the report.  [default: the study's]")
 def report(folder: str, out: str | None) -> None:

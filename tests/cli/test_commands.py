@@ -147,7 +147,7 @@ def test_a_study_ends_with_its_page_and_a_shard_does_not(bootcover):
         (PREDICT.replace("poisson", "poison"), "Did you mean 'poisson'"),
         (PREDICT.replace("fleets.csv", "empty.csv"), "empty.csv"),
         (PREDICT.replace("fleets.csv", "absent.csv"), "absent.csv"),
-        (f"{PREDICT} --n-boot 9", "replicates"),
+        (f"predict {MODEL} --n-boot 9", "replicates"),
         (f"{PREDICT} --level 95", "--level"),
         (f"{PREDICT} --sede 1", "--seed"),
         (f"{PREDICT} --target new --target existing", "FACTOR=TARGET"),
@@ -206,3 +206,34 @@ def test_the_manuals_commands_run(bootcover):
     page = (Path(__file__).parents[2] / "docs" / "command-line.md").read_text()
     printed = [bootcover(line).out for line in examples_in(page)]
     assert "80%" in printed[-1]
+
+
+@pytest.mark.parametrize("line", [PREDICT, f"bootstrap {MODEL} --n-boot 99 --seed 1"])
+def test_each_level_gets_its_rows(bootcover, line):
+    both = pd.read_csv(io.StringIO(bootcover(f"{line} --level 0.8 --level 0.95").out))
+    assert both["level"].unique().tolist() == [0.8, 0.95]
+    for level, rows in both.groupby("level"):
+        alone = pd.read_csv(io.StringIO(bootcover(f"{line} --level {level}").out))
+        assert_same(rows[alone.columns].reset_index(drop=True), alone)
+    assert "one level" in bootcover(f"{line} --level 0.8 --level 0.95 --plot a.png", 2).err
+
+
+def test_score_reads_a_file_of_several_levels(bootcover):
+    bootcover(f"predict {MODEL} --by fleet --n-boot 99 --level 0.8 --level 0.95 --out both.csv")
+    bootcover("score both.csv fleets.csv --column claims --out scores.csv")
+    assert pd.read_csv("scores.csv")[["level", "n_intervals"]].to_numpy().tolist() == [[0.8, 60], [0.95, 60]]
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_no_option_keeps_only_its_last_value(bootcover, name):
+    for option in commands.commands[name].params:
+        if option.param_type_name != "option" or option.multiple:
+            continue
+        if option.secondary_opts:
+            assert "2 times" in bootcover(f"{name} {option.opts[0]} {option.secondary_opts[0]}", 2).err
+        elif not option.is_flag:
+            assert "2 times" in bootcover(f"{name} {option.opts[0]} 1 {option.opts[-1]}=2", 2).err
+
+
+def test_a_factor_takes_one_target(bootcover):
+    assert "two targets" in bootcover(f"{PREDICT} --target fleet=new --target fleet=auto", 2).err
