@@ -1,4 +1,8 @@
-"""Empirical quantiles: Q(p) = inf{t : F(t) >= p}, never interpolated."""
+"""Limits from draws, as order statistics that never cover less than they claim.
+
+One more draw falls below the k-th smallest of B with chance k / (B + 1). So a limit at probability p is the
+order statistic p (B + 1), rounded outwards.
+"""
 
 import math
 from collections.abc import Sequence
@@ -31,10 +35,19 @@ def require_replicates(n_boot: int, level: float) -> None:
     require_tail(n_boot, (1 - level) / 2, f"A {100 * level:g}% interval")
 
 
-def quantiles(draws: Floats, probabilities: Sequence[float]) -> Floats:
-    """A row for each probability, from `draws` with a row per replicate."""
+def _rank(p: float, count: int, side: str | None) -> int:
+    place, slack = p * (count + 1), _ROUNDING * max(1, count / 1e5)
+    is_upper = p > 0.5 if side is None else side == "upper"
+    return min(max(math.ceil(place - slack) if is_upper else math.floor(place + slack), 1), count)
+
+
+def quantiles(draws: Floats, probabilities: Sequence[float], side: str | None = None) -> Floats:
+    """A row for each probability, from `draws` with a row per replicate.
+
+    `side` says whether they are "lower" or "upper" limits. By default those above the median are upper.
+    """
     count = len(draws)
-    ranks = [min(max(math.ceil(p * count - _ROUNDING), 1), count) - 1 for p in probabilities]
+    ranks = [_rank(p, count, side) - 1 for p in probabilities]
     width = max(1, _SORTED_AT_ONCE // count)
     result = np.empty((len(ranks), draws.shape[1]))
     for first in range(0, draws.shape[1], width):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.quantiles import central_interval, require_replicates
 
 INTERVAL_METHODS = ("percentile", "basic", "studentised")
+_TIED = 1e-9
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,14 +72,18 @@ class Replicates:
             estimate = pd.concat([estimate, self._observed_statistic])
             draws = pd.concat([draws, self.statistic], axis=1)
         centre, values = estimate.to_numpy(float), draws.to_numpy(float)
+        percentile = _intervals(values, level)
+        cut_off = self._near_a_boundary(centre, values, percentile)
         if method == "basic":
             values = 2 * centre - values
         elif method == "studentised":
             own_errors = standard_errors(self.model, self.model.state, self.model.y)
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = centre - own_errors * (values - centre) / self._errors
-        defined = [column[~np.isnan(column)] for column in values.T]
-        ends = np.array([_interval_or_nan(column, level) for column in defined])
+        ends = _intervals(values, level)
+        # A boundary cuts off the tail that these methods reflect into the opposite limit.
+        ends[cut_off, 0] = np.fmin(ends, percentile)[cut_off, 0]
+        ends[cut_off, 1] = np.fmax(ends, percentile)[cut_off, 1]
         for row, name in enumerate(self.params.columns[len(self.model.coef) :], len(self.model.coef)):
             if not name.startswith("log_sigma("):
                 ends[row] = np.clip(
@@ -87,9 +93,22 @@ class Replicates:
             "estimate": centre,
             "lower": ends[:, 0],
             "upper": ends[:, 1],
-            "replicates": list(map(len, defined)),
+            "replicates": (~np.isnan(values)).sum(axis=0),
         }
         return pd.DataFrame(table, pd.Index(estimate.index, name="parameter"))
+
+    def _near_a_boundary(self, centre: Floats, values: Floats, percentile: Floats) -> Any:
+        """Columns whose values pile up at an extreme as far in as a limit, and their terms' other columns."""
+        every = np.vstack([centre, values])
+        piled = np.zeros(len(centre), bool)
+        for extreme, limit in zip((np.fmin.reduce(every), np.fmax.reduce(every)), percentile.T, strict=True):
+            tied = np.isclose(every, extreme, rtol=_TIED, atol=0)
+            reached = tied[0] | np.isclose(limit, extreme, rtol=_TIED, atol=0)
+            piled |= reached & (tied.sum(axis=0) > 1)
+        for term in self.model.design.terms:
+            own = np.flatnonzero(self.params.columns.str.endswith(f" | {term.group})"))
+            piled[own] = piled[own].any()
+        return piled
 
     def _overview(self) -> tuple[str, pd.DataFrame]:
         counts = ", ".join(f"{count} {status}" for status, count in self.status.value_counts().items())
@@ -105,6 +124,10 @@ class Replicates:
     def _repr_html_(self) -> str:
         heading, table = self._overview()
         return f"<p>{heading}</p>{table.to_html()}"
+
+
+def _intervals(values: Floats, level: float) -> Floats:
+    return np.array([_interval_or_nan(column[~np.isnan(column)], level) for column in values.T])
 
 
 def _interval_or_nan(values: Floats, level: float) -> list[float]:

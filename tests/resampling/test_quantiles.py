@@ -13,21 +13,35 @@ from bootcover.resampling import quantiles as rule
 DRAWS = st.lists(st.integers(-20, 20), min_size=1, max_size=200)
 
 
-def by_definition(draws, p):
-    return min(t for t in draws if Fraction(sum(draw <= t for draw in draws), len(draws)) >= p)
-
-
 @given(DRAWS, st.integers(1, 999))
-def test_a_quantile_is_the_first_draw_at_which_the_distribution_reaches_p(draws, thousandths):
-    found = rule.quantiles(np.array(draws, float)[:, None], [thousandths / 1000])
-    assert found.item() == by_definition(draws, Fraction(thousandths, 1000))
+def test_a_limit_is_the_nearest_draw_that_one_more_would_pass_seldom_enough(draws, thousandths):
+    p, places = Fraction(thousandths, 1000), list(enumerate(sorted(draws), 1))
+    lower = max((t for k, t in places if Fraction(k, len(draws) + 1) <= p), default=min(draws))
+    upper = min((t for k, t in places if Fraction(k, len(draws) + 1) >= p), default=max(draws))
+    for side, expected in {"lower": lower, "upper": upper, None: upper if p > 0.5 else lower}.items():
+        assert rule.quantiles(np.array(draws, float)[:, None], [float(p)], side).item() == expected
+
+
+@given(st.integers(39, 300), st.integers(1, 95))
+def test_exchangeable_values_are_covered_at_least_at_the_level(count, percent):
+    values = np.arange(count + 1.0)
+    others = np.column_stack([np.delete(values, left_out) for left_out in range(count + 1)])
+    lower, upper = rule.central_interval(others, percent / 100)
+    for missed in (values < lower, values > upper):
+        assert 0 <= Fraction(100 - percent, 200) * (count + 1) - int(missed.sum()) < 1
+
+
+@pytest.mark.parametrize(("count", "ranks"), [(39, [1, 39]), (199, [5, 195]), (1999, [50, 1950])])
+def test_whole_ranks_are_not_rounded(count, ranks):
+    assert np.ravel(rule.central_interval(np.arange(1.0, count + 1)[:, None], 0.95)).tolist() == ranks
 
 
 @pytest.mark.parametrize("count", [200, 999, 1000, 1999, 2000, 100_000])
 def test_rounding_never_moves_an_endpoint(count):
     draws = np.random.default_rng(0).permutation(count)[:, None] + 1.0
     for percent in range(1, 100, 7 if count > 2000 else 1):
-        expected = [-(-count * (100 + side * percent) // 200) for side in (-1, 1)]
+        tail = (count + 1) * (100 - percent) // 200
+        expected = [tail, count + 1 - tail]
         assert np.ravel(rule.central_interval(draws, percent / 100)).tolist() == expected
 
 

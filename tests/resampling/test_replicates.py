@@ -63,3 +63,32 @@ def test_a_statistic_sees_a_whole_model_equal_to_a_fresh_fit(wrap):
     fresh = [statistic(case.fit(case.table.assign(y=y))) for y in bc.simulate(model, 3, seed=1)]
     found = bc.bootstrap(model, 3, statistic=statistic, seed=1).statistic
     np.testing.assert_allclose(found, pd.DataFrame(fresh), rtol=2e-3)
+
+
+@pytest.mark.parametrize("method", ["basic", "studentised"])
+@pytest.mark.parametrize("spread", [0, 0.52])
+def test_an_sd_at_or_near_zero_has_the_upper_limit_of_the_f_law(method, spread):
+    noise = np.random.default_rng(0).normal(size=(10, 4))
+    noise -= noise.mean(axis=1, keepdims=True)
+    y = noise / np.sqrt(noise.var(axis=1, ddof=1).mean()) + spread * stats.zscore(np.c_[:10], ddof=1)
+    model = bc.fit("y ~ 1 + (1 | g)", pd.DataFrame({"y": y.ravel(), "g": np.arange(40) // 4}))
+    assert model.singular == (spread == 0)
+    replicates = bc.bootstrap(model, 1999, statistic=lambda fit: fit.random[0].sd[0], seed=1)
+    table, sd = replicates.confint(0.95, method), model.random[0].sd[0]
+    rng = np.random.default_rng(1)
+    between = (model.sigma**2 + 4 * sd**2) * rng.chisquare(9, 10**5) / 9
+    limit = np.sqrt(np.quantile(between - model.sigma**2 * rng.chisquare(30, 10**5) / 30, 0.975) / 4)
+    for _, row in table.filter(regex=r"^(sd\(|statistic)", axis=0).iterrows():
+        assert row["lower"] == 0 or row.name == "statistic"
+        assert row["upper"] > 0.93 * limit
+
+
+@pytest.mark.parametrize("method", ["basic", "studentised"])
+def test_a_correlation_of_one_and_a_shape_at_its_limit_have_intervals_of_some_width(method):
+    g, x = np.repeat(range(8), 6), np.tile(np.linspace(-1, 1, 6), 8)
+    y = np.rint(np.exp(2 + np.linspace(-0.4, 0.4, 8)[g] * (1 + x / 2)))
+    model = bc.fit("y ~ x + (x | g)", pd.DataFrame({"y": y, "x": x, "g": g}), family="negative_binomial")
+    assert model.random[0].corr[0] == pytest.approx(1) and model.shape > 1e5
+    table = bc.bootstrap(model, 199, seed=1).confint(0.95, method)
+    assert table.loc["corr((Intercept), x | g)", "lower"] < 0.9
+    assert table.loc["shape", "lower"] < 1000
