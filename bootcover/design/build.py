@@ -9,7 +9,7 @@ import pandas as pd
 
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
-from bootcover.design.clusters import fit_ids, fit_term, require_distinct_effects
+from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification, specify
@@ -49,7 +49,7 @@ def build_design(
     spread, spread_names = dispersion_matrix(spec, scope)
     spread_aliasing = find_aliasing(spread, spread_names)
     ids = {name: fit_ids(columns, name) for name in spec.formula.ids}
-    fitted_terms, term_rows = zip(*(fit_term(term, scope, ids) for term in spec.formula.random), strict=True)
+    fitted_terms, term_rows = zip(*fit_terms(spec.formula.random, scope, ids), strict=True)
     terms = tuple(fitted.term for fitted in fitted_terms)
     require_distinct_effects(terms)
     if family == "gaussian" and not spec.known_variance:

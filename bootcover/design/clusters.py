@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 import numpy as np
@@ -15,9 +15,10 @@ from bootcover.design.times import TimeGrid, fit_grid
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix
-from bootcover.formula.parsing import RandomSpec
+from bootcover.formula.parsing import RandomSpec, require_few_terms
 from bootcover.limits import MAX_BLOCK_COLUMNS
 from bootcover.tables.columns import Columns
+from bootcover.tables.dates import is_year_first, parse_dates
 from bootcover.tables.labels import MISSING, Factor, natural_order, number_combinations, warn_of_lookalikes
 
 _PADDING = re.compile(r"(?<![0-9.])0+(?=[0-9])")
@@ -32,10 +33,12 @@ class FittedTerm:
     term: RandomTerm
     keys: list[Ints]  # for each grouping column, each cluster's code in that column's labels
     grid: TimeGrid | None
+    column: int | None = None  # of the spec's effects, where they are diagonal
 
     def rows(self, scope: Scope, ids: dict[str, Ints]) -> TermRows:
         """`ids` holds the codes, from `match_ids`, of the grouping columns that the new rows have."""
         z, _ = _effects(self.spec, scope)
+        z = z if self.column is None else z[:, [self.column]]
         step = self.grid.steps(scope) if self.grid else None
         if not self.keys or not all(column in ids for column in self.spec.columns):
             return TermRows(z, np.full(len(z), 0 if self.term.is_shared else ABSENT, dtype=np.int64), step)
@@ -63,7 +66,15 @@ def fit_ids(columns: Columns, name: str) -> Factor:
     return ids
 
 
-def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[FittedTerm, TermRows]:
+def fit_terms(
+    specs: tuple[RandomSpec, ...], scope: Scope, ids: dict[str, Factor]
+) -> list[tuple[FittedTerm, TermRows]]:
+    fitted = [block for spec in specs for block in _fit_blocks(spec, scope, ids)]
+    require_few_terms(len(fitted))
+    return fitted
+
+
+def _fit_blocks(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> list[tuple[FittedTerm, TermRows]]:
     cluster, keys, levels = _clusters([ids[column] for column in spec.columns], len(scope.columns))
     if len(levels) < 2 and not spec.time:  # one chain still has an effect for each time
         raise BootcoverError(
@@ -74,15 +85,22 @@ def fit_term(spec: RandomSpec, scope: Scope, ids: dict[str, Factor]) -> tuple[Fi
     if spec.time:
         grid, step, times = fit_grid(spec.time, scope)
         term = RandomTerm(spec.group, spec.columns, (spec.time.text,), levels, ar1=True, times=times)
-        return FittedTerm(spec, term, keys, grid), TermRows(z, cluster, step)
+        return [(FittedTerm(spec, term, keys, grid), TermRows(z, cluster, step))]
     if spec.effects.terms and len((aliasing := find_aliasing(z, names)).dropped):
         raise BootcoverError(
             f"The random effect {names[aliasing.dropped[0]]!r} of {spec.group!r} is zero throughout or "
             "repeats the others in its term, so its variance cannot be estimated. Remove it."
         )
-    return FittedTerm(spec, RandomTerm(spec.group, spec.columns, tuple(names), levels), keys, None), TermRows(
-        z, cluster
-    )
+    term = RandomTerm(spec.group, spec.columns, tuple(names), levels)
+    if not spec.diagonal:
+        return [(FittedTerm(spec, term, keys, None), TermRows(z, cluster))]
+    return [
+        (
+            FittedTerm(spec, replace(term, names=(name,)), keys, None, column),
+            TermRows(z[:, [column]], cluster),
+        )
+        for column, name in enumerate(names)
+    ]
 
 
 def _clusters(factors: list[Factor], n_rows: int) -> tuple[Ints, list[Ints], pd.Index]:
@@ -112,6 +130,8 @@ def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
 def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
     """Each new row's place among the fitted ids of one column. Unseen ids count on from the last."""
     ids = columns.labelled(name).without_unused()
+    if not set(ids.labels) <= set(fitted):
+        ids = _dates_respelled(ids, name, fitted)
     unseen = natural_order(list(set(ids.labels).difference(fitted)))
     if unseen:
         lookalikes = {_loosely(text): text for text in fitted}
@@ -123,6 +143,25 @@ def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
                     "only in case, zeros or spacing. Spell it the same, or give a new cluster a distinct id."
                 )
     return ids.ordered_as([*fitted, *unseen]).codes
+
+
+def _dates_respelled(ids: Factor, name: str, fitted: list[str]) -> Factor:
+    """Ids that are dates, spelled as the fitted ones are. A file's ids are text, in any style."""
+    texts = [*fitted, *ids.labels]
+    try:
+        dates = parse_dates(name, texts)
+    except BootcoverError:
+        if any(map(is_year_first, texts)):
+            raise BootcoverError(
+                f"The ids in column {name!r} are dates in two styles, such as {fitted[0]!r} and "
+                f"{ids.labels[0]!r}, and one is ambiguous. Write them all as 2020-04-03."
+            ) from None
+        return ids
+    if dates is None or dates[: len(fitted)].has_duplicates:
+        return ids
+    spelling = dict(zip(dates[::-1], texts[::-1], strict=True))
+    labels = [spelling[date] for date in dates[len(fitted) :]]
+    return replace(ids, labels=labels).ordered_as(list(dict.fromkeys(labels)))
 
 
 def _loosely(text: str) -> str | Decimal:

@@ -14,6 +14,7 @@ from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.tables.columns import days
+from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import NUMBER, Factor, factorize
 
 Clock = Literal["number", "day", "month", "category"]
@@ -71,8 +72,10 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
 
 
 def _times(node: Node, scope: Scope) -> Factor:
-    inner = node.args[0] if node.is_call("factor", "as.factor") and len(node.args) == 1 else node
+    inner = node.args[0] if node.is_call("factor", "as.factor", "ordered") and len(node.args) == 1 else node
     if inner.kind == "name" and inner.value in scope.columns:
+        if scope.columns.is_duration(inner.value):
+            return factorize(scope.columns.numbers(inner.value))
         # Unordered categories are in whatever order the program that made them chose.
         return replace(scope.columns.labelled(inner.value), declared=scope.columns.is_ordered(inner.value))
     value = scope.value(inner)
@@ -125,8 +128,6 @@ def _counts(labels: list[str]) -> list[str] | None:
 
 
 def _dates(node: Node, labels: list[str]) -> pd.DatetimeIndex | None:
-    from bootcover.tables.cells import parse_dates
-
     quarters = map(_QUARTER.fullmatch, labels)
     texts = [
         f"{q[1]}-{3 * int(q[2]) - 2:02}" if q else text for q, text in zip(quarters, labels, strict=True)

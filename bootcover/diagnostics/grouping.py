@@ -9,8 +9,8 @@ import pandas as pd
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.errors import BootcoverError
-from bootcover.tables.cells import parse_dates
 from bootcover.tables.columns import Columns
+from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import NUMBER, group_rows, label
 from bootcover.tables.names import listed_names
 

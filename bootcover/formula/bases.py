@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.formula.values import Basis, Call, Value
+from bootcover.formula.arithmetic import mean
+from bootcover.formula.values import FALSE, TRUE, Basis, Call, Value
 from bootcover.limits import MAX_COLUMNS, MAX_DEGREE, require_memory
-
-TRUE, FALSE = np.asarray(True), np.asarray(False)
 
 
 def scale(call: Call, /, x: Value, center: Value = TRUE, scale: Value = TRUE) -> Value:
@@ -21,7 +20,7 @@ def scale(call: Call, /, x: Value, center: Value = TRUE, scale: Value = TRUE) ->
         return (if_true if items[0] else if_false) if isinstance(items[0], bool) else items[0]
 
     def learn() -> tuple[float, float]:
-        middle = setting(center, "center", values.mean(), 0.0)
+        middle = setting(center, "center", mean(values), 0.0)
         spread = setting(
             scale, "scale", np.sqrt(np.sum((values - middle) ** 2) / max(len(values) - 1, 1)), 1.0
         )

@@ -1,12 +1,12 @@
 """The value of an expression on a table's rows. Only columns, constants and the listed functions exist."""
 
 import inspect
+import keyword
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
@@ -14,9 +14,11 @@ from bootcover.formula.functions import FUNCTIONS, operate
 from bootcover.formula.syntax import Node
 from bootcover.formula.values import Call, Value
 from bootcover.tables.columns import Columns, Mask, days
+from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import Factor, factorize
 
 _SIGNATURES = {name: inspect.signature(function) for name, function in FUNCTIONS.items()}
+_LABELLING = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "C", "dummy")
 _SMOOTHS = ("s", "te", "ti", "t2", "gp")
 
 
@@ -29,15 +31,19 @@ def require_known_functions(nodes: Iterable[Node]) -> None:
             hint = " Use ns() or bs()." if call.value in _SMOOTHS else did_you_mean(call.value, FUNCTIONS)
             raise BootcoverError(f"The function {call.value[:40]}() is not supported in formulas.{hint}")
         signature = _SIGNATURES[call.value]
-        keywords = [tag.replace(".", "_") for tag in call.tags if tag]
+        keywords = [_parameter(tag) for tag in call.tags if tag]
         try:
             signature.bind(call, *(tag for tag in call.tags if not tag), **dict.fromkeys(keywords))
             suits = len(set(keywords)) == len(keywords)
         except TypeError:
             suits = False
         if not suits:
-            takes = ", ".join(name.replace("_", ".") for name in list(signature.parameters)[1:])
+            takes = ", ".join(name.rstrip("_").replace("_", ".") for name in list(signature.parameters)[1:])
             raise BootcoverError(f"{call.text[:80]!r} has the wrong arguments: {call.value}() takes {takes}.")
+
+
+def _parameter(tag: str) -> str:
+    return tag.replace(".", "_") + "_" * keyword.iskeyword(tag)
 
 
 class Scope:
@@ -87,21 +93,17 @@ class Scope:
     def _apply(self, call: Call) -> Value:
         node = call.node
         values = [self.value(arg) for arg in node.args]
-        name = (
-            node.args[0].value
-            if node.is_call("factor", "as.factor") and node.args[0].kind == "name"
-            else None
-        )
+        name = node.args[0].value if node.is_call(*_LABELLING) and node.args[0].kind == "name" else None
         if name and self.state.get(f"column {name}") in ("number", "date"):
             values[0] = self._exact_factor(name, values[0])
         tagged = list(zip(node.tags, values, strict=True))
-        named = {tag.replace(".", "_"): value for tag, value in tagged if tag}
+        named = {_parameter(tag): value for tag, value in tagged if tag}
         return FUNCTIONS[node.value](call, *(value for tag, value in tagged if not tag), **named)
 
     def _exact_factor(self, name: str, numbers: Any) -> Factor:
         """A column of numbers or dates as a factor, labelled without the loss that floats would bring."""
         if self.state[f"column {name}"] == "date":
-            return factorize(pd.Series(pd.to_datetime(np.round(numbers * 86_400), unit="s")))
+            return factorize(np.round(numbers * 86_400).astype("datetime64[s]"))
         return self.columns.factor(name) if self.columns.kind(name) == "number" else factorize(numbers)
 
     def _column(self, name: str) -> Value:
@@ -124,8 +126,6 @@ class Scope:
         return values
 
     def _dates_from_text(self, name: str, fitted_kind: str) -> Floats:
-        from bootcover.tables.cells import parse_dates
-
         factor = self.columns.labelled(name)
         dates = parse_dates(name, factor.labels) if fitted_kind == "date" else None
         if dates is None:

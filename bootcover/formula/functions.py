@@ -1,16 +1,17 @@
 """The operators and the fixed list of functions that a formula may use."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from bootcover.errors import did_you_mean
-from bootcover.formula import bases
-from bootcover.formula.values import Call, Value
-from bootcover.tables.labels import MISSING, TRUTH, Factor, number_combinations, r_order
+from bootcover.formula import arithmetic, bases, factors
+from bootcover.formula.values import FALSE, TRUE, Call, Value
+from bootcover.limits import MAX_EXPANSION
+from bootcover.tables.columns import days
+from bootcover.tables.dates import parse_dates
+from bootcover.tables.labels import TRUTH, Factor, r_order
 
 _ARITHMETIC: dict[str, np.ufunc] = {
     "+": np.add,
@@ -34,6 +35,12 @@ _LOGIC: dict[str, np.ufunc] = {
 
 
 def operate(call: Call, operator: str, left: Value, right: Value) -> Value:
+    if operator == ":":
+        return _sequence(call, left, right)
+    if operator in _ARITHMETIC and (isinstance(left, tuple) or isinstance(right, tuple)):
+        return _on_constants(call, operator, left, right)
+    if operator not in _ARITHMETIC:
+        left, right = _dated(call, left, right), _dated(call, right, left)
     if operator == "%in%":
         return _is_among(call, left, right)
     if operator in ("==", "!=") and (isinstance(left, str) or isinstance(right, str)):
@@ -49,6 +56,36 @@ def operate(call: Call, operator: str, left: Value, right: Value) -> Value:
     return np.asarray(_LOGIC[operator](_defined(call, left), _defined(call, right)))
 
 
+def _on_constants(call: Call, operator: str, left: Value, right: Value) -> Value:
+    """As in 0:4 / 4."""
+    sides = [call.points(side, "what is combined with several constants") for side in (left, right)]
+    if len({len(side) for side in sides} - {1}) > 1:
+        call.fail("the two lists of constants differ in length")
+    return tuple(_ARITHMETIC[operator](*sides).tolist())
+
+
+def _dated(call: Call, value: Value, compared_with: Value) -> Value:
+    """A column of dates is a number of days, so a date in quotes beside it must become one too."""
+    items = (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()
+    if isinstance(compared_with, np.ndarray) and items and all(isinstance(item, str) for item in items):
+        return value if parse_dates(call.node.text, call.labels(value, "")) is None else _as_date(call, value)
+    return value
+
+
+def _as_date(call: Call, /, x: Value) -> Value:
+    if isinstance(x, np.ndarray):
+        return np.floor(call.numbers(x))
+    texts = x.labels if isinstance(x, Factor) else call.labels(x, "the date")
+    if (dates := parse_dates(call.node.text, texts)) is None:
+        call.fail("write each date as 2020-04-03")
+    numbers = days(dates.normalize() if call.node.is_call("as.Date") else dates)
+    return numbers[x.codes] if isinstance(x, Factor) else _constants(numbers)
+
+
+def _constants(numbers: np.ndarray) -> Value:
+    return np.asarray(numbers[0]) if len(numbers) == 1 else tuple(numbers.tolist())
+
+
 def _defined(call: Call, value: Value) -> np.ndarray:
     """Numbers with no NaN among them, which a comparison would pass off as FALSE."""
     numbers = call.numbers(value)
@@ -58,7 +95,10 @@ def _defined(call: Call, value: Value) -> np.ndarray:
 
 
 def _is_among(call: Call, x: Value, options: Value) -> np.ndarray:
-    factor, wanted = call.factor(x), call.labels(options, "the value compared with")
+    listed = call.constants(options, "the value compared with")
+    if isinstance(x, np.ndarray) and not any(isinstance(item, str) for item in listed):
+        return np.isin(call.column(x), listed)  # by value, so TRUE is 1
+    factor, wanted = call.factor(x), call.labels(listed, "")
     truths = {TRUTH.get(text.lower()) for text in wanted} - {None}
     two_valued = all(text.lower() in TRUTH for text in factor.labels)  # a file's "true" is read as TRUE
     among = [text in wanted or (two_valued and TRUTH[text.lower()] in truths) for text in factor.labels]
@@ -69,13 +109,32 @@ def _elementwise(function: Callable[[Any], Any], call: Call, /, x: Value) -> Val
     return np.asarray(function(call.numbers(x)))
 
 
-def _summary(function: Callable[[Any], Any], call: Call, /, x: Value, *, na_rm: Value = bases.TRUE) -> Value:
+def _summary(function: Callable[[Any], Any], call: Call, /, x: Value, *, na_rm: Value = TRUE) -> Value:
     """One number from the fitted rows. They have no missing values, so na.rm changes nothing."""
     return np.asarray(call.frozen(lambda: function(call.column(x))))
 
 
-def _sd(values: np.ndarray) -> float:
-    return values.std(ddof=1) if len(values) > 1 else np.nan
+def _quantile(
+    call: Call, /, x: Value, probs: Value = (0, 0.25, 0.5, 0.75, 1), *, na_rm: Value = TRUE
+) -> Value:
+    shares = call.points(probs, "probs")
+    if ((shares < 0) | (shares > 1)).any():
+        call.fail("probs must be from 0 to 1")
+    return call.frozen(lambda: _constants(arithmetic.quantiles(call.column(x), shares)))
+
+
+def _sequence(
+    call: Call, /, from_: Value, to: Value, by: Value | None = None, *, length_out: Value | None = None
+) -> Value:
+    first, last = call.number(from_, "the start"), call.number(to, "the end")
+    if length_out is not None:
+        if by is not None:
+            call.fail("give by or length.out, not both")
+        return _constants(np.linspace(first, last, call.whole(length_out, "length.out", 1, MAX_EXPANSION)))
+    step = np.copysign(1, last - first) if by is None else call.number(by, "by")
+    if not step or not 0 <= (count := (last - first) / step + 1e-10) < MAX_EXPANSION:
+        call.fail(f"the steps must lead from the start to the end, in at most {MAX_EXPANSION:,}")
+    return _constants(np.clip(first + np.arange(int(count) + 1) * step, min(first, last), max(first, last)))
 
 
 def _parallel(function: np.ufunc, call: Call, /, x: Value, *others: Value) -> Value:
@@ -87,11 +146,21 @@ def _identity(call: Call, /, x: Value) -> Value:
 
 
 def _log(call: Call, /, x: Value, base: Value | None = None) -> Value:
-    return np.asarray(np.log(call.numbers(x)) / (1.0 if base is None else np.log(call.numbers(base))))
+    numbers = call.numbers(x)
+    return np.asarray(np.log(numbers) if base is None else arithmetic.logarithm(numbers, call.numbers(base)))
 
 
-def _round(call: Call, /, x: Value, digits: Value = bases.FALSE) -> Value:
-    return np.asarray(np.round(call.numbers(x), call.whole(digits, "digits", -15, 15)))
+def _round(call: Call, /, x: Value, digits: Value = FALSE) -> Value:
+    return np.asarray(arithmetic.round_to(call.numbers(x), call.whole(digits, "digits", -15, 15)))
+
+
+def _as_text(call: Call, /, x: Value) -> Value:
+    factor = call.factor(x)
+    return Factor(factor.codes, factor.labels, True).ordered_as(r_order(factor.labels))
+
+
+def _as_truth(call: Call, /, x: Value) -> Value:
+    return np.asarray(_defined(call, x) != 0)
 
 
 def _as_number(function: Callable[[Any], Any], call: Call, /, x: Value) -> Value:
@@ -105,110 +174,60 @@ def _as_number(function: Callable[[Any], Any], call: Call, /, x: Value) -> Value
 
 def _ifelse(call: Call, /, test: Value, yes: Value, no: Value) -> Value:
     chosen = _defined(call, test) != 0
-    if isinstance(yes, str) and isinstance(no, str) and chosen.ndim:
-        labels = call.labels((no, yes), "each value")
-        return Factor(chosen.astype(np.int64), labels, True).ordered_as(r_order(list(set(labels))))
-    return np.where(chosen, call.numbers(yes), call.numbers(no))
+    if isinstance(yes, str | Factor) and isinstance(no, str | Factor):
+        return factors.either(call, chosen, yes, no)
+    truths = all(isinstance(side, np.ndarray) and side.dtype == bool for side in (yes, no))
+    return np.where(chosen, call.numbers(yes), call.numbers(no)).astype(bool if truths else float)
 
 
 def _combine(call: Call, /, *items: Value) -> Value:
     return tuple(constant for item in items for constant in call.constants(item, "each item"))
 
 
-def _factor(call: Call, /, x: Value, levels: Value | None = None) -> Value:
-    factor = replace(call.factor(x), declared=True)
-    if levels is None:
-        return factor
-    listed = factor.ordered_as(list(dict.fromkeys(call.labels(levels, "levels"))))
-    if (left_out := listed.codes == MISSING).any():
-        value = factor.labels[factor.codes[left_out.argmax()]]
-        call.fail(f"the levels leave out {value!r}, which is in {call.columns.first_row(left_out)}")
-    return listed
-
-
-def _relevel(call: Call, /, x: Value, ref: Value) -> Value:
-    factor = replace(call.factor(x), declared=True)
-
-    def learn() -> str:
-        levels, given = factor.without_unused().labels, call.constants(ref, "ref")
-        if len(given) == 1 and not isinstance(given[0], str):  # as in R, a number is a position
-            return levels[call.whole(ref, "ref, unless it is in quotes,", 1, len(levels)) - 1]
-        names = call.labels(ref, "ref")
-        if len(names) != 1 or names[0] not in levels:
-            call.fail(f"ref must be one of the levels.{did_you_mean(''.join(names), levels)}".rstrip("."))
-        return names[0]
-
-    return factor.ordered_as(list(dict.fromkeys([call.frozen(learn), *factor.labels])))
-
-
-def _interaction(call: Call, /, x: Value, *others: Value) -> Value:
-    factors = [call.factor(value) for value in (x, *others)]
-    codes, example = number_combinations([factor.codes for factor in reversed(factors)])
-    labels = [".".join(factor.labels[factor.codes[row]] for factor in factors) for row in example]
-    if len(set(labels)) < len(labels):
-        call.fail("two combinations have the same name. Write a:b instead")
-    return Factor(codes, labels, True)
-
-
-def _cut(call: Call, /, x: Value, breaks: Value, *, right: Value = bases.TRUE) -> Value:
-    values, edges, closed_right = (
-        call.column(x),
-        np.unique(call.points(breaks, "breaks")),
-        call.flag(right, "right"),
-    )
-    if len(edges) < 2:
-        call.fail("breaks must list the edges, as in c(0, 10, 20)")
-    codes = np.searchsorted(edges, values, side="left" if closed_right else "right") - 1
-    inside = (codes >= 0) & (codes < len(edges) - 1)
-    call.columns.require(inside, values, f"The column in {call.node.text!r}", "that is outside the breaks")
-    shown = next(
-        texts
-        for digits in range(3, 18)
-        if len(
-            set(
-                texts := [
-                    f"{edge:.{digits}g}".replace("-inf", "-Inf").replace("inf", " Inf") for edge in edges
-                ]
-            )
-        )
-        == len(edges)
-    )
-    form = "({},{}]" if closed_right else "[{},{})"
-    return Factor(codes, list(map(form.format, shown, shown[1:])), True)
-
-
 _ELEMENTWISE: dict[str, Callable[[Any], Any]] = {
     **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")},
-    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "tanh", "floor")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "trunc")},
     "ceiling": np.ceil,
-    "asin": np.arcsin,
-    "asinh": np.arcsinh,
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
     "qlogis": lambda p: np.log(p) - np.log1p(-p),
     "plogis": lambda x: 1 / (1 + np.exp(-x)),
 }
 _SUMMARIES: dict[str, Callable[[Any], Any]] = {
-    "mean": np.mean,
+    "mean": arithmetic.mean,
     "median": np.median,
-    "sd": _sd,
+    "sd": lambda values: np.sqrt(arithmetic.variance(values)),
+    "var": arithmetic.variance,
+    "sum": np.sum,
     "min": np.min,
     "max": np.max,
 }
 
 FUNCTIONS: dict[str, Callable[..., Value]] = {
     "I": _identity,
-    "factor": _factor,
+    "factor": factors.factor,
     "log": _log,
     "scale": bases.scale,
     "poly": bases.poly,
     "ns": bases.ns,
     "bs": bases.bs,
-    "relevel": _relevel,
-    "interaction": _interaction,
-    "cut": _cut,
+    "relevel": factors.relevel,
+    "interaction": factors.interaction,
+    "cut": factors.cut,
     "ifelse": _ifelse,
     "round": _round,
     "c": _combine,
-    "as.factor": _factor,
+    "C": factors.with_contrasts,
+    "ordered": factors.ordered,
+    "dummy": factors.dummy,
+    "seq": _sequence,
+    "quantile": _quantile,
+    "as.factor": factors.factor,
+    "as.ordered": factors.ordered,
+    "droplevels": factors.factor,
+    "as.character": _as_text,
+    "as.logical": _as_truth,
+    "as.Date": _as_date,
+    "as.double": partial(_as_number, np.positive),
     "as.numeric": partial(_as_number, np.positive),
     "as.integer": partial(_as_number, np.trunc),
     "pmin": partial(_parallel, np.minimum),

@@ -1,11 +1,13 @@
-"""Terms as a model matrix, with R's treatment contrasts, column names and column order."""
+"""Terms as a model matrix, with R's contrasts, column names and column order."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.formula.contrasts import Contrasted
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
 from bootcover.formula.terms import Terms
@@ -57,7 +59,7 @@ def match_levels(factor: Factor, levels: list[str], scope: Scope, what: str) -> 
     if (matched.codes == MISSING).any() and truths in ([False, True], [True, False]):
         spelling = dict(zip(truths, levels, strict=True))
         labels = [spelling.get(_TRUTH_SPELLINGS.get(text.lower()), text) for text in factor.labels]
-        matched = Factor(factor.codes, labels).ordered_as(levels)
+        matched = replace(factor, labels=labels).ordered_as(levels)
     if (unseen := matched.codes == MISSING).any():
         value = factor.labels[factor.codes[unseen.argmax()]]
         raise BootcoverError(
@@ -124,11 +126,14 @@ def _product(part: list[tuple[str, Factor | Basis, int]]) -> tuple[Floats, list[
     block: np.ndarray | None = None
     names: list[str] = []
     for text, value, first in part:
-        labels = [text + suffix for suffix in _suffixes(value)[first:]]
-        if isinstance(value, Factor):
+        suffixes = _suffixes(value)[first:]
+        if isinstance(value, Contrasted) and first:
+            columns, suffixes = value.contrasts()[value.codes], value.suffixes()
+        elif isinstance(value, Factor):
             columns = (value.codes == np.arange(first, len(value.labels))[:, None]).T.astype(float)
         else:
             columns = value.matrix
+        labels = [text + suffix for suffix in suffixes]
         if block is None:
             block, names = columns, labels
         else:

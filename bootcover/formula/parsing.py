@@ -1,10 +1,11 @@
 """An lme4 formula, split into its response, fixed terms, offsets and random terms."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import require_known_functions
+from bootcover.formula.functions import FUNCTIONS
 from bootcover.formula.syntax import Node, column_names, parse
 from bootcover.formula.terms import Terms, expand
 from bootcover.limits import MAX_RANDOM_TERMS
@@ -21,6 +22,7 @@ class RandomSpec:
     columns: tuple[str, ...]  # together they identify a cluster; none for one AR(1) chain through all rows
     effects: Terms
     time: Node | None = None  # AR(1): the time as written, such as factor(year)
+    diagonal: bool = False  # each column of the effects is a block of its own
 
     @property
     def group(self) -> str:
@@ -60,22 +62,18 @@ def _parse_formula(source: str) -> Formula:
     response, right = tree.args[0].unwrapped(), tree.args[1]
     if right.is_chain("|", "||"):
         raise BootcoverError(f"Put each random term in brackets, as in {_EXAMPLE}.")
-    plain, offsets, random = [], {}, []
-    for sign, node in right.summands():
-        if sign > 0 and node.is_call("offset"):
+    offsets: dict[str, Node] = {}
+    random: list[RandomSpec] = []
+
+    def claim(node: Node) -> bool:
+        if node.is_call("offset"):
             offsets[node.text] = _only_argument(node)
-        elif sign > 0 and node.is_chain("|", "||"):
-            random += _blocks(node)
-        elif sign > 0 and node.kind == "call" and any(arg.is_chain("|", "||") for arg in node.args[:1]):
-            if node.is_call("I", "ifelse", "factor", "as.numeric", "as.integer"):  # there '|' means "or"
-                plain.append((sign, node))
-            else:
-                random += _ar1_blocks(node)
-        else:
-            plain.append((sign, node))
-        if len(random) > MAX_RANDOM_TERMS:
-            raise BootcoverError(f"The formula has too many random terms; the limit is {MAX_RANDOM_TERMS}.")
-    fixed = expand(plain)
+            return True
+        random.extend(blocks := _random_blocks(node))
+        require_few_terms(len(random))
+        return bool(blocks)
+
+    fixed = expand(right, claim)
     computed = [*fixed.used(), *offsets.values()]
     for spec in random:
         computed += [spec.time] if spec.time else spec.effects.used()
@@ -94,11 +92,16 @@ def _parse_dispersion(source: str) -> Terms:
     tree = parse(source)
     if tree.is_chain("~"):
         raise BootcoverError("The dispersion formula has no response. Write it as '~ sex'.")
-    terms = expand((tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree).summands())
+    terms = expand(tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree)
     if not terms.intercept:
         raise BootcoverError("The dispersion formula needs its intercept. Remove the '0 +' or '- 1'.")
     require_known_functions(terms.used())
     return terms
+
+
+def require_few_terms(count: int) -> None:
+    if count > MAX_RANDOM_TERMS:
+        raise BootcoverError(f"The formula has too many random terms; the limit is {MAX_RANDOM_TERMS}.")
 
 
 def _only_argument(call: Node) -> Node:
@@ -110,10 +113,30 @@ def _only_argument(call: Node) -> Node:
 def _effects(bar: Node) -> Terms:
     if len(bar.args) != 2:
         raise BootcoverError(f"({bar.text}) has more than one bar. Write one term per grouping factor.")
-    effects = expand(bar.args[0].summands())
+    effects = expand(bar.args[0])
     if not effects.intercept and not effects.terms:
         raise BootcoverError(f"({bar.text}) has no effect in it. For a random intercept write (1 | group).")
     return effects
+
+
+def _random_blocks(node: Node) -> list[RandomSpec]:
+    """Empty for a fixed term. In the functions that formulas compute with, '|' means "or"."""
+    if node.is_chain("|", "||"):
+        return _blocks(node)
+    if (
+        node.kind != "call"
+        or node.value in FUNCTIONS
+        or not any(arg.is_chain("|", "||") for arg in node.args[:1])
+    ):
+        return []
+    if node.value == "ar1":
+        return _ar1_blocks(node)
+    if node.value in ("us", "diag"):
+        return [replace(block, diagonal=node.value == "diag") for block in _blocks(_only_argument(node))]
+    raise BootcoverError(
+        f"The covariance structure {node.value}() is not supported. "
+        "Use (x | group), diag(x | group) or ar1(0 + factor(time) | group)."
+    )
 
 
 def _blocks(bar: Node) -> list[RandomSpec]:
@@ -126,11 +149,6 @@ def _blocks(bar: Node) -> list[RandomSpec]:
 
 
 def _ar1_blocks(call: Node) -> list[RandomSpec]:
-    if call.value != "ar1":
-        raise BootcoverError(
-            f"The covariance structure {call.value}() is not supported. "
-            "Use (x | group), (x || group) or ar1(0 + factor(time) | group)."
-        )
     bar = _only_argument(call)
     effects = _effects(bar)
     groupings = [()] if bar.args[1].unwrapped().text == "1" else _groupings(bar.args[1])

@@ -14,7 +14,7 @@ Kind = Literal["name", "constant", "call", "chain", "unary", "brackets"]
 
 _NAME = r"(?:[^\W\d]|\.(?!\d))[\w.\u0300-\u036f]*"
 _TOKEN = re.compile(
-    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?|(?P<name>{_NAME})"""
+    rf"""(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)L?|(?P<name>(?:{_NAME}::)?{_NAME})"""
     r"""|(?P<quoted>`[^`\n]+`)|(?P<string>"[^"\n]*"|'[^'\n]*')"""
     r"""|(?P<symbol>\*\*|\|\||[<>=!]=|%in%|%/%|%%|[-+*/^:~|&<>!=(),])|(?P<other>\S)"""
 )
@@ -22,6 +22,20 @@ _LOOSEST_FIRST = ("~", "| ||", "&", "== != < > <= >=", "+ -", "* /", "%in% %% %/
 _BINDING = {symbol: rank for rank, line in enumerate(_LOOSEST_FIRST, 1) for symbol in line.split()}
 _PREFIX_BINDING = {"~": _BINDING["|"], "!": _BINDING["=="], "-": _BINDING["^"], "+": _BINDING["^"]}
 _UNSPACED = {"/", "^", ":", "%%", "%/%"}
+_PACKAGE = re.compile(r"^(?:base|stats|splines|lme4|glmmTMB)::")
+# T and F are TRUE and FALSE after these keywords. Anywhere else they are columns.
+_FLAGS = (
+    "raw",
+    "center",
+    "scale",
+    "right",
+    "include.lowest",
+    "ordered",
+    "ordered_result",
+    "labels",
+    "drop",
+    "na.rm",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +187,7 @@ class _Parser:
 
     def call(self, function: str, depth: int) -> Node:
         self.expect("(")
+        name = _PACKAGE.sub("", function)
         args: list[Node] = []
         keywords = []
         while self.tokens and self.peek() != ")":
@@ -183,10 +198,12 @@ class _Parser:
                 keyword = self.take()
                 self.take()
             arg = self.expression(0, depth)
-            if keyword in ("raw", "center", "scale", "right", "include.lowest") and arg.text in ("T", "F"):
-                arg = Node("constant", arg.text, arg.text == "T")  # anywhere else T and F are columns
+            if keyword in _FLAGS and arg.text in ("T", "F"):
+                arg = Node("constant", arg.text, arg.text == "T")
+            elif name == "C" and arg.kind == "name" and (keyword == "contr" or (args and not keyword)):
+                arg = Node("constant", arg.text, _PACKAGE.sub("", arg.value))  # C(f, sum)
             args.append(arg)
             keywords.append(keyword)
         self.expect(")")
         shown = (f"{key} = {arg.text}" if key else arg.text for key, arg in zip(keywords, args, strict=True))
-        return Node("call", f"{function}({', '.join(shown)})", function, tuple(args), tuple(keywords))
+        return Node("call", f"{function}({', '.join(shown)})", name, tuple(args), tuple(keywords))

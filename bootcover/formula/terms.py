@@ -1,7 +1,6 @@
-"""A sum such as `a * b - 1` as a list of terms, in R's order."""
+"""An expression such as `a * b - 1` as a list of terms, in R's order."""
 
-import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from bootcover.errors import BootcoverError
@@ -9,6 +8,8 @@ from bootcover.formula.syntax import Node
 from bootcover.limits import MAX_COLUMNS, MAX_EXPANSION
 
 Term = tuple[int, ...]  # the variables that it multiplies, by their place in Terms.variables
+_TermSet = dict[Term, None]  # in order of first appearance
+_Claim = Callable[[Node], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,83 +22,97 @@ class Terms:
         return [self.variables[place] for place in sorted({place for term in self.terms for place in term})]
 
 
-def expand(summands: Iterable[tuple[int, Node]]) -> Terms:
-    intercept = True
-    variables = _Variables()
-    terms: dict[Term, None] = {}
-    for sign, node in summands:
-        if node.kind == "constant" and node.text in ("0", "1"):
-            intercept = (node.text == "1") == (sign > 0)
-            continue
-        for term in variables.multiply_out(node):
-            if sign > 0:
-                terms[term] = None
-            else:
-                terms.pop(term, None)
-        if len(terms) > MAX_COLUMNS:
-            raise BootcoverError(f"The formula has too many terms; the limit is {MAX_COLUMNS:,} columns.")
-    return Terms(intercept, tuple(variables.nodes), tuple(sorted(terms, key=len)))
+def expand(node: Node, claim: _Claim | None = None) -> Terms:
+    """`claim` is offered each part that is simply added, and takes it out of the terms by returning True."""
+    algebra = _Algebra()
+    terms = algebra.terms(node, True, claim)
+    if len(terms) > MAX_COLUMNS:
+        raise BootcoverError(f"The formula has too many terms; the limit is {MAX_COLUMNS:,} columns.")
+    return Terms(algebra.intercept, tuple(algebra.variables), tuple(sorted(terms, key=len)))
 
 
-class _Variables:
-    """Numbers the variables, so that formulaic's algebra sees `v0 * v1` and never the user's text."""
+class _Algebra:
+    """R's rules: a bracket is a set of terms, worked out first, but a 0 or a 1 anywhere sets the intercept.
+
+    So `a - (b - x)` removes b and adds nothing, and `(0 + f)/x` has no intercept.
+    """
 
     def __init__(self) -> None:
-        self.nodes: list[Node] = []
+        self.intercept = True
+        self.variables: list[Node] = []
         self.places: dict[str, int] = {}
         self.products = 0
 
-    def multiply_out(self, node: Node) -> list[Term]:
-        algebra, _ = self.rewrite(node)
-        if node.kind != "chain":
-            return [(self.places[node.text],)]
-        from formulaic import Formula
-
-        terms = Formula(f"0 + {algebra}", _ordering="none")
-        return [tuple(sorted(int(factor.expr[1:]) for factor in term.factors)) for term in terms]
-
-    def rewrite(self, node: Node) -> tuple[str, int]:
-        """The expression in placeholders, and a bound on its number of terms."""
+    def terms(self, node: Node, adding: bool, claim: _Claim | None = None) -> _TermSet:
         node = node.unwrapped()
+        if node.kind == "unary" and node.value in ("+", "-"):
+            return self.add_up([(node.value, node.args[0])], adding, claim)
+        if node.is_chain("+", "-"):
+            return self.add_up(zip(("+", *node.tags), node.args, strict=True), adding, claim)
+        if node.is_chain("*", "/", ":", "%in%"):
+            return self.multiply_out(node, adding)
         if node.is_chain("^"):
-            return self.rewrite_power(node)
-        if not node.is_chain("+", "-", "*", "/", ":", "%in%"):
-            return self.placeholder(node), 1
-        algebra, count = self.rewrite(node.args[0])
-        for operator, arg in zip(node.tags, node.args[1:], strict=True):
-            right, right_count = self.rewrite(arg)
-            if operator == "%in%" and right_count > 1:
-                raise BootcoverError(f"In {node.text!r}, a sum after %in% is not supported. Use ':' or '/'.")
-            if operator in ("*", ":", "%in%"):
-                count = count * right_count + (count + right_count if operator == "*" else 0)
-            else:
-                count += right_count
-            algebra = f"({algebra} {operator.replace('%in%', ':')} {right})"
-            self.charge(count, node)
-        return algebra, count
+            return self.power(node, adding)
+        if node.kind == "constant" and node.text in ("0", "1"):
+            self.intercept = (node.text == "1") == adding
+            return {}
+        return {} if claim and claim(node) else {(self.place(node),): None}
 
-    def rewrite_power(self, node: Node) -> tuple[str, int]:
+    def add_up(self, parts: Iterable[tuple[str, Node]], adding: bool, claim: _Claim | None) -> _TermSet:
+        total: _TermSet = {}
+        for sign, part in parts:
+            if sign == "+":
+                total |= self.terms(part, adding, claim)
+            else:
+                for term in self.terms(part, not adding):
+                    total.pop(term, None)
+        return total
+
+    def multiply_out(self, node: Node, adding: bool) -> _TermSet:
+        left = self.operand(node.args[0], adding, node)
+        for operator, arg in zip(node.tags, node.args[1:], strict=True):
+            right = self.operand(arg, adding, node)
+            if operator == ":":
+                left = self.cross(left, right, node)
+            elif operator == "*":
+                left = left | right | self.cross(left, right, node)
+            elif operator == "/":
+                left = left | self.cross([_product(left)], right, node)
+            else:
+                left = self.cross(left, [_product(right)], node)
+        return left
+
+    def power(self, node: Node, adding: bool) -> _TermSet:
         base, power = node.args
-        algebra, count = self.rewrite(base)
-        if count == 1:
+        terms = result = self.operand(base, adding, node)
+        if len(terms) == 1:
             # R reads x^2 as x, which nobody who writes it means.
             raise BootcoverError(f"In a formula '^' crosses terms. For a power write I({node.text}).")
         if not power.text.isdecimal() or power.value < 1:
             raise BootcoverError(f"In {node.text!r}, the power must be a whole number from 1 up.")
-        order = min(int(power.value), count)
-        self.charge(count ** min(order, 64), node)
-        return f"({algebra} ** {order})", sum(math.comb(count, size + 1) for size in range(order))
+        for _ in range(min(int(power.value), len(terms)) - 1):
+            result = self.cross(terms, result, node)
+        return result
 
-    def charge(self, products: int, node: Node) -> None:
-        self.products += products
+    def operand(self, arg: Node, adding: bool, whole: Node) -> _TermSet:
+        if not (terms := self.terms(arg, adding)):
+            raise BootcoverError(
+                f"In {whole.text[:60]!r}, {arg.text[:40]!r} has no term to cross. "
+                "Put arithmetic inside I(), as in I(1/x)."
+            )
+        return terms
+
+    def cross(self, left: _TermSet | list[Term], right: _TermSet | list[Term], node: Node) -> _TermSet:
+        self.products += len(left) * len(right)
         if self.products > MAX_EXPANSION:
             raise BootcoverError(
                 f"Multiplying out {node.text[:60]!r} gives too many terms; the limit is {MAX_EXPANSION:,} "
                 f"products and {MAX_COLUMNS:,} columns."
             )
+        return {_product((one, other)): None for one in left for other in right}
 
-    def placeholder(self, node: Node) -> str:
-        if node.is_chain("|", "||") or node.is_call("offset", "ar1"):
+    def place(self, node: Node) -> int:
+        if node.is_chain("|", "||") or node.is_call("offset", "ar1", "diag", "us"):
             raise BootcoverError(
                 f"{node.text!r} must be a term of its own in the main formula, added with '+'."
             )
@@ -106,6 +121,10 @@ class _Variables:
         if node.kind not in ("name", "call") and not node.is_chain("==", "!=", "<", ">", "<=", ">=", "&"):
             raise BootcoverError(f"{node.text!r} is not a term. Put arithmetic inside I(), as in I(2 * x).")
         if node.text not in self.places:
-            self.places[node.text] = len(self.nodes)
-            self.nodes.append(node)
-        return f"v{self.places[node.text]}"
+            self.places[node.text] = len(self.variables)
+            self.variables.append(node)
+        return self.places[node.text]
+
+
+def _product(terms: Iterable[Term]) -> Term:
+    return tuple(sorted(set().union(*terms)))

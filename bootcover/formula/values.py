@@ -24,6 +24,8 @@ class Basis:
 # An array is a number or a truth value for each row, or (with no axis) one for all. A tuple comes from c().
 Value = np.ndarray | Factor | Basis | str | tuple[float | str, ...]
 
+TRUE, FALSE = np.asarray(True), np.asarray(False)
+
 
 @dataclass(frozen=True, eq=False)
 class Call:
@@ -81,6 +83,12 @@ class Call:
         if any(isinstance(item, str) or item != item for item in items):
             self.fail(f"{name} must be numeric")
         return np.array(items, dtype=float)
+
+    def number(self, value: Value, name: str) -> float:
+        number = self.points(value, name)
+        if len(number) != 1 or not np.isfinite(number[0]):
+            self.fail(f"{name} must be one finite number")
+        return float(number[0])
 
     def whole(self, value: Value, name: str, low: int, high: int) -> int:
         number = self.points(value, name)

@@ -1,6 +1,5 @@
 """Columns of text cells as numbers, truth values, dates or text. What could be read two ways is refused."""
 
-import re
 from collections.abc import Collection
 
 import pandas as pd
@@ -8,19 +7,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bootcover.errors import BootcoverError
+from bootcover.tables.dates import is_date, parse_dates
 from bootcover.tables.labels import TRUTH
 
 _MISSING = pa.array(["", "NA", "NaN", "nan", "<NA>"])
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
-_TIME = r"(?:[ T]\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d\d?\1\d\d?{_TIME}")
-_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")  # a label in a file, and a date where one is needed
-_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(?:\d{{4}}|\d\d){_TIME}")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_NAMED = re.compile(
-    rf"(?:\d\d?[- ]{_MONTH}[- ](?:\d{{4}}|\d\d)|{_MONTH}[- ](?:\d\d?,? )?\d{{4}}){_TIME}", re.IGNORECASE
-)
+_ERROR_CELL = r"^#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)$"
 
 
 def _number_pattern(mark: str) -> str:
@@ -64,6 +57,8 @@ def type_columns(
         name: _blank_to_null(cells, _MISSING[:1] if name in text else _MISSING)
         for name, cells in columns.items()
     }
+    for name in (name for name in values if name in needed or name in text):
+        _refuse_error_cells(name, values[name])
     marks = {name: _possible_marks(cells) for name, cells in values.items() if name not in text}
     shown = {possible[0] for possible in marks.values() if len(possible) == 1}
     file_mark = "." if "." in shown else "," if shown else usual_mark
@@ -81,6 +76,15 @@ def type_columns(
                 raise
             typed[name] = cells.to_pandas()
     return typed
+
+
+def _refuse_error_cells(name: str, cells: pa.Array) -> None:
+    """In a column of labels or ids, one would pass for a level."""
+    if (error := _first(cells, _ERROR_CELL)) is not None:
+        raise BootcoverError(
+            f"Column {name!r} has the spreadsheet error {error!r} in row {cells.index(error).as_py() + 1}. "
+            "Correct it; a missing value is an empty cell."
+        )
 
 
 def _has_padded_codes(cells: pa.Array, needed: bool) -> bool:
@@ -137,47 +141,9 @@ def _truths_dates_or_text(name: str, cells: pa.Array, dayfirst: bool | None) -> 
         if len(set(truth.values())) < len(truth) or any(word.lower() in ("true", "false") for word in truth):
             return column.map(truth).astype("boolean" if cells.null_count else bool)
     if (
-        _is_date(distinct[0].as_py())
+        is_date(distinct[0].as_py())
         and (dates := parse_dates(name, distinct.to_pylist(), dayfirst)) is not None
     ):
         places = pc.index_in(cells, distinct).fill_null(-1).to_numpy()
         return pd.Series(dates.take(places, allow_fill=True, fill_value=pd.NaT))
     return column
-
-
-def _is_date(text: str) -> bool:
-    return any(pattern.fullmatch(text) for pattern in (_YEAR_FIRST, _YEAR_LAST, _MONTH_NAMED))
-
-
-def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd.DatetimeIndex | None:
-    """The dates that the texts spell, or None if any is no date."""
-    if not all(_is_date(text) or _YEAR_MONTH.fullmatch(text) for text in texts):
-        return None
-    year_last = [match for match in map(_YEAR_LAST.fullmatch, texts) if match]
-    orders = [
-        first
-        for first in ((True, False) if dayfirst is None else (dayfirst,))
-        if all(int(match[3 if first else 1]) <= 12 for match in year_last)
-    ]
-    unclear = next((match[0] for match in year_last if int(match[1]) != int(match[3])), None)
-    if not orders:
-        raise BootcoverError(
-            f"The dates in column {name!r} do not all have the day and the month in the "
-            f"{'same order' if dayfirst is None else 'order that dayfirst gives'}. Write them as 2020-04-03."
-        )
-    if len(orders) == 2 and unclear:
-        raise BootcoverError(
-            f"Column {name!r} holds the ambiguous date {unclear!r}. Say whether the day comes first: "
-            "dayfirst=True or False in read_table, or --dayfirst; or write dates as 2020-04-03."
-        )
-    if orders[0]:
-        texts = [
-            f"{match[3]}{match[2]}{match[1]}{text[match.end(3) :]}"
-            if (match := _YEAR_LAST.fullmatch(text))
-            else text
-            for text in texts
-        ]
-    try:
-        return pd.to_datetime(texts, format="mixed", utc=True).tz_localize(None)
-    except (ValueError, OverflowError):
-        return None

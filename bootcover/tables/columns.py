@@ -23,8 +23,9 @@ _KINDS: dict[str, ColumnKind] = {
     "M": "date",
     "b": "truth",
 }
+_DURATIONS = ("timedelta", "timedelta64")
 _OBJECT_KINDS: dict[str, ColumnKind] = {
-    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal"), "number"),
+    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", *_DURATIONS), "number"),
     **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
     "boolean": "truth",
 }
@@ -72,6 +73,12 @@ class Columns:
     def is_ordered(self, name: str) -> bool:
         return bool(getattr(self.series(name).dtype, "ordered", False))
 
+    def is_duration(self, name: str) -> bool:
+        series = self.series(name)
+        return series.dtype.kind == "m" or (
+            series.dtype == object and pd.api.types.infer_dtype(series.dropna()) in _DURATIONS
+        )
+
     def labelled(self, name: str) -> Factor:
         if name not in self._factors:
             self._factors[name] = factorize(self.series(name))
@@ -85,6 +92,8 @@ class Columns:
         factor = self.labelled(name)
         if factor.declared or self.series(name).dtype.kind in _KINDS:
             return factor
+        if self.is_duration(name):
+            return factorize(pd.to_timedelta(self.series(name)))
         by_value = self.kind(name) == "number"
         return factor.ordered_as(sorted(factor.labels, key=float) if by_value else r_order(factor.labels))
 
@@ -95,11 +104,9 @@ class Columns:
             if kind == "text":
                 values = self.factor_numbers(self.labelled(name), f"Column {name!r}")
             elif kind == "date":
-                values = days(
-                    pd.DatetimeIndex(pd.to_datetime(series, utc=series.dtype == object, errors="coerce"))
-                )
-            elif series.dtype.kind == "m":
-                values = series.to_numpy() / np.timedelta64(1, "D")
+                values = _object_days(series) if series.dtype == object else days(pd.DatetimeIndex(series))
+            elif self.is_duration(name):
+                values = pd.to_timedelta(series).to_numpy() / np.timedelta64(1, "D")
             elif isinstance(series.dtype, np.dtype) and series.dtype != object:
                 values = series.to_numpy().astype(float)
             else:
@@ -187,6 +194,13 @@ class Columns:
             )
         if many:
             raise BootcoverError(f"Column {name!r} holds numbers as text. Write as.numeric({name}), {mend}.")
+
+
+def _object_days(series: pd.Series) -> Floats:
+    """Each value may have a zone of its own, and lie beyond the years that nanoseconds can count."""
+    codes, distinct = pd.factorize(series)
+    local = [date.replace(tzinfo=None) if getattr(date, "tzinfo", None) else date for date in distinct]
+    return days(pd.DatetimeIndex(np.array([*local, None], "datetime64[us]")))[codes]
 
 
 def days(dates: pd.DatetimeIndex) -> Floats:

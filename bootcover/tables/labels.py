@@ -56,6 +56,10 @@ def label(value: object) -> str:
         return whole[1] if whole else text
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
+    if isinstance(value, np.datetime64):
+        return label(pd.Timestamp(value))
+    if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy's is a kind of integer
+        return str(pd.Timedelta(value)).removesuffix(" 00:00:00")
     if isinstance(value, int | np.integer):
         return str(Decimal(int(value)))  # str() alone refuses thousands of digits
     if isinstance(value, numbers.Real | Decimal):
@@ -82,6 +86,8 @@ def factorize(values: pd.Series | np.ndarray) -> Factor:
             ) from None
     if (spelled := _spelled_already(distinct)) is not None:
         return Factor(codes.astype(np.int64), spelled, declared)
+    if distinct.dtype.kind in "mM" and isinstance(distinct, np.ndarray):
+        distinct = pd.Index(distinct)  # NumPy lists nanoseconds as integers
     narrow = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")
     labels = [label(value) for value in (np.asarray(distinct, np.float32) if narrow else distinct.tolist())]
     require_unicode("".join(labels), f"Column {getattr(values, 'name', '')!r}")

@@ -33,8 +33,61 @@ def test_fixed_effects_are_rs(terms):
     assert list(built.x_names) == expected["names"]
     assert list(built.aliased) == expected["aliased"]
     np.testing.assert_allclose(digest(built.rows.x), expected["fitted"], rtol=1e-8, atol=1e-9)
-    one_by_one = np.vstack([built.new_rows(NEW.iloc[[row]]).x for row in range(len(NEW))])
-    np.testing.assert_allclose(digest(one_by_one), expected["new"], rtol=1e-8, atol=1e-9)
+    new, wanted = (FITTED, expected["fitted"]) if expected["new"] is None else (NEW, expected["new"])
+    one_by_one = np.vstack([built.new_rows(new.iloc[[row]]).x for row in range(len(new))])
+    np.testing.assert_allclose(digest(one_by_one), wanted, rtol=1e-8, atol=1e-9)
+
+
+def values(expression, **columns):
+    table = pd.DataFrame(columns).assign(y=1, g=lambda table: table.index % 2)
+    return build_design(f"y ~ offset({expression}) + (1 | g)", table, family="gaussian").rows.offset
+
+
+@pytest.mark.parametrize("expression", R["at_edges"])
+def test_values_on_an_edge_fall_as_in_r(expression):
+    np.testing.assert_allclose(values(expression, x=R["edges"]), R["at_edges"][expression], rtol=1e-9)
+
+
+def test_a_value_that_is_the_mean_is_not_beside_it():
+    assert values("sign(x - mean(x))", x=[0.1, 0.2, 0.3]).tolist() == [-1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("test", "expected"),
+    [
+        ("day == '2020-01-02'", [0, 1, 0]),
+        ("'2020-01-02' <= day", [0, 1, 1]),
+        ("day %in% c('2020-01-01', '2020-01-03')", [1, 0, 1]),
+        ("day - as.Date('2020-01-02')", [-1, 0, 1]),
+        ("as.Date(text) < day", [0, 0, 1]),
+    ],
+)
+def test_dates_compare_with_dates_in_quotes(test, expected):
+    assert values(test, day=pd.date_range("2020-01-01", periods=3), text="2020-01-02").tolist() == expected
+
+
+def test_polynomial_contrasts_of_many_levels_are_orthonormal_and_rise_at_the_end():
+    table = pd.DataFrame({"k": np.tile(range(40), 2), "g": np.repeat([1, 2], 40), "y": 1.0})
+    x = design("ordered(k)", table).rows.x[:40, 1:]
+    np.testing.assert_allclose(x.T @ x, np.eye(39), atol=1e-12)
+    assert (x[-1] > 0).all()
+    assert (np.diff(np.sign(x[:, ::2]), axis=0) != 0).sum(axis=0).tolist() == list(range(1, 40, 2))
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("diag(x | g)", "(1 | g) + (0 + x | g)"),
+        ("diag(f | g)", "(1 | g) + (0 + dummy(f, 'b') | g) + (0 + dummy(f, 'C') | g)"),
+        ("us(x | g)", "(x | g)"),
+        ("(x + ((1 | g) + offset(z)))", "x + offset(z) + (1 | g)"),
+    ],
+)
+def test_other_spellings_of_random_terms(short, long):
+    one, other = (build_design(f"y ~ {terms}", FITTED, family="gaussian") for terms in (short, long))
+    for rows, expected in ((one.rows, other.rows), (one.new_rows(NEW), other.new_rows(NEW))):
+        assert [term.z.tolist() for term in rows.terms] == [term.z.tolist() for term in expected.terms]
+        assert (rows.x.tolist(), rows.offset.tolist()) == (expected.x.tolist(), expected.offset.tolist())
 
 
 @pytest.mark.parametrize("terms", R["random"])

@@ -1,0 +1,84 @@
+"""Dates written as text. They are read by the local clock, and what could be read two ways is refused."""
+
+import re
+
+import pandas as pd
+
+from bootcover.errors import BootcoverError
+
+_CLOCK = r"[ T]\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?"
+_ZONE = r"(?: ?[A-Z]{1,5})?(?: ?[-+]\d\d?(?::?\d\d)?)?(?: [A-Z]{3,5}|\[[\w/+-]+\])?"
+_TIME = rf"(?:{_CLOCK}(?P<zone>{_ZONE}))?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR_FIRST = re.compile(rf"(?P<year>\d{{4}})([-/.])(?:0?[1-9]|1[0-2])\2\d\d?{_TIME}", re.IGNORECASE)
+_YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2{_YEAR}{_TIME}", re.IGNORECASE)
+_DAY_NAME_YEAR = re.compile(rf"\d\d?[- ]?{_MONTH}[- ]?{_YEAR}{_TIME}", re.IGNORECASE)
+_NAME_DAY_YEAR = re.compile(rf"{_MONTH}[- ](?:\d\d?,? )?(?P<year>\d{{4}}){_TIME}", re.IGNORECASE)
+_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")  # a label in a file, and a date where one is needed
+# Excel takes these two-digit years for 19xx, and R for 20xx. On the others they agree.
+_DISPUTED_YEARS = range(30, 69)
+
+
+def is_date(text: str) -> bool:
+    return _match(text) is not None
+
+
+def is_year_first(text: str) -> bool:
+    return _YEAR_FIRST.fullmatch(text) is not None
+
+
+def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd.DatetimeIndex | None:
+    """The dates that the texts spell, or None if any is no date."""
+    matches = []
+    for text in texts:
+        if not (match := _match(f"{text}-01" if _YEAR_MONTH.fullmatch(text) else text)):
+            return None
+        matches.append(match)
+    swap = _day_comes_first(name, [match for match in matches if match.re is _YEAR_LAST], dayfirst)
+    try:
+        return pd.to_datetime([_unambiguous(name, match, swap) for match in matches], format="mixed")
+    except (ValueError, OverflowError):
+        return None
+
+
+def _match(text: str) -> re.Match[str] | None:
+    styles = (_YEAR_FIRST, _YEAR_LAST, _DAY_NAME_YEAR, _NAME_DAY_YEAR)
+    return next(filter(None, (style.fullmatch(text) for style in styles)), None)
+
+
+def _day_comes_first(name: str, year_last: list[re.Match[str]], dayfirst: bool | None) -> bool:
+    orders = [
+        first
+        for first in ((True, False) if dayfirst is None else (dayfirst,))
+        if all(int(match[3 if first else 1]) <= 12 for match in year_last)
+    ]
+    unclear = next((match[0] for match in year_last if int(match[1]) != int(match[3])), None)
+    if not orders:
+        raise BootcoverError(
+            f"The dates in column {name!r} do not all have the day and the month in the "
+            f"{'same order' if dayfirst is None else 'order that dayfirst gives'}. Write them as 2020-04-03."
+        )
+    if len(orders) == 2 and unclear:
+        raise BootcoverError(
+            f"Column {name!r} holds the ambiguous date {unclear!r}. Say whether the day comes first: "
+            "dayfirst=True or False in read_table, or --dayfirst; or write dates as 2020-04-03."
+        )
+    return orders[0]
+
+
+def _unambiguous(name: str, match: re.Match[str], dayfirst: bool) -> str:
+    """With a whole year and no zone, so that neither today's date nor UTC has a say."""
+    text, year = match[0], match["year"]
+    if len(year) == 2:
+        if int(year) in _DISPUTED_YEARS:
+            raise BootcoverError(
+                f"Column {name!r} holds the date {text!r}, which could be in 19{year} or 20{year}. "
+                "Write its years with four digits."
+            )
+        year = f"{20 if int(year) < _DISPUTED_YEARS.start else 19}{year}"
+    rest = text[match.end("year") : match.start("zone") if match["zone"] else None]
+    if match.re is _YEAR_LAST:
+        day, month = (match[1], match[3]) if dayfirst else (match[3], match[1])
+        return f"{year}-{month:0>2}-{day:0>2}{rest}"
+    return text[: match.start("year")] + year + rest
