@@ -4,31 +4,56 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
+from bootcover.model.conditional import EffectsGivenData
 from bootcover.model.fitted import Model
 from bootcover.model.uncertainty import UnitErrors
 from bootcover.resampling.blocks import split_replicates
+from bootcover.resampling.streams import Stream
 
 _NODES = (8, 5)  # forty, laid out to fill the lanes
+# While no row's eta has its mean further than this from its mode, a normal law gives the mean to about 1%.
+_SLIGHT_SHIFT = 0.15
+_DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 
 
 def expected_totals(model: Model, units: Units) -> Floats:
-    placement, state = units.placement, model.state
-    if model.family.link == "identity":
+    placement, state, n_effects = units.placement, model.state, model.problem.effects.count
+    if model.problem.is_gaussian:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
-    # The posterior mean and variance of each row's eta, to second order.
-    centre = model.problem.condition(state, model.y, np.zeros((1, 1, model.problem.effects.count))).effects[
-        :, 0
-    ]
+    found = model.problem.condition(state, model.y, np.zeros((1, 1, n_effects)))
+    centre = found.effects[:, 0]  # the posterior mean, to second order
     parts = UnitErrors(placement, np.arange(len(units.rows)))(state, model.y, np.ones(len(units.rows)))
-    variance = parts.fitted + parts.new + placement.prior_variance(state, units.targets.integrated)
-    means = model.family.integrated_mean(
-        placement.predictor(state, placement.extend(state, centre)), variance
-    )[0]
-    if model.fitter.has_one_scalar_effect and units.touch_data:
-        means = np.where(
-            placement.effect[0] < model.problem.effects.count, _by_quadrature(model, units), means
-        )
+    unseen = parts.new + placement.prior_variance(state, units.targets.integrated)
+    is_scalar = model.fitter.has_one_scalar_effect
+    if parts.fitted.any() and not is_scalar and _is_skewed(model, centre - found.modes):
+        return units.expected_totals(_by_sampling(model, units, unseen))
+    means = _row_means(model, units, centre, unseen + parts.fitted)[0]
+    if is_scalar and units.touch_data:
+        means = np.where(placement.effect[0] < n_effects, _by_quadrature(model, units), means)
     return units.expected_totals(means)
+
+
+def _row_means(model: Model, units: Units, effects: Floats, variance: Floats) -> Floats:
+    """Given the fitted effects, and normal noise of this variance in each row's eta."""
+    eta = units.placement.predictor(model.state, units.placement.extend(model.state, effects))
+    return model.family.integrated_mean(eta, variance) if variance.any() else model.family.inverse_link(eta)
+
+
+def _is_skewed(model: Model, mean_less_mode: Floats) -> bool:
+    shifts = model.fitter.simulator.placement.add_effects(np.zeros((1, 1)), model.state, mean_less_mode)
+    return not np.abs(shifts).max() < _SLIGHT_SHIFT
+
+
+def _by_sampling(model: Model, units: Units, unseen: Floats) -> Floats:
+    """The draws depend on the model alone, so no estimate depends on the seed or on other rows."""
+    law = EffectsGivenData(model.problem, model.state, model.y)
+    count = int(np.clip(_SAMPLED_VALUES // len(model.y), *_DRAWS))
+    total, drawn = np.zeros(len(units.rows)), 0
+    for effects in law.sample(count, Stream(0).child("estimate").rng()):
+        drawn += len(effects)
+        for block in split_replicates(len(effects), len(units.rows)):
+            total += _row_means(model, units, effects[block], unseen).sum(axis=0)
+    return total / drawn
 
 
 def _by_quadrature(model: Model, units: Units) -> Floats:

@@ -88,14 +88,25 @@ def solve_upper(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
 
 
 @kernel
-def solve(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
-    """vector = H^-1 vector."""
+def solve_lower(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
+    """vector = L^-1 vector."""
     for j in range(c.first_effect, c.end_effect):
         value = vector[j]
         for entry in range(m.column_start[j] + 1, m.column_start[j + 1]):
             vector[m.entry_row[entry]] -= w.factor[entry] * value
-        vector[j] = value * w.factor[m.column_start[j]]
-    if m.column_start[c.end_effect] - m.column_start[c.first_effect] > c.end_effect - c.first_effect:
+
+
+@kernel
+def solve(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
+    """vector = H^-1 vector."""
+    is_diagonal = (
+        m.column_start[c.end_effect] - m.column_start[c.first_effect] == c.end_effect - c.first_effect
+    )
+    if not is_diagonal:
+        solve_lower(m, w, c, vector)
+    for j in range(c.first_effect, c.end_effect):
+        vector[j] *= w.factor[m.column_start[j]]
+    if not is_diagonal:
         solve_upper(m, w, c, vector)
 
 

@@ -3,7 +3,7 @@
 import math
 
 from bootcover.kernels.cholesky import solve_upper
-from bootcover.kernels.chunks import Chunk, add_to_rows, copy, fill, get_chunk
+from bootcover.kernels.chunks import Chunk, add_to_rows, copy, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.families import GAUSSIAN
 from bootcover.kernels.fixed import add_information, reset_information
@@ -52,14 +52,14 @@ def condition_replicates(
     effects: Table,
     heights: Table,
 ) -> None:
-    """Find the modes, and fill whichever of the other tables have columns.
+    """Find the modes, from the guesses in `modes`, and fill whichever of the other tables have columns.
 
     `informations` gets S. `noise` holds any number of vectors of effects side by side; `effects` gets the
     approximate posterior mean plus H^-1/2 times each, and `heights` the log posterior there by component.
     """
     for first in range(0, len(modes), WIDTH):
         load_state(m, w, y, points, betas, first)
-        fill(w.modes, 0, m.n_effects, 0.0)
+        load(w.modes, modes, first)
         reset_information(m, w, 0.0)
         for index in range(m.n_chunks):
             c = get_chunk(m, index)

@@ -57,6 +57,18 @@ def start_from_prior(m: Layout, w: Work, c: Chunk) -> None:
 
 
 @kernel
+def set_prior_slope(m: Layout, w: Work, c: Chunk, slope: LaneVector, effects: LaneVector) -> None:
+    """slope = -Q effects."""
+    for j in range(c.first_effect, c.end_effect):
+        before = m.previous[j]
+        if before < 0:
+            slope[j] = -effects[j]
+        else:
+            slope[j] = w.tightness[j] * (w.decay[j] * effects[before] - effects[j])
+            slope[before] -= w.decay[j] * slope[j]
+
+
+@kernel
 def prior_product(m: Layout, w: Work, first: int, end: int, left: LaneVector, right: LaneVector) -> Lanes:
     """left' Q right, over effects `first` to `end`."""
     total = splat(0.0)

@@ -180,6 +180,7 @@ class Problem:
             (draws > 1) * draws * m.n_components,
         )
         modes, lower, effects, heights = (np.empty((count, width)) for width in widths)
+        modes[:] = np.nan_to_num(state.modes) if state.modes.size and not self.is_gaussian else 0
         inputs = (y, table(state.point), table(state.beta - removed), noise)
         self.call(condition_replicates, *inputs, modes, lower, effects, heights)
         lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))

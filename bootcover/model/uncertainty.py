@@ -1,4 +1,4 @@
-"""What the data leave unknown about the effects: draws given the data, and errors of sums of predictors."""
+"""What the data leave unknown about sums of linear predictors."""
 
 from typing import NamedTuple
 
@@ -10,35 +10,7 @@ from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
 from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of
 from bootcover.model.placement import Placement
-from bootcover.model.problem import Problem, table
-
-_PROPOSALS = 8
-
-
-def draw_given_data(
-    problem: Problem, state: State, y: Floats, count: int, rng: np.random.Generator
-) -> Floats:
-    """The fitted effects given `y`, once under each of `count` states (or `count` times under one).
-
-    Exact for Gaussian models. Otherwise each component takes Metropolis steps among proposals from a t
-    distribution around its Laplace approximation, which restores the skewness that the approximation lacks.
-    """
-    m = problem.layout
-    if problem.is_gaussian:
-        noise = state.sigma[:, None] * rng.standard_normal((count, 1, m.n_effects))
-        return problem.condition(state, y, noise).effects[:, 0]
-    component, sizes = problem.effects.component, np.diff(m.component_effects)
-    freedom = 8.0 * sizes
-    noise = rng.standard_normal((count, _PROPOSALS, m.n_effects))
-    noise *= np.sqrt(freedom / rng.chisquare(freedom, (count, _PROPOSALS, len(sizes))))[:, :, component]
-    squares = np.add.reduceat(noise**2, m.component_effects[:-1], axis=2)
-    proposed = problem.condition(state, y, noise)
-    log_weights = proposed.heights + (freedom + sizes) / 2 * np.log1p(squares / freedom)
-    chosen, current = np.zeros((count, len(sizes)), np.int64), log_weights[:, 0]
-    for step in range(1, _PROPOSALS):
-        accepted = log_weights[:, step] - current > -rng.standard_exponential(current.shape)
-        chosen, current = np.where(accepted, step, chosen), np.where(accepted, log_weights[:, step], current)
-    return np.take_along_axis(proposed.effects, chosen[:, None, component], axis=1)[:, 0]
+from bootcover.model.problem import table
 
 
 class Variances(NamedTuple):

@@ -53,9 +53,11 @@ def results(name):
     newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
     newdata.loc[:1, "g"] = "unseen"
     for method in ("pivot", "plugin"):
-        found[method] = bc.predict(
+        prediction = bc.predict(
             model, newdata, by="g", quantity="mean", method=method, n_boot=3, seed=1, n_jobs=1
-        ).draws
+        )
+        found[method] = prediction.draws
+    found["estimate"] = prediction.intervals(0.5)["estimate"]
     return {key: np.asarray(value, float).tolist() for key, value in found.items()}
 
 

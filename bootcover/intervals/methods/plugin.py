@@ -5,8 +5,8 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
+from bootcover.model.conditional import draw_given_data
 from bootcover.model.coordinates import State
-from bootcover.model.uncertainty import draw_given_data
 
 
 def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.random.Generator) -> Floats:

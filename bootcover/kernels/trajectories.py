@@ -1,0 +1,148 @@
+"""The effects given the data, by Hamiltonian dynamics around the Laplace approximation.
+
+With u = modes + H^-1/2 x, a normal posterior makes position x and its momentum turn in a circle, and a
+quarter turn swaps the position for a fresh normal draw. The rest of the posterior's force comes as kicks
+along the way. The exact flow leaves the posterior as it is, so a trajectory is not accepted or rejected,
+which fails in thousands of dimensions: it is run again with shorter steps until it conserves energy.
+"""
+
+import math
+
+import numpy as np
+
+from bootcover.kernels.cholesky import solve_lower, solve_upper
+from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, fill, get_chunk
+from bootcover.kernels.compiler import entry_point, inlined, kernel
+from bootcover.kernels.lanes import WIDTH, Lanes, any_lane, read_lanes, splat, sqrt, where, write_lanes
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.modes import find_modes, set_derivatives
+from bootcover.kernels.posterior import load_state
+from bootcover.kernels.prior import prior_product, set_prior_slope
+from bootcover.kernels.structs import LaneVector, Struct, Table, lane_arrays
+from bootcover.kernels.tables import load
+
+_FEWEST_STEPS, _MOST_STEPS = 3, 3 * 2**9
+_ENERGY_ERROR, _ENERGY_ERROR_PER_EFFECT = 1.0, 0.01
+
+
+class Motion(Struct):
+    """Per effect, but for `eta_at_modes`, which is per row of the chunk in hand."""
+
+    position: LaneVector
+    momentum: LaneVector
+    force: LaneVector  # what a normal posterior would lack
+    start: LaneVector
+    start_force: LaneVector
+    root: LaneVector  # D^-1/2
+    effects: LaneVector
+    eta_at_modes: LaneVector
+
+
+def allocate_motion(m: Layout) -> Motion:
+    sizes = dict.fromkeys(Motion.__annotations__, m.n_effects) | {"eta_at_modes": m.chunk_capacity}
+    return Motion(**lane_arrays(**sizes))
+
+
+@kernel
+def _set_force(m: Layout, w: Work, s: Motion, c: Chunk, with_height: bool | np.bool_) -> Lanes:
+    """The effects and the force at the position. Returns the log posterior there, if asked."""
+    for j in range(c.first_effect, c.end_effect):
+        s.effects[j] = s.position[j] * s.root[j]
+    solve_upper(m, w, c, s.effects)
+    copy(w.eta, s.eta_at_modes, 0, c.n_rows)
+    add_to_rows(m, w, c, w.eta, s.effects)
+    for j in range(c.first_effect, c.end_effect):
+        s.effects[j] += w.modes[j]
+    height = set_derivatives(m, w, c, bool(with_height))
+    set_prior_slope(m, w, c, s.force, s.effects)
+    add_to_effects(m, w, c, s.force, w.score)
+    solve_lower(m, w, c, s.force)
+    for j in range(c.first_effect, c.end_effect):
+        s.force[j] = s.force[j] * s.root[j] + s.position[j]
+    if with_height:
+        height -= 0.5 * prior_product(m, w, c.first_effect, c.end_effect, s.effects, s.effects)
+    return height
+
+
+@inlined
+def _turn(m: Layout, w: Work, s: Motion, c: Chunk, quarters: int, steps: int) -> tuple[Lanes, Lanes]:
+    """With `steps` to a quarter. Returns the log posterior at its end, and the kinetic energy gained."""
+    angle = 0.5 * math.pi / steps
+    cosine, sine, half_kick = math.cos(angle), math.sin(angle), math.tan(0.5 * angle)
+    height, gained = splat(0.0), splat(0.0)
+    for j in range(c.first_effect, c.end_effect):
+        gained -= 0.5 * s.momentum[j] * s.momentum[j]
+    for step in range(quarters * steps):
+        kick = 2.0 * half_kick if step else half_kick
+        for j in range(c.first_effect, c.end_effect):
+            position, momentum = s.position[j], s.momentum[j] + kick * s.force[j]
+            s.position[j] = cosine * position + sine * momentum
+            s.momentum[j] = cosine * momentum - sine * position
+        height = _set_force(m, w, s, c, step == quarters * steps - 1)
+    for j in range(c.first_effect, c.end_effect):
+        momentum = s.momentum[j] + half_kick * s.force[j]
+        gained += 0.5 * momentum * momentum
+    return height, gained
+
+
+@inlined
+def _run_chain(m: Layout, w: Work, s: Motion, c: Chunk, noise: Table, effects: Table, first: int) -> None:
+    for j in range(c.first_effect, c.end_effect):
+        s.root[j] = sqrt(w.factor[m.column_start[j]])
+    fill(s.position, c.first_effect, c.end_effect, 0.0)
+    height, steps = _set_force(m, w, s, c, np.True_), _FEWEST_STEPS
+    tolerance = _ENERGY_ERROR + _ENERGY_ERROR_PER_EFFECT * (c.end_effect - c.first_effect)
+    n_turns, n_kept = noise.shape[1] // m.n_effects, effects.shape[1] // m.n_effects
+    for turn in range(n_turns):
+        copy(s.start, s.position, c.first_effect, c.end_effect)
+        copy(s.start_force, s.force, c.first_effect, c.end_effect)
+        # Three quarters also swap, and they cross a posterior that is far wider than its peak suggests.
+        quarters = 3 if turn % 4 == 1 or (turn % 4 == 2 and steps > _FEWEST_STEPS) else 1
+        while True:
+            for j in range(c.first_effect, c.end_effect):
+                s.momentum[j] = read_lanes(noise, first, turn * m.n_effects + j)
+            reached, gained = _turn(m, w, s, c, quarters, steps)
+            error = abs(gained - (reached - height))
+            astray = (abs(height) < math.inf) & ~(error < tolerance + 1e-13 * abs(height))
+            if steps >= _MOST_STEPS or not any_lane(astray):
+                break
+            steps *= 2
+            copy(s.position, s.start, c.first_effect, c.end_effect)
+            copy(s.force, s.start_force, c.first_effect, c.end_effect)
+        height = reached
+        if any_lane(astray):  # these stay where they were
+            for j in range(c.first_effect, c.end_effect):
+                s.position[j] = where(astray, s.start[j], s.position[j])
+            height = _set_force(m, w, s, c, np.True_)
+        if turn >= n_turns - n_kept:
+            for j in range(c.first_effect, c.end_effect):
+                write_lanes(effects, first, (turn - n_turns + n_kept) * m.n_effects + j, s.effects[j])
+
+
+@entry_point
+def run_chains(
+    m: Layout,
+    w: Work,
+    s: Motion,
+    y: Table,
+    points: Table,
+    betas: Table,
+    modes: Table,
+    noise: Table,
+    effects: Table,
+) -> None:
+    """A chain from the modes for each row of `noise`, which holds a momentum for each turn, side by side.
+
+    `effects` gets the ends of as many of the last turns as it has room for.
+    """
+    is_same = len(y) == len(points) == len(modes) == m.n_chunks == 1
+    for first in range(0, len(effects), WIDTH):
+        if first == 0 or not is_same:
+            load_state(m, w, y, points, betas, first)
+            load(w.modes, modes, first)
+        for index in range(m.n_chunks):
+            c = get_chunk(m, index)
+            if first == 0 or not is_same:
+                find_modes(m, w, c, splat(0.0) > 0.0)
+                copy(s.eta_at_modes, w.eta, 0, c.n_rows)
+            _run_chain(m, w, s, c, noise, effects, first)
