@@ -1,11 +1,15 @@
 """Writing files for users: whole or not at all, never over an input, and with labels kept as text."""
 
+import datetime
 import io
+import math
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from decimal import Decimal
+from numbers import Real
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,7 +35,10 @@ _OTHER_FORMATS = (
     ".sas7bdat",
     ".json",
     ".gz",
+    ".bz2",
+    ".xz",
     ".zip",
+    ".zsav",
 )
 _SHEET_ROWS, _SHEET_COLUMNS = 1_048_576, 16_384
 
@@ -107,7 +114,7 @@ def table_format(path: PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if suffix in _OTHER_FORMATS:
         raise BootcoverError(
-            f"{suffix} files are not supported. Save {Path(path).name} as .csv, .xlsx or .parquet."
+            f"{suffix} files are not supported here. Save {Path(path).name} as .csv, .xlsx or .parquet."
         )
     return _FORMATS.get(suffix, "csv")
 
@@ -134,7 +141,7 @@ def _workbook(frame: pd.DataFrame) -> bytes:
     buffer = io.BytesIO()
     with pd.ExcelWriter(buffer, engine="openpyxl") as writer:
         try:
-            frame.to_excel(writer, index=False)
+            _for_sheet(frame).to_excel(writer, index=False)
         except IllegalCharacterError as error:
             raise BootcoverError(
                 "A label has a control character that .xlsx cannot hold. Write .csv."
@@ -144,3 +151,19 @@ def _workbook(frame: pd.DataFrame) -> bytes:
                 if cell.data_type in ("f", "e"):  # openpyxl takes "=..." for a formula, "#N/A" for an error
                     cell.data_type = "s"
     return buffer.getvalue()
+
+
+def _for_sheet(frame: pd.DataFrame) -> pd.DataFrame:
+    rows = [list(map(_for_cell, row)) for row in frame.astype(object).to_numpy()]
+    return pd.DataFrame(rows, columns=list(map(_for_cell, frame.columns)), dtype=object)
+
+
+def _for_cell(value: object) -> object:
+    """A cell has no time zone, no year before 1900 and only 15 digits. What would lose more is text."""
+    if isinstance(value, datetime.datetime | datetime.time) and value.tzinfo:
+        value = value.replace(tzinfo=None)
+    if isinstance(value, datetime.date) and value.year < 1900:
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, Real | Decimal) and 1e15 <= abs(float(value)) < math.inf:
+        return f"{Decimal(value) if isinstance(value, float) else value}"
+    return value

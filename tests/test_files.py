@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+from datetime import datetime
 
 import openpyxl
 import pandas as pd
@@ -78,3 +79,20 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
 def test_impossible_destinations_are_named(tmp_path, name, cause):
     with pytest.raises(BootcoverError, match=cause):
         write_table(pd.DataFrame({"a": [1]}), tmp_path / name)
+
+
+@pytest.mark.parametrize("dtype", [None, object, "category"])
+def test_a_workbook_keeps_local_dates_and_long_ids(tmp_path, dtype):
+    frame = pd.DataFrame(
+        {
+            "day": pd.to_datetime(["2020-01-01", "2020-07-01"]).tz_localize("Europe/Berlin"),
+            "old": pd.to_datetime(["1850-01-01", "1900-06-01"]),
+            "id": [12345678901234567, 12345678901234568],
+            "float id": [2.0**55, 2.0**55 + 8],
+        }
+    )
+    write_table((frame.astype(dtype) if dtype else frame).assign(total=[0.1, None]), tmp_path / "t.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "t.xlsx").active.values)[1:] == [
+        (datetime(2020, 1, 1), "1850-01-01", "12345678901234567", "36028797018963968", 0.1),
+        (datetime(2020, 7, 1), datetime(1900, 6, 1), "12345678901234568", "36028797018963976", None),
+    ]

@@ -10,10 +10,12 @@ from bootcover.errors import BootcoverError
 from bootcover.tables.dates import is_date, parse_dates
 from bootcover.tables.labels import TRUTH
 
+NOT_CALCULATED = "#formula never calculated"
+
 _MISSING = pa.array(["", "NA", "NaN", "nan", "<NA>"])
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = "[ '’\u00a0\u202f\u2009]"
-_ERROR_CELL = r"^#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)$"
+_ERROR_CELL = rf"^#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|ERROR!)$|^{NOT_CALCULATED}$"
 
 
 def _number_pattern(mark: str) -> str:

@@ -1,27 +1,33 @@
 """Delimited files and workbooks as a header and columns of text cells."""
 
+import bz2
 import csv
+import gzip
 import io
 import itertools
-import warnings
-import zipfile
+import lzma
+import re
+import zlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.errors import BootcoverError
 from bootcover.limits import require_memory
-from bootcover.tables.labels import label
-from bootcover.tables.names import name_key
+from bootcover.tables.dates import is_date
+from bootcover.tables.headers import HEAD_ROWS, choose_table, count_named, find_header
+from bootcover.tables.workbooks import read_sheets
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 _SEPARATORS = "\t;,| "
-_HEAD_ROWS = 100  # the header is among these
+_PADDING = re.compile(r'("[^"]*")|^[ \t]+|[ \t]+$|([ \t])[ \t]*', re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -32,9 +38,8 @@ class Grid:
 
 
 def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> Grid:
-    require_memory(6 * path.stat().st_size, f"Reading {path.name}")
     stream = io.StringIO(_decode(path, encoding), newline=None)
-    lines = list(itertools.islice(stream, _HEAD_ROWS))
+    lines = list(itertools.islice(stream, HEAD_ROWS))
     heads = {separator: _split(lines, separator) for separator in _SEPARATORS}
     separator = max(
         heads, key=lambda option: _plausibility([row for row, _ in heads[option]], wanted, option)
@@ -42,13 +47,15 @@ def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> G
     rows = [row for row, _ in heads[separator]]
     if not rows:
         raise BootcoverError(f"{path} is empty. It needs a header row and data.")
-    at = _find_header(rows, wanted)
+    at = find_header(rows, wanted)
     header, skipped = heads[separator][at]
     widths = Counter(len(row) for row in rows[at + 1 :])
     width = len(header) if len(header) in widths or not widths else widths.most_common(1)[0][0]
     body = "".join(lines[skipped:]) + stream.read()
-    columns = _parse_body(path, body, separator, width, skipped)
-    if width == len(header) + 1 and separator != "," and _are_row_names(columns[0], columns[-1]):
+    tidy = _unpadded(body, lines[skipped - 1], width) if separator == " " else body
+    columns = _parse_body(path, tidy, separator, width, skipped)
+    indent = None if tidy == body else len(lines[skipped - 1]) - len(lines[skipped - 1].lstrip())
+    if width == len(header) + 1 and separator != "," and _are_row_names(columns, indent):
         header = ["", *header]  # R's write.table gives its row names no header cell
     if any(cell.strip() for cell in header[width:]) or any(map(_has_text, columns[len(header) :])):
         raise BootcoverError(
@@ -59,59 +66,36 @@ def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> G
 
 
 def read_workbook(path: Path, wanted: Sequence[str], sheet: str | int | None) -> Grid:
-    sheets = _sheets(path)
-    if sheet is not None:
-        name = list(sheets)[sheet] if isinstance(sheet, int) and 0 <= sheet < len(sheets) else sheet
-        if name not in sheets:
-            raise BootcoverError(f"{path} has no sheet {sheet!r}.{did_you_mean(sheet, sheets)}")
-        sheets = {str(name): sheets[str(name)]}
+    sheets = read_sheets(path)
     scores = {
-        name: max(_named(row, wanted) for row in rows[:_HEAD_ROWS]) for name, rows in sheets.items() if rows
+        name: max((count_named(row, wanted) for row in rows[:HEAD_ROWS]), default=-1)
+        for name, rows in sheets.items()
     }
-    if not scores:
-        raise BootcoverError(f"{path} is empty. It needs a header row and data.")
-    best = [name for name in scores if scores[name] == max(scores.values())]
-    if len(best) > 1:
-        raise BootcoverError(
-            f"{path} has several sheets that could be meant ({', '.join(map(repr, best))}). "
-            "Name one: sheet= in read_table, or --sheet."
-        )
-    rows = sheets[best[0]]
-    at = _find_header(rows[:_HEAD_ROWS], wanted)
+    rows = sheets[choose_table(path, scores, sheet, "sheet")]
+    at = find_header(rows[:HEAD_ROWS], wanted)
     columns = [
         pa.array([row[place] for row in rows[at + 1 :]], pa.string()) for place in range(len(rows[at]))
     ]
     return _grid(rows[at], columns, ".")
 
 
-def _sheets(path: Path) -> dict[str, list[list[str]]]:
-    """The rows of each sheet that are not blank, as text."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            require_memory(4 * sum(part.file_size for part in archive.infolist()), f"Reading {path.name}")
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about styles, which we skip
-            frames = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="openpyxl")
-    except (BootcoverError, OSError):
-        raise
-    except Exception as error:  # a damaged workbook can fail anywhere in the zip, XML or cell layers
-        raise BootcoverError(f"{path} is not a readable .xlsx workbook ({type(error).__name__}).") from None
-    texts = {
-        name: ([_cell_text(cell) for cell in row] for row in frame.to_numpy())
-        for name, frame in frames.items()
-    }
-    return {name: [row for row in rows if any(row)] for name, rows in texts.items()}
-
-
-def _cell_text(cell: object) -> str:
-    if isinstance(cell, float):
-        return "" if cell != cell else repr(cell)
-    return cell.strip() if isinstance(cell, str) else label(cell)
+def _content(path: Path) -> bytearray:
+    """In pieces, since a small compressed file may hold more than memory does."""
+    content = bytearray()
+    with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+        try:
+            while piece := stream.read(2**24):
+                content += piece
+                require_memory(5 * len(content), f"Reading {path.name}")
+        except (EOFError, zlib.error, lzma.LZMAError) as error:
+            raise BootcoverError(f"{path} is damaged or cut short ({error}).") from None
+    return content
 
 
 def _decode(path: Path, encoding: str | None) -> str:
     mend = "Give its encoding, such as 'cp1252' or 'utf-16': encoding= in read_table, or --encoding."
     try:
-        text = path.read_bytes().decode(encoding or "utf-8")
+        text = _content(path).decode(encoding or "utf-8")
     except UnicodeError as error:
         raise BootcoverError(f"{path} is not {encoding or 'UTF-8'} text ({error}). {mend}") from None
     except (LookupError, TypeError):
@@ -123,6 +107,7 @@ def _decode(path: Path, encoding: str | None) -> str:
 
 def _split(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
     """The rows that are not blank, each with the number of its last line."""
+    lines = [line.strip() + "\n" for line in lines] if separator == " " else lines
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t")
     try:
         return [(row, reader.line_num) for row in reader if any(map(str.strip, row))]
@@ -130,24 +115,21 @@ def _split(lines: list[str], separator: str) -> list[tuple[list[str], int]]:
         return []
 
 
-def _named(row: list[str], wanted: Sequence[str]) -> int:
-    return len({name_key(cell) for cell in row} & {name_key(name) for name in wanted})
-
-
 def _plausibility(rows: list[list[str]], wanted: Sequence[str], separator: str) -> tuple[int, float]:
     """A separator is right if it brings out the wanted names, or failing that, rows of one width."""
     widths = Counter(len(row) for row in rows if len(row) > 1)
     even_rows = max(widths.values(), default=0)
-    named = max((_named(row, wanted) for row in rows), default=0)
+    named = max((count_named(row, wanted) for row in rows), default=0)
     # Titles and labels hold spaces, and among them a column's name now and then.
     return (max(named - 1, 0), even_rows / 2) if separator == " " else (named, even_rows)
 
 
-def _find_header(rows: list[list[str]], wanted: Sequence[str]) -> int:
-    """The first row that names the most wanted columns and is about as full as any: titles are not."""
-    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    full = max(min(2, max(filled)), sorted(filled)[len(filled) // 2] - 1)
-    return max(range(len(rows)), key=lambda at: (_named(rows[at], wanted), filled[at] >= full))
+def _unpadded(body: str, header: str, width: int) -> str:
+    """Aligned columns with one space between them. Where one space parts the cells, two are an empty cell."""
+    lines = re.sub(r'"[^"]*"', "x", body).splitlines()
+    if not header.startswith(" ") and all(line.count(" ") == width - 1 for line in lines if line.strip()):
+        return body
+    return _PADDING.sub(lambda match: match[1] or (" " if match[2] else ""), body)
 
 
 def _parse_body(path: Path, body: str, separator: str, width: int, skipped: int) -> list[pa.Array]:
@@ -193,8 +175,14 @@ def _has_text(cells: pa.Array) -> bool:
     return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py())
 
 
-def _are_row_names(first: pa.Array, last: pa.Array) -> bool:
-    return len(pc.unique(first)) == len(first) and _has_text(last)
+def _are_row_names(columns: list[pa.Array], indent: int | None) -> bool:
+    """In aligned text the header stands clear of them; else the extra cell comes from a space in a value."""
+    if not _has_text(columns[-1]):
+        return False
+    first = columns[0]
+    is_clear = indent is None or indent > pc.max(pc.utf8_length(first)).as_py()
+    is_clear &= not is_date(f"{first[0]} {columns[1][0]}")  # a day and its time
+    return is_clear and len(pc.unique(first)) == len(first)
 
 
 def _grid(header: list[str], columns: list[pa.Array], usual_mark: str | None) -> Grid:

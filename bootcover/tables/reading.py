@@ -1,7 +1,6 @@
 """A DataFrame or a file as a table with the columns that the caller needs."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeAlias
@@ -10,11 +9,15 @@ import pandas as pd
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.files import table_format
+from bootcover.tables import cells, datasets, grids
+from bootcover.tables.headers import choose_table, count_named
 from bootcover.tables.names import require_unicode, respell
+from bootcover.tables.totals import refuse_total_row
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
-_TOTAL = re.compile(r"(?:grand )?totals?:?|sum:?|all|overall", re.IGNORECASE)
+_LABELLED = {".dta": "Stata", ".sav": "SPSS", ".zsav": "SPSS"}
+_R_DATA = (".rds", ".rda", ".rdata")
 
 
 def read_table(
@@ -29,7 +32,7 @@ def read_table(
     sheet: str | int | None = None,
     **unknown: object,
 ) -> pd.DataFrame:
-    """Read delimited text, .xlsx or .parquet, or take a DataFrame, which is never changed.
+    """Read text, .xlsx, .parquet or a Stata, SPSS or R data file, or take a DataFrame, which is not changed.
 
     `columns` must be there. `text` (ids, left as text) and `optional` columns may be. All three help to find
     the header row, match it in any letter case, and come back spelled as given here.
@@ -50,8 +53,8 @@ def read_table(
     elif isinstance(source, str | os.PathLike):
         where, path = os.fspath(source), Path(os.path.expanduser(source))
         try:
-            if table_format(path) == "parquet":
-                table = _from_frame(_read_parquet(path), wanted, [*columns, *text])
+            if (frame := _typed_table(path, wanted, text, encoding, sheet)) is not None:
+                table = _from_frame(frame, wanted, [*columns, *text])
             else:
                 table = _from_cells(path, wanted, columns, text, decimal, encoding, dayfirst, sheet)
         except (OSError, ValueError) as error:
@@ -88,14 +91,29 @@ def _from_frame(frame: pd.DataFrame, wanted: list[str], used: list[str]) -> pd.D
     )
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow
+def _typed_table(
+    path: Path, wanted: list[str], text: Sequence[str], encoding: str | None, sheet: str | int | None
+) -> pd.DataFrame | None:
+    """None for a file of cells, whose types have yet to be found."""
+    suffix = path.suffix.lower()
+    if suffix in _LABELLED:
+        return datasets.read_labelled(path, _LABELLED[suffix], [name.casefold() for name in text], encoding)
+    if suffix in _R_DATA:
+        tables = datasets.read_r_tables(path, encoding)
+        scores = {name: count_named(table.columns, wanted) for name, table in tables.items()}
+        return tables[choose_table(path, scores, sheet, "data frame")]
+    return datasets.read_parquet(path) if _format(path) == "parquet" else None
 
-    with path.open("rb") as stream:  # a stream, so that pandas never takes the path for a URL
-        try:
-            return pd.read_parquet(stream)
-        except (pyarrow.ArrowException, OSError):
-            raise BootcoverError(f"{path} is not a readable Parquet file.") from None
+
+def _format(path: Path) -> str:
+    if path.suffix.lower() not in grids.COMPRESSIONS:
+        return table_format(path)
+    if path.with_suffix("").suffix.lower() in (*_LABELLED, *_R_DATA) or table_format(path.stem) not in (
+        "csv",
+        "tsv",
+    ):
+        raise BootcoverError(f"Only text is read compressed. Unpack {path.name} first.")
+    return "csv"
 
 
 def _from_cells(
@@ -108,9 +126,7 @@ def _from_cells(
     dayfirst: bool | None,
     sheet: str | int | None,
 ) -> pd.DataFrame:
-    from bootcover.tables import cells, grids
-
-    if table_format(path) == "xlsx":
+    if _format(path) == "xlsx":
         grid = grids.read_workbook(path, wanted, sheet)
     else:
         grid = grids.read_delimited(path, wanted, encoding)
@@ -121,16 +137,5 @@ def _from_cells(
         named, needed=columns, text=text, decimal=decimal, dayfirst=dayfirst, usual_mark=grid.usual_mark
     )
     table = pd.DataFrame(typed)
-    _refuse_total_row(table, path)
+    refuse_total_row(table, path)
     return table
-
-
-def _refuse_total_row(table: pd.DataFrame, path: Path) -> None:
-    """A spreadsheet's closing row of sums would pass for one very large cluster."""
-    cells = table.iloc[-1] if len(table) > 2 else ()
-    word = next((cell for cell in cells if isinstance(cell, str) and _TOTAL.fullmatch(cell)), None)
-    if word:
-        numbers = table.select_dtypes("number")
-        last, above = numbers.iloc[-1], numbers.iloc[:-1].sum()
-        if ((last - above).abs() < 1e-3 * last.abs()).any():
-            raise BootcoverError(f"The last row of {path}, {word!r}, is the sum of the others. Remove it.")

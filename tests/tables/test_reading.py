@@ -1,5 +1,12 @@
 """Files as people have them."""
 
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -32,6 +39,14 @@ FORMS = {
         (f'"{row}" ' if row else "") + line.replace(",,", ",NA,").replace(",", " ")
         for row, line in enumerate(LINES)
     ),
+    "aligned right": "\n".join("".join(f"{cell or 'NA':>12}" for cell in line.split(",")) for line in LINES),
+    "aligned left": "\n".join("".join(f"{cell or 'NA':12}" for cell in line.split(",")) for line in LINES),
+    "printed with row names": EXPECTED.to_string(),
+    "single spaces, and an empty cell": CLEAN.replace(",", " "),
+    "two unnamed columns": ",," + "\np,q,".join(LINES),
+    "unnamed columns under a title": "Trial\n,,,,," + "\np,q,1,r,s,".join(LINES),
+    "unnamed columns at the end": LINES[0] + ",,,\n" + ",p,q,r\n".join(LINES[1:]) + ",p,q,r",
+    "a title that spans the table": "Trial,,,Draft\n" + CLEAN,
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows": LINES[0] + "\n" + ",\n".join(LINES[1:]) + ",",
     "trailing separator on the header": CLEAN.replace("\n", ",\n", 1),
@@ -134,6 +149,17 @@ def test_numbers_that_the_file_settles(content, expected, write):
         ("a,x\n1,2,5\n3,4,5\n", "t.csv", "header .* 2 cells"),
         ('a,x\n1,"2\n3,4\n', "t.csv", "never closed"),
         ("a,x\np,1\nq,2\nTotal,3\n", "t.csv", "sum of the others"),
+        ("a,x,b\np,1,1\nq,2,5\nr,4,3\nAll,7,3\n", "t.csv", "sum of the others"),
+        ("a,x\np,1\nq,2\nAll,3\n", "t.csv", "sum of the others"),
+        ("a,x\np,u\nq,#REF!\n", "t.csv", "error '#REF!' in row 2"),
+        ("             day  x\n2020-01-01 10:00  1\n2020-01-02 10:00  2\n", "t.txt", "header .* 2 cells"),
+        ("a,x\n1,2\n", "t.csv.gz", "Not a gzipped"),
+        (gzip.compress(b"a,x\n1,2\n", mtime=0)[:-9], "t.csv.gz", "cut short"),
+        ("a,x\n1,2\n", "t.csv.xz", "damaged"),
+        ("a,x\n1,2\n", "t.xlsx.gz", "Unpack"),
+        ("a,x\n1,2\n", "t.dta", "not a readable Stata"),
+        ("a,x\n1,2\n", "t.sav", "not a readable SPSS"),
+        ("a,x\n1,2\n", "t.rds", "not a readable R"),
         ('a,"b\n1,2\n', "t.csv", "no column 'x'. Choose from: a, b 1,2"),
         ("x,x\n1,2\n", "t.csv", "More than one column"),
         ("a,x\n1,13/01/2020\n2,01/13/2020\n", "t.csv", "same order"),
@@ -169,3 +195,61 @@ def test_a_column_may_be_both_covariate_and_id(write):
     built = build_design("y ~ t + (1 | t)", write("y;t\n1;0,5\n2;1,5\n"), family="poisson")
     rows = built.new_rows(write("t;y\n1,5;\n", "new.csv"), by=["t"])
     assert (rows.x.tolist(), rows.terms[0].cluster.tolist()) == ([[1, 1.5]], [1])
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("csv.gz", gzip), ("tsv.BZ2", bz2), ("xz", lzma)])
+def test_compressed_text(suffix, codec, write):
+    assert_expected(write(codec.compress(FORMS["tabs"].encode()), f"table.{suffix}"))
+
+
+def test_aligned_labels_keep_the_spaces_in_their_quotes(write):
+    table = read_table(write('  place      x\n "New  York"  1\n  Rome       2\n'))
+    assert table.to_dict("list") == {"place": ["New  York", "Rome"], "x": [1, 2]}
+
+
+def test_a_header_of_years_is_no_row_of_data(write):
+    table = read_table(write("Claims,,,\nid,2019,2020,2021\na,1,2,3\nb,4,5,6\n"))
+    assert list(table) == ["id", "2019", "2020", "2021"]
+
+
+@pytest.mark.parametrize("rows", ["p,1,a,1.5\nq,0,a,2\nall,1,b,5", "p,1,a,1\nq,1,a,2\nOverall,2,b,3"])
+def test_a_last_row_may_be_of_the_kind_all(rows, write):
+    assert len(read_table(write(f"kind,flag,g,y\n{rows}\n"))) == 3
+
+
+def workbook(path, rows, merged=()):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for area in merged:
+        book.active.merge_cells(area)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("column", range(3))
+@pytest.mark.parametrize(
+    ("cell", "message"), [("#DIV/0!", "#DIV/0!"), ("#N/A", "#N/A"), ("=1+1", "never calculated")]
+)
+def test_a_cell_without_a_value_is_not_a_missing_value(column, cell, message, tmp_path):
+    rows = [["y", "f", "g"], [1, "a", 1], [2, "b", 2], [3, "a", 2]]
+    rows[2][column] = cell
+    path = workbook(tmp_path / "t.xlsx", rows)
+    with pytest.raises(BootcoverError, match=f"{message}' in row 2"):
+        build_design("y ~ f + (1 | g)", path, family="poisson")
+    assert len(read_table(path, columns=[rows[0][column - 1]])) == 3
+
+
+def test_a_formula_gives_its_stored_result(tmp_path):
+    path = workbook(tmp_path / "draft.xlsx", [["a", "x"], [1, "=1+1"], [2, '=""']])
+    with zipfile.ZipFile(path) as draft, zipfile.ZipFile(tmp_path / "t.xlsx", "w") as calculated:
+        for name in draft.namelist():
+            part = re.sub(r"<f>1\+1</f><v.*?</c>", "<f>1+1</f><v>2</v></c>", draft.read(name).decode())
+            calculated.writestr(name, part.replace('<c r="B3"', '<c r="B3" t="str"'))
+    assert read_table(tmp_path / "t.xlsx", columns=["x"]).x.fillna(-1).tolist() == [2, -1]
+
+
+def test_a_merged_cell_holds_in_each_of_its_rows(tmp_path):
+    rows = [["Title"], ["g", "y"], ["a", 1], [None, 2], ["b", 3], [None, 4]]
+    table = read_table(workbook(tmp_path / "t.xlsx", rows, ["A1:B1", "A3:A4"]))
+    assert table.g.fillna("").tolist() == ["a", "a", "b", ""]
