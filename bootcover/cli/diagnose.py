@@ -37,7 +37,6 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
     metavar="COUNT",
     help="A number, or 'each' for one at a time.  [default: 10]",
 )
-@click.option("--time", metavar="COLUMN", help="The periods, for --holdout periods.")
 @click.option("--last", type=int, help="How many periods to predict, each from those before.  [default: 1]")
 @click.option(
     "--method", multiple=True, default=["pivot"], metavar="NAME", help="As for predict; may be repeated."
@@ -74,7 +73,9 @@ def validate(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --holdout periods --time year --last 3 --method pivot --method plugin
     """
-    result = bc.validate(bc.fit(**fitting, reading=reading), by=by or None, **validating)
+    result = bc.validate(
+        bc.fit(**fitting, reading=reading), by=by or None, time=fitting.get("time") or None, **validating
+    )
     tables = {
         out: result.table,
         groups: result.breakdown,
@@ -90,9 +91,6 @@ def validate(
 @click.command(cls=options.Command)
 @options.fitting
 @_by
-@click.option(
-    "--time", metavar="COLUMN", help="What orders a cluster's rows.  [default: their order in DATA]"
-)
 @click.option(
     "--covariates", multiple=True, metavar="COLUMN", help="Try this as an omitted slope; may be repeated."
 )
@@ -124,7 +122,9 @@ def check(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
     """
     paths = {name: checking.pop(name) for name in ("totals", "clustering", "credibility", "standard_errors")}
-    result = bc.check(bc.fit(**fitting, reading=reading), by=by or None, **checking)
+    result = bc.check(
+        bc.fit(**fitting, reading=reading), by=by or None, time=fitting.get("time") or None, **checking
+    )
     tables = {path: getattr(result, name) for name, path in paths.items()}
     save({out: result.table, **tables}, plot, result, kind=kind)
     click.echo(result)

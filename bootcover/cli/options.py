@@ -70,6 +70,21 @@ def _bundle(name: str, options: dict[str, Decorator]) -> Decorator:
     return decorate
 
 
+def _time(command: Function) -> Function:
+    def deny(ctx: click.Context, option: click.Parameter, given: bool) -> None:
+        ctx.meta["bootcover.no_time"] = given
+
+    def read(ctx: click.Context, option: click.Parameter, given: str | None) -> str | bool | None:
+        if ctx.meta["bootcover.no_time"] and given is not None:
+            raise click.BadParameter("give it or --no-time, not both.")
+        return False if ctx.meta["bootcover.no_time"] else given
+
+    flag: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False, "callback": deny}
+    command = click.option("--no-time", **flag, help="The data have no periods.")(command)
+    explained = "The periods.  [default: an ar1 term's, or the one evident column]"
+    return click.option("--time", callback=read, metavar="COLUMN", help=explained)(command)
+
+
 # `reading`: the options of `read_table`.
 reading = _bundle(
     "reading",
@@ -109,6 +124,7 @@ fitting = _bundle(
         "known_variance": click.option(
             "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
         ),
+        "time": _time,
     },
 )
 

@@ -1,6 +1,8 @@
 """The plain arrays that a formula and a table become."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -49,6 +51,20 @@ class Rows:
     dispersion: Floats  # (rows, d) design of log sigma, intercept first; the intercept alone by default
     size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
     terms: tuple[TermRows, ...]
+    used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
+    assumed: tuple[str, ...] = ()  # time columns that the user left out, filled in with the next period
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The user's other columns may be large or private, so they do not leave this process."""
+        if self.used is None:
+            return vars(self)
+        return vars(self) | {"table": self.table[[name for name in self.table.columns if name in self.used]]}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Rows":
+        return self  # never changed, and a copy made through __getstate__ would lose columns
+
+    def using(self, names: Iterable[str]) -> "Rows":
+        return self if self.used is None else replace(self, used=self.used.union(names))
 
     def __len__(self) -> int:
         return len(self.offset)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,15 @@ import pandas as pd
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
+from bootcover.design.evidence import find_timelines, named_timeline
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification, specify
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
+from bootcover.formula.syntax import column_names
 from bootcover.tables.columns import Columns, Mask
+from bootcover.tables.names import name_key
 from bootcover.tables.reading import Source, read_table
 
 
@@ -27,7 +30,9 @@ def build_design(
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
+    time: str | Literal[False] | None = None,
     response: bool = True,
+    pickle_all_columns: bool = False,
     reading: Mapping[str, Any] | None = None,
 ) -> Design:
     """Check the model and its data, and freeze them. Rows with a missing value are left out.
@@ -36,7 +41,8 @@ def build_design(
     `reading` holds options for `read_table`.
     """
     spec = specify(formula, family, weights, dispersion, known_variance)
-    columns, kept = _complete_rows(spec, data, response, reading or {})
+    time = _checked_time(time, spec)
+    columns, kept = _complete_rows(spec, data, response, time or None, reading or {})
     scope = Scope(columns, {}, fitting=True)
     if response:
         spec = replace(spec, response=spec.response.with_coding(scope))
@@ -55,7 +61,17 @@ def build_design(
     if family == "gaussian" and not spec.known_variance:
         _require_residual(terms, len(columns), len(fixed.kept))
     rows = assemble_rows(spec, scope, fixed.reduce(x), spread_aliasing.reduce(spread), trials, term_rows)
-    options = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
+    measures = {*spec.response.columns, *spec.response.trial_columns, spec.noise_column or ""}
+    measures.update(column_names(spec.formula.offsets))
+    if time is None:
+        timelines = find_timelines(columns, fitted_terms, [each.cluster for each in term_rows], measures)
+    else:
+        timelines = [named_timeline(columns, fitted_terms, time)] if time else []
+    if not pickle_all_columns:
+        times = (name for timeline in timelines for name in timeline.columns)
+        rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
+    options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
+    options["time"] = None if len(timelines) > 1 else timelines[0].column if timelines else False
     labels = {name: factor.labels for name, factor in ids.items()}
     return Design(
         formula,
@@ -70,17 +86,31 @@ def build_design(
         spread_aliasing,
         labels,
         fitted_terms,
+        tuple(timelines),
     )
 
 
+def _checked_time(time: object, spec: Specification) -> str | Literal[False] | None:
+    """Spelled as the formula spells it."""
+    if time is None or time is False:
+        return time
+    if not isinstance(time, str) or not time:
+        raise BootcoverError(f"time must be the name of one column, None or False, not {time!r}.")
+    names = [*spec.response.columns, *spec.predictors, *spec.formula.ids]
+    time = time if time in names else next((name for name in names if name_key(name) == name_key(time)), time)
+    if time in spec.response.columns:
+        raise BootcoverError(f"time must be a column of periods, and {time!r} is the response.")
+    return time
+
+
 def _complete_rows(
-    spec: Specification, data: Source, response: bool, reading: Mapping[str, Any]
+    spec: Specification, data: Source, response: bool, time: str | None, reading: Mapping[str, Any]
 ) -> tuple[Columns, Mask]:
     noise = [] if spec.noise_column is None else [spec.noise_column]
     computed = [*(spec.response.columns if response else ()), *spec.predictors]
     needed = list(dict.fromkeys([*(name for name in computed if name != "pi"), *noise, *spec.formula.ids]))
     text = [name for name in spec.formula.ids if name not in computed]
-    table = read_table(data, columns=needed, text=text, **reading)
+    table = read_table(data, columns=[*needed, *([time] if time else [])], text=text, **reading)
     columns = Columns(table, indexed=isinstance(data, pd.DataFrame))
     if "pi" in computed and "pi" in columns:  # a column, if there is one; else the constant
         needed.append("pi")

@@ -1,7 +1,7 @@
 """A design: the fitted rows as arrays, and everything needed to treat other rows in the same way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import Aliasing
 from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
+from bootcover.design.periods import next_period
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification
+from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
 from bootcover.tables.columns import Columns, Mask
+from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names, name_key
 from bootcover.tables.reading import Source, read_table
 
@@ -23,7 +26,7 @@ from bootcover.tables.reading import Source, read_table
 @dataclass(frozen=True, eq=False, repr=False)
 class Design:
     formula: str
-    options: dict[str, str | None]  # the weights, dispersion and known_variance arguments
+    options: dict[str, Any]  # the arguments of `build_design` that a refit must repeat, `time` among them
     rows: Rows
     y: Floats | None  # successes in the binomial family; None when built without a response
     kept: Mask  # over the input rows: those with no missing value
@@ -34,6 +37,7 @@ class Design:
     _dispersion: Aliasing
     _ids: dict[str, list[str]]
     _fitted_terms: tuple[FittedTerm, ...]
+    timelines: tuple[Timeline, ...]  # the time column; several where any of them could be it
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, family={self.family!r}, rows={len(self.rows)})"
@@ -105,20 +109,38 @@ class Design:
     def new_rows(
         self, newdata: Source, *, by: Sequence[str] = (), reading: Mapping[str, Any] | None = None
     ) -> Rows:
-        """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given."""
-        spec = self._spec
+        """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given.
+
+        Rows without the time column are in the next period, and the table gains that column.
+        """
         by = listed_names(by, "by")
-        scope = self._scope(newdata, spec.predictors, [self._spelling(name) for name in by], reading)
-        columns = scope.columns
-        for name in by:
-            if name not in columns:
-                columns.table[name] = columns.table[self._spelling(name)]
+        predictors, spelled = self._spec.predictors, [self._spelling(name) for name in by]
+        table = self._read(newdata, predictors, spelled, reading)
+        assumed = next_period(self.timelines, table)
+        table = table.assign(**assumed)
+        scope = self._scope(newdata, table, predictors, spelled)
+        for name, spelling in zip(by, spelled, strict=True):
+            if name not in table.columns:
+                table[name] = table[spelling]
+        try:
+            rows = self._evaluate(scope, tuple(assumed))
+        except BootcoverError as error:
+            if causes := [name for name in assumed if name in predictors and name in str(error)]:
+                raise BootcoverError(
+                    f"The new rows have no column {causes[0]!r}, so they are in the next period, "
+                    f"{label(assumed[causes[0]])}. {error}"
+                ) from None
+            raise
+        return replace(rows, used=self.rows.used, assumed=tuple(assumed))
+
+    def _evaluate(self, scope: Scope, assumed: tuple[str, ...]) -> Rows:
+        spec, columns = self._spec, scope.columns
         x, dispersion = fixed_matrix(spec, scope)[0], dispersion_matrix(spec, scope)[0]
         trials = spec.response.trials(scope)
         # A row with no trials has a total of zero whatever the coefficients.
         self._fixed.require_estimable(x if trials.all() else x * (trials > 0)[:, None], columns)
         self._dispersion.require_estimable(dispersion, columns)
-        ids = self._match_ids(columns)
+        ids = self._match_ids(columns, assumed)
         terms = tuple(term.rows(scope, ids) for term in self._fitted_terms)
         return assemble_rows(
             spec, scope, self._fixed.reduce(x), self._dispersion.reduce(dispersion), trials, terms
@@ -127,7 +149,8 @@ class Design:
     def observed(self, table: Source) -> Floats:
         """The response of other rows, under the fit's coding."""
         response = self._spec.response
-        return response.values(self._scope(table, (*response.columns, *response.trial_columns), [], None))
+        needed = (*response.columns, *response.trial_columns)
+        return response.values(self._scope(table, self._read(table, needed, [], None), needed, []))
 
     def with_response(self, y: Floats) -> pd.DataFrame:
         """A copy of `rows.table` whose response, under this formula, is `y`."""
@@ -141,26 +164,36 @@ class Design:
         alike = [] if name in names else [other for other in names if name_key(other) == name_key(name)]
         return alike[0] if len(alike) == 1 else name
 
-    def _scope(
+    def _real(self, names: Sequence[str]) -> list[str]:
+        return [name for name in names if name != "pi" or name in self.rows.table.columns]
+
+    def _read(
         self, source: Source, needed: Sequence[str], by: list[str], reading: Mapping[str, Any] | None
-    ) -> Scope:
-        fitted, response = self.rows.table.columns, self._spec.response
-        needed = [name for name in needed if name != "pi" or name in fitted]
+    ) -> pd.DataFrame:
+        fitted, response, needed = self.rows.table.columns, self._spec.response, self._real(needed)
         kinds = {name: self._state.get(f"column {name}") for name in (*self._ids, *by, *needed)}
         # Columns of text stay text, even where the new rows' labels all look like numbers.
         text = [
             name for name, kind in kinds.items() if kind == "text" or (kind is None and name not in needed)
         ]
         summed = response.trial_columns if response.sums_the_successes else ()
-        table = read_table(
+        times = [name for timeline in self.timelines for name in timeline.columns]
+        return read_table(
             source,
-            columns=[name for name in (*needed, *by) if name not in summed],
+            columns=[name for name in (*needed, *by) if name not in (*summed, *times)],
             text=text,
             optional=[*response.columns, *(name for name in fitted if isinstance(name, str))],
             **(reading or {}),
         )
-        if absent := [name for name in needed if name not in table.columns]:
-            both = " and ".join(map(repr, summed))
+
+    def _scope(self, source: Source, table: pd.DataFrame, needed: Sequence[str], by: list[str]) -> Scope:
+        response, needed = self._spec.response, self._real(needed)
+        if absent := [name for name in (*needed, *by) if name not in table.columns]:
+            if not response.sums_the_successes or absent[0] not in response.trial_columns:
+                raise BootcoverError(
+                    f"The new rows have no column {absent[0]!r}.{did_you_mean(absent[0], table.columns)}"
+                )
+            both = " and ".join(map(repr, response.trial_columns))
             raise BootcoverError(
                 f"The new rows have no column {absent[0]!r}. Their trials are the sum of {both}: add these "
                 f"(only the sum is used), or fit cbind({self.response}, n - {self.response}) and give n."
@@ -169,12 +202,12 @@ class Design:
         columns.require_complete(needed)
         return Scope(columns, self._state, fitting=False)
 
-    def _match_ids(self, columns: Columns) -> dict[str, Ints]:
+    def _match_ids(self, columns: Columns, assumed: tuple[str, ...]) -> dict[str, Ints]:
         complete = [term for term in self.terms if all(name in columns for name in term.columns)]
         whole = {name for term in complete for name in term.columns}
         for term in self.terms:
             present = [name for name in term.columns if name in columns and name not in whole]
-            if present and not set(present) <= set(self._spec.predictors):
+            if present and not set(present) <= {*self._spec.predictors, *assumed}:
                 absent = next(name for name in term.columns if name not in columns)
                 raise BootcoverError(
                     f"The new rows have {present[0]!r} but no column {absent!r}, and a cluster of "

@@ -1,30 +1,22 @@
 """The times of an AR(1) term as whole steps on an even grid."""
 
 import math
-import re
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
+from bootcover.design.clocks import Clock, choose_clock, positions
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
 from bootcover.limits import MAX_TIME_STEPS
-from bootcover.tables.columns import days
-from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import NUMBER, Factor, factorize
 
-Clock = Literal["number", "day", "month", "category"]
-
-_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])", re.IGNORECASE)
-_COUNTED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
-_PACKED_DATE = re.compile(r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-3]\d)?")  # 202012 is not 89 before 202101
 # Whole numbers further apart are a fine unit, such as seconds, in which rho could not be told from one.
 _WIDEST_COUNTED_GAP = 100
-_OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
+OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +29,10 @@ class TimeGrid:
 
     def steps(self, scope: Scope) -> Ints:
         times = _times(self.node, scope).without_unused()
-        positions = _positions(self.node, times, self.clock, self.categories)
-        tolerance = 1e-9 if self.step % 1 == 0 else _OFF_GRID
+        places = positions(self.node.text, times.labels, self.clock, self.categories)
+        tolerance = 1e-9 if self.step % 1 == 0 else OFF_GRID
         with np.errstate(all="ignore"):
-            exact = (positions - self.origin) / self.step
+            exact = (places - self.origin) / self.step
             on_grid = (np.abs(exact - np.round(exact)) <= tolerance) & (np.abs(exact) <= MAX_TIME_STEPS)
         if not on_grid.all():
             rows = ~on_grid[times.codes]
@@ -58,8 +50,14 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
     """The grid through the fitted times, each row's step, and the times' labels by step."""
     declared = _times(node, scope)
     times = declared.without_unused()
-    clock = _choose_clock(node, times)
-    distinct = np.unique(_positions(node, times, clock, declared.labels))
+    clock = choose_clock(node.text, times)
+    if clock is None:
+        word = next(text for text in times.labels if not NUMBER.fullmatch(text))
+        raise BootcoverError(
+            f"The times in {node.text!r}, such as {word[:40]!r}, have no order. Use numbers or dates, or "
+            "list them in order with factor(time, levels = c(...))."
+        )
+    distinct = np.unique(positions(node.text, times.labels, clock, declared.labels))
     if len(distinct) < 2 or not np.isfinite(np.ptp(distinct)):
         raise BootcoverError(f"ar1() needs at least two finite times in {node.text!r}.")
     step = 1.0 if clock == "category" else _natural_step(clock, distinct)
@@ -82,63 +80,6 @@ def _times(node: Node, scope: Scope) -> Factor:
     return value if isinstance(value, Factor) else factorize(scope.numbers(inner, repr(inner.text)))
 
 
-def _choose_clock(node: Node, times: Factor) -> Clock:
-    labels = times.labels
-    if all(map(_PACKED_DATE.fullmatch, labels)) and len({text[:-2] for text in labels}) > 1:
-        raise BootcoverError(
-            f"The times in {node.text!r}, such as {labels[0]}, look like dates written as numbers, which are "
-            "not evenly spaced. Write them as 2020-12 or 2020-12-31, or number the periods 1, 2, 3."
-        )
-    if all(map(NUMBER.fullmatch, labels)):
-        return "number"
-    if (dates := _dates(node, labels)) is not None:
-        monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
-        return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
-    if _counts(labels) is not None:
-        return "number"
-    if times.declared:
-        return "category"
-    word = next(text for text in labels if not NUMBER.fullmatch(text))
-    raise BootcoverError(
-        f"The times in {node.text!r}, such as {word[:40]!r}, have no order. Use numbers or dates, or list "
-        "them in order with factor(time, levels = c(...))."
-    )
-
-
-def _positions(node: Node, times: Factor, clock: Clock, categories: list[str]) -> Floats:
-    """Where each label lies on the clock; NaN for one that is not on it."""
-    labels = times.labels
-    if clock == "category":
-        place = {text: index for index, text in enumerate(categories)}
-        return np.array([place.get(text, np.nan) for text in labels], dtype=float)
-    if clock == "number":
-        return np.array(
-            _counts(labels) or [text if NUMBER.fullmatch(text) else "nan" for text in labels], dtype=float
-        )
-    dates = _dates(node, labels)
-    if dates is None:
-        return np.full(len(labels), np.nan)
-    return _months(dates) if clock == "month" else days(dates)
-
-
-def _counts(labels: list[str]) -> list[str] | None:
-    matches = [match for match in map(_COUNTED.fullmatch, labels) if match]
-    same_word = len(matches) == len(labels) and len({match[1] for match in matches}) == 1
-    return [match[2] for match in matches] if same_word else None
-
-
-def _dates(node: Node, labels: list[str]) -> pd.DatetimeIndex | None:
-    quarters = map(_QUARTER.fullmatch, labels)
-    texts = [
-        f"{q[1]}-{3 * int(q[2]) - 2:02}" if q else text for q, text in zip(quarters, labels, strict=True)
-    ]
-    return parse_dates(node.text, texts)
-
-
-def _months(dates: pd.DatetimeIndex) -> Floats:
-    return np.asarray(12 * dates.year + dates.month, dtype=float)
-
-
 def _natural_step(clock: Clock, times: Floats) -> float:
     """A year that no cluster has is still a step, so 2000, 2002, 2004 lie on the grid of single years."""
     step = _common_step(times)
@@ -158,6 +99,6 @@ def _common_step(times: Floats) -> float:
         counts = np.round(ratios * parts)
         step = float(np.ptp(times) / counts.sum())
         misses = np.abs((times[1:] - times[0]) / step - counts.cumsum())
-        if misses.max() <= (_OFF_GRID if parts == 1 else 1e-6):
+        if misses.max() <= (OFF_GRID if parts == 1 else 1e-6):
             return step
     return float(gaps.min())  # no grid fits, and the caller names the first time that is off this one

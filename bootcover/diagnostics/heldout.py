@@ -109,7 +109,7 @@ class Folds:
             link=model.family.link,
             reml=model.reml,
             quadrature=model.quadrature,
-            **design.options,  # type: ignore[arg-type]
+            **design.options,
         )
 
     def _targets(self, design: Design, rows: Ints) -> tuple[Targets, Ints]:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.design import Design
+from bootcover.design.periods import next_period
 from bootcover.errors import BootcoverError
 from bootcover.intervals.prediction import Prediction, predict
 from bootcover.intervals.targets import Target
@@ -54,6 +56,17 @@ def _typical(column: pd.Series) -> Any:
     return values.mode().iloc[0] if len(values) else None
 
 
+def _time_held(design: Design, given: pd.DataFrame, held: dict[str, Any]) -> dict[str, Any]:
+    """The next period, unless a time is given. Where each period has its own coefficient, the last one."""
+    following = next_period(design.timelines, given)
+    if following.keys() & design.predictor_columns:
+        try:
+            design.new_rows(given.assign(**(held | following)))
+        except BootcoverError:
+            return design.rows.table[list(following)].iloc[design.timelines[0].period.argmax()].to_dict()
+    return following
+
+
 def bands(
     model: Model,
     over: str,
@@ -69,7 +82,7 @@ def bands(
     """Bands for one row as the covariate `over` runs through `grid`, by default its fitted range.
 
     `at` holds other columns; the rest stay at their median or commonest value. A grouping factor that `at`
-    does not name is a new cluster.
+    does not name is a new cluster, and a time that it does not name is the next period.
     """
     require_model(model)
     design, table = model.design, model.design.rows.table
@@ -86,7 +99,10 @@ def bands(
     needed = [name for name in table.columns if name in design.predictor_columns - groups]
     held = {name: _typical(table[name]) for name in needed} | given
     held.pop(over, None)
-    newdata = pd.DataFrame({over: np.ravel(grid)}).assign(**held)
+    varied = pd.DataFrame({over: np.ravel(grid)})
+    time = _time_held(design, varied.assign(**given), held)
+    held |= time if time.keys() & (design.predictor_columns | groups) else {}
+    newdata = varied.assign(**held)
     options: dict[str, Any] = {"target": target, "method": method, "n_boot": n_boot, "n_jobs": n_jobs}
     seed = resolve_seed(seed)
     mean, total = (predict(model, newdata, quantity=q, seed=seed, **options) for q in ("mean", "total"))

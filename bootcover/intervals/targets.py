@@ -10,9 +10,9 @@ import pandas as pd
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import ABSENT, RandomTerm, Rows, TermRows
+from bootcover.design.arrays import ABSENT, Rows, TermRows
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
-from bootcover.model.effects import distinct_rows
+from bootcover.intervals.unnamed import unnamed_clusters
 from bootcover.tables.labels import group_rows
 from bootcover.tables.names import listed_names
 
@@ -109,8 +109,9 @@ def _term_targets(design: Design, target: Target, by: tuple[str, ...] | None) ->
 
 
 def _clusters(
-    design: Design, term: RandomTerm, own: TermRows, target: str, table: pd.DataFrame, unit: Ints
+    design: Design, index: int, rows: Rows, target: str, by: tuple[str, ...] | None, unit: Ints
 ) -> Ints:
+    term, own, table = design.terms[index], rows.terms[index], rows.table
     n_fitted, absent = len(term.levels), own.cluster[0] == ABSENT
     if target == "existing" and absent:
         raise BootcoverError(
@@ -125,15 +126,16 @@ def _clusters(
         return own.cluster + n_fitted * (target == "new")
     if len(design.terms) > 1 and n_fitted == len(design.rows):  # an effect per observation is overdispersion
         return n_fitted + np.arange(len(unit))
-    present = [column for column in term.columns if column in table.columns]
-    return n_fitted + distinct_rows(unit, group_rows(table, present)[0] if present else unit)[0]
+    return n_fitted + unnamed_clusters(design, index, rows, by, unit)
 
 
 def _take(rows: Rows, order: Ints) -> Rows:
     terms = tuple(
         TermRows(t.z[order], t.cluster[order], None if t.step is None else t.step[order]) for t in rows.terms
     )
-    arrays = {name: value[order] for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: value[order] for name, value in vars(rows).items() if isinstance(value, np.ndarray)
+    }
     return replace(rows, table=rows.table.iloc[order].reset_index(drop=True), terms=terms, **arrays)
 
 
@@ -156,7 +158,7 @@ def _grouped(
     size = np.bincount(unit, rows.size)
     whole = np.rint(size)  # exp(log(exposure)) is a hair off
     labels = labels.assign(target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size))
-    return Targets(design, labels, by, rows, unit, quantity, integrated)
+    return Targets(design, labels, by, rows.using(by or ()), unit, quantity, integrated)
 
 
 def build_targets(
@@ -182,8 +184,8 @@ def build_targets(
         labels.index = np.flatnonzero(design.kept)
     choices = _term_targets(design, target, columns)
     terms = tuple(
-        replace(own, cluster=_clusters(design, term, own, choice, rows.table, unit))
-        for term, own, choice in zip(design.terms, rows.terms, choices, strict=True)
+        replace(own, cluster=_clusters(design, index, rows, choices[index], columns, unit))
+        for index, own in enumerate(rows.terms)
     )
     integrated = tuple(choice == "population" for choice in choices)
     quantity = "mean" if any(integrated) else quantity

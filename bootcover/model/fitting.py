@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -147,12 +147,14 @@ def fit(
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
+    time: str | Literal[False] | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
     """Fit a mixed model, written as for lme4, by maximum likelihood or (Gaussian, by default) REML.
 
     `weights` and `known_variance` name columns, and `dispersion` is a formula for the log residual sd.
     `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
+    `time` is the column of periods: by default an ar1() term's, or the one evident column. False is none.
     `reading` holds options of `read_table`, for a file that is ambiguous without them.
     """
     get_family(family, link)
@@ -164,6 +166,7 @@ def fit(
             weights=weights,
             dispersion=dispersion,
             known_variance=known_variance,
+            time=time,
             reading=reading,
         )
         assert design.y is not None

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
+from bootcover.design.periods import describe_time
+
 if TYPE_CHECKING:
     from bootcover.model.fitted import Model
 
@@ -29,7 +31,7 @@ def _heading(model: "Model") -> list[str]:
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
         for name, value in model.design.options.items()
-        if value
+        if value and name != "time"
     ]
     likelihood = "Restricted log-likelihood" if model.reml else "Log-likelihood"
     return [
@@ -69,7 +71,8 @@ def _counts(model: "Model") -> list[str]:
             f" (nested in {', '.join(outer)})" if outer else ""
         )
     dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
-    return [f"Rows: {len(design.rows)}{dropped}", f"Groups: {'; '.join(groups.values())}"]
+    time = [f"Time: {describe_time(design.timelines)}"] if design.timelines else []
+    return [f"Rows: {len(design.rows)}{dropped}", f"Groups: {'; '.join(groups.values())}", *time]
 
 
 def _fixed_effects(model: "Model") -> list[str]:

@@ -47,7 +47,7 @@ class Setting:
                 require_room(spec, sum(_least_units(spec, target, table) for target in spec.targets))
 
         design = _design(
-            spec.truth, table, "truth", response=spec.truth.data is not None, reading=self._reading
+            spec.truth, table, "truth", spec.time, response=spec.truth.data is not None, reading=self._reading
         )
         estimated = None if design.y is None else _fitter(spec.truth, design).fit(design.y)
         self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated), spec.time)
@@ -57,8 +57,9 @@ class Setting:
         if any(
             getattr(self.fit, key) != getattr(spec.truth, key)
             for key in ("formula", "family", *design.options)
+            if key != "time"
         ):
-            design = _design(self.fit, design.rows.table, "fit", response=False)
+            design = _design(self.fit, design.rows.table, "fit", spec.time, response=False)
             if design.n_dropped:
                 raise BootcoverError("fit.formula uses a column with missing values. Remove those rows.")
             if (
@@ -138,11 +139,14 @@ def fitted_model(spec: ScenarioSpec) -> ModelSpec:
     return ModelSpec(**(inherited | spec.fit.model_dump(exclude_none=True)))
 
 
-def _design(model: ModelSpec, table: Any, section: str, **options: Any) -> Design:
+def _design(model: ModelSpec, table: Any, section: str, time: str | None, **options: Any) -> Design:
     assert model.formula is not None and model.family is not None
     options |= {key: getattr(model, key) or None for key in ("weights", "dispersion", "known_variance")}
     try:
-        return build_design(model.formula, table, family=model.family, **options)
+        # Workers get a pickle of the design, and a user's method there may read any column.
+        return build_design(
+            model.formula, table, family=model.family, time=time, pickle_all_columns=True, **options
+        )
     except BootcoverError as error:
         raise BootcoverError(f"{section}: {error}") from None
 

@@ -128,6 +128,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 def _model_as_truth(model: Model) -> Settings:
     design = model.design
     return dict(design.options) | {
+        "time": design.options["time"] or None,
         "formula": design.formula,
         "data": design.rows.table,
         "family": model.family.name,

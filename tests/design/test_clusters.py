@@ -124,6 +124,8 @@ MONTHS = ["jan", "feb", "mar", "apr", "may", "jun"]
         (pd.to_datetime(["2020-01-01 03:00", "2020-01-01 00:00", "2020-01-01 01:00"]), "2020-01-01 05:00"),
         (["2023-07-01", "2020-07-01", "2021-07-01"], "2025-07-01"),
         (pd.PeriodIndex(["2021-02", "2020-11", "2020-12"], freq="M"), "2021-04"),
+        ([202102, 202011, 202012], 202104),
+        (["Q2 2021", "Q3 2020", "Q4 2020"], "Q4 2021"),
         (["2021Q2", "2020Q3", "2020Q4"], "2021Q4"),
         (["week 11", "week 8", "week 9"], "week 13"),
         (pd.Categorical(["week 11", "week 8", "week 9"]), "week 13"),
@@ -142,7 +144,6 @@ def test_times_are_ordered_by_value_and_a_gap_is_a_step(times, later):
     [
         (["spring", "summer", "autumn"], "no order"),
         (pd.Categorical(["spring", "summer", "autumn"]), "no order"),
-        ([202011, 202012, 202101], "dates written as numbers"),
         ([1, 1, 1], "at least two"),
         ([0, 1, 10**9], "limit is 1,000,000"),
         ([0, 1, np.pi], "evenly spaced"),

@@ -8,7 +8,7 @@ which misses with probability at most alpha.
 import math
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -156,5 +156,7 @@ def _take(rows: Rows, index: Ints, clusters: list[Ints]) -> Rows:
         TermRows(own.z[index], cluster, None if own.step is None else own.step[index])
         for own, cluster in zip(rows.terms, clusters, strict=True)
     )
-    arrays = {name: value[index] for name, value in vars(rows).items() if isinstance(value, np.ndarray)}
+    arrays: dict[str, Any] = {
+        name: value[index] for name, value in vars(rows).items() if isinstance(value, np.ndarray)
+    }
     return replace(rows, terms=terms, **arrays)

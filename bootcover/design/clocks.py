@@ -1,0 +1,136 @@
+"""Labels of times, such as 2020, 2020Q1 or week 3, as positions on a clock."""
+
+import datetime
+import re
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from bootcover.arrays import Floats
+from bootcover.tables.columns import days
+from bootcover.tables.dates import parse_dates
+from bootcover.tables.labels import NUMBER, Factor, label
+
+Clock = Literal["number", "day", "month", "category"]
+
+_MONTHS_IN = {"q": 3, "h": 6, "m": 1}
+_PART_OF_YEAR = re.compile(r"(?P<year>\d{4})[-_ /]?(?P<part>Q[1-4]|H[12]|M\d\d?)", re.IGNORECASE)
+_PART_FIRST = re.compile(r"(?P<part>Q[1-4]|H[12])[-_ /]?(?P<year>\d{4})", re.IGNORECASE)
+_ISO_WEEK = re.compile(r"(\d{4})[- ]?W(0?[1-9]|[1-4]\d|5[0-3])", re.IGNORECASE)
+_SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # pandas' label for a week
+# 202012 is not 89 before 202101.
+_PACKED_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
+_COUNTED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
+_SEASON = re.compile(r"(\d{4})([-/–])(\d\d|\d{4})")  # 2019/20
+_MONTH_NAME = re.compile(
+    r"(jan(?:uary)?)|(feb(?:ruary)?)|(mar(?:ch)?)|(apr(?:il)?)|(may)|(june?)|(july?)|(aug(?:ust)?)"
+    r"|(sep(?:t|tember)?)|(oct(?:ober)?)|(nov(?:ember)?)|(dec(?:ember)?)",
+    re.IGNORECASE,
+)
+
+
+def choose_clock(name: str, times: Factor) -> Clock | None:
+    """None where the labels have no order."""
+    labels = times.labels
+    if _are_seasons(labels) or (all(map(NUMBER.fullmatch, labels)) and not _are_packed(labels)):
+        return "number"
+    if (dates := as_dates(name, labels)) is not None:
+        monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
+        return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
+    if all(map(NUMBER.fullmatch, labels)) or _counts(labels) is not None:
+        return "number"
+    if times.declared:
+        return "category"
+    return "number" if all(map(_MONTH_NAME.fullmatch, labels)) else None
+
+
+def positions(name: str, labels: list[str], clock: Clock, categories: list[str]) -> Floats:
+    """Where each label lies on the clock; NaN for one that is not on it."""
+    if clock == "category":
+        place = {text: index for index, text in enumerate(categories)}
+        return np.array([place.get(text, np.nan) for text in labels], dtype=float)
+    if clock == "number":
+        return np.array([_number(text) for text in _counts(labels) or labels])
+    dates = as_dates(name, labels)
+    if dates is None:
+        return np.full(len(labels), np.nan)
+    return _months(dates) if clock == "month" else days(dates)
+
+
+def label_after(name: str, labels: list[str], step: float, clock: Clock, categories: list[str]) -> str | None:
+    """The time `step` after the last of the sorted `labels`, spelled like it. None if it has no label."""
+    last = labels[-1]
+    position = positions(name, [last], clock, categories)[0] + step
+    if clock == "category":
+        return categories[int(position)] if position < len(categories) else None
+    if clock != "number":
+        dates = as_dates(name, labels)
+        assert dates is not None
+        if clock == "day":
+            return _spelled_like(last, dates[-1] + pd.Timedelta(days=step).round("ms"))
+        later = dates[-1] + pd.DateOffset(months=int(step))
+        return _spelled_like(last, later + pd.offsets.MonthEnd(0) if dates.is_month_end.all() else later)
+    if season := _SEASON.fullmatch(last):
+        return f"{position:.0f}{season[2]}{f'{position + 1:.0f}'[-len(season[3]) :]}"
+    if counted := _COUNTED.fullmatch(last):
+        return f"{counted[1]}{position:0{len(counted[2])}.0f}"
+    if _MONTH_NAME.fullmatch(last):
+        return pd.Timestamp(2000, int(position), 1).month_name() if position <= 12 else None
+    return label(position)
+
+
+def as_dates(name: str, labels: list[str]) -> pd.DatetimeIndex | None:
+    """The first day of each label's period, or None if any is no date."""
+    return parse_dates(name, list(map(_date_text, labels)))
+
+
+def _date_text(text: str) -> str:
+    if match := _PART_OF_YEAR.fullmatch(text) or _PART_FIRST.fullmatch(text):
+        length, number = _MONTHS_IN[match["part"][0].lower()], int(match["part"][1:])
+        return f"{match['year']}-{length * (number - 1) + 1:02}"
+    if match := _ISO_WEEK.fullmatch(text):
+        first = datetime.date.fromisocalendar(max(int(match[1]), 1), 1, 1)
+        return str(first + datetime.timedelta(weeks=int(match[2]) - 1))
+    if match := _PACKED_DATE.fullmatch(text) or _SPAN.fullmatch(text):
+        return "-".join(filter(None, match.groups()))
+    return text
+
+
+def _spelled_like(model: str, date: pd.Timestamp) -> str:
+    if match := _PART_OF_YEAR.fullmatch(model) or _PART_FIRST.fullmatch(model):
+        letter = match["part"][0]
+        return f"{date.year}{letter}{(date.month - 1) // _MONTHS_IN[letter.lower()] + 1}"
+    if _ISO_WEEK.fullmatch(model):
+        return date.strftime("%G-W%V")
+    if _PACKED_DATE.fullmatch(model):
+        return date.strftime("%Y%m%d")[: len(model)]
+    return date.strftime("%Y-%m") if _SEASON.fullmatch(model) else label(date)
+
+
+def _are_packed(labels: list[str]) -> bool:
+    return all(map(_PACKED_DATE.fullmatch, labels))
+
+
+def _are_seasons(labels: list[str]) -> bool:
+    matches = map(_SEASON.fullmatch, labels)
+    return all(match and str(int(match[1]) + 1).endswith(match[3]) for match in matches)
+
+
+def _number(text: str) -> float:
+    if NUMBER.fullmatch(text):
+        return float(text)
+    if _are_seasons([text]):
+        return float(text[:4])
+    month = _MONTH_NAME.fullmatch(text)
+    return float(month.lastindex or 0) if month else np.nan
+
+
+def _counts(labels: list[str]) -> list[str] | None:
+    matches = [match for match in map(_COUNTED.fullmatch, labels) if match]
+    same_word = len(matches) == len(labels) and len({match[1] for match in matches}) == 1
+    return [match[2] for match in matches] if same_word else None
+
+
+def _months(dates: pd.DatetimeIndex) -> Floats:
+    return np.asarray(12 * dates.year + dates.month, dtype=float)
