@@ -44,6 +44,7 @@ class Columns:
         self.table = table
         self.indexed = indexed  # the index is the user's own, so messages show it
         self.positions = positions  # of these rows in the user's table, when some were left out
+        self._whole: Columns | None = None  # that table
         self._series: dict[str, pd.Series] = {}
         self._factors: dict[str, Factor] = {}
         self._numbers: dict[str, Floats] = {}
@@ -138,7 +139,9 @@ class Columns:
         return self.labelled(name).codes == MISSING
 
     def take(self, keep: Mask) -> "Columns":
-        return Columns(self.table[keep], indexed=self.indexed, positions=np.flatnonzero(keep))
+        part = Columns(self.table[keep], indexed=self.indexed, positions=np.flatnonzero(keep))
+        part._whole = self
+        return part
 
     def first_row(self, rows: Mask) -> str:
         """Names the first of some rows, counting from 1 at the first row of data."""
@@ -172,12 +175,15 @@ class Columns:
 
     def require_real_factor(self, factor: Factor, name: str) -> None:
         """Refuse text that is a column of numbers gone wrong: many numbers, or numbers with a stray word."""
+        if self._whole is not None and (column := name.strip("`")) in self:
+            # The word may be in a row that is left out, such as one of units under the header.
+            self._whole.require_real_factor(self._whole.labelled(column), name)
         words = [index for index, text in enumerate(factor.labels) if not NUMBER.fullmatch(text)]
         numeric = sum(bool(_DECORATED_NUMBER.fullmatch(text)) for text in factor.labels)
         many = numeric > max(_MANY_LEVELS, len(factor.labels) / 2)
         if not many and (not words or 2 * len(words) > len(factor.labels)):
             return
-        share = np.bincount(factor.codes, minlength=len(factor.labels)) / len(self)
+        share = np.bincount(factor.codes + 1, minlength=len(factor.labels) + 1)[1:] / len(self)
         strays = [
             index
             for index in words

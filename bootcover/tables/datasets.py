@@ -31,7 +31,7 @@ def read_labelled(path: Path, program: str, ids: Collection[str], encoding: str 
     read = pyreadstat.read_dta if program == "Stata" else pyreadstat.read_sav
     try:
         table, about = read(str(path), encoding=encoding)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+    except Exception as error:  # only recent versions name the kinds that they raise
         raise BootcoverError(f"{path} is not a readable {program} file ({error}).") from None
     for name, labels in about.variable_value_labels.items():
         # A few labels, as on the ends of a scale, leave a column numeric.

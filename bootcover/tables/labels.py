@@ -26,6 +26,8 @@ TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _DIGITS = re.compile(r"([0-9]+)")
+# Spaces that look like any other, and marks that take no room.
+_UNSEEN = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
 _MANY = 500  # labels, from which Arrow's work in bulk repays its start
 # Unicode's default collation, which R follows in English locales, puts these before digits and letters.
 _SIGNS = {ord(sign): rank for rank, sign in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
@@ -51,7 +53,11 @@ class Factor:
 def label(value: object) -> str:
     """The one spelling of a value: 7, 7.0, "7" and " 7.0" all give "7", and "007" stays as it is."""
     if isinstance(value, str):
-        text = value.strip() if value.isascii() else unicodedata.normalize("NFC", value).strip()
+        text = (
+            value.strip()
+            if value.isascii()
+            else unicodedata.normalize("NFC", value).translate(_UNSEEN).strip()
+        )
         whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
         return whole[1] if whole else text
     if isinstance(value, bool | np.bool_):

@@ -253,3 +253,14 @@ def test_a_merged_cell_holds_in_each_of_its_rows(tmp_path):
     rows = [["Title"], ["g", "y"], ["a", 1], [None, 2], ["b", 3], [None, 4]]
     table = read_table(workbook(tmp_path / "t.xlsx", rows, ["A1:B1", "A3:A4"]))
     assert table.g.fillna("").tolist() == ["a", "a", "b", ""]
+
+
+def test_a_row_of_units_does_not_turn_numbers_into_a_factor(write):
+    path = write("y,dose,g\n,mg,\n" + "1,5,a\n2,10,a\n3,20,b\n" * 4)
+    with pytest.raises(BootcoverError, match="'dose' looks numeric, but has 'mg' in row 1"):
+        build_design("y ~ dose + (1 | g)", path, family="poisson")
+
+
+def test_characters_that_cannot_be_seen_make_no_new_cluster(write):
+    path = write("y,g\n1,North A\n2,North\u00a0A\n3,b\n4,\u200bb\n")
+    assert build_design("y ~ (1 | g)", path, family="poisson").terms[0].levels.tolist() == ["b", "North A"]
