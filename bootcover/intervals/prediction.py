@@ -39,7 +39,18 @@ class _Run:
         outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
         if isinstance(outcome, BootcoverError):
             raise outcome
+        if targets.quantity == "mean" and outcome.draws is not None and _never_vary(outcome.draws):
+            raise NotApplicableError(
+                f"The method {method_name(self.method)!r} would give these means intervals of no width: it "
+                "takes the estimates as exact, and they leave no effect to draw. Use the default method."
+            )
         return outcome
+
+
+def _never_vary(draws: Floats) -> bool:
+    """A mean that the design holds at zero, as one with no trials, is exact by right."""
+    lowest, highest = draws.min(axis=0), draws.max(axis=0)
+    return len(draws) > 1 and bool(highest.any()) and np.allclose(lowest, highest, rtol=1e-12, atol=0)
 
 
 class Prediction:
@@ -66,18 +77,18 @@ class Prediction:
         """A one-sided interval: the total is at most `upper` (or at least `lower`) at this `level`."""
         require_choice("side", side, ("lower", "upper"))
         require_probability("level", level)
-        return self._table.assign(**{side: self._quantile(level if side == "upper" else 1 - level)})
+        return self._table.assign(**{side: self._quantile(level if side == "upper" else 1 - level, side)})
 
     def quantile(self, p: float) -> pd.DataFrame:
         """Each unit's `p` quantile, in the column `quantile`."""
         require_probability("probability", p)
         return self._table.assign(quantile=self._quantile(p))
 
-    def _quantile(self, p: float) -> Floats:
+    def _quantile(self, p: float, side: str | None = None) -> Floats:
         if self.forecast.draws is None:
             return self.forecast.endpoints(max(abs(2 * p - 1), 1e-9))[int(p > 0.5)]
         require_tail(len(self.forecast.draws), min(p, 1 - p), f"The {100 * p:g}% point")
-        return quantiles(self.forecast.draws, [p])[0]
+        return quantiles(self.forecast.draws, [p], side)[0]
 
     def exceedance(self, threshold: Any) -> pd.DataFrame:
         """The `probability` that each total is above `threshold`: one number, or one per unit.

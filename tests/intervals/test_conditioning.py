@@ -116,7 +116,7 @@ def test_estimates_integrate_over_the_effect(outcome):
     given_data = [effect_chances(case, g) @ t for g, t in zip(np.unique(new["g"]), totals, strict=True)]
     averaged = np.array(totals) @ special.softmax(-(GRID**2) / 2)
     for target, expected in [("auto", given_data), ("new", averaged), ("population", averaged)]:
-        table = bc.predict(model, new, by="g", target=target, method="plugin", n_boot=39).intervals()
+        table = bc.predict(model, new, by="g", target=target, method="normal").intervals()
         np.testing.assert_allclose(table["estimate"], expected, rtol=1e-4)
 
 

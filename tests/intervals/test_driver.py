@@ -31,6 +31,8 @@ def run(case, methods, n_boot=39, **options):
 def applies(method, target, structure):
     if method == "conformal":
         return target == "new" and "crossed" not in structure
+    if method in ("plugin", "oracle"):
+        return target != "population"
     return method != "fixed" or target == "existing"
 
 

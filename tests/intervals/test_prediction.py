@@ -173,3 +173,23 @@ def test_a_prediction_can_be_saved(model, method):
     pd.testing.assert_frame_equal(
         pickle.loads(pickle.dumps(prediction)).intervals(0.8), prediction.intervals(0.8)
     )
+
+
+@pytest.mark.parametrize(("level", "rank"), [(0.9, 46), (0.5, 26), (0.3, 16)])
+def test_a_bound_is_rounded_outwards_at_any_level(model, level, rank):
+    ranks = bc.predict(model, by=[], method=lambda task: np.arange(1.0, 51)[:, None])
+    assert ranks.bound(level, "upper")["upper"].item() == rank
+    assert ranks.bound(level, "lower")["lower"].item() == 51 - rank
+
+
+def test_no_mean_gets_an_interval_of_no_width(model):
+    with pytest.raises(bc.BootcoverError, match="no interval for a population average"):
+        bc.predict(model, by=[], target="population", method="plugin")
+    singular = bc.fit("y ~ 1 + (1 | g)", pd.DataFrame({"y": [1, 2, 4] * 5, "g": np.arange(15) // 3}))
+    for target in ("existing", "new"):
+        options = {"by": "g", "target": target, "quantity": "mean", "n_boot": 99, "seed": 1}
+        with pytest.raises(bc.BootcoverError, match="no width"):
+            bc.predict(singular, method="plugin", **options)
+        for method in ("pivot", "naive", "conditional", "redraw", "posterior", "normal", "independent"):
+            table = bc.predict(singular, method=method, **options).intervals()
+            assert (table["upper"] - table["lower"]).min() > 1

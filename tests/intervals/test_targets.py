@@ -8,6 +8,7 @@ from support.cases import make_case
 from support.predictive import assert_moments, condition, effect_covariance, membership, new_rows
 
 import bootcover as bc
+from bootcover.intervals.units import Units
 
 
 def predict(case, new, **options):
@@ -62,9 +63,11 @@ def test_population_integrates_the_effects_out(structure):
     case = make_case("poisson", structure)
     new = new_rows(case)
     expected = np.exp(replace(case, table=new).fixed + np.diag(effect_covariance(case.terms, new)) / 2)
-    prediction = predict(case, new, target="population", quantity="total", n_boot=39)
+    prediction = predict(case, new, target="population", quantity="total", method="redraw", n_boot=39)
     assert set(prediction.intervals()["target"]) == {"population"}
-    np.testing.assert_allclose(prediction.intervals()[["estimate", "lower", "upper"]].T, [expected] * 3)
+    np.testing.assert_allclose(prediction.intervals()["estimate"], expected)
+    units, state = Units.of(prediction.model.problem, prediction.targets), prediction.model.state
+    np.testing.assert_allclose(units.draw(state, state.modes, np.random.default_rng(0))[0], expected)
 
 
 def test_one_factor_may_be_averaged_over_while_another_is_existing():

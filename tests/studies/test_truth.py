@@ -163,7 +163,7 @@ def test_an_infinite_population_average_is_refused():
 def test_the_truth_may_be_fitted_to_data_and_partly_overridden(tmp_path):
     tanks, formula = bc.example("tanks"), "cbind(survived, density - survived) ~ predators + (1 | tank)"
     model = bc.fit(formula, tanks, family="binomial")
-    expected = bc.predict(model, by="tank", target="population", method="plugin", seed=1).intervals()[
+    expected = bc.predict(model, by="tank", target="population", method="normal", seed=1).intervals()[
         "estimate"
     ]
     assert data_set(None, model, "population").truth["population"][0] == pytest.approx(expected, rel=1e-5)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.errors import NotApplicableError
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.conditional import draw_given_data
@@ -20,6 +21,11 @@ def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.
 
 def plugin(task: Task) -> Sampler:
     units, model = task.units, task.model
+    if all(task.targets.integrated):
+        raise NotApplicableError(
+            'The method "plugin" takes the estimates as exact, so it has no interval for a population '
+            "average. Use the default method."
+        )
     return Sampler(
         lambda block, rng: predictive_draws(units, model.state, model.y, block.count, rng), additive=True
     )
