@@ -2,15 +2,18 @@
 
 import os
 import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
+from bootcover.resampling.cluster import map_cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -19,6 +22,7 @@ Result = TypeVar("Result")
 WORTH_THREADS_SECONDS = 0.15
 PROGRESS_DELAY_SECONDS = 2.0
 CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.5
 
 
 def resolve_jobs(n_jobs: int | None) -> int:
@@ -84,40 +88,40 @@ def map_processes(
     function: Callable[[Item], Result], items: Iterable[Item], *, n_jobs: int, scheduler: str | None = None
 ) -> Generator[Result, None, None]:
     """`function` of each item, as they finish, in `n_jobs` processes or on a Dask cluster."""
-    if scheduler is None and n_jobs == 1:
-        yield from (_call_with_one_blas_thread(function, item) for item in items)
+    limited = partial(_call_with_one_blas_thread, function)
+    if scheduler is not None:
+        yield from map_cluster(limited, items, scheduler, CONNECT_SECONDS)
+        return
+    if n_jobs == 1:
+        yield from map(limited, items)
         return
     from joblib import Parallel, delayed, parallel_config
 
-    with warnings.catch_warnings(), ExitStack() as stack:
+    # No memory maps: they are read-only, and numba would compile its kernels again for them.
+    config = parallel_config("loky", max_nbytes=None, initializer=_serve, initargs=(os.getpid(),))
+    with config, warnings.catch_warnings():
         # A caller that stops early has its reason, and joblib's advice on unused tasks would only hide it.
         warnings.filterwarnings("ignore", r"\d+ tasks ", UserWarning, "joblib")
-        if scheduler is None:
-            # No memory maps: they are read-only, and numba would compile its kernels again for them.
-            stack.enter_context(parallel_config("loky", max_nbytes=None, initializer=_leave_ctrl_c_to_parent))
-        else:
-            stack.enter_context(_dask_client(scheduler))
-            stack.enter_context(parallel_config("dask"))
-        workers = Parallel(n_jobs if scheduler is None else -1, batch_size=1, return_as="generator_unordered")
-        yield from workers(delayed(_call_with_one_blas_thread)(function, item) for item in items)
+        workers = Parallel(n_jobs, batch_size=1, return_as="generator_unordered")
+        yield from workers(delayed(limited)(item) for item in items)
 
 
 def _call_with_one_blas_thread(function: Callable[[Item], Result], item: Item) -> Result:
-    # Set inside the task, because Dask ignores joblib's own limit.
     with one_blas_thread():
         return function(item)
 
 
-def _leave_ctrl_c_to_parent() -> None:
+def _serve(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends with it even if that is killed outright."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_exit_after, args=(parent,), daemon=True).start()
 
 
-def _dask_client(scheduler: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise BootcoverError("A scheduler needs Dask: install bootcover[dask].") from None
-    try:
-        return Client(scheduler, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise BootcoverError(f"No Dask scheduler answers at {scheduler!r}: {error}") from None
+def _exit_after(pid: int) -> None:
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_WATCH_SECONDS)
+    os._exit(1)

@@ -9,7 +9,9 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 from study_samples import TANKS_FILE, run, tanks
 
@@ -133,6 +135,24 @@ def test_killed_at_random_moments_and_resumed(tmp_path, expected, start):
     assert not load_result(tmp_path / "out").complete
     assert tables(run(tmp_path / "study.toml", tmp_path / "out").folder) == expected
     assert kept.items() <= checkpoints(tmp_path / "out").items()
+
+
+def test_workers_end_when_their_run_is_killed_outright(start):
+    process = start(n_jobs=2, batches=8)
+    children = psutil.Process(process.pid).children()
+    assert len(children) >= 2
+    process.kill()
+
+    def is_running(child):
+        with suppress(psutil.NoSuchProcess):
+            return child.status() != psutil.STATUS_ZOMBIE
+
+    deadline = time.monotonic() + 60
+    while (left := list(filter(is_running, children))) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    for child in left:
+        child.kill()
+    assert not left
 
 
 @pytest.mark.parametrize(("number", "n_jobs"), [(signal.SIGTERM, 1), (signal.SIGINT, 2)])
