@@ -67,7 +67,7 @@ def fits(table: pd.DataFrame) -> style.Plot:
     asked = table["n_datasets"] + table["n_failed"]
     counts = {
         "singular fits": (table["n_singular"], asked),
-        "failed data sets": (table["n_failed"], asked),
+        "failed data sets": (table["n_failed"] - table["n_not_applicable"], asked),
         "singular refits": (table["n_singular_refits"], table["n_refits"]),
         "failed refits": (table["n_failed_refits"], table["n_refits"]),
     }
@@ -157,7 +157,8 @@ KINDS = {
     "fits": Kind(
         "Singular and failed fits",
         "Bars are shares and numbers are counts. A singular fit has a variance at zero, and is used like any "
-        "other. A failed data set gave no interval, and is left out of that method's coverage. Each bar is "
+        "other. A failed data set gave no interval, and is left out of that method's coverage. A method "
+        "that does not apply has not failed. Each bar is "
         "for the target, and with several scenarios the method, that has the largest share.",
         lambda result: result.table,
         fits,

@@ -52,6 +52,7 @@ _MEASURES: dict[str, tuple[str, Callable[[float, float], str]]] = {
     "median_width": ("Median width", _amount),
     "interval_score": ("Interval score", _amount),
     "n_failed": ("Failed", _count),
+    "n_not_applicable": ("Not applicable", _count),
     "n_singular": ("Singular", _count),
     "n_refits": ("Refits", _count),
     "n_singular_refits": ("Singular refits", _count),
@@ -120,7 +121,16 @@ def study_tables(result: "StudyResult") -> list[Table]:
     table, keys = result.table, [*_KEYS, "method"]
     fit_keys = ["scenario", "target", "method"]
     fits = table.drop(columns="level").drop_duplicates(fit_keys)
-    counts = ["n_datasets", "n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits"]
+    fits = fits.assign(n_failed=fits["n_failed"] - fits["n_not_applicable"])
+    counts = [
+        "n_datasets",
+        "n_failed",
+        "n_not_applicable",
+        "n_singular",
+        "n_refits",
+        "n_singular_refits",
+        "n_failed_refits",
+    ]
     rates = ["coverage", "coverage_randomised"]
     layouts = {
         "coverage": ("Coverage", table, keys, [*rates, "coverage_weighted", "below", "above"]),

@@ -11,7 +11,7 @@ import pyarrow as pa
 from bootcover.coverage.accumulator import round_widths
 from bootcover.coverage.groups import OVERALL
 from bootcover.coverage.measures import SUMS, WIDTH
-from bootcover.errors import BootcoverError
+from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.studies.experiment import Experiment, Scored
 from bootcover.studies.folder import CHECKPOINT, PER_CELL
 
@@ -38,7 +38,7 @@ def run_data_set(experiment: Experiment, index: int) -> tuple[bool, list[Scored 
     """Whether the plain fit was singular, and each cell's outcome. Without a fit, no method is scored."""
     try:
         data = experiment.data_set(index)
-        model = data.setting.fitter.fit(data.y)
+        model = data.fit()
         return bool(model.singular), list(experiment.score(data, model))
     except BootcoverError as error:
         return False, [error] * len(experiment.cells)
@@ -54,7 +54,11 @@ class _Records:
 
     def add(self, cell: tuple[Any, ...], outcome: Scored | BootcoverError) -> None:
         if isinstance(outcome, BootcoverError):
-            self._cells.append((*cell, str(outcome) or type(outcome).__name__, 0, 0, "{}", *[np.nan] * 3))
+            cause, not_applicable = (
+                str(outcome) or type(outcome).__name__,
+                isinstance(outcome, NotApplicableError),
+            )
+            self._cells.append((*cell, cause, 0, 0, "{}", *[np.nan] * 3, not_applicable))
             self._groups.append(OVERALL)
             self._sums.append(np.zeros((1, len(SUMS))))
             self._lengths.append(np.zeros(1, dtype=np.int64))
@@ -62,7 +66,7 @@ class _Records:
         forecast, groups, unit = outcome.forecast, outcome.aim.groups, cell[0] % len(outcome.lower)
         refits = forecast.n_refits, forecast.n_singular, json.dumps(forecast.failures, default=int)
         self._cells.append(
-            (*cell, "", *refits, outcome.lower[unit], outcome.upper[unit], outcome.truth[0, unit])
+            (*cell, "", *refits, outcome.lower[unit], outcome.upper[unit], outcome.truth[0, unit], False)
         )
         self._groups += groups.keys
         self._sums.append(groups.add_up(outcome.marks))

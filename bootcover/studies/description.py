@@ -12,7 +12,7 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
     fitted, true = _model(setting.fit), _model(spec.truth)
     departures = _departures(spec, setting)
     subject = f"The model {fitted}" if fitted != true else "The same model"
-    if departures:
+    if departures and fitted == true:
         subject = f"The model {fitted}, which lacks {'that' if len(departures) == 1 else 'those'},"
     how = (
         "REML" if setting.fit.family == "gaussian" and setting.fit.reml is not False else "maximum likelihood"

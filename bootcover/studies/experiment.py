@@ -7,10 +7,11 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.coverage.measures import mark_intervals, randomised_misses
-from bootcover.errors import BootcoverError, FitError, NotApplicableError
+from bootcover.errors import BootcoverError, FitError
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.task import Forecast
 from bootcover.model.fitted import Model
+from bootcover.resampling.bootstrap import possible_responses
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream
 from bootcover.studies.scenarios import Scenario
@@ -23,6 +24,18 @@ class DataSet:
     stream: Stream
     y: Floats
     truths: list[Floats]  # for each target, (draws, units)
+
+    @property
+    def refusal(self) -> str | None:
+        """The truth may have another family, and so give a response that the fitted one cannot have."""
+        family, rows = self.setting.fitter.family, self.setting.fitter.design.rows
+        valid, rule = possible_responses(family, self.y, rows.trials)
+        return None if valid.all() else f"In the fitted family, {family.name}, each response must be {rule}."
+
+    def fit(self) -> Model:
+        if refusal := self.refusal:
+            raise BootcoverError(refusal)
+        return self.setting.fitter.fit(self.y)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +106,6 @@ class Experiment:
             )
             targets = [aim.true.targets for aim in setting.aims]
             (oracle,) = run_methods(known, targets, ["oracle"], n_boot=n_boot, stream=stream, truth=known)
-            exact = NotApplicableError("It knows a population average exactly.")
-            oracle = [exact if all(t.integrated) else f for t, f in zip(targets, oracle, strict=True)]
             forecasts.insert(methods.index("oracle"), oracle)
         return forecasts
 

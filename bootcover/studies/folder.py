@@ -42,6 +42,7 @@ PER_CELL = pa.schema(
         "example_lower": pa.float64(),
         "example_upper": pa.float64(),
         "example_truth": pa.float64(),
+        "not_applicable": pa.bool_(),  # the failure is that the method does not apply
     }
 )
 CHECKPOINT = pa.schema(
@@ -106,7 +107,8 @@ class Folder:
     def locked(self, name: str, *, wait: bool) -> Iterator[None]:
         """The system drops the lock when its process dies, so a killed run leaves nothing to clean up."""
         self._make(self.path / "locks")
-        lock = FileLock(self.path / "locks" / f"{name}.lock")
+        # The fallback is a marker file, which would outlive a killed run.
+        lock = FileLock(self.path / "locks" / f"{name}.lock", fallback_to_soft=False)
         try:
             lock.acquire(blocking=wait)
         except Timeout:
@@ -114,7 +116,9 @@ class Folder:
                 f"Another run is doing this work in {self._name}. Wait for it, or give each run a shard."
             ) from None
         except (OSError, NotImplementedError) as error:
-            raise BootcoverError(f"Cannot lock {self._name}: {error}. Choose another folder.") from None
+            raise BootcoverError(
+                f"Cannot lock {self._name}: {error}. Choose a folder on a file system that has flock."
+            ) from None
         try:
             yield
         finally:
@@ -167,9 +171,12 @@ class Folder:
     def _read_checkpoint(self, path: Path) -> pa.Table:
         try:
             with path.open("rb") as file:
-                return pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
+                table = pq.ParquetFile(file, page_checksum_verification=True).read(use_threads=False)
         except (OSError, pa.ArrowException):
             raise BootcoverError(f"{str(path)!r} is damaged. Delete it and run the study again.") from None
+        if "not_applicable" not in table.column_names:  # optional in format 1
+            table = table.append_column("not_applicable", pa.repeat(False, len(table)))
+        return table.select(CHECKPOINT.names)
 
 
 def _has_footer(path: Path) -> bool:

@@ -6,8 +6,10 @@ from importlib.metadata import version
 
 from bootcover import __version__
 from bootcover.errors import BootcoverError
+from bootcover.intervals.methods import method_name
 from bootcover.studies.description import describe
 from bootcover.studies.experiment import Experiment
+from bootcover.studies.fingerprints import fingerprint
 from bootcover.studies.folder import FORMAT_VERSION, Folder, Manifest
 from bootcover.studies.scenarios import Scenario, shown
 from bootcover.studies.study import Study
@@ -43,7 +45,19 @@ def _entry(scenario: Scenario, experiment: Experiment) -> Manifest:
         "levels": spec.levels,
         "description": describe(spec, experiment.setting),
         "identity": scenario.identity,
+        "fingerprints": {
+            method_name(method): fingerprint(method) for method in spec.methods if callable(method)
+        },
     }
+
+
+def continued(stored: Manifest, manifest: Manifest) -> Manifest:
+    """The first run's versions stay. Each later run's are added, where they differ from those."""
+    first, later = stored["versions"], stored.get("later_versions", [])
+    others = {name: version for name, version in manifest["versions"].items() if first.get(name) != version}
+    if others and others not in later:
+        later = [*later, others]
+    return manifest | {"versions": first} | ({"later_versions": later} if later else {})
 
 
 def require_same_study(folder: Folder, stored: Manifest, study: Study, seed: int) -> None:

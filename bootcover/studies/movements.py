@@ -6,14 +6,13 @@ import numpy as np
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.arrays import Rows, TermRows
-from bootcover.design.times import fit_grid
+from bootcover.design.arrays import RandomTerm, Rows, TermRows
+from bootcover.design.periods import sole_timeline
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.formula.expressions import Scope
-from bootcover.formula.syntax import name_node
+from bootcover.limits import MAX_TIME_STEPS
 from bootcover.studies.effects import TrueTerm
 from bootcover.studies.schema import Drift, Effects, Path, TruthSpec
-from bootcover.tables.columns import Columns
+from bootcover.tables.labels import MISSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +24,19 @@ class Movement:
 
 
 class Movements:
-    def __init__(self, spec: TruthSpec, design: Design, time: str | None) -> None:
+    def __init__(self, spec: TruthSpec, design: Design) -> None:
         self.each: list[Movement] = []
         shocks = Path(sd=spec.shocks, corr=0) if spec.shocks else None
         paths = [path for path in (shocks, spec.common_drift, spec.drift) if path and (path.sd or path.step)]
         if not paths:
             return
-        if time is None:
+        if (timeline := sole_timeline(design.timelines)) is None:
             raise BootcoverError("Shocks and drift need periods. Give design.periods, or truth.time.")
-        self._time = design.column(time)
-        self._grid, steps, _ = fit_grid(name_node(self._time), self._scope(design.rows))
-        self._n_steps = int(steps.max()) + 1
-        self.each = [Movement(_term(path, self._n_steps), _owner(path, design, self._time)) for path in paths]
+        if (timeline.period == MISSING).any():
+            raise BootcoverError(f"Shocks and drift need a time in each row of {timeline.column!r}.")
+        self._timeline = timeline
+        n_steps = int(self._steps(design.rows).max()) + 1
+        self.each = [Movement(_term(path, n_steps), _owner(path, design)) for path in paths]
 
     def on(self, rows: Rows) -> tuple[TermRows, ...]:
         """Each row's place on each path."""
@@ -49,14 +49,18 @@ class Movements:
         )
 
     def _steps(self, rows: Rows) -> Ints:
-        if self._time not in rows.table:
-            return np.full(len(rows), self._n_steps)
-        return self._grid.steps(self._scope(rows))
+        times = self._timeline.positions(rows.table)
+        if (times % 1).any() or np.abs(times).max() > MAX_TIME_STEPS:
+            raise BootcoverError(
+                f"Shocks and drift need evenly spaced times in {self._timeline.column!r}, within "
+                f"{MAX_TIME_STEPS:,} periods of the first."
+            )
+        return times.astype(np.int64)
 
-    def _scope(self, rows: Rows) -> Scope:
-        columns = Columns(rows.table, indexed=False)
-        columns.require_complete([self._time])
-        return Scope(columns, {}, fitting=True)
+
+def follows_time(design: Design, term: RandomTerm) -> bool:
+    """Whether the term's effects belong to periods, and not to clusters that last."""
+    return term.is_shared or any(each.column in term.columns for each in design.timelines)
 
 
 def _term(path: Path, n_steps: int) -> TrueTerm:
@@ -66,7 +70,7 @@ def _term(path: Path, n_steps: int) -> TrueTerm:
     return TrueTerm.stationary(Effects(), path.sd, path.corr, n_steps)
 
 
-def _owner(path: Path, design: Design, time: str) -> int | None:
+def _owner(path: Path, design: Design) -> int | None:
     if not isinstance(path, Drift):
         return None
     groups = [term.group for term in design.terms]
@@ -74,6 +78,6 @@ def _owner(path: Path, design: Design, time: str) -> int | None:
         require_choice("truth.drift.per", path.per, groups)
         return groups.index(path.per)
     for place, term in enumerate(design.terms):
-        if time not in term.columns:
+        if not follows_time(design, term):
             return place
     raise BootcoverError("truth.drift needs clusters that last over the periods: add (1 | cluster).")

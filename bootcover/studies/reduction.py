@@ -16,7 +16,7 @@ from bootcover.coverage.measures import MEASURES, SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
 from bootcover.studies.folder import Manifest
 
-COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits")
+COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits", "n_not_applicable")
 PAIRED = ("coverage", "coverage_randomised", "mean_width", "interval_score")
 PER_DATA_SET = ("coverage", "below", "above", "coverage_randomised", "mean_width", "interval_score")
 
@@ -77,7 +77,14 @@ class Reduction:
             rows["refit_failures"].map({t: sum(c.values()) for t, c in causes.items()}),
         )
         counts = np.column_stack(
-            [failed, rows["singular"], rows["n_refits"], rows["n_singular_refits"], lost]
+            [
+                failed,
+                rows["singular"],
+                rows["n_refits"],
+                rows["n_singular_refits"],
+                lost,
+                rows["not_applicable"],
+            ]
         )
         self._counts += counts.astype(np.int64).reshape(-1, *self._counts.shape).sum(axis=0)
         # Levels share their fits and refits, which are counted once.

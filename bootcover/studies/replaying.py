@@ -35,7 +35,8 @@ class Replay:
             self._data = experiment.data_set(index)
         design, aims = self._data.setting.fitter.design, self._data.setting.aims
         self.formula = design.formula
-        self.table = design.with_response(self._data.y)
+        writer = self._data.setting.truth.design if self._data.refusal else design
+        self.table = writer.with_response(self._data.y)
         self.newdata = {aim.name: _rows_to_predict(design, aim.fitted) for aim in aims}
         self.truth: dict[str, Floats] = {
             aim.name: truth for aim, truth in zip(aims, self._data.truths, strict=True)
@@ -46,13 +47,12 @@ class Replay:
         """The files of the tables that the scenario reads."""
         spec = self._experiment.spec
         sources = [spec.truth.data, spec.design.table, *(target.newdata for target in spec.targets)]
-        contents = [source.content for source in sources if isinstance(source, TableSource)]
-        return [content for content in contents if isinstance(content, Path)]
+        return [source.path for source in sources if isinstance(source, TableSource) and source.path]
 
     @cached_property
     def model(self) -> Model:
         with one_blas_thread():
-            return self._data.setting.fitter.fit(self._data.y)
+            return self._data.fit()
 
     @cached_property
     def intervals(self) -> pd.DataFrame:

@@ -12,9 +12,10 @@ from bootcover.errors import BootcoverError
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import progress_bar, resolve_jobs
 from bootcover.studies.folder import Folder, Manifest
-from bootcover.studies.manifest import build_manifest, require_same_study
+from bootcover.studies.manifest import build_manifest, continued, require_same_study
 from bootcover.studies.plan import StudyPlan, plan_study
 from bootcover.studies.result import StudyResult
+from bootcover.studies.resuming import require_same_methods
 from bootcover.studies.schedule import Schedule
 from bootcover.studies.study import Study, as_study
 
@@ -90,7 +91,10 @@ def _prepare(folder: Folder, study: Study, n_shards: int) -> Manifest:
     seed = resolve_seed(stored["seed"] if stored and study.seed is None else study.seed)
     if stored:
         require_same_study(folder, stored, study, seed)
-    return build_manifest(study, seed, n_shards)
+    manifest = build_manifest(study, seed, n_shards)  # before any method runs, and so alters its variables
+    if stored:
+        require_same_methods(folder, stored, study.scenarios)
+    return manifest
 
 
 def _claim(folder: Folder, study: Study, manifest: Manifest) -> Manifest:
@@ -100,6 +104,8 @@ def _claim(folder: Folder, study: Study, manifest: Manifest) -> Manifest:
             manifest = _prepare(folder, study, manifest["n_shards"])
         elif stored:
             require_same_study(folder, stored, study, manifest["seed"])
+        if stored:
+            manifest = continued(stored, manifest)
         if manifest != stored:
             folder.write_manifest(manifest)
     return manifest

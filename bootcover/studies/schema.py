@@ -33,6 +33,7 @@ from bootcover.studies.fields import (
 )
 
 NEXT_PERIOD = "next_period"
+MAX_DATASETS = 10**8
 # Each distribution with the keys that it takes.
 VALUE_LAWS = {
     "rotation": ("values",),
@@ -223,7 +224,7 @@ class TargetSpec(Section):
 class ScenarioSpec(Section):
     """One cell of a study."""
 
-    n_datasets: Annotated[int, Field(ge=1, le=10**8)] = 1000
+    n_datasets: Annotated[int, Field(ge=1, le=MAX_DATASETS)] = 1000
     n_boot: Annotated[int, Field(ge=1, le=10**7)] = 999
     n_truth: Annotated[int, Field(ge=1, le=10**5)] = 100
     methods: Annotated[list[Method], Field(min_length=1, max_length=100), LISTED] = ["pivot"]

@@ -1,5 +1,6 @@
 """One table of rows, with everything that all data sets on it share."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,7 @@ from bootcover.limits import require_memory
 from bootcover.model.fitting import Fitter
 from bootcover.resampling.streams import Stream
 from bootcover.studies.layout import lay_out
+from bootcover.studies.movements import follows_time
 from bootcover.studies.parameters import true_parameters
 from bootcover.studies.schema import NEXT_PERIOD, ModelSpec, ScenarioSpec, TargetSpec
 from bootcover.studies.truth import Truth, Units
@@ -38,19 +40,19 @@ class Aim:
 class Setting:
     def __init__(self, spec: ScenarioSpec, stream: Stream) -> None:
         self._reading = spec.design.reading.model_dump(exclude_none=True) if spec.design.reading else {}
-        self._time = spec.time
         if source := spec.truth.data or spec.design.table:
-            table, self._following = source.content, None
+            opened, self._following = source.opened(), None
         else:
             table, self._following = lay_out(spec.design, stream)
+            opened = nullcontext(table)
             if len(table) > _SLOW_ROWS:
                 require_room(spec, sum(_least_units(spec, target, table) for target in spec.targets))
 
-        design = _design(
-            spec.truth, table, "truth", spec.time, response=spec.truth.data is not None, reading=self._reading
-        )
+        with opened as rows:
+            response = spec.truth.data is not None
+            design = _design(spec.truth, rows, "truth", spec.time, response=response, reading=self._reading)
         estimated = None if design.y is None else _fitter(spec.truth, design).fit(design.y)
-        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated), spec.time)
+        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
         self.oracle_fitter = _fitter(spec.truth, design) if "oracle" in spec.methods else None
 
         self.fit = fitted_model(spec)
@@ -60,13 +62,7 @@ class Setting:
             if key != "time"
         ):
             design = _design(self.fit, design.rows.table, "fit", spec.time, response=False)
-            if design.n_dropped:
-                raise BootcoverError("fit.formula uses a column with missing values. Remove those rows.")
-            if (
-                self.fit.family == spec.truth.family
-                and (design.rows.trials != self.truth.design.rows.trials).any()
-            ):
-                raise BootcoverError("fit.formula must have the same trials as truth.formula.")
+            _require_same_data(design, self.truth.design)
         self.fitter = _fitter(self.fit, design)
 
         columns = [design.column(name) for name in spec.breakdown]
@@ -98,18 +94,18 @@ class Setting:
             by = None
         rows = None
         if target.newdata is not None:
-            source = self._following if target.newdata == NEXT_PERIOD else target.newdata.content
-            rows = design.new_rows(source, by=by or (), reading=self._reading)
+            following = target.newdata == NEXT_PERIOD
+            with nullcontext(self._following) if following else target.newdata.opened() as source:
+                rows = design.new_rows(source, by=by or (), reading=self._reading)
         kinds = self._kinds(design, target.target, by or [])
         return build_targets(design, rows, by=by, target=kinds, quantity=target.quantity)
 
     def _kinds(self, design: Design, target: Target, by: list[str]) -> Target:
         """A target speaks of clusters. Unless it is the fit's to renew, a period is as the rows say."""
-        if not isinstance(target, str) or self._time is None:
+        if not isinstance(target, str):
             return target
-        time = design.column(self._time)
         renewed = [set(term.columns) for term in self.fitter.design.terms if target != "existing"]
-        groups = [t.group for t in design.terms if time not in t.columns or set(t.columns) in renewed]
+        groups = [t.group for t in design.terms if not follows_time(design, t) or set(t.columns) in renewed]
         if len(groups) == len(design.terms):
             return target
         named = [group for group in groups if target == "new" and group.split(":")[0] in by]
@@ -154,6 +150,21 @@ def _design(model: ModelSpec, table: Any, section: str, time: str | None, **opti
 def _fitter(model: ModelSpec, design: Design) -> Fitter:
     quadrature = 1 if model.quadrature is None else model.quadrature
     return Fitter(design, link=model.link, reml=model.reml, quadrature=quadrature)
+
+
+def _require_same_data(fitted: Design, true: Design) -> None:
+    """The fit is handed the truth's response as it is drawn, row for row."""
+    if fitted.n_dropped:
+        raise BootcoverError("fit.formula uses a column with missing values. Remove those rows.")
+    if fitted.family == true.family and (fitted.rows.trials != true.rows.trials).any():
+        raise BootcoverError("fit.formula must have the same trials as truth.formula.")
+    names = {fitted.response, true.response}
+    is_computed = any(each.response not in each.response_columns for each in (fitted, true))
+    both_count_successes = (fitted.rows.trials > 1).any() and fitted.family == true.family
+    if len(names) > 1 and is_computed and not both_count_successes:
+        raise BootcoverError(
+            f"fit.formula must have the response of truth, {true.response!r}, not {fitted.response!r}."
+        )
 
 
 def _require_same_clusters(fitted: Targets, true: Targets) -> None:

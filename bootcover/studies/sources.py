@@ -3,22 +3,27 @@
 import hashlib
 import inspect
 import os
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
+from bootcover.errors import BootcoverError
+from bootcover.files import write_atomically
 from bootcover.intervals.methods import method_name
 
 
 @dataclass(frozen=True, eq=False)
 class TableSource:
-    """A table, with a digest of its content so that a result folder notices when it has changed."""
+    """A copy of a table as it was, and its digest, by which a result folder notices when it has changed."""
 
-    content: pd.DataFrame | Path
+    content: pd.DataFrame | bytes
     digest: str
+    path: Path | None = None
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> "TableSource":
@@ -29,8 +34,22 @@ class TableSource:
     def of_file(cls, path: Path) -> "TableSource":
         if not os.path.isfile(path) or not os.access(path, os.R_OK):
             raise ValueError(f"there is no readable file {str(path)!r}.")
-        with path.open("rb") as file:
-            return cls(path, hashlib.file_digest(file, "sha256").hexdigest())
+        content = path.read_bytes()
+        return cls(content, hashlib.sha256(content).hexdigest(), path)
+
+    @contextmanager
+    def opened(self) -> Iterator[pd.DataFrame | Path]:
+        """What `read_table` takes. The user's own file may have been edited, or be on another machine."""
+        if self.path is None:
+            yield self.content
+            return
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, self.path.name)
+            write_atomically(copy, self.content)
+            try:
+                yield copy
+            except BootcoverError as error:
+                raise BootcoverError(str(error).replace(str(copy), str(self.path))) from None
 
 
 def method_identity(method: str | Callable[..., object]) -> str:

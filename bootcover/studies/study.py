@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Mapping
-from functools import cache
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +32,15 @@ class Study:
 
     def __init__(self, folder: str | os.PathLike[str] = ".", /, **settings: Any) -> None:
         self.folder = Path(folder).absolute()
+        self._files: dict[str, TableSource] = {}  # each is read once, here
+        self._set(settings)
+
+    def _open(self, name: str) -> TableSource:
+        if name not in self._files:
+            self._files[name] = TableSource.of_file(self.folder / name)
+        return self._files[name]
+
+    def _set(self, settings: Settings) -> None:
         self.settings: Settings = _plain(settings)
         known = [*Header.model_fields, *ScenarioSpec.model_fields]
         for key in self.settings:
@@ -40,7 +49,7 @@ class Study:
         header = checked(Header, {k: v for k, v in self.settings.items() if k in Header.model_fields})
         base = {k: v for k, v in self.settings.items() if k not in Header.model_fields}
         self.name, self.seed = header.name, header.seed
-        self.scenarios = expand(header, base, cache(lambda name: TableSource.of_file(self.folder / name)))
+        self.scenarios = expand(header, base, self._open)
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> "Study":
@@ -58,7 +67,9 @@ class Study:
                 {key: value for key, value in scenario.items() if key == "name" or key not in settings}
                 for scenario in kept["scenarios"]
             ]
-        return Study(self.folder, **(kept | settings))
+        other = copy(self)
+        other._set(kept | settings)
+        return other
 
     def scenario(self, name: str | None = None) -> Scenario:
         by_name = {scenario.name: scenario for scenario in self.scenarios}

@@ -24,7 +24,7 @@ LARGEST_RESPONSE = 1e15
 
 
 class Truth:
-    def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters, time: str | None) -> None:
+    def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters) -> None:
         self.spec, self.design, self.parameters = spec, design, parameters
         self.family = get_family(spec.family, spec.link)
         self.law = spec.effects or Effects()
@@ -39,7 +39,7 @@ class Truth:
             else:
                 self.terms.append(TrueTerm.stationary(self.law, sd[0], corr[0], int(rows.step.max()) + 1))
         self.n_clusters = [len(term.levels) for term in design.terms]
-        self.movements = Movements(spec, design, time)
+        self.movements = Movements(spec, design)
         for path in self.movements.each:
             self.terms.append(path.term)
             self.n_clusters.append(1 if path.owner is None else self.n_clusters[path.owner])

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 import bootcover as bc
 from bootcover.files import restore_label
+from bootcover.report.tables import study_tables
 
 
 @pytest.fixture(scope="module")
@@ -88,3 +89,15 @@ def test_a_missing_shard_is_named_and_an_earlier_report_is_cleared(settings, fol
 def test_a_report_is_never_left_in_a_folder_that_will_vanish():
     with pytest.raises(bc.BootcoverError, match="temporary"):
         bc.write_report(bc.run_study(n_datasets=1, n_boot=39, n_jobs=1))
+
+
+def test_a_method_that_does_not_apply_has_not_failed(result):
+    assert result.table.query("method == 'fixed' and target == 'new'")["n_not_applicable"].tolist() == [
+        12,
+        12,
+    ]
+    figure = bc.plot(result, kind="fits")
+    (panel,) = [ax for ax in figure.axes if "failed data sets" in ax.get_title("left") + ax.get_title()]
+    assert {bar.get_width() for bar in panel.containers[0]} == {0}
+    (counts,) = [table.text for table in study_tables(result) if table.name == "fits"]
+    assert (set(counts["Failed"]), set(counts["Not applicable"])) == ({"0"}, {"0", "12"})

@@ -59,6 +59,16 @@ def test_new_clusters_meet_the_shocks_of_the_fitted_periods(truth):
     assert data.truth["all"].var() == pytest.approx(6 * 4**2, rel=0.05)
 
 
+@pytest.mark.parametrize("target", ["existing", "new", "population"])
+def test_a_common_chain_in_the_formula_carries_on_under_any_target(target):
+    truth = PLAIN | {"formula": "y ~ (1 | g) + ar1(0 + factor(period) | one)", "corr": {"one": 0.8}}
+    design = {"clusters": {"g": 3}, "periods": 4, "columns": {"one": 1}}
+    targets = ahead(all={"target": target, "by": []})
+    data = replay(study(truth | {"sd": {"g": 0, "one": 2}}, targets, design=design, n_truth=20_000), 0)
+    draws = data.truth["all"] / 3
+    assert (draws.mean(), draws.std()) == pytest.approx((0.8 * panel(data)[0, -1], 1.2), abs=0.03)
+
+
 def test_an_effect_per_cluster_and_period_is_new_in_the_next_period():
     truth = PLAIN | {"formula": "y ~ (1 | g) + (1 | g:period)", "sd": {"g": 1, "g:period": 2}}
     design = {"clusters": {"g": 3}, "periods": 3, "rows": 2}
@@ -101,11 +111,11 @@ def test_a_population_average_is_over_the_clusters_drift(drift, covariance):
     assert data.truth["average"] == pytest.approx(np.exp(1 + (0.16 + covariance[4, 4]) / 2))
 
 
-def test_a_table_names_its_time_and_rows_without_it_are_the_next_period():
+def test_a_tables_time_is_found_and_rows_without_it_are_the_next_period():
     table = pd.DataFrame({"g": np.repeat([1, 2, 3], 3), "year": [2001, 2002, 2005] * 3})
     newdata = {"next": pd.DataFrame({"g": [1]}), "later": pd.DataFrame({"g": [1], "year": 2009})}
     targets = [{"name": name, "newdata": rows} for name, rows in newdata.items()]
-    truth = PLAIN | {"drift": 1, "time": "year"}
+    truth = PLAIN | {"drift": 1}
     data = replay(study(truth, targets, design={"table": table}, n_truth=20_000), 0)
     assert (data.truth["next"].std(), data.truth["later"].std()) == pytest.approx((1, 2), rel=0.02)
 

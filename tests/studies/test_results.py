@@ -124,6 +124,37 @@ def test_data_sets_without_a_fit_are_counted_with_their_cause():
     assert "no events" in str(result)
 
 
+@pytest.mark.parametrize(
+    ("truth", "family", "is_possible"),
+    [
+        ({"coef": 3, "sigma": 1}, "poisson", lambda y: False),
+        ({"coef": 3, "sigma": 1}, "gamma", lambda y: y.min() > 0),
+        ({"family": "gamma", "coef": 1, "shape": 2}, "negative_binomial", lambda y: False),
+        ({"family": "poisson", "coef": 1.3}, "gamma", lambda y: y.min() > 0),
+        ({"family": "poisson", "coef": -1.5}, "binomial", lambda y: y.max() <= 1),
+    ],
+)
+def test_a_response_that_the_fitted_family_cannot_have_is_not_fitted(truth, family, is_possible):
+    settings = {"design": {"clusters": {"g": 8}, "rows": 4}, "fit": {"family": family}, "targets": "new"}
+    truth = {"formula": "y ~ 1 + (1 | g)", "sd": 0.7} | truth
+    study = tanks(methods="plugin", n_datasets=12).replace(truth=truth, **settings)
+    drawn = [replay(study, index).table["y"] for index in range(12)]
+    impossible = [index for index, y in enumerate(drawn) if not is_possible(y)]
+    assert impossible
+    assert (drawn[0] % 1).any() == (truth.get("family") != "poisson")
+    assert run(study).datasets().query("failure.str.contains('must be')")["dataset"].tolist() == impossible
+    with pytest.raises(bc.BootcoverError, match="must be"):
+        print(replay(study, impossible[0]).model)
+
+
+@pytest.mark.parametrize(("true", "fitted"), [("y", "log(y)"), ("sqrt(y)", "y")])
+def test_a_fit_that_transforms_the_response_otherwise_is_refused(true, fitted):
+    truth = {"formula": f"{true} ~ (1 | g)", "coef": 9, "sd": 1, "sigma": 1}
+    design, fit = {"clusters": {"g": 5}, "rows": 2}, {"formula": f"{fitted} ~ (1 | g)"}
+    with pytest.raises(bc.BootcoverError, match="must have the response of truth"):
+        run(bc.Study(design=design, truth=truth, fit=fit))
+
+
 def test_users_methods_run_beside_ours_and_one_that_does_not_apply_is_reported():
     def anything(task):
         size = task.labels["size"].to_numpy()
@@ -134,6 +165,7 @@ def test_users_methods_run_beside_ours_and_one_that_does_not_apply_is_reported()
 
     result = run(tanks(methods=[nothing, anything, "plugin"], targets="existing", n_datasets=3))
     assert result.table[["n_datasets", "n_failed"]].values.tolist() == [[0, 3], [3, 0], [3, 0]]
+    assert result.table["n_not_applicable"].tolist() == [3, 0, 0]
     assert result.table.loc[1, ["method", "coverage", "median_width"]].tolist() == ["anything", 1, 25]
     assert result.table["coverage_randomised"].isna().tolist() == [True, True, False]
     assert result.differences["n_datasets"].tolist() == [0, 0, 3]
@@ -176,7 +208,11 @@ def test_a_scenarios_name_stays_text(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
-def test_a_folder_of_format_1_still_opens():
+def test_a_folder_of_format_1_still_opens(tmp_path):
     folder = Path(__file__).parent / "format-1"
     stored = pd.read_csv(folder / "coverage.csv")
     pd.testing.assert_frame_equal(load_result(folder).table[list(stored)], stored, check_dtype=False)
+    result = load_result(folder)
+    assert result.complete and len(result.datasets()) == 2 * len(stored)
+    assert len(result.breakdown) and len(result.differences) and result.failures.empty
+    assert "numpy 2.4.6" in bc.write_report(result, out=tmp_path).read_text()
