@@ -1,12 +1,15 @@
 """The numbering of the fitted effects: by component, and then so as to keep the factor sparse."""
 
+from typing import Any
+
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.model.coordinates import Coordinates
+from bootcover.model.ordering import sparse_order
 
 
 def distinct_rows(*columns: np.ndarray) -> tuple[Ints, Ints]:
@@ -26,20 +29,20 @@ class Effects:
     """A *site* is where a term has a vector of effects: a cluster, or for AR(1) a cluster at one time.
 
     Terms with more sites are eliminated first. That leaves nested factors with no fill, and crossed ones
-    with a dense block only for the smaller factors.
+    with a dense block only for the smaller factors. Where they cross sparsely, `ordering.py` does better.
     """
 
     def __init__(self, design: Design, coordinates: Coordinates) -> None:
         self.site_cluster: list[Ints] = []
         self.site_step: list[Ints | None] = []
-        row_sites = []
+        self.row_site: list[Ints] = []
         for block, rows in zip(design.terms, design.rows.terms, strict=True):
             if rows.step is None:
                 site, cluster, step = rows.cluster, np.arange(len(block.levels)), None
             else:
                 site, example = distinct_rows(rows.cluster, rows.step)
                 cluster, step = rows.cluster[example], rows.step[example]
-            row_sites.append(site)
+            self.row_site.append(site)
             self.site_cluster.append(cluster)
             self.site_step.append(step)
 
@@ -51,7 +54,7 @@ class Effects:
             firsts[term] = self.count + widths[term] * np.arange(n_sites[term])
             self.count += widths[term] * n_sites[term]
         touched = np.array(
-            [firsts[t][site] + k for t, site in enumerate(row_sites) for k in range(widths[t])]
+            [firsts[t][site] + k for t, site in enumerate(self.row_site) for k in range(widths[t])]
         )
         previous, gap, angle = (
             np.full(self.count, -1),
@@ -65,8 +68,13 @@ class Effects:
                 previous[later], gap[later] = later - 1, step[follows] - step[follows - 1]
                 angle[firsts[term]] = coordinates.term_angle[term]
 
-        component = _components(touched, previous)
-        order = np.argsort(component, kind="stable")
+        graph = _graph(touched, previous)
+        component = connected_components(graph, directed=False)[1].astype(np.int64)
+        starts_cluster = np.zeros(self.count, bool)
+        starts_cluster[np.concatenate(firsts)] = True
+        cluster = np.cumsum(starts_cluster & (previous < 0)) - 1
+        order = sparse_order(graph, cluster, len(design.terms[self.elimination[0]].levels))
+        order = order[np.argsort(component[order], kind="stable")]
         final = np.empty(self.count, np.int64)
         final[order] = np.arange(self.count)
         self.component: Ints = component[order]
@@ -76,11 +84,10 @@ class Effects:
         self.gap, self.angle = gap[order], angle[order]
 
 
-def _components(touched: Ints, previous: Ints) -> Ints:
-    later = np.flatnonzero(previous >= 0)
-    left = np.concatenate([touched[:-1].ravel(), later])
-    right = np.concatenate([touched[1:].ravel(), previous[later]])
-    if not len(left):
-        return np.arange(len(previous))
-    graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(len(previous),) * 2)
-    return connected_components(graph, directed=False)[1].astype(np.int64)
+def _graph(touched: Ints, previous: Ints) -> Any:
+    """Which effects share a row, or are neighbours in an AR(1) chain."""
+    later, (slot, other) = np.flatnonzero(previous >= 0), np.tril_indices(len(touched), -1)
+    left = np.concatenate([touched[slot].ravel(), later])
+    right = np.concatenate([touched[other].ravel(), previous[later]])
+    graph = csr_array((np.ones(len(left), bool), (left, right)), shape=(len(previous),) * 2)
+    return graph + graph.T

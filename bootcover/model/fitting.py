@@ -16,6 +16,7 @@ from bootcover.errors import BootcoverError, FitError
 from bootcover.model.coordinates import State
 from bootcover.model.families import get_family
 from bootcover.model.fitted import Model
+from bootcover.model.identification import require_identified
 from bootcover.model.problem import FAILURE_CAUSES, Problem
 from bootcover.model.search import fit_cold
 from bootcover.model.simulation import Simulator
@@ -170,4 +171,6 @@ def fit(
             reading=reading,
         )
         assert design.y is not None
-        return Fitter(design, link=link, reml=reml, quadrature=quadrature).fit(design.y)
+        fitter = Fitter(design, link=link, reml=reml, quadrature=quadrature)
+        require_identified(design, fitter.problem)
+        return fitter.fit(design.y)

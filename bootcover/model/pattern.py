@@ -16,11 +16,16 @@ def starts_of(sorted_groups: Ints, n_groups: int) -> Ints:
     return np.searchsorted(sorted_groups, np.arange(n_groups + 1))
 
 
+def most_entries(n_links: int) -> int:
+    """In the factor of an H with this many entries below its diagonal."""
+    return 2 * n_links + MAX_CROSSED_EFFECTS**2 // 2
+
+
 def _trace(links: Ints, n: int) -> tuple[Ints, Ints]:
     """Each column's start and each entry's row in the factor, from H's entries as row * n + column."""
     link_row, link_column = np.divmod(links, n)
     start, parent, mark = starts_of(link_row, n), np.empty(n, np.int64), np.empty(n, np.int64)
-    limit, counts = 2 * len(link_row) + MAX_CROSSED_EFFECTS**2 // 2, np.ones(n, np.int64)
+    limit, counts = most_entries(len(link_row)), np.ones(n, np.int64)
     if not trace_fill(start, link_column, parent, mark, counts, np.empty(0, np.int64), limit):
         raise BootcoverError(
             f"The crossed factors are too large: apart from the largest, they may have about "

@@ -113,8 +113,8 @@ def _notes(model: "Model") -> list[str]:
     ]
     if not model.singular and _is_flat(model):
         notes.append(
-            "Not identified: other variances fit these data just as well, so those above are arbitrary. "
-            "Look for a term that repeats another, or a fixed effect for the grouping factor."
+            "Weakly identified: quite different variances fit these data almost as well. "
+            "Look for a term that nearly repeats another."
         )
     if model.design.aliased:
         notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")

@@ -15,6 +15,7 @@ from bootcover.formula.parsing import parse_formula
 from bootcover.intervals.targets import Target, Targets, build_targets
 from bootcover.limits import require_memory
 from bootcover.model.fitting import Fitter
+from bootcover.model.identification import require_identified
 from bootcover.resampling.streams import Stream
 from bootcover.studies.layout import lay_out
 from bootcover.studies.movements import follows_time
@@ -64,6 +65,7 @@ class Setting:
             design = _design(self.fit, design.rows.table, "fit", spec.time, response=False)
             _require_same_data(design, self.truth.design)
         self.fitter = _fitter(self.fit, design)
+        require_identified(design, self.fitter.problem)
 
         columns = [design.column(name) for name in spec.breakdown]
         if "fit" in columns:

@@ -159,12 +159,3 @@ def test_a_binary_response_that_never_varies_within_clusters_is_refused():
     table = pd.DataFrame({"g": np.repeat(range(10), 6)})
     with pytest.raises(bc.BootcoverError, match="never varies within a cluster of 'g'"):
         bc.fit("b ~ 1 + (1 | g)", table.assign(b=table["g"] % 2), family="binomial")
-
-
-@pytest.mark.parametrize(
-    ("formula", "flagged"),
-    [("y ~ x + (1 | g)", False), ("y ~ factor(g) + (1 | g)", True), ("y ~ x + (1 | g) + (1 | h)", True)],
-)
-def test_the_summary_says_when_the_variances_are_not_identified(formula, flagged):
-    table = make_case("reml", "intercept").table
-    assert ("Not identified" in str(bc.fit(formula, table.assign(h=table["g"] + 100)))) == flagged

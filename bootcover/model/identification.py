@@ -1,0 +1,108 @@
+"""Whether a design can identify its variance parameters, whatever the response.
+
+The linear predictor's covariance has a slope in each of them: a matrix with a row and column per row of data.
+They are identified if those matrices are independent once the fixed effects are projected out. Each
+matrix V is reduced to R' V R for a few random columns R, which keeps the dependences and adds none.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_banded
+
+from bootcover.arrays import Floats
+from bootcover.design import Design
+from bootcover.errors import BootcoverError
+from bootcover.model.problem import Problem
+
+_DEPENDENT = 1e-9  # a singular value: one informative pair among a million rows still gives 1e-3
+_SPARE_PROBES = 6
+_DECAYS = (0.45, 0.7)  # over a typical gap; two AR(1) correlations stand for a value and its slope
+
+
+class _Slope(NamedTuple):
+    owner: str
+    sketch: Floats
+
+
+def require_identified(design: Design, problem: Problem) -> None:
+    n_probes = problem.layout.n_slots + _SPARE_PROBES
+    probes = np.random.default_rng(0).standard_normal((len(design.rows), n_probes))
+    observed = design.rows.trials > 0
+    probes[~observed] = 0
+    fixed, contrasts = np.linalg.qr(problem.coordinates.x(design.rows)[observed]).Q, probes.copy()
+    contrasts[observed] -= fixed @ (fixed.T @ probes[observed])
+
+    pairs = np.triu_indices(probes.shape[1], 1)  # traces on the diagonal would hide small differences
+    whole, projected = (list(_slopes(design, problem, each)) for each in (probes, contrasts))
+    owners = np.array([slope.owner for slope in whole])
+    whole_columns, columns = (np.array([s.sketch[pairs] for s in each]).T for each in (whole, projected))
+    lengths = np.linalg.norm(whole_columns, axis=0)
+    scales = np.array([max(lengths[owners == owner].max(), 1e-300) for owner in owners])
+    if involved := _involved(whole_columns / scales, owners):
+        raise BootcoverError(_describe_repeats(involved))
+    if involved := _involved(columns / scales, owners):
+        raise BootcoverError(
+            f"The model is not identified: the fixed effects leave too little to estimate "
+            f"{_listed(involved)}. Is a grouping factor also a fixed effect, or are there as many "
+            "covariates of its clusters as there are clusters? Remove the fixed effects or the random term."
+        )
+
+
+def _involved(columns: Floats, owners: np.ndarray) -> list[str]:
+    """The owners of the columns that take part in some dependence."""
+    _, values, vectors = np.linalg.svd(columns, full_matrices=False)
+    takes_part = np.linalg.norm(vectors[values < _DEPENDENT], axis=0) > 1e-5
+    return list(dict.fromkeys(owners[takes_part].tolist()))
+
+
+def _listed(owners: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(owners[:-1]), owners[-1]]))
+
+
+def _describe_repeats(owners: list[str]) -> str:
+    if len(owners) > 1:
+        return (
+            f"The model is not identified: this design cannot tell apart {_listed(owners)}. Look for terms "
+            "that group the rows alike, or for clusters with too few rows or times, and remove a term."
+        )
+    return (
+        f"The model is not identified: this design cannot give all the variances and correlations of "
+        f"{owners[0]}. Its covariates, or times, vary too little within clusters. Simplify the term."
+    )
+
+
+def _slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[_Slope]:
+    c, effects, z = problem.coordinates, problem.effects, problem.coordinates.z(design.rows)
+    for index, term in enumerate(design.terms):
+        site, own = effects.row_site[index], z[c.first_slot[index] : c.first_slot[index + 1]]
+        sums = np.array([[np.bincount(site, column * probe) for probe in probes.T] for column in own])
+        names = " + ".join(term.names).replace("(Intercept)", "1")
+        owner = f"{'ar1' if term.ar1 else ''}({names} | {term.group})"
+        if term.ar1:
+            low, high = (_serial_sketch(problem, index, sums[0], decay) for decay in _DECAYS)
+            yield from (_Slope(owner, low), _Slope(owner, high - low))
+            continue
+        for a, b in zip(*np.triu_indices(len(own)), strict=True):
+            product = sums[a] @ sums[b].T
+            yield _Slope(owner, product + product.T)
+    yield from _noise_slopes(design, problem, probes)
+
+
+def _serial_sketch(problem: Problem, term: int, sums: Floats, typical_decay: float) -> Floats:
+    """sums C sums', for the chain's correlations C = L^-1 D L'^-1 with bidiagonal L."""
+    gap = problem.effects.gap[problem.effects.site_first[term]]
+    decay = np.where(gap > 0, typical_decay ** (gap / np.median(gap[gap > 0] if gap.any() else 1)), 0)
+    carried = solve_banded((0, 1), np.array([-decay, np.ones(len(gap))]), sums.T)
+    return carried.T * (1 - decay**2) @ carried
+
+
+def _noise_slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[_Slope]:
+    """Noise that an effect per row would only add to. Other families' differs from it in shape."""
+    rows = design.rows
+    if problem.is_gaussian and not design.known_variance:
+        for column in [np.ones(len(rows)), *problem.coordinates.dispersion(rows).T]:
+            yield _Slope("the residual variance", probes.T * (column / rows.precision) @ probes)
+    elif problem.family.name == "binomial" and rows.trials.max() == 1:
+        yield _Slope("the noise of single 0/1 outcomes", probes.T @ probes)

@@ -1,0 +1,68 @@
+"""An order of elimination that keeps the factor sparse, whatever the clusters' ids."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spilu
+
+from bootcover.arrays import Ints
+from bootcover.kernels.cholesky import trace_fill
+from bootcover.model.pattern import most_entries
+
+_SLIGHT_FILL = 2  # entries of the factor, as a multiple of H's
+_FEW_ENTRIES = 2000
+_FIRST_PART = 6000
+_WORTHWHILE = 0.8  # of the entries: a factor that is hardly smaller would lose its dense corner for nothing
+
+
+def sparse_order(graph: Any, block: Ints, n_first: int) -> Ints:
+    """The effects in their own order, unless minimum degree gives a clearly smaller factor.
+
+    `graph` is H's pattern. `block` numbers runs of effects that must stay together and in order.
+    The first `n_first` blocks, which do not meet each other, keep their places.
+    """
+    own = np.arange(len(block))
+    limit = most_entries(graph.nnz // 2)
+    entries = _count_entries(graph, own, limit)
+    if entries <= max(_SLIGHT_FILL * graph.nnz // 2, _FEW_ENTRIES):
+        return own
+    member = sparse.csr_array((np.ones(len(block)), (own, block)))
+    blocks = sparse.csr_array(member.T @ graph @ member)
+    n_first *= int(np.diff(blocks.indptr)[:n_first].max()) ** 2 < limit  # unless one would fill the factor
+    met = blocks[:n_first, n_first:]
+    rest = sparse.csr_array(blocks[n_first:, n_first:] + met.T @ met)
+    if rest.nnz > min(2 * limit, _WORTHWHILE * rest.shape[0] ** 2 / 2) or _is_hopeless(rest, limit):
+        return own
+    places = np.concatenate([np.arange(n_first), n_first + _minimum_degree(rest)])
+    order = np.argsort(places[block], kind="stable")
+    return order if _count_entries(graph, order, limit) < _WORTHWHILE * entries else own
+
+
+def _is_hopeless(graph: Any, limit: int) -> bool:
+    """Ordering a graph that is far too large takes minutes, so first see whether a part of it already is."""
+    nodes, size = np.random.default_rng(0).permutation(graph.shape[0]), _FIRST_PART
+    while size < len(nodes):
+        part = graph[nodes[:size]][:, nodes[:size]]
+        if _count_entries(part, np.argsort(_minimum_degree(part)), limit) > limit:
+            return True
+        size += size // 2
+    return False
+
+
+def _count_entries(graph: Any, order: Ints, limit: int) -> float:
+    """Below the factor's diagonal; infinite beyond the limit."""
+    lower = sparse.tril(graph[order][:, order], -1, format="csr")
+    parent, mark, counts = np.zeros((3, len(order)), np.int64)
+    start, column = lower.indptr.astype(np.int64), lower.indices.astype(np.int64)
+    is_done = trace_fill(start, column, parent, mark, counts, np.empty(0, np.int64), limit)
+    return counts.sum() if is_done else np.inf
+
+
+def _minimum_degree(graph: Any) -> Ints:
+    """Each node's place. SuperLU orders only along with a factor, so ask for one that drops everything."""
+    dominant = sparse.csc_matrix(graph + 1e6 * (1 + graph.sum()) * sparse.eye(graph.shape[0]))
+    options = {"SymmetricMode": True}
+    return spilu(
+        dominant, drop_tol=1, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options
+    ).perm_c
