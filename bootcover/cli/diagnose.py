@@ -7,6 +7,7 @@ import click
 import bootcover as bc
 from bootcover.cli import options
 from bootcover.cli.output import save, show_breakdown
+from bootcover.errors import BootcoverError
 
 Options = dict[str, Any]
 
@@ -27,9 +28,25 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
     return int(given) if given is not None and given.isdecimal() else given
 
 
+def _each_model(fitting: Options) -> list[Options]:
+    """One formula or one family serves every model; several of both are paired in order."""
+    formulas, families = fitting["formula"], fitting["family"]
+    count = max(len(formulas), len(families))
+    if {len(formulas), len(families)} - {1, count}:
+        raise BootcoverError("Give one --family, or one for each --formula.")
+    return [
+        fitting | {"formula": formulas[place % len(formulas)], "family": families[place % len(families)]}
+        for place in range(count)
+    ]
+
+
 @click.command(cls=options.Command)
-@options.fitting
-@click.option("--holdout", default="clusters", metavar="NAME", help="clusters, rows, periods or none.")
+@options.fitting_several
+@click.option(
+    "--holdout",
+    metavar="NAME",
+    help="clusters, rows, periods or none.  [default: periods if there are four or more, or else clusters]",
+)
 @_by
 @click.option(
     "--folds",
@@ -37,7 +54,11 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
     metavar="COUNT",
     help="A number, or 'each' for one at a time.  [default: 10]",
 )
-@click.option("--last", type=int, help="How many periods to predict, each from those before.  [default: 1]")
+@click.option(
+    "--last",
+    type=int,
+    help="How many periods to predict, each from those before.  [default: 1; up to 4 without --holdout]",
+)
 @click.option(
     "--method", multiple=True, default=["pivot"], metavar="NAME", help="As for predict; may be repeated."
 )
@@ -50,8 +71,16 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
 @options.groups
 @_table("--intervals", "each held-out total and its interval")
 @_table("--failures", "the totals that could not be scored")
+@_table("--grand", "the coverage of the grand totals")
+@_table("--grand-intervals", "each grand total and its interval")
+@_table("--comparison", "each model's and method's score on the same totals")
 @options.plot
-@click.option("--kind", type=click.Choice(["intervals", "coverage"]), default="intervals", help="Of --plot.")
+@click.option(
+    "--kind",
+    type=click.Choice(["intervals", "coverage", "grand", "scores"]),
+    default="intervals",
+    help="Of --plot.",
+)
 @options.reading
 def validate(
     fitting: Options,
@@ -61,6 +90,9 @@ def validate(
     groups: str | None,
     intervals: str | None,
     failures: str | None,
+    grand: str | None,
+    grand_intervals: str | None,
+    comparison: str | None,
     plot: str | None,
     kind: str,
     **validating: Any,
@@ -71,17 +103,23 @@ def validate(
     Example:
       bootcover validate fleets.csv --family poisson \\
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
-        --holdout periods --time year --last 3 --method pivot --method plugin
+        --last 3 --method pivot --method plugin
     """
-    result = bc.validate(
-        bc.fit(**fitting, reading=reading), by=by or None, time=fitting.get("time") or None, **validating
-    )
+    models = [bc.fit(**each, reading=reading) for each in _each_model(fitting)]
+    result = bc.validate(models, by=by or None, **validating)
     tables = {
         out: result.table,
         groups: result.breakdown,
         intervals: result.intervals,
         failures: result.failures,
+        comparison: result.comparison,
     }
+    if result.grand:
+        tables |= {grand: result.grand.table, grand_intervals: result.grand.intervals}
+    elif grand or grand_intervals:
+        raise BootcoverError(
+            "There are no grand totals to write: each fold has one total, or none is held out."
+        )
     save(tables, plot, result, kind=kind)
     click.echo(result)
     if validating["breakdown"] and groups is None:
@@ -118,13 +156,11 @@ def check(
 
     \b
     Example:
-      bootcover check fleets.csv --family poisson --time year \\
+      bootcover check fleets.csv --family poisson \\
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
     """
     paths = {name: checking.pop(name) for name in ("totals", "clustering", "credibility", "standard_errors")}
-    result = bc.check(
-        bc.fit(**fitting, reading=reading), by=by or None, time=fitting.get("time") or None, **checking
-    )
+    result = bc.check(bc.fit(**fitting, reading=reading), by=by or None, **checking)
     tables = {path: getattr(result, name) for name, path in paths.items()}
     save({out: result.table, **tables}, plot, result, kind=kind)
     click.echo(result)

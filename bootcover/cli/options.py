@@ -99,32 +99,49 @@ reading = _bundle(
 )
 
 # `fitting`: the arguments of `fit`, the data among them.
-fitting = _bundle(
+_FITTING: dict[str, Decorator] = {
+    "data": click.argument("data", type=INPUT),
+    "formula": click.option("--formula", required=True, help="The model, in lme4's syntax."),
+    "family": click.option(
+        "--family",
+        default="gaussian",
+        metavar="NAME",
+        help="gaussian, binomial, poisson, negative_binomial or gamma.",
+    ),
+    "link": click.option("--link", metavar="NAME", help="For binomial: logit, probit or cloglog."),
+    "reml": click.option(
+        "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
+    ),
+    "quadrature": click.option("--quadrature", default=1, help="Gauss-Hermite points; 1 is Laplace."),
+    "weights": click.option(
+        "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
+    ),
+    "dispersion": click.option(
+        "--dispersion", metavar="FORMULA", help="What the residual sd varies by, such as '~ sex'."
+    ),
+    "known_variance": click.option(
+        "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
+    ),
+    "time": _time,
+}
+fitting = _bundle("fitting", _FITTING)
+fitting_several = _bundle(
     "fitting",
-    {
-        "data": click.argument("data", type=INPUT),
-        "formula": click.option("--formula", required=True, help="The model, in lme4's syntax."),
+    _FITTING
+    | {
+        "formula": click.option(
+            "--formula",
+            required=True,
+            multiple=True,
+            help="The model, in lme4's syntax. Repeat it to compare.",
+        ),
         "family": click.option(
             "--family",
-            default="gaussian",
+            multiple=True,
+            default=["gaussian"],
             metavar="NAME",
-            help="gaussian, binomial, poisson, negative_binomial or gamma.",
+            help="As for fit; may be repeated.",
         ),
-        "link": click.option("--link", metavar="NAME", help="For binomial: logit, probit or cloglog."),
-        "reml": click.option(
-            "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
-        ),
-        "quadrature": click.option("--quadrature", default=1, help="Gauss-Hermite points; 1 is Laplace."),
-        "weights": click.option(
-            "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
-        ),
-        "dispersion": click.option(
-            "--dispersion", metavar="FORMULA", help="What the residual sd varies by, such as '~ sex'."
-        ),
-        "known_variance": click.option(
-            "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
-        ),
-        "time": _time,
     },
 )
 

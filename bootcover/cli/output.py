@@ -44,7 +44,7 @@ def show(table: "pd.DataFrame") -> None:
 
 
 def show_breakdown(table: "pd.DataFrame") -> None:
-    shown = table[["by", "group", "target", "method", "level", "n_intervals", "coverage"]]
+    shown = table.filter(["by", "group", "model", "target", "method", "level", "n_intervals", "coverage"])
     shown = shown.loc[:, (shown != "").any()]
     click.echo("\n" + shown.to_string(index=False, float_format="{:.3g}".format))
 

@@ -21,7 +21,7 @@ class Groups:
     def __init__(
         self, n: int, size: Floats | None, columns: Mapping[str, pd.Series], dataset: Ints | int = 0
     ) -> None:
-        splits = {} if size is None else {"size": _size_ranges(size)}
+        splits = {} if size is None else {"size": size_ranges(size)}
         splits |= {name: _values(column) for name, column in columns.items()}
         self.keys = [OVERALL]
         members = [np.zeros(n, dtype=np.int64)]
@@ -41,7 +41,7 @@ class Groups:
         return np.add.reduceat(marks[self.order], self._starts)
 
 
-def _size_ranges(size: Floats) -> tuple[Ints, list[str]]:
+def size_ranges(size: Floats) -> tuple[Ints, list[str]]:
     """Ranges that double. Their edges do not depend on the data, so that summaries merge."""
     # A size of 8 may arrive as exp(log(8)), a hair under the edge.
     _, exponent = np.frexp(size * (1 + 1e-12))

@@ -57,8 +57,8 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     shown = pd.DataFrame(index=table.index)
     if "scenario" in table and table["scenario"].nunique() > 1:
         shown["scenario"] = table["scenario"]
-    for key in ("target", "method"):
-        if (table[key] != "").any():
+    for key in ("model", "target", "method"):
+        if key in table and (table[key] != "").any():
             shown[key] = table[key]
     if (table["quantity"] != "total").any():
         shown["quantity"] = table["quantity"]

@@ -71,7 +71,7 @@ def build_design(
         times = (name for timeline in timelines for name in timeline.columns)
         rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
     options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
-    options["time"] = None if len(timelines) > 1 else timelines[0].column if timelines else False
+    options["time"] = timelines[0].column if len(timelines) == 1 else time
     labels = {name: factor.labels for name, factor in ids.items()}
     return Design(
         formula,

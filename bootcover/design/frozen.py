@@ -11,6 +11,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import Aliasing
 from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
+from bootcover.design.evidence import named_timeline
 from bootcover.design.periods import next_period
 from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
 from bootcover.design.specification import Specification
@@ -105,6 +106,10 @@ class Design:
                 f"The data have no column {name!r}.{did_you_mean(name, self.rows.table.columns)}"
             )
         return found
+
+    def timeline(self, name: str) -> Timeline:
+        """Any column of the fitted rows, read as their periods."""
+        return named_timeline(Columns(self.rows.table, indexed=False), self._fitted_terms, self.column(name))
 
     def new_rows(
         self, newdata: Source, *, by: Sequence[str] = (), reading: Mapping[str, Any] | None = None

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
 from bootcover.diagnostics import clustering, wording
 from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.marginal import compare_standard_errors
@@ -48,6 +48,7 @@ class Check:
     pit_band: pd.DataFrame
     notes: list[str]
     seed: int
+    _cluster: Ints  # of each fitted row: a pickled model may have lost the columns `by`
 
     @cached_property
     def clustering(self) -> pd.DataFrame:
@@ -62,7 +63,7 @@ class Check:
     @cached_property
     def standard_errors(self) -> pd.DataFrame:
         """Each coefficient with clusters ignored, under a marginal model, and under the mixed model."""
-        return compare_standard_errors(self.model, group_rows(self.model.design.rows.table, self.by)[0])
+        return compare_standard_errors(self.model, self._cluster)
 
     @property
     def design_effect(self) -> float:
@@ -92,7 +93,7 @@ def check(
     """Compare the data with `n_boot` data sets simulated from the model, each refitted as the data were.
 
     `by` names the clusters; by default, the first grouping factor that is not nested in another.
-    `time` orders each cluster's rows. It and the numeric `covariates` are also tried as omitted slopes.
+    `time` is the periods, by default the model's. It and numeric `covariates` are tried as omitted slopes.
     """
     require_model(model)
     require_count("n_boot", n_boot)
@@ -123,7 +124,15 @@ def check(
     notes.append(f"{len(values) - 1:,} replicates, each refitted; seed {seed}.")
     replicates = pd.DataFrame(values[1:], columns=[each.name for each in statistics])
     return Check(
-        model, columns, _table(values, statistics), replicates, with_ids(labels, placed), band, notes, seed
+        model,
+        columns,
+        _table(values, statistics),
+        replicates,
+        with_ids(labels, placed),
+        band,
+        notes,
+        seed,
+        cluster,
     )
 
 

@@ -1,20 +1,23 @@
 """The ways of holding data out. None of them looks at the response."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.diagnostics.grouping import first_few, id_texts, time_column
-from bootcover.errors import BootcoverError
+from bootcover.design.timeline import Timeline
+from bootcover.diagnostics.grouping import first_few, id_texts, timeline_of
+from bootcover.errors import BootcoverError, require_choice
 from bootcover.resampling.blocks import require_count
 from bootcover.tables.columns import Mask
-from bootcover.tables.labels import group_rows, label
+from bootcover.tables.labels import MISSING, group_rows
 
 HOLDOUTS = ("clusters", "rows", "periods", "none")
 _NEVER = -1
+_FEWEST_FITTED, _MOST_HELD = 3, 4  # periods, where the choice of holdout is left to us
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +29,65 @@ class Split:
     names: list[str]
     by: list[str]  # the columns whose rows add up to one scored total, within a fold
     notes: list[str]
+    time: Timeline | None = None
 
     def fitted_rows(self, fold: int) -> Mask:
         if self.holdout == "none":
             return self.fold == fold
-        return self.fold < fold if self.holdout == "periods" else self.fold != fold
+        if self.holdout == "periods" and self.time:
+            return (self.fold < fold) & (self.time.period != MISSING)
+        return self.fold != fold
+
+
+def choose_split(
+    designs: Sequence[Design],
+    holdout: str | None,
+    by: list[str],
+    folds: int | str | None,
+    time: str | None,
+    last: int | None,
+    rng: np.random.Generator,
+) -> Split:
+    """With no `holdout`, the other options say which it is; or else periods, if they can be forecast."""
+    design = designs[0]
+    timeline = next(filter(None, (timeline_of(each, time) for each in designs)), None)
+    if timeline and timeline.column not in design.rows.table.columns:
+        timeline = design.timeline(timeline.column)
+    if holdout is None:
+        spare = len(timeline.labels) - _FEWEST_FITTED if timeline else 0
+        asked = last is not None or (time is not None and folds is None)
+        if asked or (folds is None and spare > 0 and all(map(_can_forecast, designs))):
+            holdout, last = "periods", max(1, min(spare, _MOST_HELD)) if last is None else last
+        else:
+            holdout = "clusters"
+    require_choice("holdout", holdout, HOLDOUTS)
+    if holdout != "periods" and last is not None:
+        raise BootcoverError(f'last belongs to holdout="periods", and holdout is "{holdout}".')
+    if holdout in ("periods", "none") and folds is not None:
+        raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", and holdout is "{holdout}".')
+    if holdout == "periods":
+        if timeline is None:
+            raise BootcoverError(
+                'holdout="periods" needs time, the name of the column that holds the periods.'
+            )
+        return split_periods(by, timeline, 1 if last is None else last)
+    if holdout == "none":
+        split = split_nothing(design, by)
+    else:
+        deal = split_clusters if holdout == "clusters" else split_rows
+        split = deal(design, by, 10 if folds is None else folds, rng)
+    return replace(split, time=None if time is None else timeline)
+
+
+def _can_forecast(design: Design) -> bool:
+    """Not where each period has a coefficient of its own."""
+    if (timeline := timeline_of(design, None)) is None:
+        return True
+    try:
+        design.new_rows(design.rows.table.iloc[[timeline.period.argmax()]].assign(**timeline.next_values()))
+    except BootcoverError:
+        return False
+    return True
 
 
 def _count_folds(folds: int | str, most: int) -> int:
@@ -93,23 +150,25 @@ def split_rows(design: Design, by: list[str], folds: int | str, rng: np.random.G
     return Split("rows", fold, _numbered(count), by, notes)
 
 
-def split_periods(design: Design, by: list[str], time: str, last: int) -> Split:
-    name, period = time_column(design, time)
+def split_periods(by: list[str], time: Timeline, last: int) -> Split:
     require_count("last", last)
-    first = int(period.max()) + 1 - last
+    name, first = time.column, len(time.labels) - last
     if first < 1:
         raise BootcoverError(
-            f"{name!r} has {period.max() + 1} period(s), so holding out the last {last} leaves none to fit."
+            f"{name!r} has {len(time.labels)} period(s), so holding out the last {last} leaves none to fit."
         )
-    examples = np.unique(period, return_index=True)[1][first:]
-    names = [label(value) for value in design.rows.table[name].iloc[examples]]
+    names = time.labels[first:]
     span = f"{name} {names[0]}" if last == 1 else f"Each period of {name} from {names[0]} to {names[-1]}"
     note = (
         f"{span} was predicted from a fit to all earlier periods. A shock to a whole period moves "
         f"its totals together, so the evidence on such shocks is {last} period(s), however many clusters "
         "there are."
     )
-    return Split("periods", period - first, names, list(dict.fromkeys([*by, name])), [note])
+    if undated := np.sum(time.period == MISSING):
+        note += f" {undated:,} rows with no {name} are in no fit and no total."
+    return Split(
+        "periods", time.period - first, names, list(dict.fromkeys([*by, *time.columns])), [note], time
+    )
 
 
 def split_nothing(design: Design, by: list[str]) -> Split:

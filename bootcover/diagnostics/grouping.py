@@ -1,23 +1,18 @@
 """The clusters and the periods that a diagnostic looks at, and how they are named in its tables."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Ints
 from bootcover.design import Design
+from bootcover.design.periods import leading
+from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError
-from bootcover.tables.columns import Columns
-from bootcover.tables.dates import parse_dates
-from bootcover.tables.labels import NUMBER, group_rows, label
+from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
 
 Names = str | Sequence[str] | None
 
-_DIGITS = re.compile(r"[0-9]+")
-_YEAR_FIRST = re.compile(r"\D*[0-9]{4}\D")
 _NAMED = 5
 
 
@@ -44,30 +39,13 @@ def parents(design: Design, inner: int) -> list[int]:
     ]
 
 
-def time_column(design: Design, time: str) -> tuple[str, Ints]:
-    """The column's name, and each fitted row's period, counted from the earliest."""
+def timeline_of(design: Design, time: str | None) -> Timeline | None:
+    """The column `time`, or else the model's own periods."""
+    if time is None:
+        return leading(design.timelines) if design.timelines else None
     if not isinstance(time, str):
         raise BootcoverError(f"time must be the name of one column, not {time!r}.")
-    name = design.column(time)
-    period, labels = group_rows(design.rows.table, [name])
-    columns, texts = Columns(labels, indexed=False), [label(value) for value in labels[name]]
-    if columns.kind(name) != "text" or columns.is_ordered(name) or _sort_as_times(texts):
-        return name, period
-    dates = parse_dates(name, texts)
-    if dates is None:
-        raise BootcoverError(
-            f"The times in {name!r}, such as {texts[0][:40]!r}, have no order. Use numbers or dates, "
-            "or an ordered categorical."
-        )
-    return name, pd.factorize(dates, sort=True)[0].astype(np.int64)[period]
-
-
-def _sort_as_times(texts: list[str]) -> bool:
-    """True of numbers, "week 3" and "2020Q1", whose natural order is that of time; not of "Q1 2020"."""
-    if all(map(NUMBER.fullmatch, texts)):
-        return True
-    alike = len({_DIGITS.sub("0", text) for text in texts}) == 1
-    return alike and (len(_DIGITS.findall(texts[0])) == 1 or all(map(_YEAR_FIRST.match, texts)))
+    return design.timeline(time)
 
 
 def with_ids(ids: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

@@ -1,8 +1,10 @@
 """One fold: a fit from scratch to some rows, and intervals for the totals of others."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,7 @@ from bootcover.intervals.driver import run_methods
 from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.methods import method_name
 from bootcover.intervals.targets import Targets, build_targets
-from bootcover.intervals.task import Forecast, Method
+from bootcover.intervals.task import Forecast, Method, Task
 from bootcover.intervals.units import Units
 from bootcover.model.fitted import Model
 from bootcover.model.fitting import fit
@@ -24,23 +26,26 @@ from bootcover.resampling.blocks import Tally
 from bootcover.resampling.streams import Stream
 from bootcover.tables.labels import group_rows
 
+GRAND = "grand total"
 _MOST_SEARCHES = 200  # for the units that a fold cannot predict; those still unsorted then fail together
 _ROW_IN_FOLD = re.compile(r"row \d+ \(index (\d+)\)")
 
 
 @dataclass
 class Outcome:
-    """In both lists of tables, `row` is the position in the fitted data of one of the unit's rows."""
+    """In each list of tables, `row` is the position in the fitted data of one of the unit's rows."""
 
     intervals: list[pd.DataFrame] = field(default_factory=list)
     failures: list[pd.DataFrame] = field(default_factory=list)
+    grand: list[pd.DataFrame] = field(default_factory=list)  # intervals for the sum of a fold's totals
+    grand_failures: list[pd.DataFrame] = field(default_factory=list)
     tallies: list[tuple[str, Tally]] = field(default_factory=list)
 
     def fail(self, rows: Ints, methods: Sequence[str | Method], stage: str, error: BootcoverError) -> None:
         cause = _ROW_IN_FOLD.sub(r"row \1", str(error))
         for method in methods:
             columns = {"row": rows, "method": method_name(method), "stage": stage, "cause": cause}
-            self.failures.append(pd.DataFrame(columns))
+            (self.grand_failures if stage == GRAND else self.failures).append(pd.DataFrame(columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +60,7 @@ class Folds:
 
     def run(self, fold: int) -> Outcome:
         outcome, held = Outcome(), np.flatnonzero(self.split.fold == fold)
-        unit = group_rows(self._table(held), self.split.by)[0]
+        unit = group_rows(self._table(held), list(map(self.model.design.column, self.split.by)))[0]
         example, usable = _examples(held, unit), np.ones(unit.max() + 1, bool)
         try:
             fitted = self._refit(np.flatnonzero(self.split.fitted_rows(fold)))
@@ -75,18 +80,24 @@ class Folds:
         kind = whole.labels["target"].to_numpy(str)[unit]
         parts = [held[kind == name] for name in np.unique(kind)]
         placed = [self._targets(fitted.design, part) for part in parts] if parts[1:] else [(whole, unit)]
+        if has_grand := whole.n_units > 1 and self.split.holdout != "none":
+            parts, placed = [*parts, held], [*placed, (whole.regrouped([]), 0 * unit)]
         tables = [
             targets.labels[["target", "size"]].assign(
                 row=_examples(part, unit),
                 estimate=expected_totals(fitted, Units.of(fitted.problem, targets)),
                 observed=np.bincount(unit, self.model.y[part]),
                 singular=fitted.singular,
+                n_parts=1,
             )
             for part, (targets, unit) in zip(parts, placed, strict=True)
         ]
+        if has_grand:
+            tables[-1] = tables[-1].assign(target=GRAND, n_parts=whole.n_units)
+        methods = [_sparing(method) if callable(method) and has_grand else method for method in self.methods]
         targets = [each for each, _ in placed]
         forecasts = run_methods(
-            fitted, targets, self.methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
+            fitted, targets, methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
         )
         for method, answers in zip(self.methods, forecasts, strict=True):
             for table, answer in zip(tables, answers, strict=True):
@@ -102,6 +113,9 @@ class Folds:
     def _refit(self, rows: Ints) -> Model:
         """From the formula and the table, so that transforms and levels know nothing of other rows."""
         model, design = self.model, self.model.design
+        options = dict(design.options)
+        if self.split.time and options["time"] is not False:
+            options["time"] = self.split.time.column
         return fit(
             design.formula,
             self._table(rows),
@@ -109,7 +123,7 @@ class Folds:
             link=model.family.link,
             reml=model.reml,
             quadrature=model.quadrature,
-            **design.options,
+            **options,
         )
 
     def _targets(self, design: Design, rows: Ints) -> tuple[Targets, Ints]:
@@ -135,16 +149,39 @@ class Folds:
     def _record(
         self, outcome: Outcome, table: pd.DataFrame, method: str | Method, answer: Forecast | BootcoverError
     ) -> None:
+        is_grand = table["target"].iloc[0] == GRAND
         try:
             if isinstance(answer, BootcoverError):
                 raise answer
             truth = table["observed"].to_numpy()
-            outcome.intervals += [
+            found = outcome.grand if is_grand else outcome.intervals
+            found += [
                 table.assign(method=method_name(method), level=level, **_limits(answer, truth, level))
                 for level in self.levels
             ]
         except BootcoverError as error:
-            outcome.fail(table["row"].to_numpy(), [method], "method", error)
+            outcome.fail(table["row"].to_numpy(), [method], GRAND if is_grand else "method", error)
+
+
+def _sparing(method: Method) -> Method:
+    """A user's method may count on the `by` columns, which a grand total lacks. That must not end the run."""
+
+    def guarded(function: Callable[[Any], Any], argument: Any) -> Any:
+        try:
+            return function(argument)
+        except BootcoverError:
+            raise
+        except Exception as error:
+            raise BootcoverError(f"The method raised {error!r}.") from error
+
+    def spared(task: Task) -> Any:
+        if task.targets.by:
+            return method(task)
+        answer = guarded(method, task)
+        return partial(guarded, answer) if callable(answer) else answer
+
+    spared.__name__ = method_name(method)
+    return spared
 
 
 def _examples(rows: Ints, unit: Ints) -> Ints:

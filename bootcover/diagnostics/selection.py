@@ -7,9 +7,10 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
+from bootcover.design.periods import Periods
 from bootcover.diagnostics import statistics
-from bootcover.diagnostics.grouping import first_few, time_column
-from bootcover.diagnostics.statistics import Compute, Groups, SerialCorrelation, Statistic
+from bootcover.diagnostics.grouping import first_few, timeline_of
+from bootcover.diagnostics.statistics import Compute, Groups, Movements, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
@@ -48,11 +49,11 @@ def select_checks(
     )
     _add_noise_checks(chosen, model)
     columns = {name: _numbers(design, name) for name in covariates}
-    if time is not None:
-        time, period = time_column(design, time)
-        is_measured = Columns(design.rows.table, indexed=False).kind(time) in ("number", "date")
-        columns[time] = _numbers(design, time) if is_measured else period.astype(float)
-        _add_serial_check(chosen, clusters, period, f"along {time}")
+    if timeline := timeline_of(design, time):
+        time, times = timeline.column, Periods(timeline, np.empty(0)).fitted
+        columns[time] = times
+        _add_serial_check(chosen, clusters, np.unique(times, return_inverse=True)[1], f"along {time}")
+        _add_period_checks(chosen, design, clusters, by, time, times)
     elif steps := [rows.step for rows in design.rows.terms if rows.step is not None]:
         _add_serial_check(chosen, clusters, steps[0], "along the times of the ar1() term")
     else:
@@ -101,6 +102,37 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
             "the noise grows with the mean faster than modelled. Try logs, the gamma family or a dispersion "
             "formula",
             "the noise is larger at small means than modelled. Try another family or a dispersion formula",
+        )
+
+
+def _add_period_checks(
+    chosen: Selection, design: Design, clusters: Groups, by: list[str], time: str, times: Floats
+) -> None:
+    period = np.unique(times, return_inverse=True)[1]
+    movements, group = Movements(clusters.group, period), ":".join(by)
+    if period.max() < 2 or len(movements.cluster) == len(clusters.counts):
+        chosen.notes.append(
+            "Period shocks and drift are not checked: they need clusters seen in three periods."
+        )
+        return
+    # The fixed effects hold every period if they hold a function of it that has no pattern.
+    if _beyond(np.sin(1.0 + period**2), design.rows.x) is None:
+        chosen.notes.append(f"Period shocks are not checked: each {time} has its own coefficient.")
+    else:
+        chosen.add(
+            "period shocks",
+            partial(movements.shocks, np.unique(times)),
+            "variance ratio of periods",
+            f"the clusters rise and fall together from one {time} to the next, so intervals that trust the "
+            f'formula are too narrow for sums of clusters. Use method="robust", or add (1 | {time})',
+        )
+    if np.bincount(movements.cluster).max() >= 3:
+        chosen.add(
+            "drift",
+            movements.drift,
+            "variance of running sums",
+            "clusters wander from their own level, so recent periods say more than early ones. Use "
+            f'method="robust", or add ar1(0 + factor({time}) | {group})',
         )
 
 

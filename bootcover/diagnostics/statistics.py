@@ -126,6 +126,45 @@ class SerialCorrelation:
         return _cosine(pooled[:, self.earlier], pooled[:, self.earlier + 1])
 
 
+class Movements:
+    """How the cells, each one cluster in one period, move together or wander apart."""
+
+    def __init__(self, cluster: Ints, period: Ints) -> None:
+        cell, example = distinct_rows(cluster, period)
+        self.cluster = cluster[example]  # in order, and each cluster's cells in the order of time
+        self._cells, self._periods, self._clusters = (
+            Groups(cell),
+            Groups(period[example]),
+            Groups(self.cluster),
+        )
+
+    def _scores(self, sample: Sample) -> tuple[Floats, Floats]:
+        """Each cell's residual and its weight, with no cell counting for much more than the average."""
+        information = self._cells.sum(sample.root_weights**2 + 0 * sample.residuals)
+        score = self._cells.sum(sample.root_weights * sample.residuals)
+        # Any noise beyond the family's is largest against the cells with most information.
+        damping = 1 / (1 + _ratio(information, information.mean(axis=1, keepdims=True)))
+        return score * damping, information * damping
+
+    def shocks(self, times: Floats, sample: Sample) -> Floats:
+        """The squared sums of the periods' scores about a straight line, over the scores' own squares."""
+        score, weight = self._scores(sample)
+        sums, weights = self._periods.sum(score), self._periods.sum(weight)
+        centred = times - _ratio(weights @ times, weights.sum(axis=1))[:, None]
+        for basis in (np.ones_like(centred), centred):
+            slope = _ratio((sums * basis).sum(axis=1), (weights * basis**2).sum(axis=1))
+            sums = sums - weights * basis * slope[:, None]
+        return _ratio((sums**2).sum(axis=1), (score**2).sum(axis=1))
+
+    def drift(self, sample: Sample) -> Floats:
+        """Nyblom's statistic against a random walk, once each period's and each cluster's mean is removed."""
+        score, weight = self._scores(sample)
+        for groups in (self._periods, self._clusters):
+            score = score - weight * _ratio(groups.sum(score), groups.sum(weight))[:, groups.group]
+        running = np.cumsum(score, axis=1)  # it is back at zero where each cluster ends
+        return _ratio((running**2).sum(axis=1), (score**2).sum(axis=1))
+
+
 def slope_variation(within: Floats, sample: Sample) -> Floats:
     """The score for a variance in the slope on a column, over what the residuals' own size would give.
 

@@ -1,30 +1,36 @@
 """`validate`: how often the intervals hold on parts of the data that their fit never saw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bootcover.coverage import Coverage, score
+from bootcover.coverage import Coverage
 from bootcover.design import Design
 from bootcover.diagnostics import folds as splits
+from bootcover.diagnostics.comparing import (
+    Models,
+    compare_scores,
+    describe_models,
+    describe_scores,
+    named_models,
+)
 from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, first_few, id_texts, with_ids
-from bootcover.diagnostics.heldout import Folds, Outcome
-from bootcover.diagnostics.verdicts import verdicts
-from bootcover.errors import BootcoverError, require_choice
+from bootcover.diagnostics.heldout import GRAND, Folds, Outcome
+from bootcover.diagnostics.tabulating import estimate_quarters, tabulate, with_scores
+from bootcover.diagnostics.verdicts import shortfalls, verdicts
+from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.task import Method
-from bootcover.model.fitted import Model, require_model
+from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Tally, require_count
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
 from bootcover.tables.labels import group_rows
 
-_COLUMNS = ["fold", "method", "target", "level", "size", "estimate", "lower", "upper", "observed", "singular"]
-_RANDOMISED = ["below_randomised", "above_randomised"]
 _STAGES = {
     "fit": "their fold could not be fitted",
     "predict": "their fold's fit could not predict them",
@@ -34,10 +40,16 @@ _STAGES = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Validation(Coverage):
-    """A `Coverage` of held-out totals. `failures` has a row for each total and method that was not scored."""
+    """A `Coverage` of held-out totals. `failures` has a row for each total and method that was not scored.
+
+    `grand` is the coverage of each fold's sum of those totals. `comparison` scores every model and method on
+    the totals that all of them predicted.
+    """
 
     holdout: str
     n_ids: int  # how many of the first columns of `intervals` and `failures` name a total
+    grand: Coverage | None
+    comparison: pd.DataFrame
     failures: pd.DataFrame
     response: str
     seed: int
@@ -48,17 +60,22 @@ class Validation(Coverage):
             return "Coverage of the fitted totals (optimistic)"
         return f"Coverage of held-out {self.holdout}"
 
+    @property
+    def _shown(self) -> Coverage:
+        tables = [self.table, *([self.grand.table] if self.grand else [])]
+        return Coverage(pd.concat(tables, ignore_index=True), self.breakdown, notes=self.notes)
+
     def __repr__(self) -> str:
-        return f"{self.heading}\n\n{super().__repr__()}"
+        return f"{self.heading}\n\n{self._shown!r}"
 
     def _repr_html_(self) -> str:
-        return f"<h4>{self.heading}</h4>{super()._repr_html_()}"
+        return f"<h4>{self.heading}</h4>{self._shown._repr_html_()}"
 
 
 def validate(
-    model: Model,
-    *,
-    holdout: str = "clusters",
+    model: Models,
+    *others: Model,
+    holdout: str | None = None,
     by: Names = None,
     folds: int | str | None = None,
     time: str | None = None,
@@ -72,49 +89,82 @@ def validate(
 ) -> Validation:
     """Hold part of the data out, refit from scratch, and count the held-out totals that are covered.
 
+    Several models of the same rows, or a mapping from names to them, are compared on the same folds.
     `holdout` is "clusters" (whole ones, predicted as new), "rows" (part of each, predicted as existing),
-    "periods" (each of the `last` periods of the column `time`, from those before it) or "none" (optimistic).
+    "periods" (each of the `last` periods, from those before it) or "none" (optimistic). By default it is
+    periods if the model has four or more, and otherwise clusters. `time` names periods that it lacks.
     `by` names the clusters; by default, the first grouping factor that is not nested in another.
     `folds` is a number, 10 by default, or "each" for one at a time.
     `method` and `level` may be lists. `breakdown` names columns to break the coverage down by.
     """
-    require_model(model)
-    design, seed = model.design, resolve_seed(seed)
+    models, seed = named_models(model, others), resolve_seed(seed)
+    designs = [each.design for each in models.values()]
+    design, named = designs[0], len(models) > 1 or isinstance(model, Mapping)
     methods, levels = _checked_methods(method), _checked_levels(level, n_boot)
-    split = _split(design, holdout, cluster_columns(design, by), folds, time, last, Stream(seed))
+    rng = Stream(seed).child("split").rng()
+    split = splits.choose_split(designs, holdout, cluster_columns(design, by), folds, time, last, rng)
     groups = _checked_breakdown(design, split, breakdown)
-    runner = Folds(model, split, methods, levels, n_boot, Stream(seed), resolve_jobs(n_jobs))
-    # The workers share each fold's replicates, so that only one fold is in memory at a time.
-    outcomes = list(map_threads(runner.run, range(len(split.names)), n_jobs=1, progress="Folds"))
-
-    failed = _joined([part for each in outcomes for part in each.failures], split, methods)
-    if not any(each.intervals for each in outcomes):
+    outcomes = {}
+    for name, each in models.items():
+        runner = Folds(each, split, methods, levels, n_boot, Stream(seed), resolve_jobs(n_jobs))
+        # The workers share each fold's replicates, so that only one fold is in memory at a time.
+        outcomes[name] = list(map_threads(runner.run, range(len(split.names)), n_jobs=1, progress="Folds"))
+    found, failed, grand, grand_failed = (
+        _joined(outcomes, kind, split, methods)
+        for kind in ("intervals", "failures", "grand", "grand_failures")
+    )
+    if found.empty:
         raise BootcoverError(f"No total could be scored. In fold {failed['fold'][0]}: {failed['cause'][0]}")
-    found = _joined([part for each in outcomes for part in each.intervals], split, methods)
-    data = design.rows.table
-    scored = with_ids(data[groups].iloc[found["row"]], found[_COLUMNS + _RANDOMISED])
-    coverage = score(scored, "observed", breakdown=list(scored.columns[: len(groups)]))
-    assert coverage.intervals is not None
-    ids = list(dict.fromkeys([*split.by, *groups]))
-    intervals = with_ids(data[ids].iloc[found["row"]], coverage.intervals[[*_COLUMNS, "covered"]])
-    failures = with_ids(data[split.by].iloc[failed["row"]], failed[["fold", "method", "stage", "cause"]])
-    notes = [
-        *split.notes,
-        *([] if holdout == "none" else verdicts(coverage.table, model.family.is_discrete)),
-        *_failure_notes(failures, len(split.by), len(split.names)),
-        *_run_notes(design, found, outcomes),
-        f"{len(split.names):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",
-    ]
-    described: dict[str, Any] = {
-        "holdout": holdout,
-        "n_ids": len(split.by),
-        "response": design.response,
-        "seed": seed,
-    }
+
     # The label goes wherever the numbers go, such as into a file.
-    tag = "none (optimistic)" if holdout == "none" else holdout
-    table, by_group = (each.assign(holdout=tag) for each in (coverage.table, coverage.breakdown))
-    return Validation(table, by_group, intervals, notes, failures=failures, **described)
+    data, tag = design.rows.table, "none (optimistic)" if split.holdout == "none" else split.holdout
+    sized = bool(np.any(design.rows.size != 1))
+    scored = {"cluster": with_scores(found)} | ({} if grand.empty else {"grand": with_scores(grand)})
+    units = _tagged(tabulate(scored["cluster"], data, split.by, groups, sized=sized, named=named), tag)
+    sums = (
+        None
+        if grand.empty
+        else _tagged(tabulate(scored["grand"], data, [], [], sized=sized, named=named), tag)
+    )
+    comparison = compare_scores(
+        pd.concat(scored, names=["totals"]).reset_index("totals").reset_index(drop=True)
+    )
+    causes = failed[[*["model"] * named, "fold", "method", "stage", "cause"]]
+    notes = [*(describe_models(models) if named else []), *split.notes]
+    if split.holdout != "none":
+        tables = pd.concat([each.table for each in (units, sums) if each])
+        notes += verdicts(tables, {name: each.family.is_discrete for name, each in models.items()})
+        notes += shortfalls(_largest_quarter(scored["cluster"]), named)
+    notes += [
+        *(describe_scores(comparison) if len(models) > 1 else []),
+        *_failure_notes(failed, data[split.by], len(split.names), named),
+        *_grand_notes(grand, grand_failed),
+        *_run_notes(design, found, [each for some in outcomes.values() for each in some]),
+        f"{len(split.names) * len(models):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",
+    ]
+    return Validation(
+        units.table,
+        units.breakdown,
+        units.intervals,
+        notes,
+        holdout=split.holdout,
+        n_ids=len(split.by),
+        grand=sums,
+        comparison=comparison if named else comparison.drop(columns="model"),
+        failures=with_ids(data[split.by].iloc[failed["row"]], causes),
+        response=design.response,
+        seed=seed,
+    )
+
+
+def _tagged(coverage: Coverage, holdout: str) -> Coverage:
+    table, breakdown = (each.assign(holdout=holdout) for each in (coverage.table, coverage.breakdown))
+    return replace(coverage, table=table, breakdown=breakdown)
+
+
+def _largest_quarter(found: pd.DataFrame) -> pd.DataFrame:
+    quarter = estimate_quarters(found).cat.codes
+    return found[(quarter == quarter.max()) & (quarter > 0)]
 
 
 def _listed(option: str, given: Any) -> list[Any]:
@@ -142,66 +192,50 @@ def _checked_levels(given: Any, n_boot: int) -> list[float]:
     return sorted(set(map(float, levels)))
 
 
-def _split(
-    design: Design,
-    holdout: str,
-    by: list[str],
-    folds: int | str | None,
-    time: str | None,
-    last: int | None,
-    stream: Stream,
-) -> splits.Split:
-    require_choice("holdout", holdout, splits.HOLDOUTS)
-    if holdout != "periods" and (time is not None or last is not None):
-        raise BootcoverError(f'time and last belong to holdout="periods", and holdout is "{holdout}".')
-    if holdout in ("clusters", "rows"):
-        deal = splits.split_clusters if holdout == "clusters" else splits.split_rows
-        return deal(design, by, 10 if folds is None else folds, stream.child("split").rng())
-    if folds is not None:
-        raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", and holdout is "{holdout}".')
-    if holdout == "none":
-        return splits.split_nothing(design, by)
-    if time is None:
-        raise BootcoverError('holdout="periods" needs time, the name of the column that holds the periods.')
-    return splits.split_periods(design, by, time, 1 if last is None else last)
-
-
 def _checked_breakdown(design: Design, split: splits.Split, breakdown: Names) -> list[str]:
-    names, table = column_names(design, breakdown, "breakdown"), design.rows.table
-    units = [split.fold, group_rows(table, split.by)[0]]
+    names, table = column_names(design, breakdown, "breakdown"), design.rows.table[split.fold >= 0]
+    units = [split.fold[split.fold >= 0], group_rows(table, split.by)[0]]
     for name in names:
-        if (table[name].groupby(units).nunique(dropna=False).loc[0:] > 1).any():
+        if (table[name].groupby(units).nunique(dropna=False) > 1).any():
             raise BootcoverError(
                 f"{name!r} varies within a held-out total, so coverage cannot be broken down by it."
             )
     return names
 
 
-def _joined(parts: list[pd.DataFrame], split: splits.Split, methods: list[str | Method]) -> pd.DataFrame:
-    """The folds' tables as one, with the methods side by side within each target."""
+def _joined(
+    outcomes: dict[str, list[Outcome]], kind: str, split: splits.Split, methods: list[str | Method]
+) -> pd.DataFrame:
+    """The folds' tables as one, model after model, with the methods side by side within each target."""
+    parts = [
+        part.assign(model=model, rank=rank)
+        for rank, (model, some) in enumerate(outcomes.items())
+        for outcome in some
+        for part in getattr(outcome, kind)
+    ]
     if not parts:
-        return pd.DataFrame(
-            {"row": np.empty(0, np.int64), "fold": "", "method": "", "stage": "", "cause": ""}
-        )
+        texts = dict.fromkeys(("model", "fold", "method", "stage", "cause"), "")
+        return pd.DataFrame({"row": np.empty(0, np.int64), **texts})
     table = pd.concat(parts, ignore_index=True)
     position = {method_name(method): index for index, method in enumerate(methods)}
     table = table.assign(
         fold=np.take(split.names, split.fold[table["row"]]), place=table["method"].map(position)
     )
-    order = [key for key in ("level", "target", "place", "row") if key in table]
+    order = [key for key in ("rank", "level", "target", "place", "row") if key in table]
     return table.sort_values(order, ignore_index=True)
 
 
-def _failure_notes(failures: pd.DataFrame, n_ids: int, n_folds: int) -> list[str]:
+def _failure_notes(failed: pd.DataFrame, ids: pd.DataFrame, n_folds: int, named: bool) -> list[str]:
     notes = []
-    for stage, part in failures.groupby("stage", sort=False):
+    for (model, stage), part in failed.groupby(["model", "stage"], sort=False):
         # Only a method's own failures differ between methods.
         each = list(part.groupby("method", sort=False))
         for method, rows in each if stage == "method" else each[:1]:
+            whose = ", ".join([str(model)] * named + [str(method)] * (stage == "method"))
             notes.append(
-                f"Not scored{f' for {method}' if stage == 'method' else ''}: {len(rows):,} total(s) "
-                f"({first_few(id_texts(rows.iloc[:, :n_ids]))}) in {rows['fold'].nunique():,} of {n_folds:,} "
-                f"fold(s) ({first_few(rows['fold'])}), because {_STAGES[str(stage)]}. "
+                f"Not scored{f' for {whose}' if whose else ''}: {len(rows):,} total(s) "
+                f"({first_few(id_texts(ids.iloc[rows['row']]))}) in {rows['fold'].nunique():,} of "
+                f"{n_folds:,} fold(s) ({first_few(rows['fold'])}), because {_STAGES[str(stage)]}. "
                 f"The first cause: {rows['cause'].iloc[0]}"
             )
     if notes:
@@ -209,6 +243,16 @@ def _failure_notes(failures: pd.DataFrame, n_ids: int, n_folds: int) -> list[str
             "Totals that were not scored may be the hardest ones. The table of failures lists them all."
         )
     return notes
+
+
+def _grand_notes(grand: pd.DataFrame, failed: pd.DataFrame) -> list[str]:
+    meaning = (
+        f"{GRAND}: the sum of a fold's totals. It fails where they move together more than the model says."
+    )
+    return [meaning] * (not grand.empty) + [
+        f"No {GRAND} for {method} in {rows['fold'].nunique():,} fold(s): {rows['cause'].iloc[0]}"
+        for method, rows in failed.groupby("method", sort=False)
+    ]
 
 
 def _run_notes(design: Design, found: pd.DataFrame, outcomes: list[Outcome]) -> list[str]:

@@ -184,7 +184,8 @@ def _relative_width(table: pd.DataFrame) -> style.Plot:
 def by_group(table: pd.DataFrame, breakdown: pd.DataFrame) -> style.Plot:
     """Coverage overall and in each group of the breakdown, with its 95% limits."""
     named = breakdown.assign(row=breakdown["by"].astype(str) + " " + breakdown["group"].astype(str))
-    named = named.iloc[np.argsort(named["mean_size"].where(named["by"] == "size", np.inf), kind="stable")]
+    is_range = (named["by"] == "size") & ~named["group"].astype(str).str.startswith("estimate")
+    named = named.iloc[np.argsort(named["mean_size"].where(is_range, np.inf), kind="stable")]
     rows = pd.concat([table.assign(row="all"), named], ignore_index=True).dropna(subset="coverage")
     figure, parts = list_facets(rows, PANEL_PER_METHOD, "row", "Coverage", 3.2)
     for ax, part in parts:

@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 
 from bootcover.diagnostics import Check, Validation
 from bootcover.diagnostics.grouping import id_texts
-from bootcover.errors import require_choice
+from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
-from bootcover.report.facets import PANEL_PER_METHOD, facets
+from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets
 
 _NAMED = 25
 _MANY = 150  # intervals in a panel, beyond which they are drawn finer
@@ -17,26 +17,59 @@ _MOST_COEFFICIENTS = 40
 
 
 def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
-    require_choice("kind", kind, ("intervals", "coverage"))
+    require_choice("kind", kind, ("intervals", "coverage", "grand", "scores"))
+    if kind == "scores":
+        return _scores(result)
     if kind == "coverage":
-        figure = coverage_plots.by_group(result.table, result.breakdown)
+        figure = coverage_plots.by_group(
+            *(_as_methods(each, "model" in result.table) for each in (result.table, result.breakdown))
+        )
         figure.suptitle(result.heading, fontsize=style.FONT_SIZE + 2, fontweight="bold")
         return figure
-    assert result.intervals is not None
-    size = (7.0, 4.0) if len(result.table) == 1 else (4.0, 3.4)
-    figure, parts = facets(result.intervals, PANEL_PER_METHOD, result.heading, size)
+    shown = result if kind == "intervals" else result.grand
+    if shown is None:
+        raise BootcoverError("This validation has no grand totals to draw.")
+    assert shown.intervals is not None
+    # A grand total is named by its fold.
+    intervals, n_ids = (
+        _as_methods(shown.intervals, "model" in shown.table),
+        1 if kind == "grand" else result.n_ids,
+    )
+    size = (7.0, 4.0) if len(shown.table) == 1 else (4.0, 3.4)
+    figure, parts = facets(intervals, PANEL_PER_METHOD, result.heading, size)
     first_of_target: dict[str, Axes] = {}
     for ax, part in parts:
         counted = f"{part['covered'].sum():,} of {len(part):,} covered"
         title = ax.get_title() or style.literal(part["method"].iloc[0])
         ax.set_title(f"{title}: {counted}", fontsize=style.FONT_SIZE + 1)
-        _draw_intervals(ax, part, result.n_ids, "estimate", result.response, "interval")
+        _draw_intervals(ax, part, n_ids, "estimate", result.response, "interval")
         # The methods of one target share a scale, so that their widths can be compared.
         first = first_of_target.setdefault(part["target"].iloc[0], ax)
         if first is not ax:
             ax.sharey(first)
             ax.autoscale(axis="y")
     style.add_legend(figure)
+    return figure
+
+
+def _as_methods(table: pd.DataFrame, has_models: bool) -> pd.DataFrame:
+    """Each model's methods get panels of their own."""
+    if not has_models:
+        return table
+    return table.assign(method=table["model"] + ", " + table["method"]).drop(columns="model")
+
+
+def _scores(result: Validation) -> style.Plot:
+    table = _as_methods(result.comparison, "model" in result.table)
+    table = table.assign(totals=table["totals"] + " totals")
+    figure, parts = list_facets(table, ["level", "totals"], "method", result.heading, 3.6)
+    for ax, part in parts:
+        ax.barh(part["y"], part["relative_score"], 0.6, color=style.SKY)
+        ax.axvline(1, **style.NOMINAL)
+        covered = part["coverage_randomised"].fillna(part["coverage"])
+        for y, share in zip(part["y"], covered, strict=True):
+            ax.text(0.02, y, f"{share:.0%} covered", transform=ax.get_yaxis_transform(), va="center")
+        ax.set(xlabel="interval score / the lowest")
     return figure
 
 

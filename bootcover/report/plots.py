@@ -21,7 +21,7 @@ def plot(result: object, *args: Any, **options: Any) -> Plot:
     - `Prediction`, `Bands`: take `level`.
     - `Replicates`: takes `level`, `method` and a list of `parameters`.
     - `Coverage`: overall, and in each group of its breakdown.
-    - `Validation`: takes `kind` ("intervals" or "coverage").
+    - `Validation`: takes `kind` ("intervals", "coverage", "grand" or "scores").
     - `Check`: takes `kind` ("checks" or "clustering").
     - `StudyResult`: takes `kind` ("coverage", "size", "tails", "width", "zip" or "fits"), and one or a
       list for each of `scenario`, `method`, `target` and `level`.

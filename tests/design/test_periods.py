@@ -47,7 +47,7 @@ def test_a_name_for_periods_is_found(name):
 )
 def test_other_names_are_not(name):
     built = design(panel(**{name: [2001, 2002, 2003]}))
-    assert built.options["time"] is False
+    assert built.options["time"] is None
     assert placed(built) is None
 
 

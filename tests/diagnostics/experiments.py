@@ -14,13 +14,26 @@ FAULTS = {
     "omitted trend": ({"trend": 0.1}, "trend in t"),
     "overdispersion": ({"row_sd": 0.4}, "dispersion"),
     "serial correlation": ({"serial_sd": 0.8}, "serial correlation"),
+    "period shocks": ({"shock_sd": 0.2}, "period shocks"),
+    "drift": ({"step_sd": 0.2}, "drift"),
     "extra zeros": ({"zeros": 0.1}, "zeros"),
 }
 HOLDOUTS = {"clusters": {"folds": 3}, "rows": {"folds": 2}, "periods": {"time": "t", "last": 2}}
 
 
 def panel(
-    seed, family="poisson", *, clusters=30, times=8, slope_sd=0, trend=0, row_sd=0, serial_sd=0, zeros=0
+    seed,
+    family="poisson",
+    *,
+    clusters=30,
+    times=8,
+    slope_sd=0,
+    trend=0,
+    row_sd=0,
+    serial_sd=0,
+    zeros=0,
+    shock_sd=0,
+    step_sd=0,
 ):
     """Drawn with numpy alone. Without a fault, FORMULA is the true model."""
     rng, shape = np.random.default_rng(seed), (clusters, times)
@@ -31,6 +44,8 @@ def panel(
     intercept, slope = rng.normal(size=(2, clusters, 1))
     eta = 1 + 0.5 * intercept + (0.3 + slope_sd * slope) * x + trend * (t - t.mean())
     eta = eta + row_sd * rng.normal(size=shape) + serial_sd * serial
+    moves = np.random.default_rng([seed, 1])
+    eta = eta + shock_sd * moves.normal(size=times) + step_sd * moves.normal(size=shape).cumsum(axis=1)
     y = {
         "gaussian": lambda: rng.normal(eta, 0.6),
         "poisson": lambda: rng.poisson(np.exp(eta)),
@@ -55,7 +70,14 @@ def flags(count, family, n_boot=199, **fault):
 
 def coverages(count, family, holdout, n_boot=199, **design):
     """Each data set's coverage at 90%, ties randomised."""
-    options = {"holdout": holdout, "level": 0.9, "n_boot": n_boot, "n_jobs": 1, **HOLDOUTS[holdout]}
+    options = {
+        "holdout": holdout,
+        "method": "pivot",
+        "level": 0.9,
+        "n_boot": n_boot,
+        "n_jobs": 1,
+        **HOLDOUTS[holdout],
+    }
     results = (bc.validate(fit(panel(i, family, **design), family), seed=i, **options) for i in range(count))
     return pd.Series([result.table["coverage_randomised"].item() for result in results])
 

@@ -18,7 +18,7 @@ def checks(model, **options):
 @pytest.mark.parametrize("family", ["gaussian", "poisson", "binomial"])
 def test_the_right_model_is_flagged_no_more_than_it_should_be(family):
     flagged = flags(150, family, n_boot=79)
-    assert flagged.shape[1] == 9
+    assert flagged.shape[1] == 11
     assert flagged.sum().max() <= stats.binom.ppf(1 - 0.01 / 27, 150, 0.05)
     assert 0.02 < flagged.mean().mean() <= 0.055
 
@@ -166,3 +166,15 @@ def test_the_known_random_slopes_of_public_data_are_found(name, slope):
     assert checks(fit_like(reference, PUBLIC / "data" / reference["data"])).loc[
         f"slope of {slope}", "flagged"
     ]
+
+
+def test_the_models_own_periods_are_checked_and_a_remedy_clears_the_flag():
+    table = panel(0, shock_sd=0.4).rename(columns={"t": "year"})
+
+    def checked(more):
+        model = bc.fit(f"y ~ x + (1 | g){more}", table, family="poisson")
+        return bc.check(model, n_boot=99, seed=1, n_jobs=1).table.set_index("check")
+
+    assert "add (1 | year)" in checked("").loc["period shocks", "meaning"]
+    assert not checked(" + (1 | year)").loc["period shocks", "flagged"]
+    assert "period shocks" not in checked(" + factor(year)").index

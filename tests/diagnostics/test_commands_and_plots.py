@@ -54,7 +54,9 @@ def test_check_prints_and_writes_what_python_gives(model, capsys, tmp_path):
     assert (tmp_path / "c.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize("line", ["validate --folds some", "validate --time t", "check --by nothing"])
+@pytest.mark.parametrize(
+    "line", ["validate --folds some", "validate --holdout none --grand g.csv", "check --by nothing"]
+)
 def test_a_mistake_is_one_line_and_status_2(model, capsys, line):
     assert run(shlex.split(f"{line} {MODEL}")) == 2
     printed = capsys.readouterr()
@@ -81,3 +83,38 @@ def test_the_check_plot_shows_the_pit_and_each_statistic(model):
     assert [bool(lines(ax, "flagged")) for ax in axes] == result.table["flagged"].tolist()
     with pytest.raises(bc.BootcoverError, match="Unknown kind"):
         bc.plot(result, "zip")
+
+
+def test_several_models_are_compared_in_files_and_plots(model, capsys):
+    more = "--family negative_binomial --method plugin --last 2"
+    files = "--out c.csv --grand g.csv --grand-intervals i.csv --comparison s.csv --plot s.png --kind scores"
+    assert run(shlex.split(f"validate {MODEL} {more} {files}")) == 0
+    models = model, fit("data.csv", "negative_binomial")
+    expected = bc.validate(*models, method="plugin", last=2, n_boot=99, seed=1)
+    assert capsys.readouterr().out == f"{expected}\n"
+    assert (
+        pd.read_csv("c.csv")["model"].tolist()
+        == pd.read_csv("g.csv")["model"].tolist()
+        == ["model 1", "model 2"]
+    )
+    np.testing.assert_allclose(pd.read_csv("i.csv")["upper"], expected.grand.intervals["upper"])
+    np.testing.assert_allclose(pd.read_csv("s.csv")["interval_score"], expected.comparison["interval_score"])
+    bars = [bar.get_width() for ax in bc.plot(expected, "scores").axes for bar in ax.containers[0]]
+    assert bars == expected.comparison["relative_score"].tolist()
+    for kind, count in (("intervals", 60), ("grand", 2)):
+        titles = [ax.get_title() for ax in bc.plot(expected, kind).axes]
+        assert [title[:16] for title in titles] == ["model 1, plugin:", "model 2, plugin:"]
+        assert all(title.endswith(f"of {count} covered") for title in titles)
+    assert len(bc.plot(expected, "coverage").axes) == 2
+
+
+def test_the_time_can_be_named_or_denied(model, capsys):
+    fitting = f"fit data.csv --formula '{FORMULA}'"
+    for options, line in (
+        ("", "Time: t, 8"),
+        ("--time n", "Time: n, 1 period"),
+        ("--no-time", "Groups: g, 30\n\n"),
+    ):
+        assert run(shlex.split(f"{fitting} {options}")) == 0
+        assert line in capsys.readouterr().out
+    assert run(shlex.split(f"{fitting} --time t --no-time")) == 2

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +71,115 @@ def test_a_fold_is_a_fresh_fit_with_its_own_transforms_and_the_models_options():
         assert estimate == pytest.approx(expected["estimate"].item(), rel=1e-9)
 
 
+def test_periods_are_held_out_by_default_where_they_can_be_forecast():
+    def chosen(table, formula="y ~ (1 | g)", options=(), **fitting):
+        result = bc.validate(bc.fit(formula, table, **fitting), method="plugin", **dict(options), **QUICK)
+        return result.intervals["fold"].unique().tolist() if result.holdout == "periods" else result.holdout
+
+    table = panel(0, clusters=6).rename(columns={"t": "year"})
+    assert chosen(table) == ["4", "5", "6", "7"]
+    assert chosen(table.query("year < 4")) == ["3"]
+    assert chosen(table, options={"holdout": "periods"}) == ["7"]
+    assert chosen(table.assign(month=1 + table.index % 2 * table["g"] % 3)) == ["4", "5", "6", "7"]
+    assert chosen(table.query("year < 3")) == chosen(table, time=False) == "clusters"
+    assert chosen(table, "y ~ factor(year) + (1 | g)") == chosen(table, options={"folds": 2}) == "clusters"
+    with pytest.raises(bc.BootcoverError, match="needs time"):
+        chosen(table, options={"holdout": "periods"}, time=False)
+
+
+def test_each_refit_knows_the_time_and_no_row_without_one():
+    seen = []
+
+    def spy(task):
+        seen.append((task.model.design.options["time"], len(task.model.y)))
+        return lambda level: (task.estimate, task.estimate)
+
+    table = panel(0, clusters=6).assign(age=lambda d: d["t"].where(d.index != 7)).drop(columns="t")
+    named = bc.validate(bc.fit("y ~ (1 | g)", table, time="age"), last=1, method=spy, **QUICK)
+    bc.validate(bc.fit("y ~ (1 | g)", table), time="age", last=1, method=spy, **QUICK)
+    assert set(seen) == {("age", 42)}
+    assert named.table["n_intervals"].item() == 5 and "1 rows with no age" in notes(named)
+
+
+def test_grand_totals_fail_under_period_shocks_until_the_formula_has_them():
+    table = panel(0, times=26, shock_sd=0.5)
+    models = [bc.fit(f"y ~ x + (1 | g){more}", table, family="poisson") for more in ("", " + (1 | t)")]
+    result = bc.validate(*models, last=20, method="pivot", n_boot=99, seed=1, n_jobs=1)
+    grand = result.grand.intervals
+    assert grand["observed"].tolist() == table.groupby("t")["y"].sum()[-20:].tolist() * 2
+    np.testing.assert_allclose(grand["estimate"], result.intervals.groupby(["model", "t"])["estimate"].sum())
+    plain, shocks = result.grand.table["coverage"]
+    assert plain <= 0.5 < 0.75 <= shocks
+    assert re.search(r"model 1, pivot, grand total: [^:]* is too few", notes(result))
+    assert "20 grand totals that all predicted, model 2, pivot has the lowest" in notes(result)
+    assert str(result).count("grand total  pivot") == 2
+
+
+def test_a_method_that_cannot_give_a_grand_total_keeps_its_other_results():
+    def by_cluster(task):
+        return lambda level: (0.0 * task.labels["g"], 99.0 + task.labels["g"])
+
+    result = bc.validate(fit(panel(0)), last=2, method=["plugin", by_cluster], **QUICK)
+    assert result.table["n_intervals"].tolist() == [60, 60] and result.failures.empty
+    assert result.grand.table["method"].tolist() == ["plugin"]
+    assert "No grand total for by_cluster in 2 fold(s): The method raised KeyError" in notes(result)
+
+
+def test_models_are_compared_on_the_same_folds_and_the_totals_that_all_predict():
+    table = panel(6, clusters=12).assign(
+        soil=lambda d: np.where(d["g"] == 7, "peat", np.where(d["g"] % 2, "clay", "sand"))
+    )
+    models = {
+        "plain": fit(table, "negative_binomial"),
+        "soil": bc.fit("y ~ soil + (1 | g)", table, family="poisson"),
+    }
+    options = {"folds": 3, "method": "plugin", "level": 0.8, **QUICK}
+    result = bc.validate(models, **options)
+    alone = bc.validate(models["soil"], **options).intervals
+    together = result.intervals.query("model == 'soil'").drop(columns="model").reset_index(drop=True)
+    pd.testing.assert_frame_equal(together, alone)
+    assert result.table[["model", "n_intervals"]].to_numpy().tolist() == [["plain", 12], ["soil", 11]]
+    assert result.failures[["g", "model"]].to_numpy().tolist() == [[7, "soil"]]
+    common = result.intervals.query("g != 7")
+    scores = [
+        bc.score(part, "observed").table["interval_score"].item() for _, part in common.groupby("model")
+    ]
+    compared = result.comparison.query("totals == 'cluster'")
+    np.testing.assert_allclose(compared["interval_score"], scores)
+    np.testing.assert_allclose(compared["relative_score"], np.divide(scores, min(scores)))
+
+
+def test_grand_totals_of_different_clusters_are_not_compared():
+    table = panel(6, clusters=12).assign(
+        soil=lambda d: np.where(d["g"] == 7, "peat", np.where(d["g"] % 2, "clay", "sand"))
+    )
+    models = [fit(table), bc.fit("y ~ soil + (1 | g)", table, family="poisson")]
+    result = bc.validate(models, folds=3, method="plugin", **QUICK)
+    assert result.comparison.query("totals == 'grand'")["n_intervals"].tolist() == [2, 2]
+
+
+def test_models_of_different_data_are_refused():
+    table = panel(0, "gamma")
+    for other, message in (
+        (table[1:], "240 rows and 'model 2' to 239"),
+        (table.assign(y=np.log(table["y"])), "different responses"),
+    ):
+        with pytest.raises(bc.BootcoverError, match=message):
+            bc.validate(fit(table, "gaussian"), fit(other, "gaussian"))
+
+
+def test_without_an_offset_sizes_are_estimates_and_the_largest_totals_are_judged():
+    rng = np.random.default_rng(0)
+    level = np.repeat(np.arange(1, 61), 8)
+    table = panel(0, clusters=60).assign(y=level * rng.lognormal(0, 0.2, 480))
+    result = bc.validate(bc.fit("y ~ (1 | g)", table), method="plugin", n_boot=199, seed=1)
+    sizes = result.by("size")
+    assert sizes["n_intervals"].tolist() == [60] * 4 and sizes["group"].str.startswith("estimate").all()
+    largest = result.intervals.nlargest(60, "estimate")["covered"].mean()
+    assert sizes["coverage"].iloc[-1] == pytest.approx(largest) and largest < 0.85 < sizes["coverage"].iloc[0]
+    assert re.search(r"largest estimates: [^:]* is too few", notes(result))
+
+
 def test_a_users_method_stands_beside_ours_and_cannot_see_the_outcomes():
     seen = set()
 
@@ -117,6 +228,7 @@ def test_a_back_test_reports_existing_and_new_clusters_apart():
     "times",
     [
         ["week 8", "week 9", "week 10", "week 11"],
+        ["Q3 2019", "Q4 2019", "Q1 2020", "Q2 2020"],
         ["2019Q3", "2019Q4", "2020Q1", "2020Q2"],
         ["30/11/2019", "31/12/2019", "15/01/2020", "02/02/2020"],
         pd.to_datetime(["2019-11-30", "2019-12-31", "2020-01-15", "2020-02-02"]),
@@ -129,7 +241,7 @@ def test_the_last_period_is_the_latest(times):
     assert result.intervals.sort_values("g")["observed"].tolist() == table.query("t == 3")["y"].tolist()
 
 
-@pytest.mark.parametrize("times", [["May", "Jun", "Jul"], ["Q3 2019", "Q4 2019", "Q1 2020"]])
+@pytest.mark.parametrize("times", [["wet", "dry", "cold"], ["term 3 2019", "term 4 2019", "term 1 2020"]])
 def test_times_without_an_order_are_refused(times):
     table = panel(4, times=3).assign(when=lambda d: np.take(times, d["t"]))
     with pytest.raises(bc.BootcoverError, match="have no order"):
@@ -213,6 +325,10 @@ def test_17_of_20_is_no_evidence_against_95_percent():
     assert "too few" in verdict(16, 20, 0.95, 16)
     assert "wider" in verdict(200, 200, 0.95, 200)
     assert "no evidence" in verdict(200, 200, 0.95, 190)
+    assert "no evidence" in verdict(200, 200, 0.95, None) and "too few" in verdict(180, 200, 0.95, None)
+    assert "998.8 of 1,094 covered with ties randomised (1,040 without) is too few" in verdict(
+        1040, 1094, 0.95, 998.8
+    )
     # Sixteen or fewer is what the test rejects, and that has an 80% chance at the coverage it names.
     assert "below 74%" in verdict(20, 20, 0.95, 20)
     assert stats.binom.cdf(16, 20, 0.735) > 0.8 > stats.binom.cdf(16, 20, 0.745)
@@ -222,8 +338,7 @@ def test_17_of_20_is_no_evidence_against_95_percent():
     ("options", "message"),
     [
         ({"holdout": "cluster"}, "Did you mean 'clusters'"),
-        ({"holdout": "periods"}, "needs time"),
-        ({"time": "t"}, 'belong to holdout="periods"'),
+        ({"holdout": "rows", "last": 2}, 'belongs to holdout="periods"'),
         ({"holdout": "periods", "time": "t", "last": 8}, "leaves none to fit"),
         ({"holdout": "periods", "time": "t", "last": 0}, "last must be"),
         ({"holdout": "periods", "time": "t", "folds": 3}, "folds belongs"),
@@ -231,8 +346,8 @@ def test_17_of_20_is_no_evidence_against_95_percent():
         ({"folds": 1}, "at least 2"),
         ({"by": "gg"}, "Did you mean 'g'"),
         ({"by": 3}, "by must be"),
-        ({"by": []}, "two clusters"),
-        ({"breakdown": "t"}, "varies within"),
+        ({"by": [], "folds": 2}, "two clusters"),
+        ({"breakdown": "t", "folds": 2}, "varies within"),
         ({"method": "pivto"}, "Did you mean 'pivot'"),
         ({"method": ["pivot", "pivot"]}, "Two methods"),
         ({"method": []}, "at least one method"),

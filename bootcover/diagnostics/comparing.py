@@ -1,0 +1,76 @@
+"""Several models on the same folds: their names, and their scores on the totals that all predicted."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.errors import BootcoverError
+from bootcover.model.fitted import Model, require_model
+
+Models = Model | Sequence[Model] | Mapping[str, Model]
+
+
+def named_models(given: Any, others: Sequence[Model]) -> dict[str, Model]:
+    """Models without names are numbered. All must hold the same responses in the same order."""
+    if isinstance(given, Mapping) and not others:
+        models = {str(name): model for name, model in given.items()}
+    else:
+        listed = [*(given if isinstance(given, list | tuple) else [given]), *others]
+        models = {f"model {place + 1}": model for place, model in enumerate(listed)}
+    if not models:
+        raise BootcoverError("Give at least one model.")
+    for model in models.values():
+        require_model(model)
+    (name, first), *rest = models.items()
+    for other, model in rest:
+        if len(model.y) != len(first.y):
+            raise BootcoverError(
+                f"{name!r} was fitted to {len(first.y):,} rows and {other!r} to {len(model.y):,}. Fit both "
+                "to the same rows: leave out those with a missing value in either."
+            )
+        if not np.allclose(model.y, first.y, rtol=1e-9, atol=0):
+            raise BootcoverError(
+                f"{name!r} and {other!r} have different responses, so their scores cannot be compared. Fit "
+                "both to the same rows in the same order, on the same scale."
+            )
+    return models
+
+
+def describe_models(models: Mapping[str, Model]) -> list[str]:
+    notes = []
+    for name, model in models.items():
+        options = [f"{key}={value!r}" for key, value in model.design.options.items() if value is not None]
+        notes.append(f"{name}: {', '.join([model.design.formula, model.family.name, *options])}.")
+    return notes
+
+
+def compare_scores(totals: pd.DataFrame) -> pd.DataFrame:
+    """A row per kind of total, level, model and method, from `totals`, which has a `score` for each."""
+    rows = []
+    for (kind, level), part in totals.groupby(["totals", "level"], sort=False):
+        entries = part[["model", "method"]].drop_duplicates()
+        # Two grand totals are the same one only if they add up as many of the fold's totals.
+        part = part[part.groupby(["row", "n_parts"])["row"].transform("size") == len(entries)]
+        measures = ["covered", "covered_randomised", "width", "score"]
+        means = part.groupby(["model", "method"], sort=False)[measures].mean()
+        for (model, method), mean in means.iterrows():
+            rows.append([kind, level, model, method, part["row"].nunique(), *mean])
+    names = ["n_intervals", "coverage", "coverage_randomised", "mean_width", "interval_score"]
+    table = pd.DataFrame(rows, columns=["totals", "level", "model", "method", *names])
+    score = table["interval_score"]
+    best = score.groupby([table["totals"], table["level"]]).transform("min")
+    return table.assign(relative_score=(score / best).where(score != best, 1.0))
+
+
+def describe_scores(comparison: pd.DataFrame) -> list[str]:
+    notes = []
+    for (kind, level), part in comparison.groupby(["totals", "level"], sort=False):
+        best, *rest = part.sort_values("relative_score", kind="stable").to_dict("records")
+        behind = "".join(f"; {r['model']}, {r['method']} {r['relative_score']:.2f} times it" for r in rest)
+        notes.append(
+            f"On the {best['n_intervals']:,} {kind} totals that all predicted, {best['model']}, "
+            f"{best['method']} has the lowest score at {100 * float(str(level)):g}%{behind}."
+        )
+    return notes
