@@ -45,7 +45,7 @@ def bare_work(models: list[bc.Model], n_boot: int) -> None:
     for model in models:
         responses, trials = bc.simulate(model, n_boot, seed=1), model.design.rows.trials
         bc.refit(model, responses, n_jobs=1)
-        model.family.draw(rng, (responses + 0.5) / (trials + 1), trials, 1.0)
+        model.family.draw(rng, (responses + 0.5) / (trials + 1), trials, model.extras(model.design.rows))
 
 
 def cost(name: str, study: bc.Study) -> None:

@@ -22,7 +22,7 @@ def _draw_outcomes(model: bc.Model) -> None:
     rows, rng = model.design.rows, np.random.default_rng(1)
     mean = model.family.inverse_link(rows.x @ model.coef.to_numpy() + rows.offset)
     for block in np.array_split(np.arange(N_BOOT), 1 + N_BOOT * len(rows) // 2**18):
-        model.family.draw(rng, np.tile(mean, (len(block), 1)), rows.trials, model.row_scale(rows))
+        model.family.draw(rng, np.tile(mean, (len(block), 1)), rows.trials, model.extras(rows))
 
 
 def predict(bench: Bench) -> None:

@@ -106,9 +106,12 @@ _FITTING: dict[str, Decorator] = {
         "--family",
         default="gaussian",
         metavar="NAME",
-        help="gaussian, binomial, poisson, negative_binomial or gamma.",
+        help="gaussian, student_t, binomial, beta_binomial, poisson, negative_binomial, "
+        "negative_binomial_1, gamma, lognormal or tweedie.",
     ),
-    "link": click.option("--link", metavar="NAME", help="For binomial: logit, probit or cloglog."),
+    "link": click.option(
+        "--link", metavar="NAME", help="Binomial: logit, probit or cloglog. Gamma: inverse. Gaussian: log."
+    ),
     "reml": click.option(
         "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
     ),
@@ -117,10 +120,16 @@ _FITTING: dict[str, Decorator] = {
         "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
     ),
     "dispersion": click.option(
-        "--dispersion", metavar="FORMULA", help="What the residual sd varies by, such as '~ sex'."
+        "--dispersion", metavar="FORMULA", help="What sigma, the shape or phi varies by, such as '~ sex'."
     ),
     "known_variance": click.option(
         "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
+    ),
+    "zero_inflation": click.option(
+        "--zero-inflation", metavar="FORMULA", help="For counts: the chance of an extra zero, such as '~ 1'."
+    ),
+    "hurdle": click.option(
+        "--hurdle", metavar="FORMULA", help="The chance of any zero; the family has the other values."
     ),
     "time": _time,
 }

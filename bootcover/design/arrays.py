@@ -47,8 +47,11 @@ class Rows:
     x: Floats  # (rows, p), aliased columns left out
     offset: Floats
     trials: Floats  # binomial trials; ones in other families
-    precision: Floats  # Gaussian weights, or 1 / known_variance; ones otherwise
-    dispersion: Floats  # (rows, d) design of log sigma, intercept first; the intercept alone by default
+    precision: Floats  # weights, or 1 / known_variance; ones otherwise
+    dispersion: (
+        Floats  # (rows, d) design of the log dispersion, intercept first; the intercept alone by default
+    )
+    zero: Floats  # likewise, of the logit of the chance of a zero under zero_inflation or a hurdle
     size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
     terms: tuple[TermRows, ...]
     used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
@@ -62,6 +65,10 @@ class Rows:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Rows":
         return self  # never changed, and a copy made through __getstate__ would lose columns
+
+    def extra_columns(self, slot: str) -> Floats:
+        """The design of an extra parameter's link. One with no formula has an intercept."""
+        return {"dispersion": self.dispersion, "zero": self.zero}.get(slot, self.zero[:, :1])
 
     def using(self, names: Iterable[str]) -> "Rows":
         return self if self.used is None else replace(self, used=self.used.union(names))

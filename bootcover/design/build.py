@@ -7,14 +7,16 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Floats
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
 from bootcover.design.evidence import find_timelines, named_timeline
 from bootcover.design.frozen import Design
-from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
+from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification, specify
 from bootcover.errors import BootcoverError
+from bootcover.families import Family
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import column_names
 from bootcover.tables.columns import Columns, Mask
@@ -30,6 +32,8 @@ def build_design(
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
+    zero_inflation: str | None = None,
+    hurdle: str | None = None,
     time: str | Literal[False] | None = None,
     response: bool = True,
     pickle_all_columns: bool = False,
@@ -40,7 +44,9 @@ def build_design(
     With `response=False` the table needs no response, and `Design.y` is None.
     `reading` holds options for `read_table`.
     """
-    spec = specify(formula, family, weights, dispersion, known_variance)
+    options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
+    options |= {"zero_inflation": zero_inflation, "hurdle": hurdle}
+    spec = specify(formula, family, options)
     time = _checked_time(time, spec)
     columns, kept = _complete_rows(spec, data, response, time or None, reading or {})
     scope = Scope(columns, {}, fitting=True)
@@ -48,19 +54,19 @@ def build_design(
         spec = replace(spec, response=spec.response.with_coding(scope))
     y = spec.response.values(scope) if response else None
     trials = spec.response.trials(scope)
-    if not trials.any():
-        raise BootcoverError("Every row has zero trials, so there is nothing to fit.")
+    _require_trials(spec.response.family, trials)
     x, x_names = fixed_matrix(spec, scope)
     fixed = find_aliasing(x if trials.all() else x[trials > 0], x_names)
-    spread, spread_names = dispersion_matrix(spec, scope)
-    spread_aliasing = find_aliasing(spread, spread_names)
+    matrices = extra_matrices(spec, scope)
+    aliasing = {slot: find_aliasing(*matrix) for slot, matrix in matrices.items()}
+    extras = {slot: aliasing[slot].reduce(matrix) for slot, (matrix, _) in matrices.items()}
     ids = {name: fit_ids(columns, name) for name in spec.formula.ids}
     fitted_terms, term_rows = zip(*fit_terms(spec.formula.random, scope, ids), strict=True)
     terms = tuple(fitted.term for fitted in fitted_terms)
     require_distinct_effects(terms)
-    if family == "gaussian" and not spec.known_variance:
+    if spec.response.family.is_profiled and not spec.known_variance:
         _require_residual(terms, len(columns), len(fixed.kept))
-    rows = assemble_rows(spec, scope, fixed.reduce(x), spread_aliasing.reduce(spread), trials, term_rows)
+    rows = assemble_rows(spec, scope, fixed.reduce(x), extras, trials, term_rows)
     measures = {*spec.response.columns, *spec.response.trial_columns, spec.noise_column or ""}
     measures.update(column_names(spec.formula.offsets))
     if time is None:
@@ -70,7 +76,6 @@ def build_design(
     if not pickle_all_columns:
         times = (name for timeline in timelines for name in timeline.columns)
         rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
-    options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
     options["time"] = timelines[0].column if len(timelines) == 1 else time
     labels = {name: factor.labels for name, factor in ids.items()}
     return Design(
@@ -83,7 +88,7 @@ def build_design(
         spec,
         scope.state,
         fixed,
-        spread_aliasing,
+        aliasing,
         labels,
         fitted_terms,
         tuple(timelines),
@@ -123,6 +128,16 @@ def _complete_rows(
             f"{len(kept):,} rows. Fill it in, or leave it out of the model."
         )
     return (columns if kept.all() else columns.take(kept)), kept
+
+
+def _require_trials(family: Family, trials: Floats) -> None:
+    if not trials.any():
+        raise BootcoverError("Every row has zero trials, so there is nothing to fit.")
+    if family.has_trials and family.extras and trials.max() == 1:
+        raise BootcoverError(
+            f"A 0/1 outcome's mean fixes its whole distribution, so {family.zeros or family.name} needs "
+            "rows of several trials, as in cbind(successes, failures). Use the plain binomial family."
+        )
 
 
 def _require_residual(terms: tuple[RandomTerm, ...], rows: int, coefficients: int) -> None:

@@ -13,7 +13,7 @@ from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
 from bootcover.design.evidence import named_timeline
 from bootcover.design.periods import next_period
-from bootcover.design.rows import assemble_rows, dispersion_matrix, fixed_matrix
+from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification
 from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError, did_you_mean
@@ -35,7 +35,7 @@ class Design:
     _spec: Specification
     _state: dict[str, Any]
     _fixed: Aliasing
-    _dispersion: Aliasing
+    _extras: dict[str, Aliasing]
     _ids: dict[str, list[str]]
     _fitted_terms: tuple[FittedTerm, ...]
     timelines: tuple[Timeline, ...]  # the time column; several where any of them could be it
@@ -45,7 +45,12 @@ class Design:
 
     @property
     def family(self) -> str:
-        return self._spec.response.family
+        return self._spec.response.family.name
+
+    @property
+    def zeros(self) -> str | None:
+        """The option, zero_inflation or hurdle, that models zeros."""
+        return self._spec.response.family.zeros
 
     @property
     def response(self) -> str:
@@ -80,7 +85,12 @@ class Design:
 
     @property
     def dispersion_names(self) -> tuple[str, ...]:
-        return self._dispersion.names_of(self._dispersion.kept)
+        return self.extra_names("dispersion")
+
+    def extra_names(self, slot: str) -> tuple[str, ...]:
+        """The columns of an extra parameter's linear predictor."""
+        own = self._extras.get(slot)
+        return own.names_of(own.kept) if own else ("(Intercept)",)
 
     @property
     def known_variance(self) -> bool:
@@ -140,16 +150,16 @@ class Design:
 
     def _evaluate(self, scope: Scope, assumed: tuple[str, ...]) -> Rows:
         spec, columns = self._spec, scope.columns
-        x, dispersion = fixed_matrix(spec, scope)[0], dispersion_matrix(spec, scope)[0]
+        x, extras = fixed_matrix(spec, scope)[0], {}
         trials = spec.response.trials(scope)
         # A row with no trials has a total of zero whatever the coefficients.
         self._fixed.require_estimable(x if trials.all() else x * (trials > 0)[:, None], columns)
-        self._dispersion.require_estimable(dispersion, columns)
+        for slot, (matrix, _) in extra_matrices(spec, scope).items():
+            self._extras[slot].require_estimable(matrix, columns)
+            extras[slot] = self._extras[slot].reduce(matrix)
         ids = self._match_ids(columns, assumed)
         terms = tuple(term.rows(scope, ids) for term in self._fitted_terms)
-        return assemble_rows(
-            spec, scope, self._fixed.reduce(x), self._dispersion.reduce(dispersion), trials, terms
-        )
+        return assemble_rows(spec, scope, self._fixed.reduce(x), extras, trials, terms)
 
     def observed(self, table: Source) -> Floats:
         """The response of other rows, under the fit's coding."""

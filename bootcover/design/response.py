@@ -6,19 +6,18 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
+from bootcover.families import Family
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import match_levels
 from bootcover.formula.syntax import Node, column_names, name_node
 from bootcover.tables.labels import NUMBER, TRUTH, Factor, r_order
-
-FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
 
 _LARGEST_COUNT = 2.0**53
 
 
 @dataclass(frozen=True, eq=False)
 class Response:
-    family: str
+    family: Family
     outcome: Node  # for cbind(), the successes
     trial_parts: tuple[tuple[int, Node], ...] = ()  # signed parts of the trials; none means one trial
     proportion: bool = False
@@ -43,7 +42,7 @@ class Response:
 
     def with_coding(self, scope: Scope) -> "Response":
         """Fix which of two labels is a success: the later in sorted order."""
-        if self.family != "binomial" or (self.trial_parts and not self.proportion):
+        if not self.family.has_trials or (self.trial_parts and not self.proportion):
             return self
         value = scope.value(self.outcome)
         if isinstance(value, Factor):
@@ -87,12 +86,10 @@ class Response:
         if self.proportion:
             return self._successes(scope, what)
         y = scope.numbers(self.outcome, what)
-        if self.family == "gaussian":
+        if not self.family.is_discrete:
+            columns.require(self.family.supports(y, 1), y, what, self._amount_rule(y))
             return y
-        if self.family == "gamma":
-            columns.require(y > 0, y, what, "the gamma family needs values above zero")
-            return y
-        if self.family != "binomial":
+        if not self.family.has_trials:
             return _counts(y, scope, what)
         if not self.trial_parts:
             mend = "For counts write cbind(successes, failures); for proportions give the trials as weights"
@@ -117,10 +114,16 @@ class Response:
             return {target.value: np.array(self.levels)[(y > 0).astype(int)]}
         if self.proportion and not is_ratio:
             return {target.value: y / np.maximum(trials, 1)}
-        if self.family in ("gaussian", "gamma"):
+        if not self.family.is_discrete:
             return {target.value: y}
         failures = {others[0][1].value: (trials - y).astype(np.int64)} if self.sums_the_successes else {}
         return {target.value: y.astype(np.int64), **failures}
+
+    def _amount_rule(self, y: Floats) -> str:
+        if self.family.has_zeros:
+            return f"the {self.family.name} family needs values of zero or more"
+        mend = ". For amounts with zeros use family='tweedie', or add hurdle='~ 1'" * bool(y.min() == 0)
+        return f"the {self.family.name} family needs values above zero{mend}"
 
     def _successes(self, scope: Scope, what: str) -> Floats:
         trials = self.trials(scope)
@@ -134,16 +137,17 @@ class Response:
         return successes
 
 
-def describe_response(node: Node, family: str, weights: str | None) -> Response:
+def describe_response(node: Node, family: Family, weights: str | None) -> Response:
     if not node.is_call("cbind"):
         if not column_names([node]):
             raise BootcoverError(f"The response {node.text!r} must use a column.")
-        if family == "binomial" and weights is not None:
+        if family.has_trials and weights is not None:
             return Response(family, node, ((1, name_node(weights)),), proportion=True)
         return Response(family, node)
-    if family != "binomial":
+    if not family.has_trials:
         raise BootcoverError(
-            f"cbind(successes, failures) needs family='binomial', and the family is {family!r}."
+            f"cbind(successes, failures) needs family='binomial' or 'beta_binomial', and the family is "
+            f"{family.name!r}."
         )
     if len(node.args) != 2:
         raise BootcoverError(f"{node.text[:80]!r} must have two arguments: cbind(successes, failures).")

@@ -16,25 +16,30 @@ def fixed_matrix(spec: Specification, scope: Scope) -> tuple[Floats, list[str]]:
     return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS)
 
 
-def dispersion_matrix(spec: Specification, scope: Scope) -> tuple[Floats, list[str]]:
-    return model_matrix(spec.dispersion, scope, "The dispersion model", MAX_COLUMNS)
+def extra_matrices(spec: Specification, scope: Scope) -> dict[str, tuple[Floats, list[str]]]:
+    return {
+        slot: model_matrix(terms, scope, f"The {slot} model", MAX_COLUMNS)
+        for slot, terms in spec.extras.items()
+    }
 
 
 def assemble_rows(
     spec: Specification,
     scope: Scope,
     x: Floats,
-    dispersion: Floats,
+    extras: dict[str, Floats],
     trials: Floats,
     terms: tuple[TermRows, ...],
 ) -> Rows:
     offset = np.zeros(len(x))
     for node in spec.formula.offsets:
         offset += scope.numbers(node, f"The offset {node.text!r}")
-    logarithmic = spec.response.family not in ("gaussian", "binomial") and spec.formula.offsets
+    logarithmic = spec.response.family.link == "log" and spec.formula.offsets
     size = _exposure(spec, scope, offset) if logarithmic else trials
     table = scope.columns.table.reset_index(drop=True)
-    return Rows(table, x, offset, trials, _precision(spec, scope), dispersion, size, terms)
+    return Rows(
+        table, x, offset, trials, _precision(spec, scope), extras["dispersion"], extras["zero"], size, terms
+    )
 
 
 def _exposure(spec: Specification, scope: Scope, offset: Floats) -> Floats:

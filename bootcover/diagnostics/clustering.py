@@ -3,32 +3,36 @@
 An *observation* is a row, or in a binomial model one trial. Everything is given the covariates.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import polygamma
 
 from bootcover.arrays import Floats
 from bootcover.diagnostics.grouping import parents
+from bootcover.families import Extras, Family
 from bootcover.model.effects import distinct_rows
-from bootcover.model.families import Family
 from bootcover.model.fitted import Model
 
 ALL = "all"
-_LATENT_NOISE = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 _NODES = 48
 
 
-def shared_variance(family: Family, eta: Floats, shared: Floats, total: Floats) -> Floats:
+def shared_variance(
+    family: Family, eta: Floats, shared: Floats, total: Floats, trials: Any, extras: Extras
+) -> Floats:
     """The covariance of two like observations, whose etas share `shared` of their variance `total`."""
     if family.link == "identity":
         return shared
-    mean = family.integrated_mean(eta, total)
-    if family.link == "log":
+    mean = family.integrated_mean(eta, total, trials, extras)
+    if family.link == "log" and family.mean_is_proportional:
         return mean**2 * np.expm1(shared)
     nodes, weights = hermegauss(_NODES)
     own = np.maximum(total - shared, 0)
-    deviations = (family.integrated_mean(eta + np.sqrt(shared) * node, own) - mean for node in nodes)
+    deviations = (
+        family.integrated_mean(eta + np.sqrt(shared) * node, own, trials, extras) - mean for node in nodes
+    )
     return sum(weight * each**2 for weight, each in zip(weights, deviations, strict=True)) / weights.sum()
 
 
@@ -45,33 +49,41 @@ class _Variances:
             ]
         )
         self.total = self.by_term.sum(axis=0)
-        self.mean = self.family.integrated_mean(self.eta, self.total)
+        self.extras = model.extras(self.rows)
+        self.mean = self.family.integrated_mean(self.eta, self.total, self.rows.trials, self.extras)
 
     def average(self, values: Floats | float) -> float:
         return float((values * self.rows.trials).sum() / self.rows.trials.sum())
 
     def shared(self, terms: list[int]) -> Floats:
-        return shared_variance(self.family, self.eta, self.by_term[terms].sum(axis=0), self.total)
+        return shared_variance(
+            self.family, self.eta, self.by_term[terms].sum(axis=0), self.total, self.rows.trials, self.extras
+        )
 
     def response(self) -> Floats:
         """Of one observation, with the effects integrated out."""
-        family, scale = self.family, self.model.row_scale(self.rows)
-        at_mean = family.variance(self.mean, 1, scale)
-        if family.name == "binomial":
-            return at_mean
+        if self.family.has_trials:
+            return self.mean * (1 - self.mean)
+        return self._noise() + self.shared(list(range(len(self.by_term))))
+
+    def _noise(self) -> Floats:
+        """Of a row given its effects, averaged over them."""
+        family, trials = self.family, self.rows.trials
+        return family.average(
+            lambda at: family.variance(at, trials, self.extras), self.eta, self.total, power=1.5
+        )
+
+    def within_rows(self) -> float:
+        """What the trials of a row add to the total's variance by sharing its overdispersion or its zero."""
+        if not (self.family.has_trials and self.family.extras):
+            return 0.0
         between = self.shared(list(range(len(self.by_term))))
-        return at_mean + between + (between / scale if scale is not None and family.has_shape else 0)
+        return float(np.sum(self._noise() - self.rows.trials * (self.response() - between)))
 
     def latent_noise(self) -> float:
         """On the link scale. For counts it is the lognormal approximation, at the mean count."""
-        family, shape = self.family, self.model.shape
-        if family.name == "binomial":
-            return _LATENT_NOISE[family.link]
-        if family.name == "gaussian":
-            return self.average(family.variance(self.mean, 1, self.model.row_scale(self.rows)))
-        if family.name == "gamma":
-            return float(polygamma(1, shape))
-        return float(np.log1p(1 / self.average(self.mean) + (1 / shape if shape else 0)))
+        location = self.average(self.family.integrated_location(self.eta, self.total))
+        return self.average(self.family.link_variance(location, self.extras))
 
 
 def _variance_of_totals(model: Model, term: int, loading: Floats) -> float:
@@ -121,6 +133,7 @@ def design_effects(model: Model) -> pd.DataFrame:
     if len(frame) > 1:
         frame = pd.concat([frame, frame.drop(columns="n_clusters").sum().to_frame(ALL).T])
     frame["design_effect"] += 1
+    frame.loc[frame.index[-1], "design_effect"] += variances.within_rows() / (trials.sum() * response)
     frame = frame.assign(n=int(trials.sum()), effective_n=trials.sum() / frame["design_effect"])
     return frame.reset_index(names="group")
 

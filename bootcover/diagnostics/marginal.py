@@ -1,23 +1,14 @@
 """Each coefficient's standard error with the clusters ignored, under GEE, and under the mixed model."""
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
+from bootcover.diagnostics.statistics import Groups
 from bootcover.errors import BootcoverError
-from bootcover.intervals.methods.glm import Glm, fit_glm
+from bootcover.intervals.methods.glm import fit_glm
 from bootcover.model.fitted import Model
 
-_LINKS = {"identity": "Identity", "log": "Log", "logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
-_FAMILIES = {
-    "gaussian": "Gaussian",
-    "binomial": "Binomial",
-    "poisson": "Poisson",
-    "negative_binomial": "NegativeBinomial",
-    "gamma": "Gamma",
-}
 _DEGENERATE = (
     1e-5  # of the naive error: the clusters' scores cancel, as when a cluster has its own coefficient
 )
@@ -54,35 +45,11 @@ def _marginal(model: Model, cluster: Ints) -> tuple[Floats, Floats, Floats]:
     except BootcoverError:  # separation
         return unknown, unknown, unknown
     is_scaled = not model.family.is_discrete and not model.design.known_variance
-    naive = np.linalg.inv(glm.root @ glm.root.T) * (glm.pearson / glm.freedom if is_scaled else 1)
+    inverse = np.linalg.inv(glm.root @ glm.root.T)
+    influences = Groups(cluster).sum(x.T * glm.scores).T @ inverse  # of each cluster on the estimates
+    naive = inverse * (glm.pearson / glm.freedom if is_scaled else 1)
     ignoring, gee = (
         np.sqrt(np.maximum(np.diag(basis @ covariance @ basis.T), 0))
-        for covariance in (naive, _gee_covariance(model, x, cluster, glm))
+        for covariance in (naive, influences.T @ influences)
     )
     return basis @ glm.coef, ignoring, np.where(gee > _DEGENERATE * ignoring, gee, np.nan)
-
-
-def _gee_covariance(model: Model, x: Floats, cluster: Ints, glm: Glm) -> Floats:
-    from statsmodels.genmod import families
-    from statsmodels.genmod.generalized_estimating_equations import GEE
-
-    rows, name = model.design.rows, model.family.name
-    options = {"alpha": glm.excess} if name == "negative_binomial" else {}
-    family = getattr(families, _FAMILIES[name])(
-        getattr(families.links, _LINKS[model.family.link])(), **options
-    )
-    scale = model.row_scale(rows)
-    weights = (scale / scale.mean()) ** -2 if scale is not None and name == "gaussian" else rows.trials
-    used = weights > 0
-    with warnings.catch_warnings():
-        # One step is enough, since it starts at the solution; statsmodels would warn that it is only one.
-        warnings.simplefilter("ignore")
-        equations = GEE(
-            model.y[used] / rows.trials[used],
-            x[used],
-            cluster[used],
-            family=family,
-            offset=rows.offset[used],
-            weights=weights[used],
-        )
-        return np.asarray(equations.fit(start_params=glm.coef.copy(), maxiter=1).cov_robust)

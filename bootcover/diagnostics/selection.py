@@ -8,10 +8,11 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.periods import Periods
-from bootcover.diagnostics import statistics
+from bootcover.diagnostics import remedies, statistics
 from bootcover.diagnostics.grouping import first_few, timeline_of
 from bootcover.diagnostics.statistics import Compute, Groups, Movements, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
+from bootcover.families import HURDLE
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.tables.columns import Columns
@@ -66,26 +67,30 @@ def select_checks(
 
 def _add_noise_checks(chosen: Selection, model: Model) -> None:
     family, design = model.family, model.design
-    if family.name == "binomial" and design.rows.trials.max() == 1:
+    if family.has_trials and design.rows.trials.max() == 1:
         chosen.notes.append("Zeros and dispersion are not checked: a 0/1 outcome's mean fixes both.")
         return
-    if family.is_discrete:
+    if family.zeros == HURDLE:
+        chosen.notes.append("Zeros are not checked: a hurdle fits their number.")
+    elif family.has_zeros:
+        more, fewer = remedies.for_zeros(family)
         chosen.add(
             "zeros",
             statistics.excess_zeros,
             "zeros seen less expected",
-            "more zeros than the model gives, from overdispersion or from a separate source of zeros",
-            "fewer zeros than the model gives. Were rows with none left out of the data?",
+            "more zeros than the model gives, from overdispersion or from a separate source of zeros. "
+            + more,
+            f"fewer zeros than the model gives. Were rows with none left out of the data? If not, {fewer}",
         )
-    if family.name == "gaussian" and not design.known_variance:
+    if family.is_profiled and not design.known_variance:
         chosen.notes.append("Dispersion is not checked: a Gaussian model fits it. Tails stands in for it.")
     else:
-        mends = {"poisson": ". Try the negative binomial family", "binomial": ". Try an effect for each row"}
         chosen.add(
             "dispersion",
             statistics.dispersion,
             "mean squared residual",
-            f"rows vary more than the family allows, so intervals are too narrow{mends.get(family.name, '')}",
+            "rows vary more than the family allows, so intervals are too narrow. "
+            + remedies.for_dispersion(model),
             "rows vary less than the family assumes, so intervals are wider than they need be",
         )
     if not family.is_discrete:
@@ -93,15 +98,15 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
             "tails",
             statistics.kurtosis,
             "kurtosis of residuals",
-            "the residuals have outliers or heavy tails, so intervals at high levels are too narrow",
+            "the residuals have outliers or heavy tails, so intervals at high levels are too narrow. "
+            + remedies.for_tails(model),
         )
         chosen.add(
             "variance trend",
             statistics.variance_trend,
             "corr(|residual|, predictor)",
-            "the noise grows with the mean faster than modelled. Try logs, the gamma family or a dispersion "
-            "formula",
-            "the noise is larger at small means than modelled. Try another family or a dispersion formula",
+            f"the noise grows with the mean faster than modelled. {remedies.for_growing_noise(model)}",
+            f"the noise is larger at small means than modelled. {remedies.for_shrinking_noise(model)}",
         )
 
 

@@ -6,7 +6,6 @@ shrunk by their fit, and only residuals that are shrunk in the same way can be c
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -39,16 +38,12 @@ class Sample:
     def __init__(self, model: Model, clusters: Groups, y: Floats, state: State) -> None:
         self.family, self.rows, self.clusters, self.y = model.family, model.design.rows, clusters, y
         self.eta = model.fitter.simulator.placement.predictor(state, state.modes)
-        self.mean = self.family.inverse_link(self.eta)
-        self.scale = model.problem.coordinates.row_scale(state, self.rows)
-        self._sd = np.sqrt(np.maximum(self.family.variance(self.mean, self.rows.trials, self.scale), _TINY))
-        self.residuals = (y - self.mean * self.rows.trials) / self._sd
+        self.extras = model.problem.coordinates.extras(state, self.rows)
+        mean, slope, variance = self.family.working_moments(self.eta, self.rows.trials, self.extras)
+        sd = np.sqrt(np.maximum(variance, _TINY))
+        self.residuals = (self.family.working(y) - mean) / sd
+        self.root_weights = slope / sd  # squared, each row's information about its own eta
         self.totals = clusters.sum(y)
-
-    @cached_property
-    def root_weights(self) -> Floats:
-        """The square root of each row's information about its own eta."""
-        return self.rows.trials * self.family.mean_slope(self.eta, self.mean) / self._sd
 
 
 Compute = Callable[[Sample], Floats]
@@ -89,12 +84,9 @@ def spread(sample: Sample) -> Floats:
 
 def excess_zeros(sample: Sample) -> Floats:
     """Zeros seen, less those that the fitted means lead one to expect."""
-    if sample.family.name == "binomial":
-        chance = (1 - sample.mean) ** sample.rows.trials
-    elif sample.scale is None:
-        chance = np.exp(-sample.mean)
-    else:
-        chance = np.exp(-sample.scale * np.log1p(sample.mean / sample.scale))
+    chance = sample.family.zero_chance(
+        sample.family.inverse_link(sample.eta), sample.rows.trials, sample.extras
+    )
     return ((sample.y == 0) - chance).sum(axis=1)
 
 

@@ -45,12 +45,15 @@ def parse_formula(source: object) -> Formula:
     return _parse_formula(source)
 
 
-def parse_dispersion(source: object) -> Terms:
+def parse_predictor(source: object, option: str) -> Terms:
+    """The formula of an option of `fit`, such as its dispersion: fixed effects alone."""
     if source is None:
         return _INTERCEPT
     if not isinstance(source, str):
-        raise BootcoverError(f"dispersion must be a formula such as '~ sex', not {type(source).__name__}.")
-    return _parse_dispersion(source)
+        raise BootcoverError(
+            f"{option} must be a formula such as '~ sex' or '~ 1', not {type(source).__name__}."
+        )
+    return _parse_predictor(source, f"The {option} formula")
 
 
 @lru_cache(maxsize=256)
@@ -87,14 +90,14 @@ def _parse_formula(source: str) -> Formula:
 
 
 @lru_cache(maxsize=256)
-def _parse_dispersion(source: str) -> Terms:
-    require_unicode(source, "The dispersion formula")
+def _parse_predictor(source: str, what: str) -> Terms:
+    require_unicode(source, what)
     tree = parse(source)
     if tree.is_chain("~"):
-        raise BootcoverError("The dispersion formula has no response. Write it as '~ sex'.")
+        raise BootcoverError(f"{what} has no response. Write it as '~ sex'.")
     terms = expand(tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree)
     if not terms.intercept:
-        raise BootcoverError("The dispersion formula needs its intercept. Remove the '0 +' or '- 1'.")
+        raise BootcoverError(f"{what} needs its intercept. Remove the '0 +' or '- 1'.")
     require_known_functions(terms.used())
     return terms
 

@@ -18,13 +18,13 @@ _DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 
 def expected_totals(model: Model, units: Units) -> Floats:
     placement, state, n_effects = units.placement, model.state, model.problem.effects.count
-    if model.problem.is_gaussian:
+    if model.family.is_linear:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
     found = model.problem.condition(state, model.y, np.zeros((1, 1, n_effects)))
     centre = found.effects[:, 0]  # the posterior mean, to second order
     parts = UnitErrors(placement, np.arange(len(units.rows)))(state, model.y, np.ones(len(units.rows)))
     unseen = parts.new + placement.prior_variance(state, units.targets.integrated)
-    is_scalar = model.fitter.has_one_scalar_effect
+    is_scalar = model.fitter.has_one_scalar_effect and not model.problem.is_profiled  # whose law is normal
     if parts.fitted.any() and not is_scalar and _is_skewed(model, centre - found.modes):
         return units.expected_totals(_by_sampling(model, units, unseen))
     means = _row_means(model, units, centre, unseen + parts.fitted)[0]
@@ -36,12 +36,12 @@ def expected_totals(model: Model, units: Units) -> Floats:
 def _row_means(model: Model, units: Units, effects: Floats, variance: Floats) -> Floats:
     """Given the fitted effects, and normal noise of this variance in each row's eta."""
     eta = units.placement.predictor(model.state, units.placement.extend(model.state, effects))
-    return model.family.integrated_mean(eta, variance) if variance.any() else model.family.inverse_link(eta)
+    return units.integrated_means(eta, variance, model.extras(units.rows, noise=False))
 
 
 def _is_skewed(model: Model, mean_less_mode: Floats) -> bool:
     shifts = model.fitter.simulator.placement.add_effects(np.zeros((1, 1)), model.state, mean_less_mode)
-    return not np.abs(shifts).max() < _SLIGHT_SHIFT
+    return not np.abs(shifts).max() < _SLIGHT_SHIFT * model.family.eta_unit
 
 
 def _by_sampling(model: Model, units: Units, unseen: Floats) -> Floats:

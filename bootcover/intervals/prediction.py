@@ -180,10 +180,7 @@ class Prediction:
             notes[f"{term.group}: {counts}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
-        if (
-            self.model.family.name == "gaussian"
-            and self.model.design.response not in self.model.design.rows.table
-        ):
+        if self.model.family.is_signed and self.model.design.response not in self.model.design.rows.table:
             notes[f"Totals are sums of {self.model.design.response}, and are not transformed back."] = None
         if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):
             notes["Some estimates lie far above their intervals: a rare huge effect dominates the mean."] = (

@@ -1,11 +1,11 @@
 """Outcomes of a unit whose link, psi, is given: its rows keep their pattern and shift together."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.families import Extras
 from bootcover.intervals.units import Units
 from bootcover.resampling.blocks import split_replicates
 
@@ -19,21 +19,21 @@ class Pattern:
 
     def __init__(self, units: Units, eta: Floats, error: Floats) -> None:
         self._units, self._eta, self._psi = units, eta, units.link_of_eta(eta)
-        self._error = np.clip(error, 1e-9, 1.0)
+        self._error = np.clip(error / units.family.eta_unit, 1e-9, 1.0) * units.family.eta_unit
 
-    def outcomes(self, psi: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+    def outcomes(self, psi: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """`psi` is (replicates, units)."""
         units, family = self._units, self._units.family
         if units.total_is_enough:
-            return units.outcomes_of_totals(units.trials * family.inverse_link(psi), scale, rng)
-        return units.outcomes(family.inverse_link(self.shifted(psi)), scale, rng)
+            return units.outcomes_of_totals(units.trials * family.inverse_link(psi), extras, rng)
+        return units.outcomes(family.inverse_link(self.shifted(psi)), extras, rng)
 
     def shifted(self, psi: Floats) -> Floats:
         """The rows' eta, moved so that each unit's link is psi."""
         if self._units.are_rows:
             return psi
         shift = psi - self._psi
-        if self._units.family.name == "binomial":
+        if not self._units.family.shifts_whole:
             place = (np.arcsinh(shift / self._error) - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
             knot = np.clip(place, 0, len(_KNOTS) - 2).astype(np.int64)
             knot = knot * psi.shape[1] + np.arange(psi.shape[1])
@@ -65,11 +65,13 @@ class Pattern:
             eta = family.resolved(pattern + units.spread(shift))
             means = family.inverse_link(eta)
             reached = units.link_of(means)
-            slope = np.maximum(units.mean_of(family.mean_slope(eta, means)), 1e-300)
+            slope = np.maximum(np.abs(units.mean_of(family.location_slope(eta, means))), 1e-300)
             low, high = np.where(reached < psi, shift, low), np.where(reached > psi, shift, high)
-            step = (psi - reached) * family.mean_slope(reached, family.inverse_link(reached)) / slope
+            step = (
+                (psi - reached) * np.abs(family.location_slope(reached, family.inverse_link(reached))) / slope
+            )
             step = np.where((shift + step >= low) & (shift + step <= high), step, (low + high) / 2 - shift)
             shift = shift + step
-            if np.abs(step).max() < _TOLERANCE:
+            if np.abs(step).max() < _TOLERANCE * family.eta_unit:
                 break
         return shift

@@ -36,7 +36,7 @@ def link_and_shares(units: Units, eta: Floats) -> tuple[Floats, Floats]:
     means = family.inverse_link(eta)
     psi = units.link_of(means)
     shares = _per_mean(units, psi)
-    shares *= family.mean_slope(eta, means)
+    shares *= family.location_slope(eta, means)
     return psi, shares
 
 
@@ -58,28 +58,29 @@ def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Pre
 
 def _per_mean(units: Units, psi: Floats) -> Floats:
     """The slope of psi in each row's mean."""
-    slope = units.family.mean_slope(psi, units.family.inverse_link(psi))
-    return units.weighted(1 / np.maximum(slope, 1e-300))
+    slope = units.family.location_slope(psi, units.family.inverse_link(psi))
+    return units.weighted(1 / np.copysign(np.maximum(np.abs(slope), 1e-300), slope))
 
 
 def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:
     """The integrated mean depends on the variances too, so their error joins the coefficients'."""
     placement, c = units.placement, units.problem.coordinates
     variance = placement.prior_variance(state, units.targets.integrated)
+    step = _ETA_STEP * units.family.eta_unit
     below, means, above = (
-        units.family.integrated_mean(units.family.resolved(eta) + k * _ETA_STEP, variance) for k in (-1, 0, 1)
+        units.family.integrated_location(units.family.resolved(eta) + k * step, variance) for k in (-1, 0, 1)
     )
     psi = units.link_of(means)
     per_mean = _per_mean(units, psi)
-    shares = (above - below) / (2 * _ETA_STEP) * per_mean
-    by_variance = (above - 2 * means + below) / (2 * _ETA_STEP**2) * per_mean  # the heat equation
+    shares = (above - below) / (2 * step) * per_mean
+    by_variance = (above - 2 * means + below) / (2 * step**2) * per_mean  # the heat equation
 
     slopes = np.zeros((c.n_parameters, *psi.shape))
     for j in range(c.first_theta):
         slopes[j] = units.sum(shares * placement.x[:, j])
     for term in np.flatnonzero(units.targets.integrated).tolist():
         z = placement.z[c.first_slot[term] : c.first_slot[term + 1]]
-        loadings = c.root(state.point, term).transpose(0, 2, 1) @ z
+        loadings = c.root(state.point, term).transpose(0, 2, 1) @ z * state.sigma[:, :, None] ** 2
         for j, (column, row) in enumerate(zip(*np.triu_indices(len(z)), strict=True), c.term_thetas[term]):
             slopes[j] = units.sum(2 * by_variance * z[row] * loadings[:, column])
     # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.
@@ -89,4 +90,6 @@ def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool
     with_variances = covariance[:, c.first_theta :] @ slopes.transpose(1, 0, 2)
     solved = np.linalg.solve(covariance[:, c.first_theta :, c.first_theta :], with_variances)
     added = (with_variances * solved).sum(axis=1)
+    if units.problem.is_profiled:  # sigma scales the variances, and is not in the point
+        added += 2 * units.sum(by_variance * variance) ** 2 / units.problem.layout.residual_df
     return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised)) + added))

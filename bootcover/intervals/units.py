@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.families import Extras
 from bootcover.intervals.targets import Targets
 from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of
@@ -15,14 +16,19 @@ from bootcover.model.uncertainty import UnitErrors
 
 
 class Units:
-    """Arrays are (replicates, rows) or (replicates, units). A *mean* is per row and per trial."""
+    """Arrays are (replicates, rows) or (replicates, units). A *mean* is per row and per trial.
+
+    So is a *location*, the inverse link of eta, which in most families is the mean.
+    """
 
     def __init__(self, problem: Problem, targets: Targets) -> None:
         self.problem, self.family, self.targets, self.rows = problem, problem.family, targets, targets.rows
         self.placement = Placement(problem, targets.rows, targets.integrated)
         self.are_rows = targets.n_units == len(self.rows)
         # A mean needs no rows, and nor does a total in a family that its sums stay in.
-        self.total_is_enough = targets.quantity == "mean" or self.family.name in ("poisson", "gaussian")
+        self.total_is_enough = (
+            self.family.mean_is_location if targets.quantity == "mean" else self.family.sums_stay
+        )
         self._starts = starts_of(targets.unit, targets.n_units)[:-1]
         self.trials = self.sum(self.rows.trials)
         # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
@@ -65,58 +71,76 @@ class Units:
         """Each unit's value, on each of its rows."""
         return values if self.are_rows else values.take(self.targets.unit, axis=-1)
 
-    def means(self, state: State, effects: Floats) -> Floats:
+    def locations(self, state: State, effects: Floats) -> Floats:
         """Given all the effects, fitted and new, but for those that are integrated out."""
         eta = self.placement.predictor(state, effects)
         if any(self.targets.integrated):
-            return self.family.integrated_mean(
+            return self.family.integrated_location(
                 eta, self.placement.prior_variance(state, self.targets.integrated)
             )
         return self.family.inverse_link(eta)
 
-    def expected_totals(self, means: Floats) -> Floats:
-        return self.sum(means * self.rows.trials if self.family.name == "binomial" else means)
+    def means(self, state: State, effects: Floats) -> Floats:
+        """Likewise."""
+        eta, variance = (
+            self.placement.predictor(state, effects),
+            self.placement.prior_variance(state, self.targets.integrated),
+        )
+        return self.integrated_means(
+            eta, variance, self.problem.coordinates.extras(state, self.rows, noise=False)
+        )
 
-    def link_of(self, means: Floats) -> Floats:
-        """psi, the link of each unit's mean."""
-        return self.family.link_function(self.mean_of(means))
+    def integrated_means(self, eta: Floats, variance: Floats, extras: Extras) -> Floats:
+        """Where each row's eta has this much normal variance."""
+        if variance.any():
+            return self.family.integrated_mean(eta, variance, self.rows.trials, extras)
+        return self.family.mean(self.family.inverse_link(eta), self.rows.trials, extras)
+
+    def expected_totals(self, means: Floats) -> Floats:
+        return self.sum(means * self.rows.trials if self.family.has_trials else means)
+
+    def link_of(self, locations: Floats) -> Floats:
+        """psi, the link of each unit's average location."""
+        return self.family.link_function(self.mean_of(locations))
 
     def link_of_eta(self, eta: Floats) -> Floats:
         if self.are_rows:
             return eta
         return self.link_of(self.family.inverse_link(self.family.resolved(eta)))
 
-    def scale(self, state: State) -> Any:
-        """What `outcomes` takes. None for a mean, which needs no weights or variances."""
-        return (
-            self.problem.coordinates.row_scale(state, self.rows) if self.targets.quantity == "total" else None
-        )
+    def extras(self, state: State, refits: State | None = None) -> Extras:
+        """What `outcomes` takes; with `refits`, reflected about `state`. Most means need none."""
+        return self.problem.coordinates.extras(state, self.rows, self.targets.quantity == "total", refits)
 
-    def noise_variance(self, scale: Any) -> Any:
+    def noise_variance(self, extras: Extras) -> Any:
         """Of each Gaussian total, given its mean."""
-        if scale is None:
+        if (sd := extras.dispersion) is None:
             return 0.0
-        return scale**2 * self.trials if scale.shape[1] == 1 else self.sum(scale**2)
+        return sd**2 * self.trials if sd.shape[1] == 1 else self.sum(sd**2)
 
-    def outcomes(self, means: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+    def outcomes(self, locations: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """The quantity asked for: a drawn total, or its expectation."""
         if self.total_is_enough:
-            return self.outcomes_of_totals(self.expected_totals(means), scale, rng)
-        return self.sum(self.family.draw(rng, means, self.rows.trials, scale))
+            return self.outcomes_of_totals(self.expected_totals(locations), extras, rng)
+        if self.targets.quantity == "mean":
+            return self.expected_totals(self.family.mean(locations, self.rows.trials, extras))
+        return self.sum(self.family.draw(rng, locations, self.rows.trials, extras))
 
-    def outcomes_of_totals(self, totals: Floats, scale: Any, rng: np.random.Generator) -> Floats:
+    def outcomes_of_totals(self, totals: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """For the families whose sums stay in the family, one draw serves a whole unit."""
         if self.targets.quantity == "mean":
             return totals
-        if self.family.name == "gaussian":
-            scale = np.sqrt(self.noise_variance(scale))
-        return self.family.draw(rng, totals, 1, scale)
+        if self.family.dispersion:
+            extras = Extras(np.sqrt(self.noise_variance(extras)))
+        return self.family.draw(rng, totals, 1, extras)
 
     def draw(self, state: State, fitted_effects: Floats, rng: np.random.Generator) -> Floats:
         """Outcomes under these parameters and fitted effects, with the new effects drawn."""
         effects = self.placement.extend(state, fitted_effects, rng)
-        means = np.broadcast_to(self.means(state, effects), (len(effects), len(self.rows)))
-        return self.outcomes(means, self.scale(state), rng)
+        shape = (len(effects), len(self.rows))
+        if self.targets.quantity == "mean":
+            return self.expected_totals(np.broadcast_to(self.means(state, effects), shape))
+        return self.outcomes(np.broadcast_to(self.locations(state, effects), shape), self.extras(state), rng)
 
     @cached_property
     def has_existing(self) -> Any:

@@ -1,141 +1,113 @@
-"""Each family's log-density and its derivatives: the only place that knows them."""
+"""The families' codes, and the density that each stands for: the only place that tests a code."""
 
-import math
-
+from bootcover.kernels import densities
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.lanes import Lanes, at_least, at_most, erfc, where
-from bootcover.kernels.special import LOG_2PI, exp, expm1, log, log1p, stirling_remainder
+from bootcover.kernels.densities import Density, Terms
+from bootcover.kernels.lanes import Lanes, splat, where
+from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.special import LOG_2PI, log_factorial, logarithm, rising_factorial, stirling_remainder
+from bootcover.kernels.tweedie import set_power, tweedie, tweedie_normaliser
 
-GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON, NEGATIVE_BINOMIAL, GAMMA = range(7)
-
-# The part of the log-density that depends on eta; its slope in eta (the score); minus its curvature
-# (the weight, positive in every family); and the weight's slope in eta.
-Terms = tuple[Lanes, Lanes, Lanes, Lanes]
-
-
-@inlined
-def gaussian(y: Lanes, precision: Lanes, eta: Lanes) -> Terms:
-    score = precision * (y - eta)
-    return -0.5 * score * (y - eta), score, precision, 0.0 * eta
+# Without a dispersion of their own. GAUSSIAN has its sd profiled out.
+GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON = range(5)
+NEGATIVE_BINOMIAL, NEGATIVE_BINOMIAL_1, GAMMA, GAMMA_INVERSE = range(5, 9)
+GAUSSIAN_LOG, LOGNORMAL, STUDENT_T, TWEEDIE = range(9, 13)
+BETA_BINOMIAL = 16  # plus its link's code
 
 
 @inlined
-def _logit(y: Lanes, trials: float, eta: Lanes) -> Terms:
-    odds = exp(-abs(eta))  # of the less likely outcome, so that nothing overflows
-    likely = 1.0 / (1.0 + odds)
-    unlikely = odds * likely
-    p = where(eta > 0.0, likely, unlikely)
-    weight = trials * likely * unlikely
-    value = y * eta - trials * (at_least(eta, 0.0) + log(1.0 + odds))
-    return value, y - trials * p, weight, weight * (1.0 - 2.0 * p)
-
-
-@kernel
-def _probit(y: Lanes, trials: float, eta: Lanes) -> Terms:
-    t = at_most(abs(eta), 37.0)  # the tail underflows beyond this
-    tail = 0.5 * erfc(t / math.sqrt(2.0))
-    density = exp(-0.5 * (t * t + LOG_2PI))
-    unlikely = where(eta > 0.0, trials - y, y)
-    likely = trials - unlikely
-    rise, fall = density / (1.0 - tail), density / tail
-    weight_likely, weight_unlikely = rise * (rise + t), fall * (fall - t)
-    skew = likely * (rise - weight_likely * (2.0 * rise + t))
-    skew += unlikely * (weight_unlikely * (2.0 * fall - t) - fall)
-    sign = where(eta > 0.0, 1.0, -1.0)
-    value = likely * log1p(-tail) + unlikely * (log(tail) - fall * (abs(eta) - t))
-    weight = likely * weight_likely + unlikely * weight_unlikely
-    return value, sign * (likely * rise - unlikely * fall), weight, sign * skew
-
-
-@kernel
-def _cloglog(y: Lanes, trials: float, eta: Lanes) -> Terms:
-    hazard = exp(eta)
-    p = -expm1(-hazard)
-    ratio = at_most(hazard, 700.0) / p
-    rise = ratio * exp(-hazard)
-    bend = rise * (ratio - 1.0)
-    failures = (trials - y) * hazard
-    skew = rise * ratio * (1.0 - rise) - bend * (ratio - 1.0)
-    return y * log(p) - failures, y * rise - failures, y * bend + failures, y * skew + failures
-
-
-@inlined
-def _poisson(y: Lanes, eta: Lanes) -> Terms:
-    mean = exp(eta)
-    return y * eta - mean, y - mean, mean, mean
-
-
-@inlined
-def _negative_binomial(y: Lanes, eta: Lanes, shape: Lanes) -> Terms:
-    mean = exp(eta)
-    excess = mean * (1.0 / shape)
-    damping = 1.0 / (1.0 + excess)
-    weight = (y + shape) * (excess * damping) * damping
-    return y * eta - (y + shape) * log1p(excess), (y - mean) * damping, weight, weight * (2.0 * damping - 1.0)
-
-
-@inlined
-def _gamma(y: Lanes, eta: Lanes, shape: Lanes) -> Terms:
-    weight = shape * y * exp(-eta)
-    return -shape * eta - weight, weight - shape, weight, -weight
-
-
-@inlined
-def density_terms(family: int, y: Lanes, trials: Lanes, eta: Lanes, shape: Lanes) -> Terms:
-    """`trials` is a Gaussian row's precision."""
+def plain_terms(family: int, y: Lanes, trials: Lanes, eta: Lanes) -> Terms:
+    """Of a family without a dispersion. `trials` is a Gaussian row's precision."""
     if family == LOGIT:
-        return _logit(y, trials, eta)
+        return densities.logit(y, trials, eta)
     if family == POISSON:
-        return _poisson(y, eta)
-    if family == NEGATIVE_BINOMIAL:
-        return _negative_binomial(y, eta, shape)
+        return densities.poisson(y, eta)
     if family == GAUSSIAN:
-        return gaussian(y, trials, eta)
-    if family == GAMMA:
-        return _gamma(y, eta, shape)
-    return _probit(y, trials, eta) if family == PROBIT else _cloglog(y, trials, eta)
-
-
-@inlined
-def shape_terms(family: int, y: Lanes, eta: Lanes, shape: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The slopes, in log shape, of the first three of `density_terms`."""
-    if family == GAMMA:
-        value, score, weight, _ = _gamma(y, eta, shape)
-        return value, score, weight
-    value, score, _, skew = _negative_binomial(y, eta, shape)
-    mean = exp(eta)
-    share = mean / (mean + shape)
-    log_term = (value - y * eta) / (y + shape)
-    return shape * log_term + (y + shape) * share, score * share, shape * share * (1.0 - share) - skew
-
-
-@inlined
-def shape_normaliser(
-    family: int, y: Lanes, shape: Lanes, remainder: Lanes, slope: Lanes
-) -> tuple[Lanes, Lanes]:
-    """The part of the log-density that has the shape but not eta, and its slope in log shape.
-
-    `remainder` and `slope` are `stirling_remainder(shape)`, which all rows share.
-    """
-    if family == GAMMA:
-        tilt = shape * (1.0 + log(y))
-        return tilt + 0.5 * (log(shape) - LOG_2PI) - remainder, tilt + 0.5 - shape * slope
-    growth = log1p(y / shape)
-    upper, upper_slope = stirling_remainder(y + shape)
-    value = (y + shape - 0.5) * growth - y + upper - remainder
-    return value, shape * (growth + upper_slope - slope) - y + 0.5 * y / (y + shape)
+        return densities.gaussian(y, trials, eta)
+    return densities.probit(y, trials, eta) if family == PROBIT else densities.cloglog(y, trials, eta)
 
 
 @kernel
-def log_factorial(count: Lanes) -> Lanes:
-    return (count + 0.5) * log(count + 1.0) - count - 1.0 + 0.5 * LOG_2PI + stirling_remainder(count + 1.0)[0]
+def _called_terms(family: int, y: Lanes, trials: Lanes, eta: Lanes) -> Terms:
+    return plain_terms(family, y, trials, eta)
+
+
+@kernel
+def density(m: Layout, w: Work, row: int, y: Lanes, eta: Lanes) -> Density:
+    """A row's terms, before any extra zeros. Where a count is zero, their value is the whole log-density."""
+    family, own, zero = m.family, row * m.dispersion_varies, splat(0.0)
+    if family <= POISSON:
+        return _called_terms(family, y, splat(m.trials[row]), eta), (zero, zero, zero), (zero, zero, zero)
+    dispersion, inverse = w.dispersion[own], w.inverse_dispersion[own]
+    if family == TWEEDIE:
+        return tweedie(w, row, y, eta)
+    if family == STUDENT_T:
+        return densities.student_t(y, eta, inverse, w.form[0], w.form[1])
+    if family == NEGATIVE_BINOMIAL:
+        terms, slopes = densities.negative_binomial(y, eta, dispersion, inverse)
+    elif family == GAMMA:
+        terms, slopes = densities.gamma(y, eta, dispersion)
+    elif family == GAMMA_INVERSE:
+        terms, slopes = densities.gamma_inverse(y, eta, dispersion)
+    elif family == NEGATIVE_BINOMIAL_1:
+        terms, slopes = densities.negative_binomial_1(y, eta, dispersion, inverse)
+    elif family == GAUSSIAN_LOG:
+        terms, slopes = densities.gaussian_log(y, eta, inverse)
+    elif family == LOGNORMAL:
+        terms, slopes = densities.lognormal(y, eta, inverse)
+    else:
+        one = splat(1.0)
+        success = _called_terms(family - BETA_BINOMIAL, one, one, eta)
+        failure = _called_terms(family - BETA_BINOMIAL, zero, one, eta)
+        terms, slopes = densities.beta_binomial(y, splat(m.trials[row]) - y, success, failure, dispersion)
+    return terms, slopes, (zero, zero, zero)
 
 
 @inlined
-def response_normaliser(family: int, y: Lanes, trials: Lanes) -> Lanes:
+def set_form(m: Layout, w: Work, link: Lanes) -> None:
+    """Work out what all rows share from the form's link, and whatever else does not depend on eta."""
+    if m.family == TWEEDIE:
+        set_power(m, w, link)
+    else:
+        w.form[0], w.form[1] = densities.student_t_freedom(link)
+
+
+@inlined
+def shared_normaliser(m: Layout, w: Work, own: int) -> tuple[Lanes, Lanes]:
+    """The costly part of `normaliser` that rows with one dispersion share, and its slope."""
+    if m.family == STUDENT_T:
+        value, slope, _, _ = rising_factorial(0.5 * w.form[0], splat(0.5))
+        return value, slope - 0.5
+    if m.family in (NEGATIVE_BINOMIAL, GAMMA, GAMMA_INVERSE):
+        return stirling_remainder(w.dispersion[own])
+    return splat(0.0), splat(0.0)
+
+
+@inlined
+def normaliser(m: Layout, w: Work, row: int, shared: Lanes, slope: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The part of the log-density that has the dispersion or the form but not eta, and its slope in each."""
+    family, y, own, zero = m.family, w.y[row], row * m.dispersion_varies, splat(0.0)
+    if family == TWEEDIE:
+        return tweedie_normaliser(w, row)
+    if family in (STUDENT_T, GAUSSIAN_LOG, LOGNORMAL):
+        return shared - w.log_dispersion[own] - 0.5 * LOG_2PI, splat(-1.0), slope
+    value = by_dispersion = zero
+    if family == NEGATIVE_BINOMIAL:
+        value, by_dispersion = densities.negative_binomial_normaliser(y, w.dispersion[own], shared, slope)
+    elif family in (GAMMA, GAMMA_INVERSE):
+        value, by_dispersion = densities.gamma_normaliser(
+            y, w.dispersion[own], w.log_dispersion[own], shared, slope
+        )
+    return value, by_dispersion, zero
+
+
+@inlined
+def response_normaliser(family: int, y: Lanes, trials: float) -> Lanes:
     """The part of the log-density that has no parameter, but for the binomial's log(trials!)."""
-    if family == GAMMA:
-        return -log(y)
-    if family >= POISSON:
+    if family in (GAMMA, GAMMA_INVERSE, LOGNORMAL, TWEEDIE):
+        return -logarithm(where(y > 0.0, y, 1.0))
+    if family in (POISSON, NEGATIVE_BINOMIAL, NEGATIVE_BINOMIAL_1):
         return -log_factorial(y)
-    return -log_factorial(y) - log_factorial(trials - y)
+    if trials > 1.0:
+        return -log_factorial(y) - log_factorial(trials - y)
+    return splat(0.0)

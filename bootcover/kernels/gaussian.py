@@ -76,9 +76,9 @@ def gaussian_objective(m: Layout, w: Work) -> Lanes:
     for i in range(c.n_rows):
         w.eta_slope[i] = -scale * w.score[i]
     add_theta_slopes(m, w, c)
-    for j in range(m.first_shape - m.first_dispersion):
+    for j in range(m.n_parameters - m.first_dispersion):
         slope = splat(0.0)
         for i in range(c.n_rows):
-            slope += m.dispersion[i, j] * (w.eta_slope[i] * (w.y[i] - w.eta[i]) - w.weight[i] * w.leverage[i])
+            slope += m.extra_x[i, j] * (w.eta_slope[i] * (w.y[i] - w.eta[i]) - w.weight[i] * w.leverage[i])
         w.gradient[m.first_dispersion + j] += slope
     return value + add_serial_terms(m, w, c)

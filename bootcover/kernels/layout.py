@@ -6,8 +6,9 @@ Every row touches the same number of effects, one in each *slot*: `(1 + x | g) +
 Effects that share no row, directly or through others, lie in different *components*. Rows and effects are
 sorted by component, and a *chunk* is a run of whole components, small enough to stay in the cache.
 
-A *point* is what the optimiser moves: [beta, theta, AR(1) angles, dispersion slopes, shape]. Gaussian models
-have no beta in it, since that and sigma are solved for.
+A *point* is what the optimiser moves: [beta, theta, AR(1) angles, dispersion, form, zero]. The last three are
+the blocks of the family's *extra* parameters: see extras.py. A *profiled* model has neither beta nor its
+dispersion's level, sigma, in it, since those are solved for.
 """
 
 from typing import Any
@@ -26,9 +27,18 @@ from bootcover.kernels.structs import (
     lane_arrays,
 )
 
+# The extra parameters: a spread, the form of the tails, and the chance of a zero from outside the family.
+DISPERSION, FORM, ZERO = range(3)
+N_EXTRAS = 3
+SERIES_TERMS = 200  # of the Tweedie's series
+
 
 class Layout(Struct):
     family: int
+    is_profiled: int
+    is_concave: int  # in eta, so that every row's weight is positive
+    is_discrete: int
+    is_hurdle: int  # the zero block gives all the zeros, and not just extra ones
     n_rows: int
     n_fixed: int
     n_slots: int
@@ -74,7 +84,6 @@ class Layout(Struct):
     first_theta: int
     first_angle: int
     first_dispersion: int
-    first_shape: int
     n_parameters: int
     theta_row: IntVector  # each theta's place in Lambda
     theta_column: IntVector
@@ -88,8 +97,17 @@ class Layout(Struct):
     angle: IntVector
     previous_entry: IntVector
 
-    # Gaussian models.
-    dispersion: Matrix  # (rows, dispersion slopes), centred so that the precisions multiply to one
+    # The extra parameters.
+    has_extras: int  # in the rows' densities, which a profiled model's are not
+    extra_start: IntVector  # where each block starts in a point, and where the last ends
+    extra_x: Matrix  # (rows, parameters from `first_dispersion` on): ones for a level, centred for a slope
+    dispersion_offset: Vector
+    dispersion_varies: int  # 0 or 1, which multiplies a row's number to index the work's values
+    zero_varies: int
+    departure: Vector  # exp(departure x link) is the extra's distance from its boundary
+    extra_pull: Vector  # the penalty's weight on that distance; zero for no penalty
+
+    # Profiled models.
     restricted: int
     known_scale: int
     residual_df: float
@@ -116,8 +134,21 @@ class Work(Struct):
     point: LaneVector
     gradient: LaneVector
     beta: LaneVector
-    shape: LaneVector  # one value
     variance: LaneVector  # one value: sigma^2, by which a Gaussian model's Q^-1 and H^-1 are multiplied
+
+    # The extra parameters: one value, or one for each row.
+    log_dispersion: LaneVector
+    dispersion: LaneVector
+    inverse_dispersion: LaneVector
+    form: LaneVector  # up to three values that follow from it
+    zero_logit: LaneVector
+    zero_chance: LaneVector
+    log_nonzero: LaneVector
+    # Tweedie models: log y and y^(2 - p) / phi for each row, and the series' coefficients so far.
+    log_y: LaneVector
+    row_size: LaneVector
+    series: LaneMatrix
+    n_series: IntVector
 
     # Per row of the chunk in hand.
     loading: LaneMatrix  # A, as (slots, rows)
@@ -130,6 +161,9 @@ class Work(Struct):
     leverage: LaneVector
     shift: LaneVector
     eta_slope: LaneVector
+    observed_weight: LaneVector  # where `weight` has been made positive
+    by_extra: LaneMatrix  # (rows and a spare, 3 x extras): the slopes of the value, the score and the weight
+    at_node: LaneMatrix  # (rows, extras): the slopes of the value at a node of the quadrature
 
     # Per effect.
     modes: LaneVector
@@ -164,8 +198,17 @@ class Work(Struct):
 def allocate_work(m: Layout) -> Work:
     rows, effects, entries = m.chunk_capacity, m.n_effects, len(m.entry_row)
     serial = effects if m.first_dispersion > m.first_angle else 0
+    has_form = m.extra_start[ZERO] > m.extra_start[FORM]
     sizes = {
-        "centre shape variance": 1,
+        "centre variance": 1,
+        "log_dispersion dispersion inverse_dispersion": m.n_rows if m.dispersion_varies else 1,
+        "form": 3,
+        "zero_logit zero_chance log_nonzero": m.n_rows if m.zero_varies else 1,
+        "log_y row_size": int(m.n_rows * has_form),
+        "series": (int(SERIES_TERMS * has_form), 3),
+        "observed_weight": 0 if m.is_concave else rows,
+        "by_extra": ((rows + 1) * m.has_extras, 3 * N_EXTRAS),
+        "at_node": (rows * m.has_extras * (m.n_nodes > 1), N_EXTRAS),
         "y": m.n_rows,
         "observations": m.n_observations if m.n_projections else 0,
         "point gradient best best_gradient kept direction change response": m.n_parameters,
@@ -181,4 +224,5 @@ def allocate_work(m: Layout) -> Work:
     }
     shapes: dict[str, Any] = {name: size for names, size in sizes.items() for name in names.split()}
     arrays, corner = lane_arrays(**shapes), np.zeros((WIDTH, m.corner_size**2))
+    arrays["n_series"] = np.zeros(1)
     return Work(**arrays, factor_by_lane=arrays["factor"], inverse_by_lane=arrays["inverse"], corner=corner)

@@ -14,18 +14,20 @@ from bootcover.kernels.chunks import (
     set_loadings,
 )
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.families import GAMMA, GAUSSIAN, NEGATIVE_BINOMIAL, density_terms
-from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, where
-from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.prior import set_decay, start_from_prior
-from bootcover.kernels.special import exp, log
+from bootcover.kernels.extras import extra_terms, set_extras
+from bootcover.kernels.families import plain_terms
+from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, sqrt, where
+from bootcover.kernels.layout import N_EXTRAS, Layout, Work
+from bootcover.kernels.prior import prior_product, set_decay, start_from_prior
+from bootcover.kernels.special import logarithm
+from bootcover.kernels.structs import LaneVector
 
 _MAX_STEPS = 200
 # Newton's error is the square of its last step, and the objective corrects for what remains.
 _SETTLED_SHIFT = 0.02
 _SETTLED_GAIN = 1e-6
-# The negative binomial's parameter is shape^-1/2, so that the Poisson limit is a boundary at zero.
-MAX_SHAPE = 1e12
+_SETTLED_CLIMB = 1e-4
+_SOFTENING = 0.1  # times the squared score: how near zero a weight must be for `temper` to raise it much
 
 
 @kernel
@@ -33,74 +35,158 @@ def set_parameters(m: Layout, w: Work) -> None:
     """Derive from the point what every chunk needs."""
     copy(w.beta, w.point, 0, m.first_theta)
     set_decay(m, w)
-    if m.family == GAMMA:
-        w.shape[0] = exp(w.point[m.first_shape])
-    elif m.family == NEGATIVE_BINOMIAL:
-        w.shape[0] = 1.0 / (w.point[m.first_shape] * w.point[m.first_shape] + 1.0 / MAX_SHAPE)
-    elif m.family == GAUSSIAN:  # always one chunk
-        for i in range(m.n_rows):
-            w.precision[i] = 1.0  # the known precisions are folded into the rows
-            for j in range(m.first_shape - m.first_dispersion):
-                w.precision[i] *= exp(-2.0 * m.dispersion[i, j] * w.point[m.first_dispersion + j])
+    set_extras(m, w)
+
+
+@inlined
+def _plain_row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    trials = w.precision[row] if m.is_profiled else splat(m.trials[row])
+    return plain_terms(m.family, w.y[row], trials, eta)
 
 
 @inlined
 def row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    trials = w.precision[row] if m.family == GAUSSIAN else splat(m.trials[row])
-    return density_terms(m.family, w.y[row], trials, eta, w.shape[0])
+    """Away from the modes. The slopes in the extra parameters go to the spare row of `by_extra`."""
+    if m.has_extras:
+        return extra_terms(m, w, row, eta, m.chunk_capacity)
+    return _plain_row_terms(m, w, row, eta)
 
 
 @kernel
 def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
     """Each row's score and weight at eta; if `complete`, also its skew, and their log-likelihood."""
     total = splat(0.0)
-    if complete:
+    if m.has_extras:
         for i in range(c.n_rows):
-            value, w.score[i], w.weight[i], w.skew[i] = row_terms(m, w, c.first_row + i, w.eta[i])
+            value, w.score[i], w.weight[i], w.skew[i] = extra_terms(m, w, c.first_row + i, w.eta[i], i)
+            total += value
+    elif complete:
+        for i in range(c.n_rows):
+            value, w.score[i], w.weight[i], w.skew[i] = _plain_row_terms(m, w, c.first_row + i, w.eta[i])
             total += value
     else:
         for i in range(c.n_rows):
-            _, w.score[i], w.weight[i], _ = row_terms(m, w, c.first_row + i, w.eta[i])
+            _, w.score[i], w.weight[i], _ = _plain_row_terms(m, w, c.first_row + i, w.eta[i])
     return total
 
 
-@inlined
-def linearise(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
-    """Factor H and find the imbalance A' score - Q u at the current effects."""
-    total = set_derivatives(m, w, c, complete)
+@kernel
+def factor_curvature(m: Layout, w: Work, c: Chunk) -> None:
+    """Factor H and find the imbalance A' score - Q u, from the rows' scores and weights."""
     start_from_prior(m, w, c)
     add_to_effects(m, w, c, w.imbalance, w.score)
     add_curvature(m, w, c)
     factorise(m, w, c)
+
+
+@inlined
+def linearise(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
+    total = set_derivatives(m, w, c, complete)
+    factor_curvature(m, w, c)
     return total
+
+
+@inlined
+def _soft_size(w: Work, i: int) -> Lanes:
+    """The size of a row's weight, rounded off where that passes through zero."""
+    softening = _SOFTENING * w.score[i] * w.score[i]
+    return sqrt(w.weight[i] * w.weight[i] + softening * softening + 1e-300)
+
+
+@kernel
+def temper(m: Layout, w: Work, c: Chunk) -> None:
+    """Replace each weight by its smooth positive part, with slopes to match, and factor H again.
+
+    A negative weight can bring the observed H arbitrarily near to singular. This H is never below Q.
+    """
+    for i in range(c.n_rows):
+        weight, score, size, slopes = w.weight[i], w.score[i], _soft_size(w, i), w.by_extra[i]
+        by_weight, by_score = 0.5 + 0.5 * weight / size, _SOFTENING**2 * score * score * score / size
+        w.observed_weight[i], w.weight[i] = weight, 0.5 * (weight + size)
+        w.skew[i] = by_weight * w.skew[i] - by_score * weight
+        for first in range(0, 3 * N_EXTRAS, 3):
+            slopes[first + 2] = by_weight * slopes[first + 2] + by_score * slopes[first + 1]
+    factor_curvature(m, w, c)
+
+
+@kernel
+def _set_step(m: Layout, w: Work, c: Chunk) -> tuple[Lanes, Lanes, Lanes]:
+    """Newton's step and its shift. Returns their gain, the largest shift, and the fraction to take."""
+    copy(w.step, w.imbalance, c.first_effect, c.end_effect)
+    solve(m, w, c, w.step)
+    fill(w.shift, 0, c.n_rows, 0.0)
+    add_to_rows(m, w, c, w.shift, w.step)
+    largest, gain, fraction = splat(0.0), splat(0.0), splat(1.0)
+    if not m.is_profiled:  # whose first step is exact
+        for i in range(c.n_rows):
+            largest = at_least(largest, abs(w.shift[i]))
+    # In a concave family a weight grows by at most exp(shift), so this much is sure to go uphill.
+    if any_lane(largest > 1.0):
+        fraction = at_most((logarithm(1.0 + largest) + 0.31) / largest, 1.0)
+    for j in range(c.first_effect, c.end_effect):
+        gain += w.step[j] * w.imbalance[j]
+    return gain, largest, fraction
 
 
 @inlined
 def _newton_step(m: Layout, w: Work, c: Chunk) -> Mask:
     """Move towards the mode, and say which lanes are still on their way."""
-    copy(w.step, w.imbalance, c.first_effect, c.end_effect)
-    solve(m, w, c, w.step)
-    fill(w.shift, 0, c.n_rows, 0.0)
-    add_to_rows(m, w, c, w.shift, w.step)
-    largest = splat(0.0)
-    if m.family != GAUSSIAN:  # whose first step is exact
-        for i in range(c.n_rows):
-            largest = at_least(largest, abs(w.shift[i]))
-    # A weight grows by at most exp(shift), so a step cut to about log(1 + shift) is sure to go uphill.
-    fraction = splat(1.0)
-    if any_lane(largest > 1.0):
-        fraction = at_most((log(1.0 + largest) + 0.31) / largest, 1.0)
-    gain = splat(0.0)
+    gain, largest, fraction = _set_step(m, w, c)
     for j in range(c.first_effect, c.end_effect):
-        gain += w.step[j] * w.imbalance[j]
         w.modes[j] += fraction * w.step[j]
     for i in range(c.n_rows):
         w.eta[i] += fraction * w.shift[i]
     return (largest > _SETTLED_SHIFT) | (gain * largest * largest > _SETTLED_GAIN)
 
 
+@inlined
+def _move(
+    place: LaneVector, last: LaneVector, step: LaneVector, first: int, end: int, back: Mask, fraction: Lanes
+) -> None:
+    """Take a fraction of the step, or in the lanes that go `back`, undo three quarters of the last."""
+    for j in range(first, end):
+        place[j] += where(back, -0.75 * last[j], fraction * step[j])
+        last[j] = where(back, 0.25 * last[j], fraction * step[j])
+
+
+@inlined
+def _climb(m: Layout, w: Work, c: Chunk) -> Lanes:
+    """Newton's method where weights may be negative: it steps back from a fall, and round a saddle.
+
+    The last step is kept in `adjoint` and its shift in `eta_slope`. At first it is the way from zero.
+    """
+    copy(w.adjoint, w.modes, c.first_effect, c.end_effect)
+    fill(w.eta_slope, 0, c.n_rows, 0.0)
+    add_to_rows(m, w, c, w.eta_slope, w.modes)
+    height, length, caution, moving = splat(-math.inf), splat(1.0), splat(1.0), splat(1.0) > 0.0
+    steps = 0
+    while True:
+        total = linearise(m, w, c, True)
+        convex = ~(abs(total) < math.inf)
+        for j in range(c.first_effect, c.end_effect):
+            convex |= ~(w.factor[m.column_start[j]] > 0.0)
+        moving |= convex
+        if steps == _MAX_STEPS or not any_lane(moving & (length > 1e-7)):
+            return where(moving, math.nan, total)
+        reached = total - 0.5 * prior_product(m, w, c.first_effect, c.end_effect, w.modes, w.modes)
+        back = moving & ~(reached > height - 1e-9 - 1e-13 * abs(reached))
+        height, length = where(back, height, reached), where(back, 0.25 * length, 1.0)
+        if any_lane(convex & ~back):
+            # A negative weight counts by its size at first, which suits a far outlier, and then by less.
+            for i in range(c.n_rows):
+                weight, size = w.weight[i], _soft_size(w, i)
+                w.weight[i] = where(convex, 0.5 * (size + weight + caution * (size - weight)), weight)
+            factor_curvature(m, w, c)
+        caution = where(back, 1.0, where(convex, 0.7 * caution, caution))
+        gain, _, fraction = _set_step(m, w, c)
+        _move(w.modes, w.adjoint, w.step, c.first_effect, c.end_effect, back, fraction)
+        _move(w.eta, w.eta_slope, w.shift, 0, c.n_rows, back, fraction)
+        moving = back | convex | ~(gain < _SETTLED_CLIMB)
+        steps += 1
+
+
 @kernel
-def find_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
+def reach_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
     """Leave the chunk linearised at its modes, and return its rows' log-likelihood (NaN on failure).
 
     With no lane `moving`, the work's modes are taken as found.
@@ -108,6 +194,8 @@ def find_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
     set_loadings(m, w, c)
     set_fixed_part(m, w, c)
     add_to_rows(m, w, c, w.eta, w.modes)
+    if not m.is_concave and any_lane(moving):
+        return _climb(m, w, c)
     steps = 0
     while True:
         finished = steps == _MAX_STEPS or not any_lane(moving)
@@ -116,3 +204,12 @@ def find_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
             return where(moving, math.nan, total)
         moving = _newton_step(m, w, c)
         steps += 1
+
+
+@kernel
+def find_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
+    """`reach_modes`, which leaves the observed weights, and then `temper` if those may be negative."""
+    total = reach_modes(m, w, c, moving)
+    if not m.is_concave:
+        temper(m, w, c)
+    return total

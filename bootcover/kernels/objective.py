@@ -4,7 +4,7 @@ import math
 
 from bootcover.kernels.chunks import fill
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.families import GAUSSIAN, NEGATIVE_BINOMIAL
+from bootcover.kernels.extras import keep_extras_inside
 from bootcover.kernels.gaussian import gaussian_objective
 from bootcover.kernels.lanes import Lanes, any_lane, cos, sin, splat, sqrt, where
 from bootcover.kernels.laplace import laplace_objective
@@ -42,8 +42,8 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
         w.gradient[j] += penalty.ridge * distance
     for term in range(m.n_terms):
         value += _keep_off_zero(w, penalty, m.term_thetas[term], m.term_thetas[term + 1], m)
-    if m.family == NEGATIVE_BINOMIAL:
-        value += _keep_off_zero(w, penalty, m.first_shape, m.n_parameters, m)
+    if m.has_extras:
+        value += keep_extras_inside(m, w, penalty)
     for j in range(m.first_angle, m.first_dispersion):
         value -= _RHO_SHARE * penalty.floor * log(abs(sin(w.point[j])))
         w.gradient[j] -= _RHO_SHARE * penalty.floor * cos(w.point[j]) / sin(w.point[j])
@@ -67,12 +67,12 @@ def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     """The objective at `w.point`, infinite where it cannot be computed. Sets the gradient and the modes."""
     set_parameters(m, w)
     fill(w.gradient, 0, m.n_parameters, 0.0)
-    if m.family == GAUSSIAN:
+    if m.is_profiled:
         value = gaussian_objective(m, w)
         if not m.known_scale:
             value += _keep_sigma_off_zero(m, w, penalty)
     else:
-        value = laplace_objective(m, w)
+        value = laplace_objective(m, w, penalty.floor > 0.0)
     if penalty.floor > 0.0:
         value += _add_penalty(m, w, penalty)
     magnitude = abs(value)

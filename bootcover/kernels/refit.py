@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.kernels.chunks import copy
 from bootcover.kernels.compiler import entry_point, inlined, kernel
-from bootcover.kernels.families import GAUSSIAN, POISSON, response_normaliser
+from bootcover.kernels.families import response_normaliser
 from bootcover.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -36,9 +36,8 @@ _SNAP_LOSS = 1e-7
 @kernel
 def _normaliser(m: Layout, w: Work) -> Lanes:
     total = splat(0.0)
-    for i in range(m.n_rows if m.family != GAUSSIAN else 0):
-        if m.family >= POISSON or m.trials[i] > 1.0:
-            total += response_normaliser(m.family, w.y[i], splat(m.trials[i]))
+    for i in range(0 if m.is_profiled else m.n_rows):
+        total += response_normaliser(m.family, w.y[i], m.trials[i])
     return total
 
 

@@ -2,7 +2,7 @@
 
 from bootcover.kernels.cholesky import invert_on_pattern, solve
 from bootcover.kernels.chunks import Chunk, add_to_effects, fill, pair_index
-from bootcover.kernels.compiler import kernel
+from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import splat
 from bootcover.kernels.layout import Layout, Work
 
@@ -33,16 +33,21 @@ def start_adjoint(m: Layout, w: Work, c: Chunk) -> None:
 
 
 @kernel
-def finish_adjoint(m: Layout, w: Work, c: Chunk) -> None:
-    """v = H^-1 (the objective's slope in u), which carries the modes' movement into every gradient.
-
-    To first order the effects' posterior mean is u - v.
-    """
+def add_determinant_slopes(m: Layout, w: Work, c: Chunk) -> None:
     set_leverages(m, w, c)
     for i in range(c.n_rows):
         w.shift[i] = 0.5 * w.skew[i] * w.leverage[i]
         w.eta_slope[i] += w.shift[i]
     add_to_effects(m, w, c, w.adjoint, w.shift)
+
+
+@inlined
+def finish_adjoint(m: Layout, w: Work, c: Chunk) -> None:
+    """v = H^-1 (the objective's slope in u), which carries the modes' movement into every gradient.
+
+    To first order the effects' posterior mean is u - v.
+    """
+    add_determinant_slopes(m, w, c)
     solve(m, w, c, w.adjoint)
 
 

@@ -2,13 +2,15 @@
 
 import math
 
-from bootcover.kernels.compiler import inlined
+from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import (
     Lanes,
+    any_lane,
     at_least,
     at_most,
     biased_exponent,
     low_bits_as_exponent,
+    splat,
     where,
 )
 
@@ -67,14 +69,25 @@ def log1p(x: Lanes) -> Lanes:
     return log(rounded) + (x - (rounded - 1.0)) / rounded
 
 
-@inlined
-def stirling_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
-    """lgamma(x) - [(x - 1/2) log x - x + log(2 pi) / 2], and its derivative.
+# The same, called and not merged in, which keeps the first compile short where they are not the hot spot.
+@kernel
+def exponential(x: Lanes) -> Lanes:
+    return exp(x)
 
-    Differences of lgamma lose every digit at large arguments; differences of this lose none.
-    """
-    small = x < _STIRLING_FROM
-    t = 1.0 / where(small, x + _STIRLING_FROM, x)
+
+@kernel
+def logarithm(x: Lanes) -> Lanes:
+    return log(x)
+
+
+@kernel
+def logarithm1p(x: Lanes) -> Lanes:
+    return log1p(x)
+
+
+@inlined
+def _stirling_series(t: Lanes) -> tuple[Lanes, Lanes]:
+    """`stirling_remainder` at a large 1 / t."""
     t2 = t * t
     value = t * (
         1 / 12 - t2 * (1 / 360 - t2 * (1 / 1260 - t2 * (1 / 1680 - t2 * (1 / 1188 - t2 * (691 / 360360)))))
@@ -82,6 +95,20 @@ def stirling_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
     slope = -t2 * (
         1 / 12 - t2 * (1 / 120 - t2 * (1 / 252 - t2 * (1 / 240 - t2 * (1 / 132 - t2 * (691 / 32760)))))
     )
+    return value, slope
+
+
+@kernel
+def stirling_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
+    """lgamma(x) - [(x - 1/2) log x - x + log(2 pi) / 2], and its derivative.
+
+    Differences of lgamma lose every digit at large arguments; differences of this lose none.
+    """
+    small = x < _STIRLING_FROM
+    t = 1.0 / where(small, x + _STIRLING_FROM, x)
+    value, slope = _stirling_series(t)
+    if not any_lane(small):
+        return value, slope
     # Small arguments step up by gamma(x + 8) = gamma(x) x (x + 1) ... (x + 7).
     rising, rising_slope = x * t, t
     for step in range(1, _STIRLING_FROM):
@@ -91,3 +118,54 @@ def stirling_remainder(x: Lanes) -> tuple[Lanes, Lanes]:
     stepped = value - (x - 0.5) * log_ratio - _STIRLING_FROM - log(rising)
     stepped_slope = slope - log_ratio + 0.5 / x - 0.5 * t - rising_slope / rising
     return where(small, stepped, value), where(small, stepped_slope, slope)
+
+
+@kernel
+def log_factorial(count: Lanes) -> Lanes:
+    return (count + 0.5) * log(count + 1.0) - count - 1.0 + 0.5 * LOG_2PI + stirling_remainder(count + 1.0)[0]
+
+
+@kernel
+def _gamma_tail(t: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """At a large x = 1 / t: the Stirling remainder, and lgamma's derivatives less log x, t and -t^2."""
+    value, slope = _stirling_series(t)
+    t2 = t * t
+    second = 1 / 6 - t2 * (1 / 30 - t2 * (1 / 42 - t2 * (1 / 30 - t2 * (5 / 66 - t2 * (691 / 2730)))))
+    third = 1 / 2 - t2 * (1 / 6 - t2 * (1 / 6 - t2 * (3 / 10 - t2 * (5 / 6 - t2 * (691 / 210)))))
+    return value, slope - 0.5 * t, t2 * (0.5 + t * second), -t2 * t * (1.0 + t * third)
+
+
+@kernel
+def _steps_up(x: Lanes, unit: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """x (x + 1) ... (x + 7), and the first three derivatives of its logarithm in x / unit."""
+    product, first, second, third = x, splat(1.0), splat(0.0), splat(0.0)
+    for step in range(1, _STIRLING_FROM):
+        factor = x + step
+        third, second = third * factor + 3.0 * second, second * factor + 2.0 * first
+        first, product = first * factor + product, product * factor
+    scale = unit / product
+    first, second, third = first * scale, second * scale * unit, third * scale * unit * unit
+    return product, first, second - first * first, third - first * (3.0 * second - 2.0 * first * first)
+
+
+@kernel
+def rising_factorial(x: Lanes, count: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """With f = lgamma(x + count) - lgamma(x): f - count log x, and f's first three derivatives in log x.
+
+    Each keeps its digits however large x is.
+    """
+    small = x < _STIRLING_FROM
+    base = where(small, x + _STIRLING_FROM, x)
+    t, u, growth = 1.0 / base, 1.0 / (base + count), logarithm1p(count / base)
+    low, high, near, far = _gamma_tail(t), _gamma_tail(u), x * t, x * u
+    value = (base + count - 0.5) * growth - count + high[0] - low[0]
+    first = x * (growth + high[1] - low[1])
+    second = x * (x * (high[2] - low[2])) - count * near * far
+    third = x * (x * (x * (high[3] - low[3]))) + count * near * far * (near + far)
+    if any_lane(small):
+        low, high = _steps_up(x, x), _steps_up(x + count, x)
+        value += where(small, logarithm(low[0] / high[0]) - count * logarithm(near), 0.0)
+        first += where(small, low[1] - high[1], 0.0)
+        second += where(small, low[2] - high[2], 0.0)
+        third += where(small, low[3] - high[3], 0.0)
+    return value, first, first + second, first + 3.0 * second + third

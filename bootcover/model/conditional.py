@@ -24,13 +24,13 @@ class EffectsGivenData:
 
     def __init__(self, problem: Problem, state: State, y: Floats) -> None:
         self._problem, self._state, self._y = problem, state, y
-        if not problem.is_gaussian:
+        if not problem.is_profiled:
             self._state = State(state.point, state.beta, state.sigma, problem.condition(state, y).modes)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws, as (count, effects): one under each of `count` states, or all under one."""
         problem, state, n_effects = self._problem, self._state, self._problem.effects.count
-        if problem.is_gaussian:
+        if problem.is_profiled:
             noise = state.sigma[:, None] * rng.standard_normal((count, 1, n_effects))
             return problem.condition(state, self._y, noise).effects[:, 0]
         effects, size = (

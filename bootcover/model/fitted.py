@@ -11,6 +11,7 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError
+from bootcover.families import Extras
 from bootcover.model.coordinates import State
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
@@ -62,7 +63,7 @@ class Model:
     @cached_property
     def _coef_covariance(self) -> Floats:
         basis = self._coordinates.fixed_basis
-        if self.problem.is_gaussian:
+        if self.problem.is_profiled:
             return basis @ np.linalg.inv(self.information) @ basis.T
         inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
         return basis @ inverse[: len(basis), : len(basis)] @ basis.T
@@ -79,8 +80,8 @@ class Model:
     @cached_property
     def separated_rows(self) -> Floats:
         """Which rows are fitted exactly by a coefficient that is heading for infinity."""
-        x = self._coordinates.x(self.design.rows)
-        if not self.family.is_discrete:
+        x = self._coordinates.x(self.design.rows) / self.family.eta_unit
+        if not self.family.has_zeros:
             return np.zeros(len(x), bool)
         values, vectors = np.linalg.eigh(self.information)
         return (x @ vectors) ** 2 @ (1 / np.maximum(values, 1e-14)) > _UNBOUNDED_VARIANCE
@@ -99,21 +100,55 @@ class Model:
         names, values = parameter_table(self.design, self._coordinates, self.state)
         return pd.Series(values[0], names, name="estimate")
 
+    def extra_coef(self, slot: str) -> pd.Series | None:
+        """The coefficients of the link of the "dispersion", the "form" or the chance of a "zero"."""
+        if slot not in self.family.extras or self.design.known_variance:
+            return None
+        return pd.Series(
+            self._coordinates.extra_coef(self.state, slot)[0], list(self.design.extra_names(slot))
+        )
+
+    def _extra(self, name: str) -> float | None:
+        """Its value at weight one; under a formula, where the other columns are zero."""
+        for slot, extra in self.family.extras.items():
+            if extra.name == name and (coef := self.extra_coef(slot)) is not None:
+                return float(extra.value(coef.to_numpy())[0])
+        return None
+
+    @property
+    def dispersion_coef(self) -> pd.Series | None:
+        """Of the logarithm of sigma, the shape or phi: whichever the family has."""
+        return self.extra_coef("dispersion")
+
+    @property
+    def zero_coef(self) -> pd.Series | None:
+        """Of the logit of the chance of a zero: an extra one, or under a hurdle any."""
+        return self.extra_coef("zero")
+
     @property
     def log_sigma_coef(self) -> pd.Series | None:
-        if not self.problem.is_gaussian or self.design.known_variance:
-            return None
-        return pd.Series(self._coordinates.log_sigma_coef(self.state)[0], list(self.design.dispersion_names))
+        return None if self.sigma is None else self.dispersion_coef
 
     @property
     def sigma(self) -> float | None:
-        """The residual sd at weight one; under a dispersion formula, where its other columns are zero."""
-        log_sigma = self.log_sigma_coef
-        return None if log_sigma is None else float(np.exp(log_sigma.iloc[0]))
+        """The residual sd; of log y in the lognormal family, and the scale of a t."""
+        return self._extra("sigma")
 
     @property
     def shape(self) -> float | None:
-        return float(self._coordinates.shape(self.state.point)[0, 0]) if self.family.has_shape else None
+        return self._extra("shape")
+
+    @property
+    def phi(self) -> float | None:
+        return self._extra("phi")
+
+    @property
+    def power(self) -> float | None:
+        return self._extra("power")
+
+    @property
+    def df(self) -> float | None:
+        return self._extra("df")
 
     @property
     def singular(self) -> bool:
@@ -123,10 +158,10 @@ class Model:
     def aic(self) -> float:
         return 2 * len(self.params) - 2 * self.loglik
 
-    def row_scale(self, rows: Rows) -> Floats | None:
-        """What `Family.draw` takes as `scale` for these rows."""
-        scale = self._coordinates.row_scale(self.state, rows)
-        return None if scale is None else np.broadcast_to(scale[0], len(rows))
+    def extras(self, rows: Rows, noise: bool = True) -> Extras:
+        """The extra parameters' values on these rows. Without `noise`, only enough for a mean."""
+        values = self._coordinates.extras(self.state, rows, noise)
+        return Extras(*(None if each is None else np.broadcast_to(each[0], len(rows)) for each in values))
 
     @cached_property
     def effects(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Fitting a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from os import PathLike
@@ -13,8 +14,8 @@ from bootcover.arrays import Floats
 from bootcover.blas import one_blas_thread
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError, FitError
+from bootcover.families import get_family
 from bootcover.model.coordinates import State
-from bootcover.model.families import get_family
 from bootcover.model.fitted import Model
 from bootcover.model.identification import require_identified
 from bootcover.model.problem import FAILURE_CAUSES, Problem
@@ -23,7 +24,7 @@ from bootcover.model.simulation import Simulator
 
 MAX_QUADRATURE = 100
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
-_LARGEST_LOG_SHAPE = 21.0  # likewise, for a gamma model's coefficient of variation
+_LEAST_LOG_NOISE = -10.5  # likewise, for another continuous family's noise against its mean
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 
 
@@ -33,27 +34,34 @@ class Fitter:
     def __init__(
         self, design: Design, *, link: str | None = None, reml: bool | None = None, quadrature: int = 1
     ) -> None:
-        self.design, self.family = design, get_family(design.family, link)
-        gaussian = self.family.name == "gaussian"
+        self.design, self.family = design, get_family(design.family, link, design.zeros)
+        if design.y is not None:
+            self.family = self.family.scaled_to(design.y, design.rows.x, design.rows.offset)
+        profiled = self.family.is_profiled
+        if design.known_variance and not profiled:
+            raise BootcoverError("known_variance is supported only with the identity link.")
         if reml not in (None, True, False):
             raise BootcoverError(f"reml must be True or False, not {reml!r}.")
-        if reml and not gaussian:
-            raise BootcoverError(f"REML is not supported for the {self.family.name} family; leave reml out.")
+        if reml and not profiled:
+            own = " with this link or hurdle" * get_family(design.family).is_profiled
+            raise BootcoverError(
+                f"REML is not supported for the {self.family.name} family{own}; leave reml out."
+            )
         if not isinstance(quadrature, Integral) or not 1 <= quadrature <= MAX_QUADRATURE:
             raise BootcoverError(
                 f"quadrature must be a whole number from 1 to {MAX_QUADRATURE}, not {quadrature!r}."
             )
-        if quadrature > 1 and gaussian:
+        if quadrature > 1 and profiled:
             raise BootcoverError("A Gaussian likelihood is exact and needs no quadrature; leave it out.")
         if quadrature > 1 and not self.has_one_scalar_effect:
             raise BootcoverError(
                 "Quadrature is supported only for one scalar random effect, such as (1 | g)."
             )
-        if gaussian and len(design.rows) <= len(design.x_names):
+        if profiled and len(design.rows) <= len(design.x_names):
             raise BootcoverError(
                 f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
             )
-        self.reml: bool = gaussian if reml is None else bool(reml)
+        self.reml: bool = self.family.is_linear if reml is None else bool(reml)
         self.quadrature: int = int(quadrature)
         self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
 
@@ -69,11 +77,15 @@ class Fitter:
     def fit(self, y: Floats) -> Model:
         y = np.array(y, float)
         self._require_variation(y)
+        if self._lacks_unit:
+            return self._scaled_to(y).fit(y)
         fits = fit_cold(self.problem, y, penalised=False)
-        if self.problem.is_gaussian and not self.design.known_variance:
-            self._require_residuals(y, fits.state)
-        if self.family.name == "gamma" and fits.state.point[0, -1] > _LARGEST_LOG_SHAPE:
-            raise self._exact_fit()
+        if self.problem.is_profiled and not self.design.known_variance:
+            self._require_residuals(self.family.working(y), fits.state)
+        if not self.family.is_discrete and not self.problem.is_profiled:
+            noise = self.problem.coordinates.blocks["dispersion"]
+            if noise.extra.departure * fits.state.point[0, noise.span.start] < _LEAST_LOG_NOISE:
+                raise self._exact_fit()
         if fits.failure[0]:
             raise FitError(
                 f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
@@ -81,27 +93,37 @@ class Fitter:
                 "data can support."
             )
         model = Model(self, y, fits.state, float(fits.loglik[0]))
-        if self.family.name == "binomial":
+        if self.family.has_trials:
             self._require_overlap(model)
         return model
 
-    def at(
-        self, y: Floats, *, coef: Any, random: Any, sigma: Any = None, shape: float | None = None
-    ) -> Model:
-        """The model at given parameters. A Gaussian `loglik` has the coefficients and sigma profiled out."""
+    @property
+    def _lacks_unit(self) -> bool:
+        return self.family.needs_unit and self.design.y is None
+
+    def _scaled_to(self, y: Floats) -> "Fitter":
+        return Fitter(replace(self.design, y=y), link=self.family.link, quadrature=self.quadrature)
+
+    def at(self, y: Floats, *, coef: Any, random: Any, **extras: Any) -> Model:
+        """The model at given parameters. A profiled `loglik` is at the best coefficients and sigma.
+
+        Each of the `extras`, such as sigma or shape, is a value, or an array of its link's coefficients.
+        """
         y = np.array(y, float)
-        point, beta, scale = self.problem.coordinates.from_user(coef, random, sigma, shape)
+        if self._lacks_unit:
+            return self._scaled_to(y).at(y, coef=coef, random=random, **extras)
+        point, beta, scale = self.problem.coordinates.from_user(coef, random, extras)
         fits = self.problem.evaluate(point, y)[0]
         state = State(point, beta, scale, fits.state.modes)
-        if self.problem.is_gaussian:
+        if self.problem.is_profiled:
             state = State(point, beta, scale, self.problem.condition(state, y).modes)
         return Model(self, y, state, float(fits.loglik[0]))
 
     def _require_variation(self, y: Floats) -> None:
         name, rows = self.design.response, self.design.rows
-        if self.family.is_discrete and not y.any():
+        if self.family.has_zeros and not y.any():
             raise BootcoverError(f"There are no events at all in {name!r}, so its rate cannot be estimated.")
-        if self.family.name == "binomial" and np.all(y == rows.trials):
+        if self.family.has_trials and np.all(y == rows.trials):
             raise BootcoverError(f"Every trial in {name!r} is a success, so its rate cannot be estimated.")
         constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
         if constant and not self.family.is_discrete and not self.design.known_variance:
@@ -126,7 +148,7 @@ class Fitter:
     def _require_residuals(self, y: Floats, state: State) -> None:
         coordinates = self.problem.coordinates
         typical_sd = state.sigma[0, 0] / np.sqrt(self.design.rows.precision.mean())
-        ratio = np.abs(state.point[0, : coordinates.first_angle]).max()
+        ratio = np.abs(state.point[0, coordinates.thetas]).max()
         if ratio > _LARGEST_SD_RATIO or typical_sd < 1e-14 * np.abs(y).max():
             raise self._exact_fit()
 
@@ -148,12 +170,15 @@ def fit(
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
+    zero_inflation: str | None = None,
+    hurdle: str | None = None,
     time: str | Literal[False] | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
     """Fit a mixed model, written as for lme4, by maximum likelihood or (Gaussian, by default) REML.
 
-    `weights` and `known_variance` name columns, and `dispersion` is a formula for the log residual sd.
+    `weights` and `known_variance` name columns, and `dispersion` is a formula for the log of the family's
+    sigma, shape or phi. `zero_inflation` and `hurdle` are formulas for the logit of the chance of a zero.
     `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
     `time` is the column of periods: by default an ar1() term's, or the one evident column. False is none.
     `reading` holds options of `read_table`, for a file that is ambiguous without them.
@@ -167,6 +192,8 @@ def fit(
             weights=weights,
             dispersion=dispersion,
             known_variance=known_variance,
+            zero_inflation=zero_inflation,
+            hurdle=hurdle,
             time=time,
             reading=reading,
         )

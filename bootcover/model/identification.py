@@ -101,8 +101,8 @@ def _serial_sketch(problem: Problem, term: int, sums: Floats, typical_decay: flo
 def _noise_slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[_Slope]:
     """Noise that an effect per row would only add to. Other families' differs from it in shape."""
     rows = design.rows
-    if problem.is_gaussian and not design.known_variance:
-        for column in [np.ones(len(rows)), *problem.coordinates.dispersion(rows).T]:
+    if problem.is_profiled and not design.known_variance:
+        for column in [np.ones(len(rows)), *problem.coordinates.blocks["dispersion"].x(rows).T]:
             yield _Slope("the residual variance", probes.T * (column / rows.precision) @ probes)
-    elif problem.family.name == "binomial" and rows.trials.max() == 1:
+    elif problem.family.has_trials and rows.trials.max() == 1:
         yield _Slope("the noise of single 0/1 outcomes", probes.T @ probes)

@@ -1,10 +1,14 @@
 """From a design to the kernels' layout."""
 
+from typing import Any
+
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.kernels.layout import Layout
+from bootcover.design.arrays import Rows
+from bootcover.families import HURDLE, Extras
+from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
 from bootcover.model.compression import KernelRows, compress
 from bootcover.model.coordinates import Coordinates
@@ -31,21 +35,35 @@ def _chunks(component_rows: Ints, single: bool) -> Ints:
     return np.concatenate([[0], 1 + np.flatnonzero(np.diff(bins)), [len(bins)]])
 
 
+def _extra_fields(c: Coordinates, rows: Rows) -> dict[str, Any]:
+    """Those with a value for each row are in the design's order."""
+    blocks, spread = [c.blocks.get(slot) for slot in Extras._fields], c.blocks.get("dispersion")
+    offset = spread.weight_offset(rows) if spread and not c.family.is_profiled else np.zeros(len(rows))
+    sizes = [block.span.stop - block.span.start if block else 0 for block in blocks]
+    return {
+        "has_extras": bool(c.blocks) and not c.family.is_profiled,
+        "extra_start": c.first_dispersion + np.cumsum([0, *sizes]),
+        "extra_x": np.hstack([rows.x[:, :0], *(block.x(rows) for block in c.blocks.values())]),
+        "dispersion_offset": offset,
+        "dispersion_varies": not c.family.is_profiled and (sizes[DISPERSION] > 1 or np.ptp(offset) > 0),
+        "zero_varies": sizes[ZERO] > 1,
+        "departure": [block.extra.departure if block else 1 for block in blocks],
+        "extra_pull": [block.extra.pull if block else 0 for block in blocks],
+    }
+
+
 def build_layout(
     design: Design, coordinates: Coordinates, effects: Effects, reml: bool, n_nodes: int
 ) -> Layout:
     observed, c = design.rows, coordinates
-    n, gaussian = len(observed), c.family.name == "gaussian"
-    x, z, dispersion, scale = (
-        c.x(observed),
-        c.z(observed),
-        c.dispersion(observed),
-        np.sqrt(observed.precision),
-    )
+    n, family, profiled = len(observed), c.family, c.family.is_profiled
+    x, z, extra = c.x(observed) / family.eta_unit, c.z(observed) / family.eta_unit, _extra_fields(c, observed)
+    scale = np.sqrt(observed.precision) if profiled else np.full(n, 1 / family.unit)
+    offset = observed.offset / family.eta_unit - np.log(family.unit) * (family.link == "log")
     scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.n_parameters**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
-    if gaussian:
-        rows = compress(x * scale[:, None], z * scale, effects.touched, dispersion)
+    if profiled:
+        rows = compress(x * scale[:, None], z * scale, effects.touched, extra["extra_x"])
     else:
         rows = KernelRows(np.arange(n), x, z)
 
@@ -55,11 +73,15 @@ def build_layout(
     example, touched = rows.example[order], touched[:, order]
     n_components = int(effects.component[-1]) + 1
     component_rows = starts_of(component[order], n_components)
-    chunks = _chunks(component_rows, single=gaussian)
+    chunks = _chunks(component_rows, single=profiled)
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
     return Layout(
-        family=c.family.code,
+        family=family.code,
+        is_profiled=profiled,
+        is_concave=family.is_concave,
+        is_discrete=family.is_discrete,
+        is_hurdle=family.zeros == HURDLE,
         n_rows=len(order),
         n_fixed=x.shape[1],
         n_slots=len(z),
@@ -79,7 +101,7 @@ def build_layout(
         n_remainders=rows.n_remainders,
         x=rows.x[order],
         constant=x.mean(axis=0),
-        offset=np.zeros(len(order)) if gaussian else observed.offset[example],
+        offset=np.zeros(len(order)) if profiled else offset[example],
         trials=observed.trials[example],
         z=rows.z[:, order],
         effect=touched,
@@ -90,7 +112,6 @@ def build_layout(
         first_theta=c.first_theta,
         first_angle=c.first_angle,
         first_dispersion=c.first_dispersion,
-        first_shape=c.first_shape,
         n_parameters=c.n_parameters,
         theta_row=c.theta_row,
         theta_column=c.theta_column,
@@ -100,7 +121,7 @@ def build_layout(
         previous=effects.previous,
         gap=effects.gap,
         angle=effects.angle,
-        dispersion=dispersion[example],
+        **extra | {name: extra[name][example] for name in ("extra_x", "dispersion_offset")},
         restricted=reml,
         known_scale=design.known_variance,
         residual_df=n - x.shape[1] * reml,

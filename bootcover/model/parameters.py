@@ -6,6 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.design import Design
+from bootcover.families import Family
 from bootcover.model.coordinates import Coordinates, State
 
 
@@ -30,6 +31,16 @@ def sds_and_correlations(coordinates: Coordinates, state: State, term: int) -> t
         return sd, np.clip(covariance[:, row, column] / (sd[:, row] * sd[:, column]), -1, 1)
 
 
+def limits_of(name: str, family: Family) -> tuple[float, float]:
+    """The range of a parameter that is not a coefficient of the mean."""
+    for extra in family.extras.values():
+        if name == extra.name and extra.limits:
+            return extra.limits
+        if name.startswith(f"{extra.link_name}("):
+            return -np.inf, np.inf
+    return (-1, 1) if name.startswith(("corr(", "rho(")) else (0, np.inf)
+
+
 def parameter_table(design: Design, coordinates: Coordinates, state: State) -> tuple[list[str], Floats]:
     """Every parameter's name, and its value in each replicate."""
     names, columns = list(design.x_names), [coordinates.coef(state)]
@@ -40,13 +51,11 @@ def parameter_table(design: Design, coordinates: Coordinates, state: State) -> t
             names.append(f"rho({term.names[0]} | {term.group})")
         pairs = zip(*np.triu_indices(len(term.names), 1), strict=True)
         names += [f"corr({term.names[a]}, {term.names[b]} | {term.group})" for a, b in pairs]
-    if coordinates.family.has_shape:
-        names.append("shape")
-        columns.append(coordinates.shape(state.point))
-    elif len(design.dispersion_names) > 1:
-        names += [f"log_sigma({name})" for name in design.dispersion_names]
-        columns.append(coordinates.log_sigma_coef(state))
-    elif coordinates.family.name == "gaussian" and not design.known_variance:
-        names.append("sigma")
-        columns.append(state.sigma)
+    for slot, block in coordinates.blocks.items():
+        if block.has_slopes:
+            names += [f"{block.extra.link_name}({name})" for name in design.extra_names(slot)]
+            columns.append(coordinates.extra_coef(state, slot))
+        elif not design.known_variance:
+            names.append(block.extra.name)
+            columns.append(block.extra.value(coordinates.extra_coef(state, slot)))
     return names, np.hstack(columns)

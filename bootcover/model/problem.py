@@ -9,12 +9,12 @@ from scipy.special import gammaln
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
+from bootcover.families import Family
 from bootcover.kernels import refit
 from bootcover.kernels.layout import Penalty, Work, allocate_work
 from bootcover.kernels.posterior import condition_replicates
 from bootcover.model.coordinates import Coordinates, State
 from bootcover.model.effects import Effects
-from bootcover.model.families import Family
 from bootcover.model.layout import build_layout
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
@@ -55,14 +55,15 @@ def table(values: Any) -> Floats:
 class Problem:
     def __init__(self, design: Design, family: Family, reml: bool, quadrature: int) -> None:
         self.rows, self.family = design.rows, family
-        self.is_gaussian = family.name == "gaussian"
+        self.is_profiled = family.is_profiled
         self.coordinates = Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
         level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
         self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
         trials = self.rows.trials
-        self._constant = gammaln(trials[trials > 1] + 1).sum() + 0.5 * np.log(self.rows.precision).sum()
+        self._constant = gammaln(trials[trials > 1] + 1).sum()
+        self._constant += self.is_profiled * 0.5 * np.log(self.rows.precision).sum()
         self._constant += reml * np.log(np.diag(self.coordinates.fixed_basis)).sum()
         self._spare_work: list[Work] = []
 
@@ -79,26 +80,38 @@ class Problem:
         self._spare_work.append(work)
 
     def penalty(self, penalised: bool) -> Penalty:
-        return (_GAUSSIAN_PENALTY if self.is_gaussian else _PENALTY) if penalised else _NO_PENALTY
+        is_unbounded = self.is_profiled or self.family.link == "identity"  # an sd has no natural size
+        return (_GAUSSIAN_PENALTY if is_unbounded else _PENALTY) if penalised else _NO_PENALTY
 
     def centres(self, y: Floats) -> Floats:
-        """The constant eta that fits each response's total, as (replicates, 1); finite with no events."""
-        rows, total = self.rows, y.sum(axis=1, keepdims=True)
-        if self.is_gaussian:
-            return (total - rows.offset.sum()) / len(rows)
-        if self.family.name == "binomial":
-            return self.family.link_function((total + 0.5) / (rows.trials.sum() + 1)) - rows.offset.mean()
-        return np.log((total + 0.5 * self.family.is_discrete) / np.exp(rows.offset).sum())
+        """The constant eta that fits each response's total, in its unit, as (replicates, 1).
+
+        It is finite with no events.
+        """
+        rows, family = self.rows, self.family
+        if self.is_profiled or family.link == "identity":
+            return self._mean_residuals(family.working(y)) / family.eta_unit
+        total = y.sum(axis=1, keepdims=True)
+        if family.has_trials:
+            return family.link_function((total + 0.5) / (rows.trials.sum() + 1)) - rows.offset.mean()
+        total = total + 0.5 if family.is_discrete else np.where(total > 0, total, 0.5 * family.unit)
+        if family.link == "log":
+            return np.log(total / np.exp(rows.offset).sum())
+        return (family.link_function(total / len(rows)) - rows.offset.mean()) / family.eta_unit
+
+    def _mean_residuals(self, working: Floats) -> Floats:
+        return (working.sum(axis=1, keepdims=True) - self.rows.offset.sum()) / len(self.rows)
 
     def centred(self, y: Floats, penalised: bool = False) -> tuple[Floats, Floats, Any]:
         """The kernels' response, its centres, and what that takes out of beta.
 
-        A Gaussian response loses its mean, which could otherwise swamp the residuals' digits.
+        A profiled model's response loses its mean, which could otherwise swamp the residuals' digits.
         """
         y = table(y)
-        if not self.is_gaussian:
+        if not self.is_profiled:
             return y, self.centres(y) if penalised else np.zeros((1, 1)), 0.0
-        centres = self.centres(y)
+        y = self.family.working(y)
+        centres = self._mean_residuals(y)
         y = y - centres * self._level
         if self.rows.offset.any():
             y -= self.rows.offset
@@ -108,10 +121,15 @@ class Problem:
         m = self.layout
         return [np.zeros((count, width)) for width in (m.n_parameters, m.n_fixed, m.n_effects, 4)]
 
-    def _fits(self, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
+    def _fits(self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
         state = State(point, beta, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
         failure = outcome[:, refit.STATUS].astype(np.int64)
-        return Fits(state, self._constant - outcome[:, refit.VALUE], failure, outcome[:, refit.EVALUATIONS])
+        return Fits(
+            state,
+            self._constant + self.family.log_jacobian(table(y)) - outcome[:, refit.VALUE],
+            failure,
+            outcome[:, refit.EVALUATIONS],
+        )
 
     def maximise(
         self,
@@ -127,13 +145,13 @@ class Problem:
         `near` is a guess at the modes. In a `race`, the first start to converge stops the others.
         """
         near = table(np.zeros(self.layout.n_effects) if near is None else near)
-        y, centres, removed = self.centred(y, penalised)
+        response, centres, removed = self.centred(y, penalised)
         starts = table(starts)
-        point, beta, modes, outcome = self._outputs(max(len(y), len(starts)))
+        point, beta, modes, outcome = self._outputs(max(len(response), len(starts)))
         curvature = table(inverse_hessians.reshape(-1, self.layout.n_parameters**2))
-        inputs = (self.penalty(penalised), race, y, centres, starts, near, curvature)
+        inputs = (self.penalty(penalised), race, response, centres, starts, near, curvature)
         self.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
-        return self._fits(point, beta + removed, modes, outcome)
+        return self._fits(y, point, beta + removed, modes, outcome)
 
     def evaluate(
         self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
@@ -142,12 +160,12 @@ class Problem:
         points = table(points)
         if near is None:
             near = np.zeros(self.layout.n_effects)
-            near = near if self.is_gaussian else self.evaluate(points, y, penalised, near)[0].state.modes
-        y, centres, removed = self.centred(y, penalised)
+            near = near if self.is_profiled else self.evaluate(points, y, penalised, near)[0].state.modes
+        response, centres, removed = self.centred(y, penalised)
         gradient, beta, modes, outcome = self._outputs(len(points))
-        inputs = (self.penalty(penalised), y, centres, points, table(near))
+        inputs = (self.penalty(penalised), response, centres, points, table(near))
         self.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
-        return self._fits(points, beta + removed, modes, outcome), gradient
+        return self._fits(y, points, beta + removed, modes, outcome), gradient
 
     def hessians(self, state: State, y: Floats, penalised: bool, central: bool = True) -> Floats:
         """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""
@@ -180,7 +198,7 @@ class Problem:
             (draws > 1) * draws * m.n_components,
         )
         modes, lower, effects, heights = (np.empty((count, width)) for width in widths)
-        modes[:] = np.nan_to_num(state.modes) if state.modes.size and not self.is_gaussian else 0
+        modes[:] = np.nan_to_num(state.modes) if state.modes.size and not self.is_profiled else 0
         inputs = (y, table(state.point), table(state.beta - removed), noise)
         self.call(condition_replicates, *inputs, modes, lower, effects, heights)
         lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))
@@ -195,6 +213,6 @@ class Problem:
 @dataclass(frozen=True)
 class Conditioned:
     modes: Floats
-    information: Floats  # of beta, before a Gaussian model's sigma^2
+    information: Floats  # of beta, before a profiled model's sigma^2
     effects: Floats  # (replicates, draws, effects): the approximate posterior mean plus H^-1/2 noise
     heights: Floats  # (replicates, draws, components): the log posterior there, when there are several draws

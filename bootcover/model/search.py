@@ -9,6 +9,7 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
 from bootcover.model.problem import Fits, Problem
+from bootcover.model.starts import set_starts
 
 # A fresh fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
 _START_SDS = np.array([0.7, 0.3, 1.5, 0.1, 1.0, 0.2, 2.0, 0.5])
@@ -29,7 +30,6 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | 
     m, c, effects = problem.layout, problem.coordinates, problem.effects
     count = len(_START_RHOS if c.is_serial.any() else _START_SDS)
     starts, variances = np.zeros((2, count, m.n_parameters))
-    starts[:, : m.first_theta] = (problem.centres(y) * m.constant)[:, : m.first_theta]
     variances[:] = 2 / m.n_observations
     for term, width in enumerate(c.widths):
         sds = np.resize(np.concatenate([_START_SDS[:3], np.roll(_START_SDS[3:], term)]), count)
@@ -43,10 +43,7 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | 
             gap = np.median(gaps) if len(gaps) else 1
             rhos = _START_RHOS if gap == 1 else np.maximum(np.abs(_START_RHOS), 0.05) ** (1 / gap)
             starts[:, angle], variances[:, angle] = np.arccos(rhos), 4 / n_sites / gap
-    if problem.family.name == "gamma":
-        starts[:, -1] = np.log(1 + 1 / (np.var(np.log(y) - problem.rows.offset) + 1e-12))
-    elif problem.family.name == "negative_binomial":
-        starts[:, -1] = np.resize(np.sqrt(_START_SDS[::-1]), count)
+    set_starts(problem, y, starts, variances)
     inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)
     if not (p := m.first_theta):
         return starts, inverse_hessians, None
@@ -82,7 +79,7 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     y, c = np.atleast_2d(y), problem.coordinates
     fit = _from_all_starts(problem, y, penalised)
     for _ in range(_MAX_RESTARTS):
-        thetas = fit.state.point[:, c.first_theta : c.first_angle]
+        thetas = fit.state.point[:, c.thetas]
         if not np.isfinite(fit.loglik[0]) or (np.abs(thetas).max() < _FAR and not fit.failure[0]):
             break
         # Also try each theta that was left behind at the scale of the largest.
@@ -149,7 +146,7 @@ class Estimate:
         c, point, sigma = self.problem.coordinates, self.state.point.copy(), self.state.sigma
         errors = np.sqrt(self._covariance[0, c.diagonal, c.diagonal]) / np.abs(point[0, c.diagonal])
         factors = np.exp(np.minimum(caution.errors * errors, caution.most))
-        if self.problem.is_gaussian and not self.problem.layout.known_scale:
+        if self.problem.is_profiled and not self.problem.layout.known_scale:
             # A large AR(1) term is hard to tell from the residual; then it is sigma that may be too small.
             rivals = np.repeat(c.is_serial, c.widths) & (np.abs(point[0, c.diagonal]) > 1)
             growth = factors[rivals].max(initial=1)

@@ -32,8 +32,8 @@ class Simulator:
 
     def responses(self, state: State, effects: Floats, rng: np.random.Generator) -> Floats:
         family, rows = self.problem.family, self.problem.rows
-        mean = family.inverse_link(self.placement.predictor(state, effects))
-        return family.draw(rng, mean, rows.trials, self.problem.coordinates.row_scale(state, rows))
+        location = family.inverse_link(self.placement.predictor(state, effects))
+        return family.draw(rng, location, rows.trials, self.problem.coordinates.extras(state, rows))
 
     def _resampled_noise(self, state: State, count: int, rng: np.random.Generator) -> Floats:
         """Whole clusters' modes, centred and rescaled to the fitted covariance, drawn with replacement."""

@@ -27,7 +27,7 @@ def standard_errors(model: Model, state: State, y: Floats) -> Floats:
         [slope(problem.evaluate(state.point + step, y, near=state.modes)[0].state) for step in steps]
     )
     variance = np.einsum("jrk,rjl,lrk->rk", slopes, covariance, slopes)
-    if problem.is_gaussian:  # beta and sigma are profiled out, so add their errors at a fixed point
+    if problem.is_profiled:  # beta and sigma are profiled out, so add their errors at a fixed point
         basis = coordinates.fixed_basis
         inner = np.linalg.inv(problem.condition(state, y, information=True).information)
         variance[:, : len(basis)] += state.sigma**2 * np.einsum("jk,rkl,jl->rj", basis, inner, basis)

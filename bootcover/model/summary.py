@@ -3,13 +3,15 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtr
 
 from bootcover.design.periods import describe_time
+from bootcover.families import HURDLE
 
 if TYPE_CHECKING:
     from bootcover.model.fitted import Model
+
+_TITLES = {"df": "degrees of freedom"}
 
 
 def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
@@ -22,8 +24,9 @@ def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
 
 
 def _heading(model: "Model") -> list[str]:
-    if model.problem.is_gaussian:
-        title = f"Linear mixed model fitted by {'REML' if model.reml else 'maximum likelihood'}"
+    if model.problem.is_profiled:
+        scale = "" if model.family.is_linear else " of the logarithm,"
+        title = f"Linear mixed model{scale} fitted by {'REML' if model.reml else 'maximum likelihood'}"
     else:
         rule = "Laplace" if model.quadrature == 1 else f"adaptive quadrature, {model.quadrature} points"
         title = f"Generalized linear mixed model fitted by maximum likelihood ({rule})"
@@ -54,7 +57,7 @@ def _random_effects(model: "Model") -> list[str]:
                 else " ".join(f"{r:.2f}" for r in block.corr[row == k])
             )
             rows.append(["" if k else block.group, name, f"{sd**2:.5g}", f"{sd:.5g}", corr])
-    if model.sigma is not None and len(model.design.dispersion_names) == 1:
+    if model.sigma is not None and _has_residual_row(model):
         rows.append(["Residual", "", f"{model.sigma**2:.5g}", f"{model.sigma:.5g}", ""])
     if not any(row[-1] for row in rows[1:]):
         rows = [row[:-1] for row in rows]
@@ -76,7 +79,7 @@ def _counts(model: "Model") -> list[str]:
 
 
 def _fixed_effects(model: "Model") -> list[str]:
-    gaussian = model.problem.is_gaussian  # whose t values have no exact reference distribution
+    gaussian = model.problem.is_profiled  # whose t values have no exact reference distribution
     rows = [["", "Estimate", "Std.Error", *(["t"] if gaussian else ["z", "Pr(>|z|)"])]]
     for name, coef, se in zip(model.coef.index, model.coef, model.se, strict=True):
         tail = [] if gaussian else [f"{2 * ndtr(-abs(coef / se)):.3g}"]
@@ -84,18 +87,30 @@ def _fixed_effects(model: "Model") -> list[str]:
     return ["Fixed effects:", *_aligned(rows, 1)]
 
 
-def _dispersion(model: "Model") -> list[str]:
-    if model.shape is not None:
-        limit = (
-            " (no overdispersion: the Poisson limit)"
-            if model.shape > 1e8 and model.family.is_discrete
-            else ""
-        )
-        return [f"Shape: {model.shape:.5g}{limit}"]
-    coef: pd.Series | None = model.log_sigma_coef
-    if coef is None or len(coef) == 1:
-        return []
-    return ["Log residual sd:", *_aligned([[str(name), f"{value:.5g}"] for name, value in coef.items()], 1)]
+def _extras(model: "Model") -> list[str]:
+    lines = []
+    for slot, extra in model.family.extras.items():
+        coef = model.extra_coef(slot)
+        if coef is None or (_has_residual_row(model) and slot == "dispersion"):
+            continue
+        title = _TITLES.get(extra.name, extra.name)
+        if slot == "dispersion" and model.problem.is_profiled:
+            title = "residual sd"
+        elif slot == "zero":
+            title = "chance of a zero" if model.family.zeros == HURDLE else "chance of an extra zero"
+        if len(coef) > 1:
+            lines.append(f"{'Logit' if extra.limits else 'Log'} {title}:")
+            lines += _aligned([[str(name), f"{value:.5g}"] for name, value in coef.items()], 1)
+        else:
+            at_limit = extra.limit and extra.departure * coef.iloc[0] < np.log(1e-4)
+            value = f"{extra.value(coef.to_numpy())[0]:.5g}" + (f" ({extra.limit})" if at_limit else "")
+            lines.append(f"{title.capitalize()}: {value}")
+    return lines
+
+
+def _has_residual_row(model: "Model") -> bool:
+    """Whether sigma is one sd on the scale of the random effects."""
+    return model.problem.is_profiled and model.sigma is not None and len(model.design.dispersion_names) == 1
 
 
 def _is_flat(model: "Model") -> bool:
@@ -127,5 +142,5 @@ def _notes(model: "Model") -> list[str]:
 
 
 def summarise(model: "Model") -> str:
-    sections = [_heading(model), _random_effects(model) + _dispersion(model) + _counts(model)]
+    sections = [_heading(model), _random_effects(model) + _extras(model) + _counts(model)]
     return "\n\n".join("\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)])

@@ -57,4 +57,4 @@ class UnitErrors:
         parts = np.empty((3, len(state), self._rows.n_units))
         ridge = problem.penalty(penalised).ridge
         problem.call(unit_variances, self._rows, scratch, ridge, *map(table, inputs), *parts)
-        return Variances(*(parts * state.sigma**2 if problem.is_gaussian else parts))
+        return Variances(*(parts * state.sigma**2 if problem.is_profiled else parts))

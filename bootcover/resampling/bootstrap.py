@@ -12,7 +12,6 @@ from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.limits import require_memory
 from bootcover.model.coordinates import State
-from bootcover.model.families import Family
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits
 from bootcover.model.simulation import SCHEMES
@@ -81,28 +80,14 @@ def _simulated(model: Model, scheme: str, seed: int, block: slice) -> Floats:
     return Block(model, block, Stream(seed)).simulate(scheme)[1]
 
 
-def possible_responses(family: Family, y: Floats, trials: Floats) -> tuple[Any, str]:
-    """Which values the family can have, and that rule in words."""
-    valid, rule = np.isfinite(y), "finite"
-    if family.name == "gamma":
-        valid, rule = valid & (y > 0), "positive"
-    elif family.is_discrete:
-        valid, rule = valid & (np.abs(np.rint(y)) == y), "a whole number, zero or more"
-        if family.name == "binomial":
-            valid, rule = (
-                valid & (y <= trials),
-                "a whole number from zero to the row's trials",
-            )
-    return valid, rule
-
-
 def _checked(model: Model, responses: Floats, block: slice) -> Floats:
     y = responses[block]
-    valid, rule = possible_responses(model.family, y, model.design.rows.trials)
+    valid = model.family.supports(y, model.design.rows.trials)
     if not valid.all():
         replicate, row = np.argwhere(~valid)[0]
         raise BootcoverError(
-            f"responses[{block.start + replicate}, {row}] is {y[replicate, row]:g}, but must be {rule}."
+            f"responses[{block.start + replicate}, {row}] is {y[replicate, row]:g}, "
+            f"but must be {model.family.rule}."
         )
     return y
 

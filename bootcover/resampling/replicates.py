@@ -12,7 +12,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
-from bootcover.model.parameters import parameter_table
+from bootcover.model.parameters import limits_of, parameter_table
 from bootcover.model.problem import FAILURE_CAUSES
 from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.quantiles import central_interval, require_replicates
@@ -85,10 +85,7 @@ class Replicates:
         ends[cut_off, 0] = np.fmin(ends, percentile)[cut_off, 0]
         ends[cut_off, 1] = np.fmax(ends, percentile)[cut_off, 1]
         for row, name in enumerate(self.params.columns[len(self.model.coef) :], len(self.model.coef)):
-            if not name.startswith("log_sigma("):
-                ends[row] = np.clip(
-                    ends[row], *((-1, 1) if name.startswith(("corr(", "rho(")) else (0, np.inf))
-                )
+            ends[row] = np.clip(ends[row], *limits_of(name, self.model.family))
         table = {
             "estimate": centre,
             "lower": ends[:, 0],

@@ -14,9 +14,7 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
     subject = f"The model {fitted}" if fitted != true else "The same model"
     if departures and fitted == true:
         subject = f"The model {fitted}, which lacks {'that' if len(departures) == 1 else 'those'},"
-    how = (
-        "REML" if setting.fit.family == "gaussian" and setting.fit.reml is not False else "maximum likelihood"
-    )
+    how = "REML" if setting.fitter.reml else "maximum likelihood"
     if (setting.fit.quadrature or 1) > 1:
         how += f" with {setting.fit.quadrature} quadrature points"
     targets = [
@@ -66,8 +64,8 @@ def _values(values: Values) -> str:
 
 
 def _model(model: ModelSpec) -> str:
-    keys = ("link", "weights", "dispersion", "known_variance")
-    options = [f"{key.replace('_', ' ')} {getattr(model, key)}" for key in keys if getattr(model, key)]
+    given = {"link": model.link, **model.options}
+    options = [f"{key.replace('_', ' ')} {value}" for key, value in given.items() if value]
     return f"{model.formula} ({', '.join([str(model.family).replace('_', ' '), *options])})"
 
 
@@ -79,10 +77,10 @@ def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
         parts.append(f"{term.group} sd {_numbers(sd)}")
         if len(corr):
             parts.append(f"{'serial ' * term.ar1}correlation {_numbers(corr)}")
-    if true.log_sigma is not None:
-        parts.append(f"residual sd {_numbers(np.exp(true.log_sigma))}")
-    if true.shape:
-        parts.append(f"shape {true.shape:.4g}")
+    for extra in truth.family.extras.values():
+        if (coef := true.extras.get(extra.name)) is not None:
+            name = "residual sd" if truth.family.is_linear else extra.name
+            parts.append(f"{name} {_numbers([*extra.value(coef[:1]), *np.exp(coef[1:])])}")
     source = "fitted to the data, " if spec.truth.data else ""
     return f"{source}with {', '.join(parts)}" + ", and normal effects" * (law.distribution == "normal")
 
@@ -95,7 +93,7 @@ def _departures(spec: ScenarioSpec, setting: Setting) -> list[str]:
         parts.append(f"{law.distribution} effects ({settings})")
     extras = {
         "overdispersion sd": truth.overdispersion,
-        "zero inflation": truth.zero_inflation,
+        "zero inflation": truth.stray_zeros,
         "period shocks with sd": truth.shocks,
     }
     parts += [f"{name} {value:.4g}" for name, value in extras.items() if value]

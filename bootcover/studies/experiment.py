@@ -11,7 +11,6 @@ from bootcover.errors import BootcoverError, FitError
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.task import Forecast
 from bootcover.model.fitted import Model
-from bootcover.resampling.bootstrap import possible_responses
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream
 from bootcover.studies.scenarios import Scenario
@@ -29,8 +28,12 @@ class DataSet:
     def refusal(self) -> str | None:
         """The truth may have another family, and so give a response that the fitted one cannot have."""
         family, rows = self.setting.fitter.family, self.setting.fitter.design.rows
-        valid, rule = possible_responses(family, self.y, rows.trials)
-        return None if valid.all() else f"In the fitted family, {family.name}, each response must be {rule}."
+        valid = family.supports(self.y, rows.trials)
+        return (
+            None
+            if valid.all()
+            else f"In the fitted family, {family.name}, each response must be {family.rule}."
+        )
 
     def fit(self) -> Model:
         if refusal := self.refusal:
@@ -101,9 +104,7 @@ class Experiment:
         if setting.oracle_fitter is not None:
             # The oracle has the true formula and family, whatever is fitted.
             true = setting.truth.parameters
-            known = setting.oracle_fitter.at(
-                data.y, coef=true.coef, random=true.random, sigma=true.log_sigma, shape=true.shape
-            )
+            known = setting.oracle_fitter.at(data.y, coef=true.coef, random=true.random, **true.extras)
             targets = [aim.true.targets for aim in setting.aims]
             (oracle,) = run_methods(known, targets, ["oracle"], n_boot=n_boot, stream=stream, truth=known)
             forecasts.insert(methods.index("oracle"), oracle)

@@ -8,16 +8,18 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.families import get_family
 from bootcover.model.fitted import Model
 from bootcover.studies.schema import TruthSpec
+
+_EXTRA_KEYS = ("sigma", "shape", "phi", "power", "df", "p_zero")
 
 
 @dataclass(frozen=True, eq=False)
 class Parameters:
     coef: Floats
     random: list[tuple[Floats, Floats]]  # sd and corr for each term
-    log_sigma: Floats | None  # a coefficient for each column of the dispersion formula
-    shape: float | None
+    extras: dict[str, Floats]  # by name, such as sigma: the coefficients of its link
 
 
 def true_parameters(truth: TruthSpec, design: Design, fitted: Model | None) -> Parameters:
@@ -42,8 +44,7 @@ def true_parameters(truth: TruthSpec, design: Design, fitted: Model | None) -> P
     return Parameters(
         np.array(coef).ravel(),
         list(zip(sd, corr, strict=True)),
-        _log_sigma(truth, design, fitted),
-        _shape(truth, fitted),
+        _extras(truth, design, fitted),
     )
 
 
@@ -72,22 +73,28 @@ def _deal(
     return [np.asarray(values, dtype=float) for values in dealt]
 
 
-def _log_sigma(truth: TruthSpec, design: Design, fitted: Model | None) -> Floats | None:
-    if truth.family != "gaussian" or design.known_variance:
-        if truth.sigma:
-            raise BootcoverError("truth.sigma is only for Gaussian models without known_variance. Remove it.")
-        return None
-    if not truth.sigma and fitted is not None:
-        return np.asarray(fitted.log_sigma_coef)
-    if len(truth.sigma) != (needed := design.rows.dispersion.shape[1]):
-        ratios = f", then its ratio for each of {', '.join(design.dispersion_names[1:])}" * (needed > 1)
-        raise BootcoverError(f"truth.sigma must give the residual standard deviation{ratios}.")
-    return np.log(truth.sigma)
-
-
-def _shape(truth: TruthSpec, fitted: Model | None) -> float | None:
-    shape = truth.shape or (None if fitted is None else fitted.shape)
-    if (shape is not None) != (truth.family in ("negative_binomial", "gamma")):
-        need = "needs a" if shape is None else "has no"
-        raise BootcoverError(f"truth.shape: the family {truth.family!r} {need} shape.")
-    return shape
+def _extras(truth: TruthSpec, design: Design, fitted: Model | None) -> dict[str, Floats]:
+    family, found = get_family(design.family, truth.link, design.zeros), {}
+    slots = {} if design.known_variance else {extra.name: slot for slot, extra in family.extras.items()}
+    if stray := [key for key in _EXTRA_KEYS if getattr(truth, key) and key not in slots]:
+        lacking = {
+            "sigma": " with known_variance" * design.known_variance,
+            "p_zero": " without a zero_inflation or hurdle formula",
+        }
+        key = stray[0]
+        raise BootcoverError(
+            f"truth.{key}: the family {family.name!r}{lacking.get(key, '')} has no {key}. Remove it."
+        )
+    for key, slot in slots.items():
+        extra, given, columns = family.extras[slot], getattr(truth, key), design.extra_names(slot)
+        if not given and fitted is not None:
+            found[key] = np.asarray(fitted.extra_coef(slot))
+            continue
+        if len(given) != len(columns):
+            kind = "odds ratio" if extra.limits else "ratio"
+            ratios = f", then its {kind} for each of {', '.join(columns[1:])}" * (len(columns) > 1)
+            raise BootcoverError(f"truth.{key}: the family {family.name!r} needs a {key}{ratios}.")
+        if extra.limits and not extra.limits[0] < given[0] < extra.limits[1]:
+            raise BootcoverError(f"truth.{key} must lie between {extra.limits[0]:g} and {extra.limits[1]:g}.")
+        found[key] = np.append(extra.link(given[0]), np.log(given[1:]))
+    return found

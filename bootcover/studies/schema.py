@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    WrapValidator,
     model_validator,
 )
 
@@ -153,6 +154,9 @@ class Drift(Path):
     per: Name | None = None
 
 
+_DESIGN_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle")
+
+
 class ModelSpec(Section):
     """The arguments of `fit`."""
 
@@ -164,6 +168,20 @@ class ModelSpec(Section):
     weights: str | None = None
     dispersion: str | None = None
     known_variance: str | None = None
+    zero_inflation: str | None = None
+    hurdle: str | None = None
+
+    @property
+    def options(self) -> dict[str, str | None]:
+        """Those of `build_design`. A truth's zero_inflation may be a number, which its model lacks."""
+        given = {key: getattr(self, key) for key in _DESIGN_OPTIONS}
+        return {key: value if value and isinstance(value, str) else None for key, value in given.items()}
+
+
+# A value, and then its ratio for each further column of the parameter's formula. A lone one is dumped bare.
+Ratios = Annotated[
+    list[Positive], LISTED, PlainSerializer(lambda values: values[0] if len(values) == 1 else values)
+]
 
 
 class TruthSpec(ModelSpec):
@@ -174,14 +192,30 @@ class TruthSpec(ModelSpec):
     sd: Numbers = {}
     corr: Numbers = {}
     sigma: Annotated[list[Positive], LISTED] = []
-    shape: Positive | None = None
+    shape: Ratios = []
+    phi: Ratios = []
+    power: Ratios = []
+    df: Ratios = []
+    p_zero: Ratios = []
     effects: Annotated[Effects, short_for("distribution")] | None = None
     overdispersion: Spread = 0
     time: Name | None = None
     shocks: Spread = 0
     common_drift: Annotated[Path, short_for("step")] | None = None
     drift: Annotated[Drift, short_for("step")] | None = None
-    zero_inflation: Annotated[float, Field(ge=0, lt=1)] = 0
+    zero_inflation: Annotated[
+        float,
+        Field(ge=0, lt=1),
+        WrapValidator(
+            lambda value, as_number: value if isinstance(value, str) and "~" in value else as_number(value)
+        ),
+        PlainSerializer(lambda value: value),
+    ] = 0  # type: ignore[assignment]
+
+    @property
+    def stray_zeros(self) -> float:
+        """The share of zeros that the truth's own model does not have."""
+        return 0 if isinstance(self.zero_inflation, str) else self.zero_inflation
 
 
 def _target(value: Any) -> Any:

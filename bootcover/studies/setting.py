@@ -58,9 +58,7 @@ class Setting:
 
         self.fit = fitted_model(spec)
         if any(
-            getattr(self.fit, key) != getattr(spec.truth, key)
-            for key in ("formula", "family", *design.options)
-            if key != "time"
+            getattr(self.fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")
         ):
             design = _design(self.fit, design.rows.table, "fit", spec.time, response=False)
             _require_same_data(design, self.truth.design)
@@ -133,13 +131,13 @@ def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) ->
 def fitted_model(spec: ScenarioSpec) -> ModelSpec:
     """`fit`, with the truth's value for each key left out. Another family inherits only the formula."""
     keys = ModelSpec.model_fields if spec.fit.family in (None, spec.truth.family) else ["formula"]
-    inherited = {key: getattr(spec.truth, key) for key in keys}
+    inherited: dict[str, Any] = {key: spec.truth.options.get(key, getattr(spec.truth, key)) for key in keys}
     return ModelSpec(**(inherited | spec.fit.model_dump(exclude_none=True)))
 
 
 def _design(model: ModelSpec, table: Any, section: str, time: str | None, **options: Any) -> Design:
     assert model.formula is not None and model.family is not None
-    options |= {key: getattr(model, key) or None for key in ("weights", "dispersion", "known_variance")}
+    options |= model.options
     try:
         # Workers get a pickle of the design, and a user's method there may read any column.
         return build_design(

@@ -11,9 +11,9 @@ from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
+from bootcover.families import Extras, get_family
 from bootcover.intervals.targets import Targets
 from bootcover.limits import require_memory
-from bootcover.model.families import get_family
 from bootcover.studies.effects import TrueTerm, quadrature
 from bootcover.studies.movements import Movements
 from bootcover.studies.parameters import Parameters
@@ -26,9 +26,12 @@ LARGEST_RESPONSE = 1e15
 class Truth:
     def __init__(self, spec: TruthSpec, design: Design, parameters: Parameters) -> None:
         self.spec, self.design, self.parameters = spec, design, parameters
-        self.family = get_family(spec.family, spec.link)
+        self.family = get_family(spec.family, spec.link, design.zeros)
+        if self.family.link == "inverse":  # its means are held within a multiple of the unit
+            centre = np.mean(design.rows.x @ parameters.coef + design.rows.offset)
+            self.family = replace(self.family, unit=1 / max(float(centre), 1 / LARGEST_RESPONSE))
         self.law = spec.effects or Effects()
-        if spec.zero_inflation and spec.family in ("gaussian", "gamma"):
+        if spec.stray_zeros and not self.family.can_inflate:
             raise BootcoverError(f"truth.zero_inflation is for counts, not for the family {spec.family!r}.")
         self.terms = []
         for rows, (sd, corr) in zip(design.rows.terms, parameters.random, strict=True):
@@ -67,7 +70,7 @@ class Truth:
             if units.targets.quantity == "total":
                 values = self._outcomes(rng, eta, rows, n_draws)
             else:
-                values = self._expected(eta, units) * rows.trials * (1 - self.spec.zero_inflation)
+                values = self._expected(eta, units) * rows.trials * (1 - self.spec.stray_zeros)
             blocks.append(units.add_up(values))
             if len(values) < n_draws:
                 break
@@ -87,25 +90,32 @@ class Truth:
         if self.spec.overdispersion:
             eta = eta + rng.normal(0, self.spec.overdispersion, shape)
         mean = np.broadcast_to(self.family.inverse_link(eta), shape)
-        outcomes = self.family.draw(rng, mean, rows.trials, self._scale(rows))
-        if self.spec.zero_inflation:
-            return outcomes * (rng.random(shape) >= self.spec.zero_inflation)
+        outcomes = self.family.draw(rng, mean, rows.trials, self._extras(rows))
+        if self.spec.stray_zeros:
+            return outcomes * (rng.random(shape) >= self.spec.stray_zeros)
         return outcomes
 
-    def _scale(self, rows: Rows) -> Floats | float:
-        if self.family.name != "gaussian":
-            return self.parameters.shape or 1.0
-        log_sigma = self.parameters.log_sigma
-        return (1.0 if log_sigma is None else np.exp(rows.dispersion @ log_sigma)) / np.sqrt(rows.precision)
+    def _extras(self, rows: Rows) -> Extras:
+        values = {}
+        for slot, extra in self.family.extras.items():
+            coef = self.parameters.extras.get(extra.name, np.zeros(1))  # known variances have no sigma
+            value = extra.value(rows.extra_columns(slot) @ coef)
+            values[slot] = value * rows.precision**extra.weight_power
+        return Extras(**values)
 
     def _expected(self, eta: Floats, units: "Units") -> Floats:
         """The mean per trial, with overdispersion and the population's effects integrated out."""
         variance = self.spec.overdispersion**2 + units.drift_variance
+        trials, extras = units.rows.trials, self._extras(units.rows)
         if self._needs_no_quadrature(units):
-            return self.family.integrated_mean(eta, variance + (units.loadings**2).sum(axis=1))
+            return self.family.integrated_mean(
+                eta, variance + (units.loadings**2).sum(axis=1), trials, extras
+            )
         mean = np.zeros(eta.shape)
         for node, weight in zip(*quadrature(self.law), strict=True):
-            mean += weight * self.family.integrated_mean(eta + node * units.loadings[:, 0], variance)
+            mean += weight * self.family.integrated_mean(
+                eta + node * units.loadings[:, 0], variance, trials, extras
+            )
         return mean
 
     def _needs_no_quadrature(self, units: "Units") -> bool:

@@ -119,7 +119,7 @@ def test_invalid_responses(left, family, y, message):
     ("family", "options", "message"),
     [
         ("poisson", {"weights": "w"}, "weights are not supported in the poisson"),
-        ("gamma", {"dispersion": "~ n"}, "only in the gaussian"),
+        ("poisson", {"dispersion": "~ n"}, "Use family='negative_binomial'"),
         ("binomial", {"weights": "n"}, "proportion from 0 to 1"),
         ("gaussian", {"weights": "y"}, "weight 'y' is 0 in row 2"),
         ("gaussian", {"weights": [1, 2, 3, 4]}, "name of a column"),

@@ -7,8 +7,8 @@ from support.cases import make_case
 from support.predictive import assert_moments, ends, new_rows
 
 import bootcover as bc
+from bootcover.families import get_family
 from bootcover.intervals.methods import METHOD_NAMES
-from bootcover.model.families import get_family
 
 COUNTS, TRIALS, MEASURES = (make_case(outcome, "intercept") for outcome in ("poisson", "logit", "reml"))
 

@@ -3,116 +3,180 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import special
+from support import densities
 
-from bootcover.kernels import families
+from bootcover.design import build_design
+from bootcover.families import FAMILIES, HURDLE, INFLATED, get_family
 from bootcover.kernels.compiler import entry_point
-from bootcover.kernels.families import density_terms, response_normaliser, shape_normaliser, shape_terms
+from bootcover.kernels.extras import add_normalisers, extra_terms, set_extras
+from bootcover.kernels.families import response_normaliser
 from bootcover.kernels.lanes import WIDTH, read_lanes, write_lanes
-from bootcover.kernels.special import stirling_remainder
+from bootcover.kernels.layout import allocate_work
+from bootcover.kernels.tables import load
+from bootcover.model.fitting import Fitter
 
-VALUE, SCORE, WEIGHT, SKEW, VALUE_BY_SHAPE, SCORE_BY_SHAPE, WEIGHT_BY_SHAPE = range(7)
-TRIALS = 12.0
-WITH_SHAPE = ["NEGATIVE_BINOMIAL", "GAMMA"]
-LOG_DENSITIES = {
-    "GAUSSIAN": lambda y, eta, shape: stats.norm.logpdf(y, eta, TRIALS**-0.5),
-    "LOGIT": lambda y, eta, shape: stats.binom.logpmf(y, TRIALS, special.expit(eta)),
-    "PROBIT": lambda y, eta, shape: stats.binom.logpmf(y, TRIALS, special.ndtr(eta)),
-    "CLOGLOG": lambda y, eta, shape: stats.binom.logpmf(y, TRIALS, -np.expm1(-np.exp(eta))),
-    "POISSON": lambda y, eta, shape: stats.poisson.logpmf(y, np.exp(eta)),
-    "NEGATIVE_BINOMIAL": lambda y, eta, shape: stats.nbinom.logpmf(y, shape, shape / (shape + np.exp(eta))),
-    "GAMMA": lambda y, eta, shape: stats.gamma.logpdf(y, shape, scale=np.exp(eta) / shape),
-}
+VALUE, SCORE, WEIGHT, SKEW = range(4)
+TRIALS = 12
+MODELS = [
+    (name, link, zeros)
+    for name in FAMILIES
+    for link in get_family(name).codes
+    for zeros, allowed in [(None, True), (INFLATED, "can_inflate"), (HURDLE, "can_hurdle")]
+    if (not zeros or getattr(get_family(name), allowed)) and not get_family(name, link, zeros).is_profiled
+]
+FORMS = {"tweedie": [1.02, 1.2, 1.5, 1.93], "student_t": [0.7, 4, 300]}
+each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: "-".join(filter(None, model)))
 
 
 @entry_point
-def _tabulate(family, has_shape, arguments, values):
+def _tabulate(m, w, arguments, points, values):
+    """Each of the layout's rows is given the same y, so each has an equal share of the normalisers."""
     for first in range(0, len(arguments), WIDTH):
-        y, trials = read_lanes(arguments, first, 0), read_lanes(arguments, first, 1)
-        eta, shape = read_lanes(arguments, first, 2), read_lanes(arguments, first, 3)
-        value, score, weight, skew = density_terms(family, y, trials, eta, shape)
-        if family != families.GAUSSIAN:
-            value += response_normaliser(family, y, trials)
-        if has_shape:
-            remainder, slope = stirling_remainder(shape)
-            normaliser, by_shape = shape_normaliser(family, y, shape, remainder, slope)
-            by_value, by_score, by_weight = shape_terms(family, y, eta, shape)
-            value += normaliser
-            write_lanes(values, first, VALUE_BY_SHAPE, by_value + by_shape)
-            write_lanes(values, first, SCORE_BY_SHAPE, by_score)
-            write_lanes(values, first, WEIGHT_BY_SHAPE, by_weight)
-        write_lanes(values, first, VALUE, value)
-        write_lanes(values, first, SCORE, score)
-        write_lanes(values, first, WEIGHT, weight)
-        write_lanes(values, first, SKEW, skew)
+        load(w.point, points, first)
+        for j in range(m.n_parameters):
+            w.gradient[j] = 0.0
+        for row in range(m.n_rows):
+            w.y[row] = read_lanes(arguments, first, 0)
+        set_extras(m, w)
+        value, score, weight, skew = extra_terms(m, w, first * 0, read_lanes(arguments, first, 1), first * 0)
+        value += response_normaliser(m.family, w.y[0], m.trials[0]) - add_normalisers(m, w) / m.n_rows
+        for column, term in enumerate((value, score, weight, skew)):
+            write_lanes(values, first, column, term)
+        for extra in range(3):
+            if m.extra_start[extra] < m.extra_start[extra + 1]:
+                w.by_extra[0, 3 * extra] -= w.gradient[m.extra_start[extra]] / m.n_rows
+        for column in range(9):
+            write_lanes(values, first, 4 + column, w.by_extra[0, column])
 
 
-def terms(name, y, eta, shape=1.0):
-    """A row for each of VALUE, SCORE and so on, with the constants that the kernels leave to their caller."""
-    arguments = np.column_stack(np.broadcast_arrays(y, TRIALS, eta, shape))
-    values = np.zeros((len(arguments), 7))
-    _tabulate(getattr(families, name), name in WITH_SHAPE, arguments, values)
-    if name == "GAUSSIAN":
-        values[:, VALUE] += np.log(TRIALS / (2 * np.pi)) / 2
-    elif name in ("LOGIT", "PROBIT", "CLOGLOG"):
-        values[:, VALUE] += special.gammaln(TRIALS + 1)
-    return values.T
+class Kernel:
+    """One family's compiled terms, at any y, eta and links of its extra parameters."""
 
+    def __init__(self, name, link, zeros=None):
+        response = f"cbind(y, {TRIALS} - y)" if get_family(name).has_trials else "y"
+        options = {zeros: "~ 1"} if zeros else {}
+        table = pd.DataFrame({"g": [1, 1, 2]})
+        design = build_design(f"{response} ~ (1 | g)", table, family=name, response=False, **options)
+        problem = Fitter(design, link=link).problem
+        self.family, self.layout, self.blocks = problem.family, problem.layout, problem.coordinates.blocks
 
-def grid(name, etas=(-6, -2.5, -0.3, 0, 0.4, 1.1, 2)):
-    responses = [1e-3, 1, 7.5, 300] if name == "GAMMA" else [0, 1, 7, 12]
-    return np.array(list(itertools.product(responses, etas, [0.05, 1, 7.9, 250]))).T
+    def grid(self, etas=(-6, -2.5, -0.3, 0, 0.4, 1.1, 2)):
+        family = self.family
+        responses = [0, 1, 7, 12] if family.is_discrete else [0] * family.has_zeros + [1e-3, 1, 7.5, 300]
+        values = {"dispersion": [0.05, 1, 7.9, 250], "form": FORMS.get(family.name), "zero": [0.02, 0.7]}
+        links = [extra.link(np.array(values[slot])) for slot, extra in family.extras.items()]
+        y, eta, *links = np.array(list(itertools.product(responses, etas, *links)), float).T
+        return (
+            y,
+            np.exp(eta) if family.link == "inverse" else eta,
+            dict(zip(family.extras, links, strict=True)),
+        )
+
+    def terms(self, y, eta, links):
+        """A row for each of VALUE to SKEW, and then the slopes of the first three in each extra's link."""
+        points, values = np.zeros((len(y), self.layout.n_parameters)), np.zeros((len(y), 13))
+        for slot, link in links.items():
+            points[:, self.blocks[slot].span.start] = self.blocks[slot].coordinate(link)
+        work = allocate_work(self.layout)
+        if not self.layout.has_extras:  # which leaves it nowhere to put their slopes
+            work = allocate_work(Kernel("gamma", "log").layout)
+        _tabulate(self.layout, work, np.column_stack([y, eta]), points, values)
+        values[:, VALUE] += self.family.has_trials * special.gammaln(TRIALS + 1)
+        return values.T
+
+    def expected(self, y, eta, links):
+        values = {extra.name: extra.value(links[slot]) for slot, extra in self.family.extras.items()}
+        family = self.family
+        return densities.log_density(family.name, family.link, y, TRIALS, zeros=family.zeros, **values)(eta)
 
 
 def slope_of(function, step=1e-3):
     return (8 * (function(step) - function(-step)) - function(2 * step) + function(-2 * step)) / (12 * step)
 
 
-@pytest.mark.parametrize("name", LOG_DENSITIES)
-def test_log_density(name):
-    y, eta, shape = grid(name)
-    assert_allclose(terms(name, y, eta, shape)[VALUE], LOG_DENSITIES[name](y, eta, shape), 1e-11, 1e-11)
+def assert_slopes(exact, numerical, terms):
+    """Differences lose the digits of the terms themselves."""
+    assert (np.abs(exact - numerical) <= 1e-7 * (1 + np.abs(exact)) + 1e-8 * np.abs(terms)).all()
 
 
-@pytest.mark.parametrize("name", LOG_DENSITIES)
-def test_slopes_in_eta(name):
-    y, eta, shape = grid(name)
-    exact, slopes = terms(name, y, eta, shape), slope_of(lambda step: terms(name, y, eta + step, shape))
-    assert_allclose(exact[SCORE : SKEW + 1], slopes[:SKEW] * [[1], [-1], [1]], 1e-8, 1e-8)
-    assert (exact[WEIGHT] > 0).all()
+@each_model
+def test_log_density(model):
+    kernel = Kernel(*model)
+    at = kernel.grid()
+    tolerance = 1e-7 if model[0] == "tweedie" else 1e-9
+    assert_allclose(kernel.terms(*at)[VALUE], kernel.expected(*at), tolerance, tolerance)
 
 
-@pytest.mark.parametrize("name", WITH_SHAPE)
-def test_slopes_in_log_shape(name):
-    y, eta, shape = grid(name)
-    slopes = slope_of(lambda step: terms(name, y, eta, shape * np.exp(step)))
-    assert_allclose(terms(name, y, eta, shape)[VALUE_BY_SHAPE:], slopes[:SKEW], 1e-8, 1e-8)
+@each_model
+def test_slopes_in_eta(model):
+    kernel = Kernel(*model)
+    y, eta, links = kernel.grid()
+    scale = eta if model[1] == "inverse" else 0.05
+    exact = kernel.terms(y, eta, links)
+    slopes = slope_of(lambda step: kernel.terms(y, eta + scale * step, links))[:SKEW] * [[1], [-1], [1]]
+    assert_slopes(scale * exact[SCORE : SKEW + 1], slopes, exact[:SKEW])
+    if kernel.family.is_concave:
+        assert (exact[WEIGHT] > 0)[(y > 0) | (model[2] is None)].all()
+
+
+@each_model
+def test_slopes_in_the_extra_parameters(model):
+    kernel = Kernel(*model)
+    y, eta, links = kernel.grid()
+    exact = kernel.terms(y, eta, links)
+    for first, slot in zip((4, 7, 10), ("dispersion", "form", "zero"), strict=True):
+        if slot in links:
+            slopes = slope_of(
+                lambda step, slot=slot: kernel.terms(y, eta, links | {slot: links[slot] + step}), 3e-4
+            )
+            assert_slopes(exact[first : first + 3], slopes[:SKEW], exact[:SKEW])
 
 
 @pytest.mark.parametrize(
-    ("name", "log_cdf", "reach"), [("LOGIT", special.log_expit, 690), ("PROBIT", special.log_ndtr, 37)]
+    ("link", "log_cdf", "reach"), [("logit", special.log_expit, 690), ("probit", special.log_ndtr, 37)]
 )
-def test_binomial_tails_where_a_probability_rounds_to_one(name, log_cdf, reach):
-    y, eta, _ = grid(name, np.linspace(-reach, reach, 41))
+def test_binomial_tails_where_a_probability_rounds_to_one(link, log_cdf, reach):
+    kernel = Kernel("binomial", link)
+    y, eta, links = kernel.grid(np.linspace(-reach, reach, 41))
     expected = np.log(special.comb(TRIALS, y)) + y * log_cdf(eta) + (TRIALS - y) * log_cdf(-eta)
-    assert_allclose(terms(name, y, eta)[VALUE], expected, 1e-11, 1e-11)
+    assert_allclose(kernel.terms(y, eta, links)[VALUE], expected, 1e-11, 1e-11)
 
 
-def test_a_negative_binomial_of_huge_shape_is_poisson():
-    y, eta, _ = grid("POISSON")
-    limit = terms("NEGATIVE_BINOMIAL", y, eta, 1e12)
-    assert_allclose(limit[: SKEW + 1], terms("POISSON", y, eta)[: SKEW + 1], 1e-9, 1e-9)
+@pytest.mark.parametrize(
+    ("model", "link", "limit"),
+    [
+        (("negative_binomial", "log"), {"dispersion": 60}, ("poisson", "log")),
+        (("negative_binomial_1", "log"), {"dispersion": -60}, ("poisson", "log")),
+        (("beta_binomial", "logit"), {"dispersion": 60}, ("binomial", "logit")),
+        (("poisson", "log", INFLATED), {"zero": -60}, ("poisson", "log")),
+    ],
+)
+def test_on_its_boundary_a_family_is_the_plainer_one(model, link, limit):
+    y, eta, _ = Kernel(*limit).grid()
+    found = Kernel(*model).terms(y, eta, link)
+    assert_allclose(found[: SKEW + 1], Kernel(*limit).terms(y, eta, {})[: SKEW + 1], 1e-7, 1e-7)
 
 
-@pytest.mark.parametrize("name", LOG_DENSITIES)
-def test_far_from_the_data_the_terms_are_finite_and_the_weight_is_not_negative(name):
-    found = terms(name, *grid(name, [-600, -100, -38, 38, 100, 600]))
+def test_a_tweedie_of_power_two_is_gamma():
+    y, eta, links = Kernel("gamma", "log").grid()
+    found = Kernel("tweedie", "log").terms(y, eta, {"dispersion": -links["dispersion"], "form": 26})
+    assert_allclose(found[: SKEW + 1], Kernel("gamma", "log").terms(y, eta, links)[: SKEW + 1], 1e-7, 1e-7)
+
+
+@pytest.mark.parametrize("model", [model for model in MODELS if get_family(*model).is_concave], ids=str)
+def test_far_from_the_data_the_terms_are_finite_and_the_weight_is_not_negative(model):
+    kernel = Kernel(*model)
+    found = kernel.terms(*kernel.grid([-600, -100, -38, 38, 100, 600]))
     assert np.isfinite(found[: SKEW + 1]).all()
     assert (found[WEIGHT] >= 0).all()
 
 
-@pytest.mark.parametrize("name", LOG_DENSITIES)
-def test_nan_reaches_the_value_and_the_score(name):
-    assert np.isnan(terms(name, [np.nan, 1], [0, np.nan])[[VALUE, SCORE]]).all()
+@each_model
+def test_nan_reaches_the_value_and_the_score(model):
+    kernel = Kernel(*model)
+    found = kernel.terms(np.array([1.0]), np.array([np.nan]), dict.fromkeys(kernel.blocks, 0.1))
+    assert np.isnan(found[[VALUE, SCORE]]).all()

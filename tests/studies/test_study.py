@@ -91,7 +91,7 @@ truth.effects = { distribution = "t", df = 9 }
         ("sd = 1.5", "", "truth.sd gives no value for 'tank'"),
         ("sd = 1.5", "sd = { tnak = 1 }", "Did you mean 'tank'"),
         ("sd = 1.5", "sd = -1", "negative"),
-        ("sd = 1.5", "sd = 1\nsigma = 1", "only for Gaussian"),
+        ("sd = 1.5", "sd = 1\nsigma = 1", "has no sigma"),
         ("sd = 1.5", "sd = 1\nshape = 1", "has no shape"),
         ("sd = 1.5", "sd = 1\neffects = { distribution = 't', df = 2 }", "truth.effects.df"),
         ("seed = 5", "seed = " + "[" * 4000, "not valid TOML"),

@@ -8,7 +8,7 @@ which misses with probability at most alpha.
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ import pandas as pd
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError, NotApplicableError
+from bootcover.families.links import LINKS
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Task
@@ -29,33 +30,36 @@ _SPLIT_FROM = 100
 _ROUNDING = 1e-9
 
 
-class _Scale(NamedTuple):
-    """Where scores live: the link of a unit's mean, with half an event added so that zero is finite."""
+class _Scale:
+    """Where a fit's scores live: the link of a unit's mean, with half an event added so that zero is finite.
 
-    units: Units
+    For amounts, an event is the variance of the total over its mean, as it is for counts.
+    """
 
-    @property
-    def _added(self) -> tuple[float, Floats]:
-        family = self.units.family
-        return 0.5 * family.is_discrete, self.units.trials + (family.name == "binomial")
+    def __init__(self, units: Units, fit: Estimate) -> None:
+        self.units, family = units, units.family
+        own, extras = predict_links(units, fit.state, fit.y, penalised=True), units.extras(fit.state)
+        locations = family.inverse_link(own.eta)
+        total = units.expected_totals(family.mean(locations, units.rows.trials, extras))
+        noise = units.sum(family.variance(locations, units.rows.trials, extras))
+        event = 1.0 if family.is_discrete else (noise / total)[0] if family.has_zeros else 0.0
+        # A signed response has no link to take, unless that is the identity.
+        self._link = LINKS["identity" if family.is_signed else family.link]
+        self._events, self._trials = event / 2, units.trials + family.has_trials
+        centre = self.of(total)
+        slope = self._trials * self._link.slope(centre, self._link.inverse(centre))
+        error = own.error * (total / slope if family.is_signed and family.link == "log" else 1)
+        self.centre, self.error = centre[0], np.sqrt(error**2 + (noise + event**2 / 2) / slope**2)[0]
 
     def of(self, totals: Floats) -> Floats:
-        events, trials = self._added
-        return self.units.family.link_function((totals + events) / trials)
+        return self._link.function((totals + self._events) / self._trials)
 
-    def totals(self, values: Floats) -> Floats:
-        events, trials = self._added
-        return self.units.family.inverse_link(values) * trials - events
-
-    def predict(self, fit: Estimate) -> tuple[Floats, Floats]:
-        """Each unit's centre, and its error with the outcome's noise."""
-        units, family, (events, trials) = self.units, self.units.family, self._added
-        own = predict_links(units, fit.state, fit.y, penalised=True)
-        means = family.inverse_link(own.eta)
-        centre = self.of(units.expected_totals(means))
-        noise = events + units.sum(family.variance(means, units.rows.trials, units.scale(fit.state)))
-        slope = trials * family.mean_slope(centre, family.inverse_link(centre))
-        return centre[0], np.sqrt(own.error**2 + noise / slope**2)[0]
+    def reach(self, scores: Floats) -> Floats:
+        """The lowest and the highest totals within each score, as (2, scores, units)."""
+        ends = self.centre + np.multiply.outer(np.array([-scores, scores]), self.error)
+        if self._link.power < 0:
+            ends = np.maximum(ends[::-1], 1e-300)
+        return self._link.inverse(ends) * self._trials - self._events
 
 
 def conformal(task: Task) -> Forecast:
@@ -65,12 +69,12 @@ def conformal(task: Task) -> Forecast:
     folds = [task.rng.permutation(n_clusters)[n_clusters // 2 :]] if split else np.arange(n_clusters)[:, None]
     parts = [_reaches(task, cluster, fold) for fold in folds]
     lows, highs = (np.sort(np.vstack(side), axis=0) for side in zip(*parts, strict=True))
-    rule = partial(_endpoints, _Scale(task.units), lows, highs, n_clusters)
+    rule = partial(_endpoints, task.units, lows, highs, n_clusters)
     return Forecast(rule=rule, tally=Tally(n_refits=len(folds)))
 
 
 def _endpoints(
-    scale: _Scale, lows: Floats, highs: Floats, n_clusters: int, level: float
+    units: Units, lows: Floats, highs: Floats, n_clusters: int, level: float
 ) -> tuple[Floats, Floats]:
     """`lows` and `highs` are sorted, with a row for each left-out cluster."""
     rank = min(math.floor((1 - level) * (len(lows) + 1) + _ROUNDING), len(lows))
@@ -81,9 +85,11 @@ def _endpoints(
             f"A {100 * level:g}% conformal interval needs at least {needed} clusters, and there are "
             f"{n_clusters}. Lower the level, or use another method."
         )
-    ends, family = scale.totals(np.array([lows[:rank], highs[::-1][:rank]])), scale.units.family
+    ends, family = np.array([lows[:rank], highs[::-1][:rank]]), units.family
+    if not family.is_signed:
+        ends = np.maximum(ends, 0)
     if family.is_discrete:
-        most = scale.units.trials if family.name == "binomial" else np.inf
+        most = units.trials if family.has_trials else np.inf
         inward = [np.ceil(ends[0] - _ROUNDING), np.floor(ends[1] + _ROUNDING)]
         ends = np.abs(np.clip(inward, 0, most))  # no negative zero
     # A low level's set may be empty. The narrowest one that is not keeps the intervals nested.
@@ -114,19 +120,17 @@ def _exchangeable_term(targets: Targets) -> int:
     return outermost[0]
 
 
-def _reaches(task: Task, cluster: Ints, fold: Ints) -> tuple[Floats, Floats]:
-    """Fit without the fold's clusters. For each of them, the units' centres minus and plus its score."""
+def _reaches(task: Task, cluster: Ints, fold: Ints) -> Floats:
+    """Fit without the fold's clusters. For each of them, the units' totals at minus and plus its score."""
     model, is_out = task.model, np.isin(cluster, fold)
     fit = _fit_rows(model, np.flatnonzero(~is_out))
     out = np.flatnonzero(is_out)[np.argsort(cluster[is_out], kind="stable")]
     unit = np.unique(cluster[out], return_inverse=True)[1]
     as_new = [own.cluster[out] + len(cluster) for own in model.design.rows.terms]
     rows, labels = _take(model.design.rows, out, as_new), pd.DataFrame(index=range(len(fold)))
-    left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)))
-    centre, error = left_out.predict(fit)
-    scores = np.abs(left_out.of(left_out.units.sum(model.y[out])) - centre) / error
-    centre, error = _Scale(Units(fit.problem, task.targets)).predict(fit)
-    return centre - scores[:, None] * error, centre + scores[:, None] * error
+    left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)), fit)
+    scores = np.abs(left_out.of(left_out.units.sum(model.y[out])) - left_out.centre) / left_out.error
+    return _Scale(Units(fit.problem, task.targets), fit).reach(scores)
 
 
 def _fit_rows(model: Model, index: Ints) -> Estimate:

@@ -64,7 +64,7 @@ def _pivots(units: Units, parent: State, refits: Refits, rng: np.random.Generato
     """t* = (psi* - psi_hat*) / s*, new effects and all, for replicates simulated from `parent`."""
     effects = units.placement.extend(parent, refits.effects, rng)
     if any(units.targets.integrated):
-        truth = units.link_of(units.means(parent, effects))
+        truth = units.link_of(units.locations(parent, effects))
     else:
         truth = units.link_of_eta(units.placement.predictor(parent, effects))
     predicted = predict_links(units, refits.state, refits.y, penalised=True)
@@ -92,9 +92,14 @@ def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:
 
 def _totals(task: Task, calibrated: Floats, refitted: State) -> Floats:
     units, parent = task.units, task.model.penalised_estimate.state
-    own, scale = predict_links(units, parent, task.model.y, penalised=True), units.scale(parent)
+    own = predict_links(units, parent, task.model.y, penalised=True)
     totals, pattern = np.empty_like(calibrated), Pattern(units, own.eta, own.error)
     for block in split_replicates(len(totals), len(units.rows)):
-        reflected = None if scale is None else scale**2 / units.scale(refitted[block])
+        reflected = units.extras(parent, refitted[block])
         totals[block] = pattern.outcomes(own.psi + own.error * calibrated[block], reflected, task.rng)
+    if any(units.targets.integrated) and not units.total_is_enough:
+        # A hurdle's mean bends, so that its average is not its value at the average location.
+        effects = units.placement.extend(parent, parent.modes)
+        at_average = units.outcomes(units.locations(parent, effects), units.extras(parent), task.rng)
+        totals *= units.expected_totals(units.means(parent, effects)) / np.maximum(at_average, 1e-300)
     return totals

@@ -61,7 +61,7 @@ def _without_aliases(x: Matrix, informative: Floats, new_x: Matrix) -> tuple[Mat
 def _with_half_events(model: Model) -> tuple[Floats, Floats]:
     """y and the trials. A cluster with no events, or no failures, gets half of each, shared by size."""
     rows, y, trials = model.design.rows, model.y, model.design.rows.trials
-    is_binomial = model.family.name == "binomial"
+    is_binomial = model.family.has_trials
     finest_first = sorted(rows.terms, key=lambda own: -own.cluster.max()) if model.family.is_discrete else []
     for own in finest_first:
         events, chances, size = (np.bincount(own.cluster, v)[own.cluster] for v in (y, trials, rows.size))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from bootcover.arrays import Floats
-from bootcover.errors import FitError
+from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Endpoints, Task
 from bootcover.model.coordinates import State
@@ -16,6 +16,10 @@ _STEP = 1e-4
 
 
 def normal(task: Task) -> Endpoints:
+    if task.targets.quantity == "total" and (task.model.df or np.inf) <= 2:
+        raise NotApplicableError(
+            'The method "normal" needs a variance, which a t with two degrees of freedom or fewer lacks.'
+        )
     variance, freedom = _variance_and_freedom(task)
     if not np.isfinite(variance + freedom).all():
         raise FitError(
@@ -27,8 +31,8 @@ def normal(task: Task) -> Endpoints:
 
 def _endpoints(task: Task, error: Floats, freedom: Floats, level: float) -> tuple[Floats, Floats]:
     family, margin = task.model.family, stdtrit(freedom, (1 + level) / 2) * error
-    lowest = -np.inf if family.name == "gaussian" else 0.0
-    highest = task.units.trials if family.name == "binomial" else np.inf
+    lowest = -np.inf if family.is_signed else 0.0
+    highest = task.units.trials if family.has_trials else np.inf
     ends = np.clip([task.estimate - margin, task.estimate + margin], lowest, highest)
     lower, upper = np.rint(ends) if family.is_discrete and task.targets.quantity == "total" else ends
     return lower, upper
@@ -38,15 +42,21 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
     """Each unit's prediction variance V, and Satterthwaite's degrees of freedom, 2 / var(log V)."""
     model, units, family, problem = task.model, task.units, task.model.family, task.model.problem
     own = predict_links(units, model.state, model.y, penalised=False)
-    mean = task.estimate / np.maximum(units.trials, 1)
-    psi = family.link_function(mean)
-    slope = units.trials * family.mean_slope(psi, mean)
-    row_means = family.inverse_link(own.eta + units.spread(psi - units.link_of(family.inverse_link(own.eta))))
+    trials, extras = units.rows.trials, units.extras(model.state)
+    if family.mean_is_location:
+        psi = family.link_function(task.estimate / np.maximum(units.trials, 1))
+        slope = units.trials * family.location_slope(psi, task.estimate / np.maximum(units.trials, 1))
+    else:  # the rows keep their predicted locations
+        psi, means = own.psi, family.mean(family.inverse_link(own.eta), trials, extras)
+        slope = task.estimate * units.sum(trials * family.mean_slope(own.eta, trials, extras))
+        slope /= np.maximum(units.expected_totals(means), 1e-300)
+    locations = family.inverse_link(own.eta + units.spread(psi - units.link_of(family.inverse_link(own.eta))))
+    from_extras = 0.0 if family.mean_is_location else _variance_from_extras(task)
 
     def variance_at(state: State) -> Floats:
-        variance = (slope * predict_links(units, state, model.y, penalised=False).error) ** 2
+        variance = (slope * predict_links(units, state, model.y, penalised=False).error) ** 2 + from_extras
         if task.targets.quantity == "total":
-            variance = variance + units.sum(family.variance(row_means, units.rows.trials, units.scale(state)))
+            variance = variance + units.sum(family.variance(locations, trials, units.extras(state)))
         return np.maximum(variance, 1e-300)
 
     first, point = problem.coordinates.first_theta, model.state.point
@@ -56,6 +66,20 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
     slopes = (above - below) / (2 * steps.sum(axis=1, keepdims=True))
     covariance = positive_inverse(model.estimate.hessian, point, 1e-6)[0, first:, first:]
     spread = (slopes * (covariance @ slopes)).sum(axis=0)
-    if problem.is_gaussian and not model.design.known_variance:  # sigma is profiled out of the Hessian
+    if problem.is_profiled and not model.design.known_variance:  # sigma is profiled out of the Hessian
         spread += 2 / problem.layout.residual_df
     return variance_at(model.state)[0], 2 / np.clip(spread, 1e-12, 2)
+
+
+def _variance_from_extras(task: Task) -> Floats:
+    """What their errors add to that of each mean, with the other parameters moving as they do with them."""
+    model, units, own = task.model, task.units, task.model.problem.coordinates.extra_parameters
+    covariance = positive_inverse(model.estimate.hessian, model.state.point, 0.1)[0]
+    moves = np.linalg.solve(np.linalg.cholesky(covariance[own, own]), covariance[own])
+    points = model.state.point + _STEP * np.vstack([np.zeros(len(covariance)), moves])
+    states = model.problem.evaluate(points, model.y, near=model.state.modes)[0].state
+    if model.problem.is_profiled:
+        states = states[[*range(len(states)), 0]]
+        states.sigma[-1] *= 1 + _STEP / np.sqrt(2 * model.problem.layout.residual_df)
+    totals = units.expected_totals(units.means(states, units.placement.extend(states, states.modes)))
+    return (((totals[1:] - totals[0]) / _STEP) ** 2).sum(axis=0)

@@ -25,7 +25,7 @@ Draw = Callable[[Refits, np.random.Generator], Floats]
 
 def pivot(task: Task) -> Sampler:
     estimate, caution = task.model.penalised_estimate, CAUTION[task.targets.quantity]
-    scheme = _whole_total if task.model.problem.is_gaussian else _link_then_outcome
+    scheme = _whole_total if task.model.family.is_linear else _link_then_outcome
     draw = scheme(task.units, task.model.y, estimate.state, estimate.inflated(caution))
     return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, caution=caution), rng))
 
@@ -34,9 +34,9 @@ def _whole_total(units: Units, y: Floats, estimate: State, parent: State) -> Dra
     """A Gaussian total is linear in everything, so its whole error is studentised at once."""
 
     def predicted(state: State, y: Floats) -> tuple[Floats, Floats]:
-        known, scale = predict_known(units, state, y, penalised=True), units.scale(state)
+        known, extras = predict_known(units, state, y, penalised=True), units.extras(state)
         variance = units.trials**2 * (known.variance + known.new_variance)
-        return units.trials * known.psi, np.sqrt(variance + units.noise_variance(scale) + _TINY)
+        return units.trials * known.psi, np.sqrt(variance + units.noise_variance(extras) + _TINY)
 
     own_total, own_error = predicted(estimate, y)
 
@@ -53,7 +53,7 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
     The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is wider.
     """
     family, placement, integrated = units.family, units.placement, units.targets.integrated
-    own, shape = predict_known(units, estimate, y, penalised=True), units.scale(estimate)
+    own = predict_known(units, estimate, y, penalised=True)
     pattern = Pattern(units, own.eta, np.sqrt(own.variance))
     widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
     if family.link == "log":
@@ -67,9 +67,9 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
         true_psi = units.link_of_eta(placement.predictor(parent, true_effects))
         _, predicted, variance, new_variance = predict_known(units, refits.state, refits.y, penalised=True)
         psi = own.psi + (true_psi - predicted) * np.sqrt(own.variance / (variance + _TINY))
-        reflected_shape = None if shape is None else shape**2 / units.scale(refits.state)
+        extras = units.extras(estimate, refits.state)
         if not placement.n_new and not any(integrated):
-            return pattern.outcomes(psi, reflected_shape, rng)
+            return pattern.outcomes(psi, extras, rng)
 
         eta = pattern.shifted(psi)
         if placement.n_new:
@@ -77,11 +77,11 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
             ratio = np.minimum(units.spread(np.sqrt(own.new_variance / (new_variance + _TINY))), widest)
             eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * ratio
         if not any(integrated):
-            return units.outcomes(family.inverse_link(eta), reflected_shape, rng)
+            return units.outcomes(family.inverse_link(eta), extras, rng)
         estimated, true, refitted = (
             placement.prior_variance(s, integrated) for s in (estimate, parent, refits.state)
         )
         reflected_variance = true * np.minimum(estimated / (refitted + _TINY), widest**2)
-        return units.expected_totals(family.integrated_mean(eta, reflected_variance))
+        return units.expected_totals(units.integrated_means(eta, reflected_variance, extras))
 
     return draw

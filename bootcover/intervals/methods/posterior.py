@@ -35,7 +35,7 @@ def posterior(task: Task) -> Sampler:
 
 @lru_cache(maxsize=1)  # a study asks once for each of its targets
 def _sample_parameters(model: Model, count: int, stream: Stream) -> tuple[Problem, Floats]:
-    if model.problem.is_gaussian and not model.reml:
+    if model.problem.is_profiled and not model.reml:
         # Integrating out beta and log sigma under flat priors leaves the restricted likelihood.
         model = Fitter(model.design, reml=True).fit(model.y)
     density = _Density(model)
@@ -55,8 +55,8 @@ class _Density:
         self._modes, point = estimate.state.modes, estimate.state.point[0]
         covariance = positive_inverse(estimate.hessian, point[None], 0.1)[0]
         self._stretched = np.zeros(c.n_parameters, bool)
-        self._stretched[c.first_theta : c.first_angle] = True
-        self._stretched[c.first_shape :] = c.has_boundary[c.first_shape :]
+        self._stretched[c.thetas] = True
+        self._stretched[c.extra_parameters] = c.has_boundary[c.extra_parameters]
         self._width = np.sqrt(np.diag(covariance))
         self.start = np.where(self._stretched, np.arcsinh(point / self._width), point)
         self.root = np.linalg.cholesky(covariance) / self._stretch(point)[:, None]
@@ -68,8 +68,10 @@ class _Density:
         )
         self._spread = np.full(c.n_parameters, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
         self._power = np.full(c.n_parameters, (_PRIOR_FREEDOM + 1) / 2)
-        self._power[c.first_angle : c.first_dispersion] = 0
-        if self._problem.is_gaussian:  # sd / sigma has no natural size, so its tail must be heavier
+        self._power[c.angles] = 0
+        if model.family.link == "identity":  # the coefficients' prior is flat
+            self._power[c.betas] = 0
+        if self._problem.is_profiled:  # sd / sigma has no natural size, so its tail must be heavier
             self._spread[: c.first_angle], self._power[: c.first_angle] = 1, 0.5
             self._power[c.term_thetas[:-1][c.is_serial]] = 1  # AR(1) effects can stand in for the residual
 
@@ -89,13 +91,13 @@ class _Density:
         slope = (
             self._stretched * points / stretch - (gradient + 2 * self._power * distance / spread) * stretch
         )
-        largest = _LARGEST_SD_RATIO if self._problem.is_gaussian else _LARGEST_SD
+        largest = _LARGEST_SD_RATIO if self._problem.is_profiled else _LARGEST_SD
         return np.where((self._stretched & (np.abs(points) > largest)).any(axis=1), -np.inf, height), slope
 
 
 def _complete(problem: Problem, points: Floats, y: Floats, rng: np.random.Generator) -> State:
     """Draw what a Gaussian likelihood has integrated out: sigma, and then beta."""
-    if not problem.is_gaussian:
+    if not problem.is_profiled:
         beta = points[:, : problem.coordinates.first_theta]
         return State(points, beta, np.ones((len(points), 1)), np.empty((len(points), 0)))
     state = problem.evaluate(points, y)[0].state

@@ -1,0 +1,54 @@
+"""Successes whose chance is beta, which multiplies a binomial variance by 1 + (trials - 1) / (phi + 1)."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import betaln, digamma
+
+from bootcover.arrays import Floats
+from bootcover.families.binomial import Binomial
+from bootcover.families.extras import Extra, Extras
+from bootcover.families.family import Rng
+from bootcover.kernels.families import BETA_BINOMIAL
+
+_BINOMIAL_FROM = 1e8  # of phi: differences of log beta functions have lost their digits
+
+
+class BetaBinomial(Binomial):
+    name, spellings = "beta_binomial", ()
+    codes = {link: BETA_BINOMIAL + code for link, code in Binomial.codes.items()}
+    dispersion = Extra(
+        "phi", departure=-0.5, limit="no overdispersion: the binomial limit", reflects_distance=True
+    )
+    overdispersed = None
+    _is_glm = False
+    _concave_links = ()
+
+    def starts(self, y: Floats, location: Floats) -> Extras:
+        return Extras(np.array([10.0, 3.0, 30.0, 100.0]))
+
+    def _shapes(self, location: Floats, extras: Extras) -> tuple[Floats, Floats]:
+        return extras.dispersion * np.maximum(location, 1e-200), extras.dispersion * np.maximum(
+            1 - location, 1e-16
+        )
+
+    def _log_zero(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        successes, failures = self._shapes(location, extras)
+        exact = betaln(successes, failures + trials) - betaln(successes, failures)
+        rare = successes * (
+            digamma(failures) - digamma(failures + trials)
+        )  # what that tends to where it has lost its digits
+        exact = np.where(successes < 1e-6 * np.minimum(failures, 1), rare, exact)
+        return np.where(
+            extras.dispersion < _BINOMIAL_FROM, exact, super()._log_zero(location, trials, extras)
+        )
+
+    def _variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        return super()._variance(location, trials, extras) * (1 + (trials - 1) / (extras.dispersion + 1))
+
+    def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
+        return super()._draw(rng, rng.beta(*self._shapes(location, extras)), trials, extras)
+
+    def _after_success(self, location: Floats, trial: Floats, extras: Extras) -> tuple[Floats, Extras]:
+        phi = extras.dispersion + trial
+        return np.minimum((extras.dispersion * location + 1) / phi, 1), extras._replace(dispersion=phi)

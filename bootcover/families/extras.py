@@ -1,0 +1,61 @@
+"""A family's parameters beside the mean: what each is, and their values on rows."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit
+
+from bootcover.arrays import Floats
+from bootcover.families.links import held_exp
+
+
+class Extras(NamedTuple):
+    """Each is None, or broadcasts against the rows' locations. The order is that of the blocks in a point."""
+
+    dispersion: Any = None  # an sd, a shape or a phi, with the row's weight in it
+    form: Any = None  # of the tails: a power, or degrees of freedom
+    zero: Any = None  # the chance of a zero from outside the family
+
+
+@dataclass(frozen=True)
+class Extra:
+    """One such parameter. Its link is the logarithm, or within `limits` the logit.
+
+    exp(departure x link) is its distance from the boundary, which is where it adds no variance. The
+    boundary-avoiding penalty is log(distance) - pull x distance.
+    """
+
+    name: str
+    departure: float
+    pull: float = 1 / 4
+    limit: str | None = None  # the family on the boundary, if there is one there
+    limits: tuple[float, float] | None = None
+    weight_power: float = 0.0  # a row's value is multiplied by its weight to this power
+    # Reflect errors in the distance, and not in its logarithm, whose long tail would make absurd draws.
+    reflects_distance: bool = False
+
+    @property
+    def link_name(self) -> str:
+        return f"{'logit' if self.limits else 'log'}_{self.name}"
+
+    def link(self, value: Any) -> Floats:
+        if self.limits is None:
+            return np.log(value)
+        return logit((np.asarray(value) - self.limits[0]) / (self.limits[1] - self.limits[0]))
+
+    def value(self, link: Floats) -> Floats:
+        if self.limits is None:
+            return held_exp(link)
+        return self.limits[0] + (self.limits[1] - self.limits[0]) * expit(link)
+
+    def reflected(self, link: Floats, refitted: Floats) -> Floats:
+        """As far from the estimate as a refit is, on the other side."""
+        if not self.reflects_distance:
+            return 2 * link - refitted
+        own, other = (held_exp(self.departure * each) for each in (link, refitted))
+        return np.log(np.maximum(2 * own - other, 1e-3 * own)) / self.departure
+
+
+SIGMA = Extra("sigma", departure=1.0, pull=0.01, weight_power=-0.5)
+ZERO_CHANCE = Extra("p_zero", 0.5, limit="no such zeros", limits=(0.0, 1.0), reflects_distance=True)

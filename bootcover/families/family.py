@@ -1,0 +1,288 @@
+"""The record of what a family is. Each family's module fills it in, and nothing else tests its name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.families.extras import ZERO_CHANCE, Extra, Extras
+from bootcover.families.links import LINKS, normal_average
+
+INFLATED, HURDLE = "zero_inflation", "hurdle"
+
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Family:
+    """A row's *location* is the inverse link of its eta. Means are per trial, and variances per row.
+
+    The methods with a leading underscore are the family's own, before any zero inflation or hurdle.
+    """
+
+    link: str
+    zeros: str | None = None  # INFLATED, HURDLE or neither
+    unit: float = 1.0  # the kernels fit the response in multiples of this
+
+    name: ClassVar[str]
+    spellings: ClassVar[tuple[str, ...]] = ()  # R's
+    codes: ClassVar[dict[str, int]]  # each link's density in the kernels; the first is the default
+    dispersion: ClassVar[Extra | None] = None
+    form: ClassVar[Extra | None] = None
+
+    is_discrete: ClassVar[bool] = False
+    has_trials: ClassVar[bool] = False
+    is_signed: ClassVar[bool] = False  # the response may be negative
+    overdispersed: ClassVar[str | None] = None  # the sibling with more variance
+    heavy_tailed: ClassVar[str | None] = None  # and the one with longer tails
+    _concave_links: ClassVar[tuple[str, ...]] = ()  # under which every row's weight is positive
+    _has_own_zeros: ClassVar[bool] = False  # although it is not discrete
+    _sums_stay: ClassVar[bool] = False
+    _is_glm: ClassVar[bool] = False
+
+    @property
+    def code(self) -> int:
+        return self.codes[self.link]
+
+    @property
+    def extras(self) -> dict[str, Extra]:
+        """Those that it has, under the names of the fields of `Extras`."""
+        zero = ZERO_CHANCE if self.zeros else None
+        pairs = zip(Extras._fields, (self.dispersion, self.form, zero), strict=True)
+        return {slot: extra for slot, extra in pairs if extra}
+
+    @property
+    def is_profiled(self) -> bool:
+        """Whether `working(y)` is linear and Gaussian, so that beta and sigma can be solved for."""
+        return False
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the response itself is, and so every total."""
+        return self.is_profiled and self.link == "identity"
+
+    @property
+    def is_concave(self) -> bool:
+        return self.link in self._concave_links and not (self.zeros and self.is_discrete)
+
+    @property
+    def is_glm(self) -> bool:
+        """Whether a mean, a variance function and Pearson's statistic are enough to fit it."""
+        return self._is_glm and not self.zeros
+
+    @property
+    def mean_is_location(self) -> bool:
+        return not self.zeros
+
+    @property
+    def mean_is_proportional(self) -> bool:
+        """To the location. That of a count which has cleared a hurdle is not: it is at least one."""
+        return not self._is_truncated
+
+    @property
+    def mean_needs_dispersion(self) -> bool:
+        return self._is_truncated
+
+    @property
+    def sums_stay(self) -> bool:
+        """Whether a sum of rows is in the family, so that one draw serves a whole unit."""
+        return self._sums_stay and not self.zeros
+
+    @property
+    def has_zeros(self) -> bool:
+        """Whether exactly zero has a chance."""
+        return self.is_discrete or self._has_own_zeros or bool(self.zeros)
+
+    @property
+    def can_inflate(self) -> bool:
+        return self.is_discrete
+
+    @property
+    def can_hurdle(self) -> bool:
+        return not self.is_signed and not self._has_own_zeros
+
+    @property
+    def takes_weights(self) -> bool:
+        """As precisions. A family with trials takes those in their place."""
+        return bool(self.dispersion and self.dispersion.weight_power)
+
+    @property
+    def rule(self) -> str:
+        """What `supports` asks of a response."""
+        if self.is_discrete:
+            return "a whole number" + (
+                " from zero to the row's trials" if self.has_trials else ", zero or more"
+            )
+        return "finite" if self.is_signed else "zero or more" if self.has_zeros else "positive"
+
+    def supports(self, y: Floats, trials: Any) -> Any:
+        valid = np.isfinite(y)
+        if not self.is_signed:
+            valid &= y >= 0 if self.has_zeros else y > 0
+        if self.is_discrete:
+            valid &= np.rint(y) == y
+        return valid & (y <= trials) if self.has_trials else valid
+
+    # The link.
+
+    @property
+    def eta_unit(self) -> float:
+        return self.unit ** LINKS[self.link].power
+
+    @property
+    def shifts_whole(self) -> bool:
+        """Whether adding a constant to some rows' etas adds just that to the link of their average."""
+        return LINKS[self.link].resolved is None
+
+    def link_function(self, location: Floats) -> Floats:
+        return LINKS[self.link].function(location)
+
+    def inverse_link(self, eta: Floats) -> Floats:
+        link = LINKS[self.link]
+        return link.inverse(self.resolved(eta) if link.power < 0 else eta)
+
+    def resolved(self, eta: Floats) -> Floats:
+        """eta, held where the link and its inverse still undo each other."""
+        if (limits := LINKS[self.link].resolved) is None:
+            return eta
+        low, high = limits[0] * self.eta_unit, limits[1] * self.eta_unit
+        return eta if low <= eta.min() and eta.max() <= high else np.clip(eta, low, high)
+
+    def location_slope(self, eta: Floats, location: Floats) -> Floats:
+        return LINKS[self.link].slope(eta, location)
+
+    def integrated_location(self, eta: Floats, variance: Any) -> Floats:
+        """E inverse_link(eta + sqrt(variance) Z) for standard normal Z."""
+        link = LINKS[self.link]
+        if link.integral:
+            return link.integral(eta, variance)
+        return self.average(lambda location: location, eta, variance, power=1)
+
+    # Moments and draws.
+
+    def mean(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        mean = self._mean(location, extras)
+        return mean * self._kept(location, trials, extras) if self.zeros else mean
+
+    def mean_slope(self, eta: Floats, trials: Any, extras: Extras) -> Floats:
+        """Of `mean` in eta."""
+        if self.mean_is_proportional:
+            return self.mean(self.location_slope(eta, self.inverse_link(eta)), trials, extras)
+        above, below = (self.mean(self.inverse_link(eta + step), trials, extras) for step in (1e-4, -1e-4))
+        return (above - below) / 2e-4
+
+    def integrated_mean(self, eta: Floats, variance: Any, trials: Any, extras: Extras) -> Floats:
+        """E `mean`, where eta has this much normal variance."""
+        if self.mean_is_proportional:
+            return self.mean(self.integrated_location(eta, variance), trials, extras)
+        return self.average(lambda location: self.mean(location, trials, extras), eta, variance, power=0.5)
+
+    def average(
+        self, function: Callable[[Floats], Floats], eta: Floats, variance: Any, power: float
+    ) -> Floats:
+        """E function(location) over a normal eta, for a function that grows about as this power."""
+        bend, growth = LINKS[self.link].bend * self.eta_unit, power * (self.link == "log")
+        return normal_average(lambda at: function(self.inverse_link(at)), eta, variance, bend, growth)
+
+    def variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        variance = self._variance(location, trials, extras)
+        if not self.zeros:
+            return variance
+        kept = self._kept(location, trials, extras)
+        return np.maximum(kept * (variance + (1 - kept) * (trials * self._mean(location, extras)) ** 2), 0)
+
+    def zero_chance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        if self.zeros == HURDLE:
+            return np.where(trials == 0, 1.0, extras.zero + 0 * location)
+        own = np.exp(self._log_zero(location, trials, extras))
+        return extras.zero + (1 - extras.zero) * own if self.zeros else own
+
+    def draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
+        """One outcome for each location, or for each value of the extras if there are more of those."""
+        shapes = (np.shape(values) for values in (location, *extras) if values is not None)
+        location = np.broadcast_to(location, np.broadcast_shapes(*shapes))
+        outcomes = (self._draw_positive if self._is_truncated else self._draw)(rng, location, trials, extras)
+        return outcomes * (rng.random(location.shape) >= extras.zero) if self.zeros else outcomes
+
+    @property
+    def _is_truncated(self) -> bool:
+        return self.zeros == HURDLE and self.is_discrete
+
+    def _kept(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        """The factor on the family's own chance of each value above zero."""
+        if not self._is_truncated:
+            return 1 - extras.zero
+        return (1 - extras.zero) / np.maximum(
+            -np.expm1(self._log_zero(location, np.maximum(trials, 1), extras)), 1e-300
+        )
+
+    def _mean(self, location: Floats, extras: Extras) -> Floats:
+        return location
+
+    def _variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        raise NotImplementedError
+
+    def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
+        raise NotImplementedError
+
+    def _draw_positive(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
+        """A count, given that it is not zero."""
+        raise NotImplementedError
+
+    def _log_zero(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        return np.full(np.shape(location), -np.inf)
+
+    def link_variance(self, location: float, extras: Extras) -> Any:
+        """Of one observation's noise on the link scale, at a typical location; in general, a lognormal's."""
+        if (latent := LINKS[self.link].latent_variance) is not None:
+            return latent
+        at = np.full(1, location)
+        variance = self._variance(at, 1, extras)
+        if self.link == "log":
+            return np.log1p(variance / location**2)
+        return variance / self.location_slope(self.link_function(at), at) ** 2
+
+    # Fitting.
+
+    def scaled_to(self, y: Floats, x: Floats, offset: Floats) -> Self:
+        """With the `unit` that suits this response, if the search or the penalty would depend on one."""
+        return replace(self, unit=self._typical(y, x, offset)) if self.needs_unit else self
+
+    @property
+    def needs_unit(self) -> bool:
+        return False
+
+    def _typical(self, y: Floats, x: Floats, offset: Floats) -> float:
+        return float(np.abs(y).mean()) or 1.0
+
+    def log_dispersion_unit(self, form: Any) -> Any:
+        """What the `unit` adds to the dispersion's link."""
+        return 0.0
+
+    def working(self, y: Floats) -> Floats:
+        """The response as the kernels take it, but for its `unit`."""
+        return y
+
+    def working_moments(self, eta: Floats, trials: Any, extras: Extras) -> tuple[Floats, Floats, Floats]:
+        """Of a row's working response: its mean, that mean's slope in eta, and its variance."""
+        if self.is_profiled:
+            return eta, np.ones_like(eta), np.zeros_like(eta) + extras.dispersion**2
+        location = self.inverse_link(eta)
+        slope = self.mean_slope(eta, trials, extras)
+        return (
+            trials * self.mean(location, trials, extras),
+            trials * slope,
+            self.variance(location, trials, extras),
+        )
+
+    def log_jacobian(self, y: Floats) -> Any:
+        """The log-likelihood of each row of responses, less that of what the kernels make of them."""
+        if self.unit == 1:
+            return 0.0
+        return -np.log(self.unit) * (np.count_nonzero(y, axis=-1) if self.has_zeros else y.shape[-1])
+
+    def starts(self, y: Floats, location: Floats) -> Extras:
+        """Values of the dispersion and the form to start from, for `y` in its `unit` and a rough location."""
+        return Extras()

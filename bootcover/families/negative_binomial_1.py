@@ -1,0 +1,23 @@
+"""Negative binomial counts whose shape follows their mean, so that their variance is mean (1 + phi)."""
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.families.extras import Extra, Extras
+from bootcover.families.negative_binomial import POISSON_LIMIT, NegativeBinomial
+from bootcover.kernels import families as codes
+
+
+class NegativeBinomial1(NegativeBinomial):
+    name, spellings = "negative_binomial_1", ("nbinom1",)
+    codes = {"log": codes.NEGATIVE_BINOMIAL_1}
+    dispersion = Extra("phi", departure=0.5, pull=0.01, limit=POISSON_LIMIT, reflects_distance=True)
+    _is_glm = False
+    _concave_links = ()
+
+    def starts(self, y: Floats, location: Floats) -> Extras:
+        pearson = np.sum((y - location) ** 2) / location.sum()
+        return Extras(max(pearson, 1) * np.array([0.3, 0.1, 1.0, 0.03]))
+
+    def _shape(self, location: Floats, extras: Extras) -> Floats:
+        return location / extras.dispersion

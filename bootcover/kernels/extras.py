@@ -1,0 +1,143 @@
+"""The extra parameters' linear predictors, and the objective's slopes in them.
+
+An extra's block of a point is its *level* and then its slopes. Its link at a row is the level plus the
+slopes times that row's centred columns. Where the family has a limit at one end of the link, as the negative
+binomial has the Poisson, a lone level is held as its distance t from that boundary. Zero is then a stationary
+point, just as for an sd.
+"""
+
+from bootcover.kernels.chunks import Chunk
+from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.densities import Slopes, Terms
+from bootcover.kernels.families import density, normaliser, set_form, shared_normaliser
+from bootcover.kernels.lanes import Lanes, at_least, splat, where
+from bootcover.kernels.layout import DISPERSION, FORM, N_EXTRAS, ZERO, Layout, Penalty, Work
+from bootcover.kernels.special import exponential, logarithm, logarithm1p
+from bootcover.kernels.zeros import density_with_zeros
+
+NEAREST = 1e-12  # added to t^2, so that the link is finite on the boundary
+_SLOPE_RIDGE = 1 / 4**2
+
+
+@inlined
+def _has(m: Layout, extra: int) -> bool:
+    return m.extra_start[extra + 1] > m.extra_start[extra]
+
+
+@kernel
+def _link(m: Layout, w: Work, first: int, end: int, row: int, departure: float) -> Lanes:
+    if m.has_boundary[first]:
+        return logarithm(w.point[first] * w.point[first] + NEAREST) * (0.5 / departure)
+    link = splat(0.0)
+    for j in range(first, end):
+        link += m.extra_x[row, j - m.first_dispersion] * w.point[j]
+    return link
+
+
+@inlined
+def _row_link(m: Layout, w: Work, extra: int, row: int) -> Lanes:
+    return _link(m, w, m.extra_start[extra], m.extra_start[extra + 1], row, m.departure[extra])
+
+
+@kernel
+def set_extras(m: Layout, w: Work) -> None:
+    if m.is_profiled:  # always one chunk, with the known precisions folded into its rows
+        for row in range(m.n_rows):
+            w.precision[row] = 1.0
+        for row in range(m.n_rows * _has(m, DISPERSION)):
+            w.precision[row] = exponential(-2.0 * _row_link(m, w, DISPERSION, row))
+        return
+    for row in range(m.n_rows if m.dispersion_varies else _has(m, DISPERSION) * 1):
+        w.log_dispersion[row] = _row_link(m, w, DISPERSION, row) + m.dispersion_offset[row]
+        w.dispersion[row] = exponential(w.log_dispersion[row])
+        w.inverse_dispersion[row] = 1.0 / w.dispersion[row]
+    for row in range(_has(m, FORM) * 1):
+        set_form(m, w, _row_link(m, w, FORM, row))
+    for row in range(m.n_rows if m.zero_varies else _has(m, ZERO) * 1):
+        logit = _row_link(m, w, ZERO, row)
+        odds = exponential(-abs(logit))
+        w.zero_logit[row], w.zero_chance[row] = logit, where(logit > 0.0, 1.0, odds) / (1.0 + odds)
+        w.log_nonzero[row] = -at_least(logit, 0.0) - logarithm1p(odds)
+
+
+@inlined
+def _keep(w: Work, place: int, extra: int, slopes: Slopes) -> None:
+    kept = w.by_extra[place]
+    kept[3 * extra], kept[3 * extra + 1], kept[3 * extra + 2] = slopes
+
+
+@inlined
+def extra_terms(m: Layout, w: Work, row: int, eta: Lanes, place: int) -> Terms:
+    """A row's terms. Their slopes in the extras' links go to row `place` of the work's `by_extra`."""
+    if _has(m, ZERO):
+        terms, by_dispersion, by_zero = density_with_zeros(m, w, row, eta)
+        _keep(w, place, ZERO, by_zero)
+    else:
+        terms, by_dispersion, by_form = density(m, w, row, w.y[row], eta)
+        if _has(m, FORM):
+            _keep(w, place, FORM, by_form)
+    _keep(w, place, DISPERSION, by_dispersion)
+    return terms
+
+
+@inlined
+def _add_link_slope(m: Layout, w: Work, extra: int, row: int, slope: Lanes) -> None:
+    for j in range(m.extra_start[extra], m.extra_start[extra + 1]):
+        w.gradient[j] += m.extra_x[row, j - m.first_dispersion] * slope
+
+
+@kernel
+def add_extra_slopes(m: Layout, w: Work, c: Chunk) -> None:
+    """Through the rows' terms at the modes. `shift` holds A v."""
+    for extra in range(N_EXTRAS):
+        for i in range(c.n_rows * _has(m, extra)):
+            by = w.by_extra[i]
+            slope = 0.5 * w.leverage[i] * by[3 * extra + 2] + w.shift[i] * by[3 * extra + 1] - by[3 * extra]
+            _add_link_slope(m, w, extra, c.first_row + i, slope)
+
+
+@kernel
+def add_normalisers(m: Layout, w: Work) -> Lanes:
+    """Returns minus the rows' normalisers, and adds their slopes."""
+    total = shared = slope = splat(0.0)
+    for row in range(m.n_rows * _has(m, DISPERSION)):
+        if row == 0 or m.dispersion_varies:
+            shared, slope = shared_normaliser(m, w, row)
+        value, by_dispersion, by_form = normaliser(m, w, row, shared, slope)
+        if m.is_hurdle:
+            value, by_dispersion = (
+                where(w.y[row] > 0.0, value, 0.0),
+                where(w.y[row] > 0.0, by_dispersion, 0.0),
+            )
+        total -= value
+        _add_link_slope(m, w, DISPERSION, row, -by_dispersion)
+        _add_link_slope(m, w, FORM, row, -by_form)
+    return total
+
+
+@inlined
+def chain_extra_slopes(m: Layout, w: Work) -> None:
+    """From a level's link to its distance from the boundary, where the point holds that."""
+    for extra in range(N_EXTRAS):
+        level = m.extra_start[extra]
+        if _has(m, extra) and m.has_boundary[level]:
+            distance = w.point[level]
+            w.gradient[level] *= distance / ((distance * distance + NEAREST) * m.departure[extra])
+
+
+@kernel
+def keep_extras_inside(m: Layout, w: Work, penalty: Penalty) -> Lanes:
+    """-floor log t + pull t for each level's distance t from its boundary, and a ridge on the slopes."""
+    value = splat(0.0)
+    for extra in range(N_EXTRAS):
+        level, departure, pull = m.extra_start[extra], m.departure[extra], m.extra_pull[extra]
+        if _has(m, extra) and pull > 0.0:
+            own = w.point[level]
+            distance = abs(own) if m.has_boundary[level] else exponential(departure * own)
+            value += pull * distance - penalty.floor * logarithm(distance)
+            by_log = pull * distance - penalty.floor
+            w.gradient[level] += by_log / own if m.has_boundary[level] else by_log * departure
+        for j in range(level + 1, m.extra_start[extra + 1]):
+            value += 0.5 * _SLOPE_RIDGE * w.point[j] * w.point[j]
+            w.gradient[j] += _SLOPE_RIDGE * w.point[j]
+    return value

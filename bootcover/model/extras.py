@@ -1,0 +1,93 @@
+"""An extra parameter's block of a point, and its linear predictor. kernels/extras.py has the other side."""
+
+from typing import Any
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.design.arrays import Rows
+from bootcover.errors import BootcoverError
+from bootcover.families import Family
+from bootcover.kernels.extras import NEAREST
+from bootcover.model.bases import orthonormaliser
+
+
+class ExtraBlock:
+    """The level, which is the link at the average fitted row, and then slopes on orthonormal columns.
+
+    A profiled model's level is not in the point: it is log sigma, at a weight of one.
+    """
+
+    def __init__(self, slot: str, family: Family, rows: Rows, first: int) -> None:
+        extra, profiled = family.extras[slot], family.is_profiled
+        self.slot, self.extra, self._profiled = slot, extra, profiled
+        self._mean_is_free = not family.mean_needs_dispersion
+        columns = self._columns(rows)
+        self._centre = columns.mean(axis=0)
+        self._basis = orthonormaliser(columns - self._centre)
+        self.has_slopes = bool(columns.shape[1])
+        self.slopes = slice(first + (not profiled), first + (not profiled) + columns.shape[1])
+        self.span = slice(first, self.slopes.stop)
+        # With slopes, the way to the boundary would curve in that coordinate, so the level stays a link.
+        self.has_boundary = bool(extra.limit) and not self.has_slopes
+        self._typical_weight = 0.0 if profiled else extra.weight_power * np.log(rows.precision).mean()
+
+    def _columns(self, rows: Rows) -> Floats:
+        return rows.extra_columns(self.slot)[:, 1:]
+
+    def x(self, rows: Rows) -> Floats:
+        """(rows, the block's parameters)."""
+        slopes = (self._columns(rows) - self._centre) @ self._basis
+        return slopes if self._profiled else np.column_stack([np.ones(len(rows)), slopes])
+
+    def weight_offset(self, rows: Rows) -> Floats:
+        return self.extra.weight_power * np.log(rows.precision) - self._typical_weight
+
+    def weighted(self, values: Floats, rows: Rows) -> Floats:
+        if not self.extra.weight_power or np.all(rows.precision == 1):
+            return values
+        if np.isnan(rows.precision).any():
+            raise BootcoverError(
+                "Outcome noise needs the weights or known variances of the new rows: "
+                "add that column to newdata"
+                + (
+                    ', or ask for quantity="mean".'
+                    if self._mean_is_free
+                    else ". A lognormal mean needs them too."
+                )
+            )
+        return values * rows.precision**self.extra.weight_power
+
+    def level(self, point: Floats, sigma: Floats) -> Floats:
+        """At a weight of one, as (replicates, 1)."""
+        if self._profiled:
+            return np.log(sigma)
+        own = point[:, self.span.start, None]
+        link = np.log(own**2 + NEAREST) / (2 * self.extra.departure) if self.has_boundary else own
+        return link - self._typical_weight
+
+    def coordinate(self, link: Any) -> Floats:
+        """What the point holds for this link at the average row."""
+        return np.exp(self.extra.departure * link) if self.has_boundary else link
+
+    def links(self, point: Floats, sigma: Floats, rows: Rows) -> Floats:
+        """At a weight of one, as (replicates, rows or 1)."""
+        level = self.level(point, sigma)
+        return (
+            level + point[:, self.slopes] @ self.x(rows)[:, (not self._profiled) :].T
+            if self.has_slopes
+            else level
+        )
+
+    def coef(self, point: Floats, sigma: Floats) -> Floats:
+        """On the formula's own columns, as (replicates, columns)."""
+        slopes = point[:, self.slopes] @ self._basis.T
+        return np.column_stack([self.level(point, sigma)[:, 0] - slopes @ self._centre, slopes])
+
+    def place(self, point: Floats, coef: Floats) -> float:
+        """The reverse of `coef`, into one point. Returns the level."""
+        point[self.slopes] = np.linalg.solve(self._basis, coef[1:])
+        level = coef[0] + coef[1:] @ self._centre
+        if not self._profiled:
+            point[self.span.start] = self.coordinate(level + self._typical_weight)
+        return float(level)
