@@ -69,6 +69,8 @@ class Kernel:
         responses = [0, 1, 7, 12] if family.is_discrete else [0] * family.has_zeros + [1e-3, 1, 7.5, 300]
         values = {"dispersion": [0.05, 1, 7.9, 250], "form": FORMS.get(family.name), "zero": [0.02, 0.7]}
         links = [extra.link(np.array(values[slot])) for slot, extra in family.extras.items()]
+        if family.zeros == HURDLE and family.link == "probit":  # 1 - P(0) would have few digits, in scipy too
+            etas = np.maximum(etas, -3.5)
         y, eta, *links = np.array(list(itertools.product(responses, etas, *links)), float).T
         return (
             y,
@@ -156,7 +158,7 @@ def test_binomial_tails_where_a_probability_rounds_to_one(link, log_cdf, reach):
     ],
 )
 def test_on_its_boundary_a_family_is_the_plainer_one(model, link, limit):
-    y, eta, _ = Kernel(*limit).grid()
+    y, eta, _ = Kernel(*limit).grid([-6, -0.3, 1.1])
     found = Kernel(*model).terms(y, eta, link)
     assert_allclose(found[: SKEW + 1], Kernel(*limit).terms(y, eta, {})[: SKEW + 1], 1e-7, 1e-7)
 
