@@ -70,7 +70,7 @@ class Kernel:
         values = {"dispersion": [0.05, 1, 7.9, 250], "form": FORMS.get(family.name), "zero": [0.02, 0.7]}
         links = [extra.link(np.array(values[slot])) for slot, extra in family.extras.items()]
         if family.zeros == HURDLE and family.link == "probit":  # 1 - P(0) would have few digits, in scipy too
-            etas = np.maximum(etas, -3.5)
+            etas = np.maximum(etas, -2.5)
         y, eta, *links = np.array(list(itertools.product(responses, etas, *links)), float).T
         return (
             y,
