@@ -15,7 +15,8 @@ def markdown(table: pd.DataFrame) -> str:
     if table.empty:
         return "None."
     rows = [table.columns, ["---"] * table.shape[1], *table.astype(object).fillna("").to_numpy()]
-    return "\n".join(f"| {' | '.join(map(str, row))} |" for row in rows)
+    cells = ([str(cell).replace("|", "\\|") for cell in row] for row in rows)
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def titled(tables: Tables) -> str:
