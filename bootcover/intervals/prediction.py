@@ -21,7 +21,7 @@ from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.quantiles import quantiles, require_probability, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import resolve_jobs
-from bootcover.tables.labels import group_rows
+from bootcover.tables.labels import group_rows, label
 
 
 @dataclass(frozen=True)
@@ -178,6 +178,9 @@ class Prediction:
             is_new = np.unique(rows.cluster) >= len(term.levels)
             counts = "averaged over" if integrated else f"{np.sum(~is_new)} existing, {is_new.sum()} new"
             notes[f"{term.group}: {counts}."] = None
+        for name in targets.rows.assumed:
+            period = label(targets.rows.table[name].iloc[0])
+            notes[f"The rows have no {name}, so they are in the next period: {period}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
         if self.model.family.is_signed and self.model.design.response not in self.model.design.rows.table:
@@ -210,9 +213,9 @@ class Prediction:
         return f"<p>{escape(heading)}</p>{table.to_html(max_rows=60)}"
 
 
-def _as_text(label: Any) -> str:
+def _as_text(name: Any) -> str:
     """Ids read from a file are text, and the same ids typed in Python are often numbers."""
-    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)
+    return ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
 def predict(

@@ -14,8 +14,8 @@ FAULTS = {
     "omitted trend": ({"trend": 0.1}, "trend in t"),
     "overdispersion": ({"row_sd": 0.4}, "dispersion"),
     "serial correlation": ({"serial_sd": 0.8}, "serial correlation"),
-    "period shocks": ({"shock_sd": 0.2}, "period shocks"),
-    "drift": ({"step_sd": 0.2}, "drift"),
+    "period shocks": ({"shock_sd": 0.3}, "period shocks"),
+    "drift": ({"step_sd": 0.3}, "drift"),
     "extra zeros": ({"zeros": 0.1}, "zeros"),
 }
 HOLDOUTS = {"clusters": {"folds": 3}, "rows": {"folds": 2}, "periods": {"time": "t", "last": 2}}

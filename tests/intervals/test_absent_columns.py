@@ -26,6 +26,7 @@ def test_rows_without_the_time_are_the_next_period(terms):
         bc.predict(model, rows, by="fleet", **QUICK) for rows in (FOLLOWING, FOLLOWING.drop(columns="year"))
     )
     pd.testing.assert_frame_equal(named.draws, bare.draws)
+    assert "next period: 2026" in str(bare) and "next period" not in str(named)
     assert bare.aggregate("year").intervals()["year"].tolist() == [2026]
 
 
