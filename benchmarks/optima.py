@@ -3,8 +3,8 @@
     python benchmarks/optima.py                          100 hard data sets for each structure
     python benchmarks/optima.py slope --datasets 300     the structures whose names have this word
 
-Needs Rscript, with lme4 and glmmTMB. Exits with 1 if a fit is more than 0.01 below R's, or if in some structure
-1% of refits are that far below a fresh fit.
+Needs Rscript, with lme4 and glmmTMB. Exits with 1 if a fit is more than 0.01 below R's, or if 1% of a
+structure's refits are that far below a fresh fit.
 """
 
 import argparse

@@ -21,6 +21,7 @@ STRUCTURES = {
     "effect per row": "(1 | g) + (1 | id)",
     # x's range differs a thousandfold, and its slope is near zero where it is wide.
     "steep narrow slope": "(1 + x | g)",
+    "binary slope": "(1 + x | g)",
 }
 _OUTCOMES = [
     "REML",
@@ -34,7 +35,10 @@ _OUTCOMES = [
     "negative binomial",
     "REML",
 ]
-_PER_ROW_OUTCOMES = ["Poisson", "gamma", "binomial", "negative binomial"]
+_OWN_OUTCOMES = {
+    "effect per row": ["Poisson", "gamma", "binomial", "negative binomial"],
+    "binary slope": ["Bernoulli"],
+}
 _FAMILIES = {"REML": "gaussian", "ML": "gaussian", "Bernoulli": "binomial"}
 
 
@@ -61,13 +65,13 @@ class Dataset:
 
 def make_dataset(structure: str, seed: int) -> Dataset:
     rng = np.random.default_rng([list(STRUCTURES).index(structure), seed])
-    outcomes = _PER_ROW_OUTCOMES if structure == "effect per row" else _OUTCOMES
+    outcomes = _OWN_OUTCOMES.get(structure, _OUTCOMES)
     outcome = outcomes[seed % len(outcomes)]
     table = _design(structure, rng.integers(15, 31) if outcome == "Bernoulli" else rng.integers(6, 16), rng)
     is_gaussian = outcome in ("REML", "ML")
     sds = rng.choice([0.05, 0.3, 1, 3, 10] if is_gaussian else [0.05, 0.3, 0.7, 1.2], 3)
-    eta = _random_part(structure, table, sds, rng)
-    if not is_gaussian:
+    eta = _random_part(structure, table, sds * (2 if structure == "binary slope" else 1), rng)
+    if not is_gaussian and structure != "binary slope":
         eta /= max(1, np.abs(eta).max() / 5)
     return Dataset(structure, seed, outcome, table.assign(y=_draw(outcome, eta, rng)))
 

@@ -88,7 +88,8 @@ class Layout(Struct):
     theta_row: IntVector  # each theta's place in Lambda
     theta_column: IntVector
     term_thetas: IntVector
-    term_is_serial: IntVector
+    noise_can_vanish: int  # a continuous family's, with a finite likelihood
+    term_is_rival: IntVector  # it can stand in for the family's noise
     has_boundary: IntVector  # per parameter: zero is the edge of the model
 
     # AR(1): each effect's predecessor (or -1), the steps between them, their angle, and their entry in H.

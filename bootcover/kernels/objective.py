@@ -8,13 +8,13 @@ from bootcover.kernels.extras import keep_extras_inside
 from bootcover.kernels.gaussian import gaussian_objective
 from bootcover.kernels.lanes import Lanes, any_lane, cos, sin, splat, sqrt, where
 from bootcover.kernels.laplace import laplace_objective
-from bootcover.kernels.layout import Layout, Penalty, Work
+from bootcover.kernels.layout import DISPERSION, Layout, Penalty, Work
 from bootcover.kernels.modes import set_parameters
-from bootcover.kernels.special import log
+from bootcover.kernels.special import exponential, log
 
-# A Gaussian AR(1) term can stand in for the residual, which sends theta = sd / sigma to infinity. This
-# stops it near a thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
-_SERIAL_BARRIER = 1e-12
+# A term that stands in for the noise sends its sd over the noise's to infinity. This stops that ratio near a
+# thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
+_RIVAL_BARRIER = 1e-12
 _RHO_SHARE = 0.25  # of the floor, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
 
 
@@ -51,15 +51,26 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
 
 
 @inlined
-def _keep_sigma_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
-    value = splat(0.0)
+def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
+    """A function of r, the variance of the noise's rivals over its own.
+
+    A profiled model's Lambdas are relative to sigma, so the penalty on each would reward a sigma of zero.
+    Here they become relative to the sd of the noise and its rivals together, and sigma joins them.
+    """
+    level, scale, ratio = m.extra_start[DISPERSION], splat(1.0), splat(0.0)
+    if not m.is_profiled:
+        scale = exponential(-2.0 * m.departure[DISPERSION] * w.point[level])
     for term in range(m.n_terms):
-        if m.term_is_serial[term]:
-            j = m.term_thetas[term]
-            ratio = 1.0 + w.point[j] * w.point[j]
-            value += _SERIAL_BARRIER * ratio + penalty.floor * log(ratio)
-            w.gradient[j] += 2.0 * w.point[j] * (_SERIAL_BARRIER + penalty.floor / ratio)
-    return value
+        for j in range(m.term_thetas[term], m.term_thetas[term + 1] * m.term_is_rival[term]):
+            ratio += scale * w.point[j] * w.point[j]
+    weight = 0.5 * (m.n_slots + 1) * penalty.floor * m.is_profiled
+    slope = _RIVAL_BARRIER + weight / (1.0 + ratio)
+    for term in range(m.n_terms):
+        for j in range(m.term_thetas[term], m.term_thetas[term + 1] * m.term_is_rival[term]):
+            w.gradient[j] += 2.0 * slope * scale * w.point[j]
+    if not m.is_profiled:
+        w.gradient[level] -= 2.0 * m.departure[DISPERSION] * slope * ratio
+    return _RIVAL_BARRIER * ratio + weight * log(1.0 + ratio)
 
 
 @kernel
@@ -67,12 +78,9 @@ def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     """The objective at `w.point`, infinite where it cannot be computed. Sets the gradient and the modes."""
     set_parameters(m, w)
     fill(w.gradient, 0, m.n_parameters, 0.0)
-    if m.is_profiled:
-        value = gaussian_objective(m, w)
-        if not m.known_scale:
-            value += _keep_sigma_off_zero(m, w, penalty)
-    else:
-        value = laplace_objective(m, w, penalty.floor > 0.0)
+    value = gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, penalty.floor > 0.0)
+    if m.noise_can_vanish:
+        value += _keep_noise_off_zero(m, w, penalty)
     if penalty.floor > 0.0:
         value += _add_penalty(m, w, penalty)
     magnitude = abs(value)

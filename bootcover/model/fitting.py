@@ -24,7 +24,7 @@ from bootcover.model.simulation import Simulator
 
 MAX_QUADRATURE = 100
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
-_LEAST_LOG_NOISE = -10.5  # likewise, for another continuous family's noise against its mean
+_LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 
 
@@ -84,7 +84,8 @@ class Fitter:
             self._require_residuals(self.family.working(y), fits.state)
         if not self.family.is_discrete and not self.problem.is_profiled:
             noise = self.problem.coordinates.blocks["dispersion"]
-            if noise.extra.departure * fits.state.point[0, noise.span.start] < _LEAST_LOG_NOISE:
+            own = np.exp(noise.extra.departure * fits.state.point[0, noise.span.start])
+            if np.abs(fits.state.point[0, self.problem.rival_thetas]).max(initial=own) < _LEAST_NOISE:
                 raise self._exact_fit()
         if fits.failure[0]:
             raise FitError(

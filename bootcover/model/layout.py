@@ -14,6 +14,7 @@ from bootcover.model.compression import KernelRows, compress
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import Effects
 from bootcover.model.pattern import factor_pattern, starts_of
+from bootcover.model.rivals import find_rivals
 
 _CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
 
@@ -76,6 +77,7 @@ def build_layout(
     chunks = _chunks(component_rows, single=profiled)
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
+    rivals = find_rivals(c, effects)
     return Layout(
         family=family.code,
         is_profiled=profiled,
@@ -116,7 +118,8 @@ def build_layout(
         theta_row=c.theta_row,
         theta_column=c.theta_column,
         term_thetas=c.term_thetas,
-        term_is_serial=c.is_serial,
+        noise_can_vanish=rivals.any() and not family.is_discrete and not design.known_variance,
+        term_is_rival=rivals,
         has_boundary=c.has_boundary,
         previous=effects.previous,
         gap=effects.gap,

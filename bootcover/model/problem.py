@@ -59,6 +59,10 @@ class Problem:
         self.coordinates = Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
+        counts = np.diff(self.coordinates.term_thetas)
+        self.rival_thetas = self.layout.first_theta + np.flatnonzero(
+            np.repeat(self.layout.term_is_rival, counts)
+        )
         level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
         self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
         trials = self.rows.trials

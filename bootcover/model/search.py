@@ -49,7 +49,9 @@ def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | 
         return starts, inverse_hessians, None
     state = State(starts, starts[:, :p], np.ones((1, 1)), np.empty((1, 0)))
     found = problem.condition(state, y, information=True)
-    inverse_hessians[:, :p, :p] = np.linalg.inv(np.nan_to_num(found.information) + 0.05 * np.eye(p))
+    inverse_hessians[:, :p, :p] = positive_inverse(
+        found.information + 0.05 * np.eye(p), np.zeros((count, p)), 0.05
+    )
     return starts, inverse_hessians, np.nan_to_num(found.modes)
 
 
