@@ -9,6 +9,8 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from bootcover import BootcoverError
 from bootcover.design import build_design
@@ -264,3 +266,15 @@ def test_a_row_of_units_does_not_turn_numbers_into_a_factor(write):
 def test_characters_that_cannot_be_seen_make_no_new_cluster(write):
     path = write("y,g\n1,North A\n2,North\u00a0A\n3,b\n4,\u200bb\n")
     assert build_design("y ~ (1 | g)", path, family="poisson").terms[0].levels.tolist() == ["b", "North A"]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.lists(st.tuples(st.text("abc", min_size=1, max_size=9), st.integers(-(10**9), 10**9)), min_size=1),
+    st.booleans(),
+    st.sampled_from(["left", "right", "center"]),
+)
+def test_any_printed_table_reads_back(tmp_path_factory, rows, index, justify):
+    frame, path = pd.DataFrame(rows, columns=["site", "n"]), tmp_path_factory.getbasetemp() / "printed.txt"
+    path.write_text(frame.to_string(index=index, justify=justify))
+    assert read_table(path).to_dict("list") == frame.to_dict("list")
