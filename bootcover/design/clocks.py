@@ -17,7 +17,7 @@ Clock = Literal["number", "day", "month", "category"]
 _MONTHS_IN = {"q": 3, "h": 6, "m": 1}
 _PART_OF_YEAR = re.compile(r"(?P<year>\d{4})[-_ /]?(?P<part>Q[1-4]|H[12]|M\d\d?)", re.IGNORECASE)
 _PART_FIRST = re.compile(r"(?P<part>Q[1-4]|H[12])[-_ /]?(?P<year>\d{4})", re.IGNORECASE)
-_ISO_WEEK = re.compile(r"(\d{4})[- ]?W(0?[1-9]|[1-4]\d|5[0-3])", re.IGNORECASE)
+_ISO_WEEK = re.compile(r"([12]\d{3})[- ]?W(0?[1-9]|[1-4]\d|5[0-3])", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # pandas' label for a week
 # 202012 is not 89 before 202101.
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
@@ -65,12 +65,10 @@ def label_after(name: str, labels: list[str], step: float, clock: Clock, categor
     if clock == "category":
         return categories[int(position)] if position < len(categories) else None
     if clock != "number":
-        dates = as_dates(name, labels)
-        assert dates is not None
-        if clock == "day":
-            return _spelled_like(last, dates[-1] + pd.Timedelta(days=step).round("ms"))
-        later = dates[-1] + pd.DateOffset(months=int(step))
-        return _spelled_like(last, later + pd.offsets.MonthEnd(0) if dates.is_month_end.all() else later)
+        try:
+            return _spelled_like(last, _date_after(as_dates(name, labels), step, clock))
+        except (ValueError, OverflowError):  # nothing follows 9999-12-31, which stands for "no end"
+            return None
     if season := _SEASON.fullmatch(last):
         return f"{position:.0f}{season[2]}{f'{position + 1:.0f}'[-len(season[3]) :]}"
     if counted := _COUNTED.fullmatch(last):
@@ -85,12 +83,20 @@ def as_dates(name: str, labels: list[str]) -> pd.DatetimeIndex | None:
     return parse_dates(name, list(map(_date_text, labels)))
 
 
+def _date_after(dates: pd.DatetimeIndex | None, step: float, clock: Clock) -> pd.Timestamp:
+    assert dates is not None
+    if clock == "day":
+        return dates[-1] + pd.Timedelta(days=step).round("ms")
+    later = dates[-1] + pd.DateOffset(months=int(step))
+    return later + pd.offsets.MonthEnd(0) if dates.is_month_end.all() else later
+
+
 def _date_text(text: str) -> str:
     if match := _PART_OF_YEAR.fullmatch(text) or _PART_FIRST.fullmatch(text):
         length, number = _MONTHS_IN[match["part"][0].lower()], int(match["part"][1:])
         return f"{match['year']}-{length * (number - 1) + 1:02}"
     if match := _ISO_WEEK.fullmatch(text):
-        first = datetime.date.fromisocalendar(max(int(match[1]), 1), 1, 1)
+        first = datetime.date.fromisocalendar(int(match[1]), 1, 1)
         return str(first + datetime.timedelta(weeks=int(match[2]) - 1))
     if match := _PACKED_DATE.fullmatch(text) or _SPAN.fullmatch(text):
         return "-".join(filter(None, match.groups()))

@@ -120,7 +120,9 @@ def _holds_dates(columns: Columns, name: str) -> bool:
 def _order(columns: Columns, name: str) -> Ints:
     """Each row's rank in time. Numbers and dates need no labels, of which there may be one for each row."""
     if columns.kind(name) == "text":
-        return read_timeline(columns, name).period
+        text = columns.labelled(name)
+        # Mostly distinct texts are unshared in any order, and slow to read as dates.
+        return text.codes if len(text.labels) > 0.75 * len(columns) else read_timeline(columns, name).period
     return pd.factorize(columns.numbers(name), sort=True)[0]
 
 

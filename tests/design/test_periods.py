@@ -155,8 +155,11 @@ def test_uneven_missing_and_unknown_times_are_placed_and_not_refused():
     assert placed(built, week=["plan B", "plan A"]).new.tolist() == [7.5, 6.5]
 
 
-def test_after_the_last_category_there_is_still_a_next_period():
-    built = design(panel(period=pd.Categorical(["low", "high"], ["low", "high"], ordered=True)))
+@pytest.mark.parametrize(
+    "times", [pd.Categorical(["low", "high"], ["low", "high"], ordered=True), ["2020-12-31", "9999-12-31"]]
+)
+def test_after_the_last_label_there_is_still_a_next_period(times):
+    built = design(panel(period=times))
     assert placed(built).new.tolist() == [2]
 
 
