@@ -60,7 +60,7 @@ def _each_model(fitting: Options) -> list[Options]:
     help="How many periods to predict, each from those before.  [default: 1; up to 4 without --holdout]",
 )
 @click.option(
-    "--method", multiple=True, default=["pivot"], metavar="NAME", help="As for predict; may be repeated."
+    "--method", multiple=True, default=["robust"], metavar="NAME", help="As for predict; may be repeated."
 )
 @options.level
 @options.breakdown
@@ -103,7 +103,7 @@ def validate(
     Example:
       bootcover validate fleets.csv --family poisson \\
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
-        --last 3 --method pivot --method plugin
+        --last 3 --method robust --method pivot
     """
     models = [bc.fit(**each, reading=reading) for each in _each_model(fitting)]
     result = bc.validate(models, by=by or None, **validating)

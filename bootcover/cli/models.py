@@ -156,10 +156,10 @@ def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, 
 @click.option("--quantity", default="total", metavar="NAME", help="total, as it will be observed, or mean.")
 @click.option(
     "--method",
-    default="pivot",
+    default="robust",
     metavar="NAME",
-    help="pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, independent "
-    "or fixed.",
+    help="robust, pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, "
+    "independent or fixed.",
 )
 @click.option("--aggregate", is_flag=True, help="Give one interval, for the total of all units.")
 @options.level

@@ -100,7 +100,9 @@ class Folds:
             fitted, targets, methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
         )
         for method, answers in zip(self.methods, forecasts, strict=True):
-            for table, answer in zip(tables, answers, strict=True):
+            for table, own, answer in zip(tables, targets, answers, strict=True):
+                if isinstance(answer, Forecast) and answer.working and answer.working.choice:
+                    table = table.assign(estimate=answer.estimate(fitted, own))
                 self._record(outcome, table, method, answer)
             tallies = [answer.tally for answer in answers if isinstance(answer, Forecast)]
             outcome.tallies += [(method_name(method), tally) for tally in tallies[:1]]

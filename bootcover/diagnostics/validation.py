@@ -80,7 +80,7 @@ def validate(
     folds: int | str | None = None,
     time: str | None = None,
     last: int | None = None,
-    method: str | Method | Sequence[str | Method] = "pivot",
+    method: str | Method | Sequence[str | Method] = "robust",
     level: float | Sequence[float] = 0.95,
     breakdown: Names = None,
     n_boot: int = 999,

@@ -18,7 +18,11 @@ class BetaBinomial(Binomial):
     name, spellings = "beta_binomial", ()
     codes = {link: BETA_BINOMIAL + code for link, code in Binomial.codes.items()}
     dispersion = Extra(
-        "phi", departure=-0.5, limit="no overdispersion: the binomial limit", reflects_distance=True
+        "phi",
+        departure=-0.5,
+        limit="no overdispersion: the binomial limit",
+        reflects_distance=True,
+        weight_power=1.0,
     )
     overdispersed = None
     _is_glm = False

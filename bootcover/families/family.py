@@ -105,8 +105,8 @@ class Family:
 
     @property
     def takes_weights(self) -> bool:
-        """As precisions. A family with trials takes those in their place."""
-        return bool(self.dispersion and self.dispersion.weight_power)
+        """As precisions. A count's variance is no multiple of one; a family with trials takes those."""
+        return not self.is_discrete
 
     @property
     def rule(self) -> str:

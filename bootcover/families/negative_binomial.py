@@ -17,7 +17,7 @@ class NegativeBinomial(Family):
     name = "negative_binomial"
     spellings: ClassVar[tuple[str, ...]] = ("nbinom2", "negbinomial")
     codes = {"log": codes.NEGATIVE_BINOMIAL}
-    dispersion = Extra("shape", departure=-0.5, limit=POISSON_LIMIT)
+    dispersion = Extra("shape", departure=-0.5, limit=POISSON_LIMIT, weight_power=1.0)
     is_discrete = _is_glm = True
     _concave_links: ClassVar[tuple[str, ...]] = ("log",)
 

@@ -74,7 +74,7 @@ def bands(
     grid: Any = None,
     at: Mapping[str, Any] | None = None,
     target: Target = "auto",
-    method: str | Method = "pivot",
+    method: str | Method = "robust",
     n_boot: int = 1999,
     seed: int | None = None,
     n_jobs: int | None = None,

@@ -12,16 +12,18 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.intervals.driver import run_methods
-from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.methods import method_name
 from bootcover.intervals.targets import By, NewData, Target, Targets, build_targets
 from bootcover.intervals.task import Forecast, Method
-from bootcover.intervals.units import Units
+from bootcover.intervals.working_units import new_terms
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.quantiles import quantiles, require_probability, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import resolve_jobs
 from bootcover.tables.labels import group_rows, label
+from bootcover.working.explanation import describe_widening, explain
+
+_COMPARED_REPLICATES = 199  # of the pivot, to say how much wider a working model's intervals are
 
 
 @dataclass(frozen=True)
@@ -62,9 +64,12 @@ class Prediction:
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        return self.targets.labels.assign(
-            estimate=expected_totals(self.model, Units.of(self.model.problem, self.targets))
-        )
+        return self.targets.labels.assign(estimate=self.forecast.estimate(self.model, self.targets))
+
+    @property
+    def working(self) -> Model:
+        """The model that gave the intervals: the fitted one, or what `robust` made of it."""
+        return self.forecast.working.model if self.forecast.working else self.model
 
     def intervals(self, level: float = 0.95) -> pd.DataFrame:
         """A row per unit: the `by` columns, then target, size, estimate, lower and upper."""
@@ -132,7 +137,7 @@ class Prediction:
     def draws(self) -> pd.DataFrame | None:
         """A row per replicate and a column per unit; None for a method that gives only endpoints.
 
-        The default method studentises each unit apart, so its columns must not be added: use `aggregate`.
+        The pivot studentises each unit apart, so its columns must not be added: use `aggregate`.
         """
         if self.forecast.draws is None:
             return None
@@ -167,9 +172,27 @@ class Prediction:
     def _highest(self) -> Any:
         return np.inf if self.forecast.draws is None else quantiles(self.forecast.draws, [0.975])[0]
 
+    @cached_property
+    def _explanation(self) -> list[str]:
+        if (working := self.forecast.working) is None:
+            return []
+        sentences = explain(working, new_terms(self.targets))
+        if working.choice and (ratio := self._widening()):
+            sentences.append(describe_widening(ratio))
+        return sentences
+
+    def _widening(self) -> float | None:
+        """The typical ratio of the 95% intervals' widths to those from the formula alone."""
+        try:
+            trusting = replace(self._run, method="pivot", n_boot=_COMPARED_REPLICATES)(self.targets)
+            own, other = (np.diff(each.endpoints(0.95), axis=0)[0] for each in (self.forecast, trusting))
+        except BootcoverError:
+            return None
+        return float(np.median(own[other > 0] / other[other > 0])) if other.any() else None
+
     @property
     def notes(self) -> list[str]:
-        """What a reader of the intervals should know: ids seen and new, failed refits, and the seed."""
+        """What a reader of the intervals should know: ids seen and new, what the data needed, the seed."""
         targets = self.targets
         notes: dict[str, None] = {}  # terms with one grouping say the same
         for term, rows, integrated in zip(
@@ -189,28 +212,32 @@ class Prediction:
             notes["Some estimates lie far above their intervals: a rare huge effect dominates the mean."] = (
                 None
             )
+        notes |= dict.fromkeys(self._explanation)
         if self.forecast.failures:
             notes[f"{self.forecast.tally.describe_failures()} and are left out."] = None
         replicates = "" if self.forecast.draws is None else f", {len(self.forecast.draws)} replicates"
         return [*notes, f"Method {self.method}{replicates}, seed {self.seed}."]
 
-    def _overview(self) -> tuple[str, pd.DataFrame]:
+    def _overview(self) -> tuple[list[str], pd.DataFrame]:
         kind = (
             "prediction intervals for totals"
             if self.targets.quantity == "total"
             else "confidence intervals for means"
         )
         try:
-            return " ".join([f"95% {kind}.", *self.notes]), self.intervals()
+            heading, table = f"95% {kind}.", self.intervals()
         except BootcoverError as error:
-            return " ".join([str(error), *self.notes]), self._table
+            heading, table = str(error), self._table
+        brief = [note for note in self.notes if note not in self._explanation]
+        return [" ".join([heading, *brief]), *self._explanation], table
 
     def __repr__(self) -> str:
-        return "{}\n{!r}".format(*self._overview())
+        lines, table = self._overview()
+        return "\n".join([*lines, repr(table)])
 
     def _repr_html_(self) -> str:
-        heading, table = self._overview()
-        return f"<p>{escape(heading)}</p>{table.to_html(max_rows=60)}"
+        lines, table = self._overview()
+        return f"<p>{'<br>'.join(map(escape, lines))}</p>{table.to_html(max_rows=60)}"
 
 
 def _as_text(name: Any) -> str:
@@ -225,7 +252,7 @@ def predict(
     by: By = None,
     target: Target = "auto",
     quantity: str = "total",
-    method: str | Method = "pivot",
+    method: str | Method = "robust",
     n_boot: int = 1999,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -235,7 +262,8 @@ def predict(
 
     `target` is "existing", "new", "population", "auto", or a mapping from grouping factors to those.
     `quantity` is "total" (what will be observed) or "mean" (its expectation given the effects).
-    `method` is a name, or a function of a `Task`. `newdata=None` means a fresh outcome on the fitted rows.
+    `method` is a name, or a function of a `Task`: "robust" adds the variation that the data show to the
+    model, and "pivot" trusts the formula. `newdata=None` means a fresh outcome on the fitted rows.
     """
     require_model(model)
     run = _Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs))

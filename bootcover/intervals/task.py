@@ -17,10 +17,12 @@ from bootcover.arrays import Floats
 from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.units import Units
+from bootcover.intervals.working_units import working_units
 from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Block, Tally
 from bootcover.resampling.quantiles import central_interval, require_probability
 from bootcover.resampling.streams import Stream
+from bootcover.working.fitted import Working
 
 Endpoints = Callable[[float], tuple[Floats, Floats]]
 
@@ -71,6 +73,7 @@ class Forecast:
     rule: Endpoints | None = None
     tally: Tally = field(default_factory=Tally)
     additive: bool = False  # each row of draws is a joint draw of the units, so they may be added
+    working: Working | None = None  # what `robust` made of the model
 
     def endpoints(self, level: float) -> tuple[Floats, Floats]:
         require_probability("level", level)
@@ -78,6 +81,12 @@ class Forecast:
             return central_interval(self.draws, level)
         assert self.rule is not None
         return self.rule(level)
+
+    def estimate(self, model: Model, targets: Targets) -> Floats:
+        """Each unit's expected total, under the model that gave the intervals."""
+        if self.working is None:
+            return expected_totals(model, Units.of(model.problem, targets))
+        return expected_totals(self.working.model, working_units(self.working, targets))
 
     @property
     def n_refits(self) -> int:

@@ -21,9 +21,9 @@ class Units:
     So is a *location*, the inverse link of eta, which in most families is the mean.
     """
 
-    def __init__(self, problem: Problem, targets: Targets) -> None:
+    def __init__(self, problem: Problem, targets: Targets, placement: Placement | None = None) -> None:
         self.problem, self.family, self.targets, self.rows = problem, problem.family, targets, targets.rows
-        self.placement = Placement(problem, targets.rows, targets.integrated)
+        self.placement = placement or Placement(problem, targets.rows, targets.integrated)
         self.are_rows = targets.n_units == len(self.rows)
         # A mean needs no rows, and nor does a total in a family that its sums stay in.
         self.total_is_enough = (

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -40,6 +40,7 @@ class Model:
         self.y, self.state, self.loglik = y, state, loglik
         self.estimate = Estimate(self.problem, y, state, penalised=False)
         self._coordinates = self.problem.coordinates
+        self.memo: dict[str, Any] = {}  # for what interval methods work out once from a model
 
     @cached_property
     def penalised_estimate(self) -> Estimate:

@@ -125,9 +125,13 @@ class Placement:
 
     def extend(self, state: State, fitted: Floats, rng: np.random.Generator | None = None) -> Floats:
         """Fitted effects followed by the new ones: drawn, or without `rng` at their conditional means."""
-        shape = (max(len(state), len(fitted)), self.n_new)
-        noise = np.zeros(shape) if rng is None else state.sigma * rng.standard_normal(shape)
+        count = max(len(state), len(fitted))
+        noise = np.zeros((count, self.n_new)) if rng is None else state.sigma * self.noise(count, rng)
         return self.chain.extend(self.problem.coordinates, state.point, fitted, noise)
+
+    def noise(self, count: int, rng: np.random.Generator) -> Floats:
+        """What the new effects are made from: uncorrelated, with a variance of one."""
+        return rng.standard_normal((count, self.n_new))
 
     def predictor(self, state: State, effects: Floats) -> Floats:
         """eta, as (replicates, rows), from all the effects."""

@@ -1,4 +1,4 @@
-"""The default: a studentised bootstrap with a boundary-avoiding estimator. docs/pivot.md derives it."""
+"""A studentised bootstrap with a boundary-avoiding estimator. docs/pivot.md derives it."""
 
 from collections.abc import Callable
 
@@ -24,9 +24,13 @@ Draw = Callable[[Refits, np.random.Generator], Floats]
 
 
 def pivot(task: Task) -> Sampler:
+    return pivot_sampler(task, task.units)
+
+
+def pivot_sampler(task: Task, units: Units) -> Sampler:
     estimate, caution = task.model.penalised_estimate, CAUTION[task.targets.quantity]
     scheme = _whole_total if task.model.family.is_linear else _link_then_outcome
-    draw = scheme(task.units, task.model.y, estimate.state, estimate.inflated(caution))
+    draw = scheme(units, task.model.y, estimate.state, estimate.inflated(caution))
     return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, caution=caution), rng))
 
 

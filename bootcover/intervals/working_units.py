@@ -1,0 +1,51 @@
+"""The units to be predicted, placed in a working model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.units import Units
+from bootcover.model.placement import Placement
+from bootcover.model.problem import Problem
+from bootcover.working.fitted import Working
+
+
+def new_terms(targets: Targets) -> list[int]:
+    """The terms for which some row draws a new cluster."""
+    terms = zip(targets.design.terms, targets.rows.terms, targets.integrated, strict=True)
+    return [
+        k
+        for k, (term, own, averaged) in enumerate(terms)
+        if not averaged and own.cluster.max() >= len(term.levels)
+    ]
+
+
+class _ShapedPlacement(Placement):
+    """New clusters' intercepts need not be normal."""
+
+    def __init__(self, problem: Problem, targets: Targets, working: Working, terms: list[int]) -> None:
+        super().__init__(problem, targets.rows, targets.integrated)
+        self._shapes = []
+        for term in terms:
+            if shape := working.shape(term):
+                new = np.unique(self.effect[problem.coordinates.first_slot[term]]) - self.chain.first
+                self._shapes.append((new[new >= 0], shape))
+
+    def noise(self, count: int, rng: np.random.Generator) -> Floats:
+        noise = super().noise(count, rng)
+        for effects, shape in self._shapes:
+            noise[:, effects] = shape.reshaped(noise[:, effects], rng)
+        return noise
+
+
+def working_units(working: Working, targets: Targets) -> Units:
+    problem, terms = working.model.problem, new_terms(targets)
+    if working.choice:
+        design = working.choice.mode.design
+        rows, integrated = design.enlarged(targets.rows), design.integrated(targets.integrated)
+        targets = replace(targets, design=design, rows=rows, integrated=integrated, cache={})
+    elif not terms:
+        return Units.of(problem, targets)
+    return Units(problem, targets, _ShapedPlacement(problem, targets, working, terms))

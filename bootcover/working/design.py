@@ -1,0 +1,122 @@
+"""A design with parts added to it. The response and the fixed effects stay as they were."""
+
+import re
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bootcover.arrays import Floats, Ints
+from bootcover.design import Design
+from bootcover.design.arrays import RandomTerm, Rows, TermRows
+from bootcover.families import INFLATED, get_family
+from bootcover.working.panel import Panel
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    """What is added to the formula."""
+
+    shared: bool = False  # a level that wanders from period to period, the same for every cluster
+    drifts: tuple[int, ...] = ()  # the terms whose clusters each gain an AR(1) effect
+    overdispersion: bool = False
+    zeros: bool = False
+    scales: Floats | None = None  # of each cluster's drift and noise, with a geometric mean of one
+
+    def __bool__(self) -> bool:
+        return (
+            self.shared or bool(self.drifts) or self.overdispersion or self.zeros or self.scales is not None
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WorkingDesign(Design):
+    """Its terms are the formula's, then the drifts, then the shared level."""
+
+    panel: Panel
+    parts: Parts
+
+    @property
+    def shared_term(self) -> int | None:
+        return next((k for k, term in enumerate(self.terms) if term.is_shared), None)
+
+    @property
+    def drift_term(self) -> int | None:
+        """The AR(1) term of the panel's clusters, whether it was added or in the formula."""
+        clusters = self.panel.clusters
+        if clusters in self.parts.drifts:
+            return len(self.panel.design.terms) + self.parts.drifts.index(clusters)
+        return clusters if clusters is not None and self.terms[clusters].ar1 else None
+
+    def new_rows(self, *arguments: Any, **options: Any) -> Rows:
+        return self.enlarged(self.panel.design.new_rows(*arguments, **options))
+
+    def row_scales(self, rows: Rows) -> Floats:
+        """A new cluster has the fitted ones' mean square."""
+        scales, clusters = self.parts.scales, self.panel.clusters
+        if scales is None or clusters is None:
+            return np.ones(len(rows))
+        own = np.minimum(rows.terms[clusters].cluster, len(scales))  # -1, for none, is new too
+        return np.append(scales, np.sqrt(np.mean(scales**2)))[own]
+
+    def enlarged(self, rows: Rows) -> Rows:
+        """Rows of the formula's own design, with the added terms."""
+        steps, ones = self.panel.steps_of(rows), np.ones((len(rows), 1))
+        terms = [*rows.terms, *(TermRows(ones, rows.terms[k].cluster, steps) for k in self.parts.drifts)]
+        if self.parts.shared:
+            terms.append(TermRows(ones, self._shared_chains(rows, steps), steps))
+        scales = self.row_scales(rows)
+        if (drift := self.drift_term) is not None:
+            terms[drift] = replace(terms[drift], z=scales[:, None])
+        return replace(rows, terms=tuple(terms), precision=rows.precision / scales**2)
+
+    def _shared_chains(self, rows: Rows, steps: Ints) -> Ints:
+        """Where the user renews the formula's effect of a fitted period, its shared level is new too."""
+        renewed = np.zeros(len(rows), bool)
+        for k in self.panel.period_terms:
+            renewed |= rows.terms[k].cluster >= len(self.terms[k].levels)
+        return (renewed & np.isin(steps, self.panel.steps)).astype(np.int64)
+
+    def integrated(self, chosen: tuple[bool, ...]) -> tuple[bool, ...]:
+        """An added term is averaged over along with the formula's term for the same clusters or periods."""
+        shared = [any(chosen[k] for k in self.panel.period_terms)] * self.parts.shared
+        return (*chosen, *(chosen[k] for k in self.parts.drifts), *shared)
+
+
+def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
+    typed = panel.design
+    family = get_family(typed.family)
+    name = family.overdispersed if parts.overdispersion else family.name
+    assert name is not None
+    spec = typed._spec
+    response = replace(spec.response, family=get_family(name, None, INFLATED if parts.zeros else typed.zeros))
+    added = [typed.terms[k] for k in parts.drifts] + [RandomTerm("1", (), (), pd.Index(["1"]))] * parts.shared
+    terms = [_serial_term(panel, term) for term in added]
+    changes = {
+        "formula": " + ".join([typed.formula.strip(), *map(_as_text, terms)]),
+        "options": typed.options | ({INFLATED: "~ 1"} if parts.zeros else {}),
+        "y": y,
+        "terms": (*typed.terms, *terms),
+        "_spec": replace(spec, response=response),
+    }
+    values = {field.name: getattr(typed, field.name) for field in fields(Design)} | changes
+    design = WorkingDesign(**values, panel=panel, parts=parts)
+    return replace(design, rows=design.enlarged(typed.rows))
+
+
+def _serial_term(panel: Panel, grouping: RandomTerm) -> RandomTerm:
+    assert panel.periods is not None
+    timeline = panel.periods.timeline
+    steps = np.rint(timeline.times * panel.steps_per_period).astype(np.int64)
+    times = pd.Series(list(timeline.labels), steps)
+    name = f"factor({_quoted(timeline.column)})"
+    return replace(grouping, names=(name,), ar1=True, times=times[~times.index.duplicated()])
+
+
+def _as_text(term: RandomTerm) -> str:
+    return f"ar1(0 + {term.names[0]} | {':'.join(map(_quoted, term.columns)) or '1'})"
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[^\W\d_][\w.]*", name) else f"`{name}`"

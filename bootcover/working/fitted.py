@@ -1,0 +1,55 @@
+"""The working model that a prediction uses: the richest of the choices that can be sampled."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bootcover.design.periods import Periods
+from bootcover.errors import FitError
+from bootcover.model.conditional import draw_given_data
+from bootcover.model.fitted import Model
+from bootcover.working.choice import Choice, Failure, cause_of, choose
+from bootcover.working.panel import Panel
+from bootcover.working.sampling import Sample, sample_parameters
+from bootcover.working.shapes import Shape, shape_of
+
+_DRAWS_PER_POINT, _EFFECTIVE_RANGE = 8, (96, 4096)
+_PILOT_DRAWS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """With no `choice`, the formula stands as it is."""
+
+    typed: Model
+    panel: Panel
+    choice: Choice | None
+    sample: Sample | None
+    failures: dict[str, str]  # each part that could not be fitted, and why
+    _shapes: dict[int, Shape | None] = field(default_factory=dict)
+
+    def shape(self, term: int) -> Shape | None:
+        """Of the effects of one of the formula's terms; None leaves them normal."""
+        if term not in self._shapes:
+            self._shapes[term] = None if term in self.panel.period_terms else shape_of(self.typed, term)
+        return self._shapes[term]
+
+    @property
+    def model(self) -> Model:
+        return self.choice.mode.model if self.choice else self.typed
+
+
+def working_model(typed: Model, periods: Periods | None, n_draws: int, rng: np.random.Generator) -> Working:
+    panel = Panel(typed.design, periods)
+    choices, failures = choose(typed, panel)
+    effective = int(np.clip(n_draws // _DRAWS_PER_POINT, *_EFFECTIVE_RANGE))
+    for choice in choices:
+        try:
+            sample, mode = sample_parameters(choice.mode, effective, rng), choice.mode
+            pilot = draw_given_data(mode.problem, sample.draw(_PILOT_DRAWS, rng), mode.y, _PILOT_DRAWS, rng)
+            if not np.isfinite(pilot).all():
+                raise FitError("Its effects could not be drawn.")
+            return Working(typed, panel, choice, sample, failures)
+        except Failure as error:
+            failures.setdefault(choice.name, cause_of(error))
+    return Working(typed, panel, None, None, failures)

@@ -1,0 +1,104 @@
+"""A working model at its posterior mode."""
+
+from functools import cached_property
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.errors import FitError
+from bootcover.model.coordinates import State
+from bootcover.model.fitted import Model
+from bootcover.model.fitting import Fitter
+from bootcover.model.problem import Fits
+from bootcover.working.design import Parts, enlarge
+from bootcover.working.panel import Panel
+from bootcover.working.prior import Named, Prior
+
+_DIFFERENCE = 1e-6
+_FIRST_STEP = 0.3  # in the variances' coordinates
+_MAX_EVALUATIONS = 300
+_SETTLED, _NEAR_ENOUGH = 2e-3, 0.3  # gradients, in the search's scaled coordinates
+
+
+class Mode:
+    """Fits the formula with these parts added, starting `near` another fit."""
+
+    def __init__(self, typed: Model, panel: Panel, parts: Parts, near: "Mode | None" = None) -> None:
+        self.typed, self.panel, self.parts, self.y = typed, panel, parts, typed.y
+        self.design = enlarge(panel, parts, typed.y)
+        quadrature = typed.quadrature if len(self.design.terms) == len(typed.design.terms) else 1
+        # The restricted likelihood is what is left once beta and sigma are integrated out.
+        reml = typed.problem.is_profiled or None
+        self.fitter = Fitter(self.design, link=typed.family.link, reml=reml, quadrature=quadrature)
+        self.problem = problem = self.fitter.problem
+        self.prior = Prior(problem, self.design, typed)
+        self.n_betas = problem.coordinates.first_theta
+        self.ridge = problem.penalty(penalised=True).ridge
+        self._centre = (problem.centres(self.y[None])[0] * problem.layout.constant)[: self.n_betas]
+        self._modes = np.zeros((1, problem.effects.count))
+        self.position = self._search(self.prior.start(near.named if near else {}))
+        fits = self.evaluate(self.position[None])[0]
+        self.state, self.loglik = fits.state, float(fits.loglik[0])
+
+    @cached_property
+    def named(self) -> Named:
+        return self.prior.named(self.position)
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.fitter, self.y, self.state, self.loglik)
+
+    def evaluate(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
+        """The likelihood, the log posterior, and the gradient of minus that in the engine's coordinates.
+
+        The gradient has the coefficients' prior, and not the rest.
+        """
+        points, log_prior = self.prior(positions)
+        fits, gradient = self.problem.evaluate(points, self.y, near=self._modes)
+        distance = positions[:, : self.n_betas] - self._centre
+        gradient[:, : self.n_betas] += self.ridge * distance
+        height = fits.loglik + log_prior - self.ridge / 2 * (distance**2).sum(axis=1)
+        return fits, np.where(np.isfinite(height), height, -np.inf), np.nan_to_num(gradient)
+
+    def slopes(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
+        """Likewise, with the whole gradient in the positions."""
+        fits, height, gradient = self.evaluate(positions)
+        count, size = positions.shape
+        moves = _DIFFERENCE * np.eye(size)[self.n_betas :]
+        moved = positions[:, None] + np.vstack([moves, -moves])
+        points, log_prior = self.prior(moved.reshape(-1, size))
+        own = slice(self.n_betas, None)
+        change = np.einsum("rmj,rj->rm", points.reshape(moved.shape)[:, :, own], gradient[:, own])
+        above, below = np.split(change - log_prior.reshape(count, -1), 2, axis=1)
+        gradient[:, own] = (above - below) / (2 * _DIFFERENCE)
+        return fits, height, gradient
+
+    def information(self, state: State) -> Floats:
+        """Of the coefficients given the other parameters, before a profiled model's sigma^2."""
+        found = self.problem.condition(state, self.y, information=True).information
+        return np.nan_to_num(found) + self.ridge * np.eye(found.shape[1])
+
+    def _search(self, start: Floats) -> Floats:
+        from scipy.optimize import minimize
+
+        root, p = _FIRST_STEP * np.eye(len(start)), self.n_betas
+        if p:
+            state = self.evaluate(start[None])[0].state
+            values, vectors = np.linalg.eigh(self.information(state)[0])
+            root[:p, :p], self._modes = vectors / np.sqrt(np.maximum(values, 1e-2)), state.modes
+        origin = self.evaluate(start[None])[1][0]
+        if not np.isfinite(origin):
+            raise FitError("Its likelihood is not finite.")
+
+        def objective(move: Floats) -> tuple[float, Floats]:
+            fits, height, gradient = self.slopes((start + root @ move)[None])
+            if not np.isfinite(height[0]):
+                return 1e6, np.zeros(len(move))
+            self._modes = fits.state.modes
+            return origin - height[0], root.T @ gradient[0]
+
+        options = {"ftol": 1e-12, "gtol": _SETTLED, "maxcor": 30, "maxfun": _MAX_EVALUATIONS}
+        found = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
+        if np.abs(found.jac).max(initial=0) > _NEAR_ENOUGH * np.sqrt(1 + len(self.y) / 100):
+            raise FitError("The search for its parameters did not converge.")
+        return start + root @ found.x

@@ -1,0 +1,137 @@
+"""A working model's parameters given the data, by adaptive importance sampling.
+
+Only the variances and extra parameters are sampled. Given those, the coefficients are taken as normal.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bootcover.arrays import Floats
+from bootcover.errors import FitError
+from bootcover.limits import require_memory
+from bootcover.model.coordinates import State
+from bootcover.working.mode import Mode
+
+_FREEDOM = 7  # of the t proposals
+_FLATTEST = 0.15  # curvature: that of a log sd which the data say nothing of is more
+_TRIAL_SIZE, _TRIAL_ROUNDS, _MOST_ROUNDS = 64, 2, 8
+_LEAST_EFFECTIVE = 8
+_QUADRATIC_GAIN = 0.5  # past this, one Newton step for the coefficients is checked by another
+
+
+@dataclass(frozen=True)
+class Sample:
+    weights: Floats
+    states: State  # with the coefficients at their best, and no modes
+    roots: Floats  # of the coefficients' covariance, before sigma
+    residual_df: float | None  # of a sigma that is profiled
+
+    @property
+    def effective_size(self) -> float:
+        return float(1 / np.sum(self.weights**2))
+
+    def draw(self, count: int, rng: np.random.Generator) -> State:
+        chosen = rng.choice(len(self.weights), count, p=self.weights)
+        state = self.states[chosen]
+        sigma = state.sigma
+        if self.residual_df:
+            sigma = sigma * np.sqrt(self.residual_df / rng.chisquare(self.residual_df, sigma.shape))
+        noise = rng.standard_normal(state.beta.shape)
+        beta = state.beta + sigma * np.array(
+            [self.roots[k] @ own for k, own in zip(chosen, noise, strict=True)]
+        )
+        return replace(state, beta=beta, sigma=sigma)
+
+
+class _Proposal(NamedTuple):
+    centre: Floats
+    root: Floats
+    size: int
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        half = self.size // 2
+        noise = rng.standard_normal((half, len(self.centre)))
+        noise *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (half, 1)))
+        return self.centre + np.vstack([noise, -noise]) @ self.root.T
+
+    def log_density(self, values: Floats) -> Floats:
+        """Times its size, but for a constant that all proposals share."""
+        squares = (np.linalg.solve(self.root, (values - self.centre).T) ** 2).sum(axis=0)
+        tail = (_FREEDOM + len(self.centre)) / 2 * np.log1p(squares / _FREEDOM)
+        return np.log(self.size) - np.log(np.diag(self.root)).sum() - tail
+
+
+def _first_covariance(mode: Mode) -> Floats:
+    """Of the normal approximation at the mode."""
+    p, step = mode.n_betas, 1e-3
+    moves = np.vstack([np.zeros(len(mode.position)), step * np.eye(len(mode.position))[p:]])
+    gradients = mode.slopes(mode.position + moves)[2]
+    rows = (gradients[1:] - gradients[0]) / step
+    hessian = (rows[:, p:] + rows[:, p:].T) / 2
+    if p:
+        hessian -= rows[:, :p] @ np.linalg.solve(mode.information(mode.state)[0], rows[:, :p].T)
+    values, vectors = np.linalg.eigh(hessian)
+    return (vectors / np.maximum(np.abs(values), _FLATTEST)) @ vectors.T
+
+
+def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
+    """The log posterior with the coefficients integrated out; and their mean and root at each point."""
+    p = mode.n_betas
+    positions = np.hstack([np.tile(mode.position[:p], (len(values), 1)), values])
+    fits, height, gradient = mode.evaluate(positions)
+    eigenvalues, vectors = np.linalg.eigh(mode.information(fits.state))
+    eigenvalues = np.maximum(eigenvalues, 1e-12)
+    roots = vectors / np.sqrt(eigenvalues)[:, None]
+    roots = roots @ vectors.transpose(0, 2, 1)  # the symmetric root, which has no arbitrary signs
+    beta = fits.state.beta
+    if p:
+        white = np.einsum("rjk,rk->rj", roots, gradient[:, :p])
+        beta = beta - np.einsum("rjk,rk->rj", roots, white)
+        gain = (white**2).sum(axis=1) / 2
+        if (far := np.isfinite(height) & (gain > _QUADRATIC_GAIN)).any():
+            positions[:, :p] = beta
+            _, height[far], gradient = mode.evaluate(positions[far])
+            white = np.einsum("rjk,rk->rj", roots[far], gradient[:, :p])
+            gain[far] = np.minimum((white**2).sum(axis=1) / 2, _QUADRATIC_GAIN)
+        height = height + gain - np.log(eigenvalues).sum(axis=1) / 2
+    return height, replace(fits.state, beta=beta, modes=beta[:, :0]), roots
+
+
+def _normalised(log_weights: Floats) -> Floats:
+    """Truncated, so that one point cannot take over."""
+    if not np.isfinite(log_weights).any():
+        raise FitError("Its likelihood is not finite.")
+    weights = np.exp(log_weights - log_weights.max())
+    weights = np.minimum(weights, weights.mean() * np.sqrt(len(weights)))
+    return weights / weights.sum()
+
+
+def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> Sample:
+    """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
+    centre, covariance = mode.position[mode.n_betas :], 1.2 * _first_covariance(mode)
+    proposals: list[_Proposal] = []
+    values, found = np.empty((0, len(centre))), []
+    for round_number in range(_MOST_ROUNDS):
+        size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else max(_TRIAL_SIZE, -(-effective // 8) * 8)
+        require_memory(24 * (len(values) + size) * mode.problem.layout.n_fixed**2, "The coefficients' errors")
+        proposals.append(_Proposal(centre, np.linalg.cholesky(covariance), size))
+        values = np.vstack([values, proposals[-1].draw(rng)])
+        found.append(_integrate(mode, values[-size:]))
+        heights = np.concatenate([height for height, _, _ in found])
+        weights = _normalised(heights - logsumexp([each.log_density(values) for each in proposals], axis=0))
+        reached = 1 / np.sum(weights**2)
+        if reached >= effective:
+            break
+        trust, mean = reached / (reached + len(centre)), weights @ values
+        covariance = trust * ((values - mean).T * weights) @ (values - mean) + (1 - trust) * covariance
+        centre = trust * mean + (1 - trust) * centre
+    if reached < _LEAST_EFFECTIVE:
+        raise FitError("Its parameters' distribution is too irregular to sample.")
+    _, states, roots = zip(*found, strict=True)
+    state = State(*map(np.concatenate, zip(*(vars(each).values() for each in states), strict=True)))
+    layout = mode.problem.layout
+    freedom = layout.residual_df if mode.problem.is_profiled and not layout.known_scale else None
+    return Sample(weights, state, np.concatenate(roots), freedom)
