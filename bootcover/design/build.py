@@ -61,7 +61,8 @@ def build_design(
     aliasing = {slot: find_aliasing(*matrix) for slot, matrix in matrices.items()}
     extras = {slot: aliasing[slot].reduce(matrix) for slot, (matrix, _) in matrices.items()}
     ids = {name: fit_ids(columns, name) for name in spec.formula.ids}
-    fitted_terms, term_rows = zip(*fit_terms(spec.formula.random, scope, ids), strict=True)
+    pairs = list(fit_terms(spec.formula.random, scope, ids))
+    fitted_terms, term_rows = tuple(term for term, _ in pairs), tuple(own for _, own in pairs)
     terms = tuple(fitted.term for fitted in fitted_terms)
     require_distinct_effects(terms)
     if spec.response.family.is_profiled and not spec.known_variance:

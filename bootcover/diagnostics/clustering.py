@@ -47,7 +47,7 @@ class _Variances:
                 np.maximum(((rows.z @ block.covariance) * rows.z).sum(axis=1), 0)
                 for rows, block in zip(self.rows.terms, model.random, strict=True)
             ]
-        )
+        ).reshape(-1, len(self.rows))
         self.total = self.by_term.sum(axis=0)
         self.extras = model.extras(self.rows)
         self.mean = self.family.integrated_mean(self.eta, self.total, self.rows.trials, self.extras)
@@ -129,6 +129,7 @@ def design_effects(model: Model) -> pd.DataFrame:
             "icc_link": variances.average(own) / latent,
             "design_effect": pairs / (trials.sum() * response),
         }
+    table = table or {ALL: {"n_clusters": np.nan, "icc": 0.0, "icc_link": 0.0, "design_effect": 0.0}}
     frame = pd.DataFrame.from_dict(table, orient="index").astype({"n_clusters": "Int64"})
     if len(frame) > 1:
         frame = pd.concat([frame, frame.drop(columns="n_clusters").sum().to_frame(ALL).T])
@@ -141,7 +142,7 @@ def design_effects(model: Model) -> pd.DataFrame:
 def credibility(model: Model) -> pd.DataFrame:
     """The share of each effect's prior variance that the data remove: n / (n + k) in Bühlmann's model."""
     design, sites = model.design, model.problem.effects.site_cluster
-    prior, size = [], []
+    prior, size = [np.empty(0)], [np.empty(0)]
     for rows, block, cluster in zip(design.rows.terms, model.random, sites, strict=True):
         prior.append(np.tile(block.sd, len(cluster)))
         size.append(np.repeat(np.bincount(rows.cluster, design.rows.size)[cluster], len(block.sd)))

@@ -28,7 +28,8 @@ def cluster_columns(design: Design, by: Names) -> list[str]:
     for index, term in enumerate(design.terms):
         if not term.is_shared and not parents(design, index):
             return list(term.columns)
-    raise BootcoverError("The model's one AR(1) chain has no clusters to compare. Name columns with by=.")
+    lacking = "The model's one AR(1) chain" if design.terms else "A model with no random term"
+    raise BootcoverError(f"{lacking} has no clusters to compare. Name columns with by=.")
 
 
 def parents(design: Design, inner: int) -> list[int]:

@@ -102,7 +102,15 @@ def validate(
     design, named = designs[0], len(models) > 1 or isinstance(model, Mapping)
     methods, levels = _checked_methods(method), _checked_levels(level, n_boot)
     rng = Stream(seed).child("split").rng()
-    split = splits.choose_split(designs, holdout, cluster_columns(design, by), folds, time, last, rng)
+    split = splits.choose_split(
+        designs,
+        holdout,
+        cluster_columns(next((d for d in designs if d.terms), design), by),
+        folds,
+        time,
+        last,
+        rng,
+    )
     groups = _checked_breakdown(design, split, breakdown)
     outcomes = {}
     for name, each in models.items():

@@ -40,7 +40,8 @@ def as_html(check: "Check") -> str:
 
 def _sections(check: "Check") -> Iterator[Section]:
     yield _checks(check)
-    yield _clustering(check)
+    if check.model.design.terms:
+        yield _clustering(check)
     if len(check.standard_errors):
         yield _standard_errors(check)
 

@@ -81,8 +81,6 @@ def _parse_formula(source: str) -> Formula:
     for spec in random:
         computed += [spec.time] if spec.time else spec.effects.used()
     require_known_functions([*(response.args if response.is_call("cbind") else [response]), *computed])
-    if not random:
-        raise BootcoverError(f"The formula has no random term. Add one, as in {_EXAMPLE}.")
     if any(node.text == response.text for node in fixed.used()):
         raise BootcoverError(f"The response {response.text!r} is also among the terms. Remove it from them.")
     ids = tuple(dict.fromkeys(column for spec in random for column in spec.columns))

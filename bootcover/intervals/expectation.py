@@ -62,7 +62,10 @@ def _by_quadrature(model: Model, units: Units) -> Floats:
     nodes, weights = np.polynomial.hermite_e.hermegauss(np.prod(_NODES))
     noise = np.broadcast_to(nodes.reshape(*_NODES, 1), (*_NODES, n_effects))
     found = model.problem.condition(model.state, model.y, noise)
-    heights = found.heights.reshape(len(nodes), -1) + (np.log(weights) + nodes**2 / 2)[:, None]
+    heights = (
+        np.nan_to_num(found.heights, nan=-np.inf).reshape(len(nodes), -1)
+        + (np.log(weights) + nodes**2 / 2)[:, None]
+    )
     shares = np.exp(heights - heights.max(axis=0))
     shares /= shares.sum(axis=0)
     own, means = np.minimum(placement.effect[0], n_effects - 1), np.zeros(len(units.rows))

@@ -44,6 +44,11 @@ class Targets:
     def n_units(self) -> int:
         return len(self.labels)
 
+    @property
+    def is_population(self) -> bool:
+        """Whether there are random effects, and all are averaged over."""
+        return any(self.integrated) and all(self.integrated)
+
     def regrouped(self, by: By) -> "Targets":
         """The same rows and clusters in other units."""
         columns = _columns(self.rows.table, by)
@@ -188,5 +193,5 @@ def build_targets(
         for index, own in enumerate(rows.terms)
     )
     integrated = tuple(choice == "population" for choice in choices)
-    quantity = "mean" if any(integrated) else quantity
+    quantity = "mean" if any(integrated) or target == "population" else quantity
     return _grouped(design, replace(rows, terms=terms), columns, quantity, integrated, (unit, labels))

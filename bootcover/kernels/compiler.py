@@ -33,7 +33,8 @@ def _compiled(function: Any, **options: Any) -> Any:
 
 def kernel(function: Function) -> Function:
     """A compiled function that only other compiled functions call."""
-    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly)
+    # Left unsaid, forceinline is inherited from the first caller, and the code grows tenfold.
+    return _compiled(function, no_cpython_wrapper=True, pipeline_class=_LinkOnly, forceinline=False)
 
 
 def inlined(function: Function) -> Function:

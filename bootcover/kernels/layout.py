@@ -125,6 +125,7 @@ class Penalty(Struct):
     floor: float  # of log sd
     pull: float  # of -sd
     ridge: float  # of -|beta - centre|^2 / 2
+    tempered: int  # log|H| has the weights' positive parts: see laplace.py
 
 
 class Work(Struct):

@@ -87,10 +87,16 @@ def linearise(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
 
 
 @inlined
-def _soft_size(w: Work, i: int) -> Lanes:
-    """The size of a row's weight, rounded off where that passes through zero."""
-    softening = _SOFTENING * w.score[i] * w.score[i]
-    return sqrt(w.weight[i] * w.weight[i] + softening * softening + 1e-300)
+def _soft_size(m: Layout, w: Work, i: int) -> tuple[Lanes, Lanes]:
+    """The size of a row's weight, rounded off where that passes through zero, and its slope in the score.
+
+    The squared score has a weight's units. A count's can be far larger than that, so there it levels off.
+    """
+    score = w.score[i]
+    damping = 1.0 / (1.0 + m.is_discrete * score * score)
+    softening = _SOFTENING * score * score * damping
+    size = sqrt(w.weight[i] * w.weight[i] + softening * softening + 1e-300)
+    return size, 2.0 * _SOFTENING * score * damping * damping * softening / size
 
 
 @kernel
@@ -100,8 +106,8 @@ def temper(m: Layout, w: Work, c: Chunk) -> None:
     A negative weight can bring the observed H arbitrarily near to singular. This H is never below Q.
     """
     for i in range(c.n_rows):
-        weight, score, size, slopes = w.weight[i], w.score[i], _soft_size(w, i), w.by_extra[i]
-        by_weight, by_score = 0.5 + 0.5 * weight / size, _SOFTENING**2 * score * score * score / size
+        weight, (size, size_by_score), slopes = w.weight[i], _soft_size(m, w, i), w.by_extra[i]
+        by_weight, by_score = 0.5 + 0.5 * weight / size, 0.5 * size_by_score
         w.observed_weight[i], w.weight[i] = weight, 0.5 * (weight + size)
         w.skew[i] = by_weight * w.skew[i] - by_score * weight
         for first in range(0, 3 * N_EXTRAS, 3):
@@ -174,7 +180,7 @@ def _climb(m: Layout, w: Work, c: Chunk) -> Lanes:
         if any_lane(convex & ~back):
             # A negative weight counts by its size at first, which suits a far outlier, and then by less.
             for i in range(c.n_rows):
-                weight, size = w.weight[i], _soft_size(w, i)
+                weight, size = w.weight[i], _soft_size(m, w, i)[0]
                 w.weight[i] = where(convex, 0.5 * (size + weight + caution * (size - weight)), weight)
             factor_curvature(m, w, c)
         caution = where(back, 1.0, where(convex, 0.7 * caution, caution))

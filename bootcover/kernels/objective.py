@@ -78,7 +78,7 @@ def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     """The objective at `w.point`, infinite where it cannot be computed. Sets the gradient and the modes."""
     set_parameters(m, w)
     fill(w.gradient, 0, m.n_parameters, 0.0)
-    value = gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, penalty.floor > 0.0)
+    value = gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, penalty.tempered > 0)
     if m.noise_can_vanish:
         value += _keep_noise_off_zero(m, w, penalty)
     if penalty.floor > 0.0:

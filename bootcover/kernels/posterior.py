@@ -5,7 +5,6 @@ import math
 from bootcover.kernels.cholesky import solve_upper
 from bootcover.kernels.chunks import Chunk, add_to_rows, copy, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined, kernel
-from bootcover.kernels.families import GAUSSIAN
 from bootcover.kernels.fixed import add_information, reset_information
 from bootcover.kernels.lanes import WIDTH, read_lanes, splat, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
@@ -69,10 +68,10 @@ def condition_replicates(
                 w.adjoint[j] = 0.0
             if informations.shape[1]:
                 add_information(m, w, c)
-            if noise.shape[1] and m.family != GAUSSIAN:
+            if noise.shape[1] and not m.is_profiled:
                 start_adjoint(m, w, c)
                 finish_adjoint(m, w, c)
-            for draw in range(noise.shape[1] // m.n_effects):
+            for draw in range(noise.shape[1] // max(m.n_effects, 1)):
                 for j in range(c.first_effect, c.end_effect):
                     w.step[j] = read_lanes(noise, first, draw * m.n_effects + j) * sqrt(
                         w.factor[m.column_start[j]]

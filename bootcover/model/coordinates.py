@@ -63,14 +63,14 @@ class Coordinates:
 
         self.widths = [len(basis) for basis in self.term_bases]
         self.first_slot = np.cumsum([0, *self.widths])
-        self.is_serial = np.array([term.ar1 for term in design.terms])
+        self.is_serial = np.array([term.ar1 for term in design.terms], bool)
         entries = [
             (first + row, first + column)
             for first, width in zip(self.first_slot, self.widths, strict=False)
             for column in range(width)
             for row in range(column, width)
         ]
-        self.theta_row, self.theta_column = np.array(entries).T
+        self.theta_row, self.theta_column = np.array(entries, np.int64).reshape(-1, 2).T
         self.first_theta = 0 if family.is_profiled else rows.x.shape[1]
         self.term_thetas = self.first_theta + np.cumsum([0] + [k * (k + 1) // 2 for k in self.widths])
         self.first_angle = int(self.term_thetas[-1])
@@ -102,9 +102,8 @@ class Coordinates:
 
     def z(self, rows: Rows) -> Floats:
         """(slots, rows)."""
-        return np.vstack(
-            [basis.T @ term.z.T for basis, term in zip(self.term_bases, rows.terms, strict=True)]
-        )
+        terms = (basis.T @ term.z.T for basis, term in zip(self.term_bases, rows.terms, strict=True))
+        return np.vstack([np.empty((0, len(rows))), *terms])
 
     def coef(self, state: State) -> Floats:
         return state.beta @ self.fixed_basis.T

@@ -54,8 +54,8 @@ class Effects:
             firsts[term] = self.count + widths[term] * np.arange(n_sites[term])
             self.count += widths[term] * n_sites[term]
         touched = np.array(
-            [firsts[t][site] + k for t, site in enumerate(self.row_site) for k in range(widths[t])]
-        )
+            [firsts[t][site] + k for t, site in enumerate(self.row_site) for k in range(widths[t])], np.int64
+        ).reshape(-1, len(design.rows))
         previous, gap, angle = (
             np.full(self.count, -1),
             np.zeros(self.count, np.int64),
@@ -70,10 +70,10 @@ class Effects:
 
         graph = _graph(touched, previous)
         component = connected_components(graph, directed=False)[1].astype(np.int64)
-        starts_cluster = np.zeros(self.count, bool)
-        starts_cluster[np.concatenate(firsts)] = True
-        cluster = np.cumsum(starts_cluster & (previous < 0)) - 1
-        order = sparse_order(graph, cluster, len(design.terms[self.elimination[0]].levels))
+        order = np.arange(self.count)
+        if firsts:
+            cluster = np.cumsum(np.isin(order, np.concatenate(firsts)) & (previous < 0)) - 1
+            order = sparse_order(graph, cluster, len(design.terms[self.elimination[0]].levels))
         order = order[np.argsort(component[order], kind="stable")]
         final = np.empty(self.count, np.int64)
         final[order] = np.arange(self.count)

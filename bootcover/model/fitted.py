@@ -167,6 +167,8 @@ class Model:
     @cached_property
     def effects(self) -> pd.DataFrame:
         """Each random effect's conditional mode, and its sd given the data and the parameters."""
+        if not self.design.terms:
+            return pd.DataFrame({"group": [], "level": [], "term": [], "mode": [], "sd": []})
         return pd.concat(map(self._term_effects, range(len(self.design.terms))), ignore_index=True)
 
     def _term_effects(self, index: int) -> pd.DataFrame:

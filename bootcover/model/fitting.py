@@ -1,6 +1,7 @@
 """Fitting a model."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
@@ -67,8 +68,7 @@ class Fitter:
 
     @property
     def has_one_scalar_effect(self) -> bool:
-        term, *others = self.design.terms
-        return not others and len(term.names) == 1 and not term.ar1
+        return [(len(term.names), term.ar1) for term in self.design.terms] == [(1, False)]
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -80,6 +80,10 @@ class Fitter:
         if self._lacks_unit:
             return self._scaled_to(y).fit(y)
         fits = fit_cold(self.problem, y, penalised=False)
+        if fits.failure[0] and (tempered := self.problem.tempered()):
+            fitter = copy(self)
+            fitter.problem = tempered
+            return fitter.fit(y)
         if self.problem.is_profiled and not self.design.known_variance:
             self._require_residuals(self.family.working(y), fits.state)
         if not self.family.is_discrete and not self.problem.is_profiled:
@@ -149,7 +153,7 @@ class Fitter:
     def _require_residuals(self, y: Floats, state: State) -> None:
         coordinates = self.problem.coordinates
         typical_sd = state.sigma[0, 0] / np.sqrt(self.design.rows.precision.mean())
-        ratio = np.abs(state.point[0, coordinates.thetas]).max()
+        ratio = np.abs(state.point[0, coordinates.thetas]).max(initial=0)
         if ratio > _LARGEST_SD_RATIO or typical_sd < 1e-14 * np.abs(y).max():
             raise self._exact_fit()
 

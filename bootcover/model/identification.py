@@ -27,6 +27,8 @@ class _Slope(NamedTuple):
 
 
 def require_identified(design: Design, problem: Problem) -> None:
+    if not design.terms:
+        return
     n_probes = problem.layout.n_slots + _SPARE_PROBES
     probes = np.random.default_rng(0).standard_normal((len(design.rows), n_probes))
     observed = design.rows.trials > 0

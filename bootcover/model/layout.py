@@ -69,10 +69,11 @@ def build_layout(
         rows = KernelRows(np.arange(n), x, z)
 
     touched = effects.touched[:, rows.example]
-    component = effects.component[touched[0]]
+    # With no effects, any run of rows will do for a component.
+    component = effects.component[touched[0]] if effects.count else np.arange(len(rows.x)) // _CHUNK_ROWS
     order = np.lexsort([*touched[c.first_slot[effects.elimination[::-1]]], component])
     example, touched = rows.example[order], touched[:, order]
-    n_components = int(effects.component[-1]) + 1
+    n_components = int(component.max()) + 1
     component_rows = starts_of(component[order], n_components)
     chunks = _chunks(component_rows, single=profiled)
     n_projections = len(order) if rows.n_remainders else 0

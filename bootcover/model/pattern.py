@@ -40,7 +40,7 @@ def _trace(links: Ints, n: int) -> tuple[Ints, Ints]:
 def _find_corner(column_start: Ints, component: Ints) -> tuple[int, int]:
     """The first effect and the size of the widest block that ends a component and is nearly dense."""
     counts = np.diff(column_start)
-    if counts.max() < _NARROWEST_CORNER:
+    if counts.max(initial=0) < _NARROWEST_CORNER:
         return 0, 0
     end = np.searchsorted(component, component, side="right")
     size = end - np.arange(len(component))

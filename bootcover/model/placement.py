@@ -138,6 +138,8 @@ class Placement:
         eta = state.beta @ self.x.T
         if self._has_offset:
             eta += self.rows.offset
+        if not len(self.z) and len(eta) == 1:  # no effect makes a row for each replicate
+            return np.repeat(eta, len(effects), axis=0)
         return self.add_effects(eta, state, effects)
 
     def add_effects(self, eta: Floats, state: State, effects: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """One design's likelihood: the kernels, called with tables of replicates."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,10 +20,10 @@ from bootcover.model.layout import build_layout
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
-_NO_PENALTY = Penalty(floor=0, pull=0, ridge=0)
+_NO_PENALTY, _ONLY_TEMPERED = (Penalty(floor=0, pull=0, ridge=0, tempered=flag) for flag in (False, True))
 # The boundary-avoiding penalty; docs/pivot.md gives the reasons for these constants.
-_PENALTY = Penalty(floor=1, pull=1 / 4, ridge=1 / 4**2)
-_GAUSSIAN_PENALTY = Penalty(floor=1, pull=1e-3, ridge=0)
+_PENALTY = Penalty(floor=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
+_GAUSSIAN_PENALTY = Penalty(floor=1, pull=1e-3, ridge=0, tempered=True)
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,23 @@ class Problem:
         self._constant = gammaln(trials[trials > 1] + 1).sum()
         self._constant += self.is_profiled * 0.5 * np.log(self.rows.precision).sum()
         self._constant += reml * np.log(np.diag(self.coordinates.fixed_basis)).sum()
+        self.is_tempered = False
         self._spare_work: list[Work] = []
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_spare_work": []}
+
+    def tempered(self) -> "Problem | None":
+        """The same with only positive weights in its Laplace term, if that is another likelihood.
+
+        Where the effects' posterior has two peaks, the observed Hessian at one of them can be as near to
+        singular as the search likes. The usual approximation then has no maximum.
+        """
+        if self.is_tempered or self.family.is_concave:
+            return None
+        other = copy(self)
+        other.is_tempered = True
+        return other
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run an entry point on the layout, with scratch space that no other thread is using."""
@@ -84,8 +98,10 @@ class Problem:
         self._spare_work.append(work)
 
     def penalty(self, penalised: bool) -> Penalty:
+        if not penalised:
+            return _ONLY_TEMPERED if self.is_tempered else _NO_PENALTY
         is_unbounded = self.is_profiled or self.family.link == "identity"  # an sd has no natural size
-        return (_GAUSSIAN_PENALTY if is_unbounded else _PENALTY) if penalised else _NO_PENALTY
+        return _GAUSSIAN_PENALTY if is_unbounded else _PENALTY
 
     def centres(self, y: Floats) -> Floats:
         """The constant eta that fits each response's total, in its unit, as (replicates, 1).
@@ -152,7 +168,7 @@ class Problem:
         response, centres, removed = self.centred(y, penalised)
         starts = table(starts)
         point, beta, modes, outcome = self._outputs(max(len(response), len(starts)))
-        curvature = table(inverse_hessians.reshape(-1, self.layout.n_parameters**2))
+        curvature = table(inverse_hessians.reshape(len(inverse_hessians), -1))
         inputs = (self.penalty(penalised), race, response, centres, starts, near, curvature)
         self.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
         return self._fits(y, point, beta + removed, modes, outcome)
@@ -174,6 +190,8 @@ class Problem:
     def hessians(self, state: State, y: Floats, penalised: bool, central: bool = True) -> Floats:
         """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""
         count, n = state.point.shape
+        if not n:
+            return np.empty((count, 0, 0))
         steps = 1e-4 * np.maximum(np.abs(state.point), 0.05)
         steps[np.abs(state.point) > 100] *= 100  # the gradient there has fewer good digits
         steps[:, : self.layout.first_theta] = 1e-4

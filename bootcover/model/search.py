@@ -81,11 +81,11 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     y, c = np.atleast_2d(y), problem.coordinates
     fit = _from_all_starts(problem, y, penalised)
     for _ in range(_MAX_RESTARTS):
-        thetas = fit.state.point[:, c.thetas]
-        if not np.isfinite(fit.loglik[0]) or (np.abs(thetas).max() < _FAR and not fit.failure[0]):
+        largest = np.abs(fit.state.point[:, c.thetas]).max(initial=0)
+        if not np.isfinite(fit.loglik[0]) or (largest < _FAR and not fit.failure[0]):
             break
         # Also try each theta that was left behind at the scale of the largest.
-        starts, largest = np.repeat(fit.state.point, 4, axis=0), np.abs(thetas).max()
+        starts = np.repeat(fit.state.point, 4, axis=0)
         starts[1:, c.diagonal] = np.maximum(
             np.abs(starts[1:, c.diagonal]), largest * np.array([[1], [0.3], [0.03]])
         )
@@ -162,6 +162,13 @@ class Estimate:
         fits = self.problem.maximise(responses, *self._warm_start, self.penalised)
         for index in np.flatnonzero((fits.failure > 0) | self._in_doubt(fits, responses)).tolist():
             cold = fit_cold(self.problem, responses[index], self.penalised)
+            if (
+                cold.failure[0]
+                and fits.failure[index]
+                and not self.penalised
+                and (other := self.problem.tempered())
+            ):
+                cold = fit_cold(other, responses[index], self.penalised)
             fits[index] = _best(Fits.joined([fits[[index]], cold]))
         return fits
 

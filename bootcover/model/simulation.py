@@ -27,7 +27,7 @@ class Simulator:
         else:
             noise = self._resampled_noise(state, count, rng)
         return self._chain.extend(
-            self.problem.coordinates, state.point, np.empty((1, 0)), state.sigma * noise
+            self.problem.coordinates, state.point, np.empty((count, 0)), state.sigma * noise
         )
 
     def responses(self, state: State, effects: Floats, rng: np.random.Generator) -> Floats:

@@ -25,7 +25,7 @@ def standard_errors(model: Model, state: State, y: Floats) -> Floats:
     steps = _STEP * np.eye(coordinates.n_parameters)
     slopes = np.array(
         [slope(problem.evaluate(state.point + step, y, near=state.modes)[0].state) for step in steps]
-    )
+    ).reshape(len(steps), *values.shape)
     variance = np.einsum("jrk,rjl,lrk->rk", slopes, covariance, slopes)
     if problem.is_profiled:  # beta and sigma are profiled out, so add their errors at a fixed point
         basis = coordinates.fixed_basis

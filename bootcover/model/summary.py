@@ -30,6 +30,8 @@ def _heading(model: "Model") -> list[str]:
     else:
         rule = "Laplace" if model.quadrature == 1 else f"adaptive quadrature, {model.quadrature} points"
         title = f"Generalized linear mixed model fitted by maximum likelihood ({rule})"
+    if not model.design.terms:
+        title = title.replace(" mixed", "").removesuffix(" (Laplace)")
     coding = f"; {model.design.coding}" if model.design.coding else ""
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
@@ -61,7 +63,7 @@ def _random_effects(model: "Model") -> list[str]:
         rows.append(["Residual", "", f"{model.sigma**2:.5g}", f"{model.sigma:.5g}", ""])
     if not any(row[-1] for row in rows[1:]):
         rows = [row[:-1] for row in rows]
-    return ["Random effects:", *_aligned(rows, 2)]
+    return ["Random effects:", *_aligned(rows, 2)] if model.random else []
 
 
 def _counts(model: "Model") -> list[str]:
@@ -75,7 +77,8 @@ def _counts(model: "Model") -> list[str]:
         )
     dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
     time = [f"Time: {describe_time(design.timelines)}"] if design.timelines else []
-    return [f"Rows: {len(design.rows)}{dropped}", f"Groups: {'; '.join(groups.values())}", *time]
+    listed = [f"Groups: {'; '.join(groups.values())}"] if groups else []
+    return [f"Rows: {len(design.rows)}{dropped}", *listed, *time]
 
 
 def _fixed_effects(model: "Model") -> list[str]:
@@ -110,7 +113,12 @@ def _extras(model: "Model") -> list[str]:
 
 def _has_residual_row(model: "Model") -> bool:
     """Whether sigma is one sd on the scale of the random effects."""
-    return model.problem.is_profiled and model.sigma is not None and len(model.design.dispersion_names) == 1
+    return (
+        bool(model.random)
+        and model.problem.is_profiled
+        and model.sigma is not None
+        and len(model.design.dispersion_names) == 1
+    )
 
 
 def _is_flat(model: "Model") -> bool:
@@ -119,17 +127,25 @@ def _is_flat(model: "Model") -> bool:
     scale = 1 + np.abs(model.state.point[0, thetas])
     if c.is_serial.any() and scale.max() > 100:  # sigma has gone to zero, which leaves sd / sigma free
         return False
-    return np.linalg.eigvalsh(model.estimate.hessian[0, thetas, thetas] * np.outer(scale, scale))[0] < 1e-3
+    return bool(
+        np.any(np.linalg.eigvalsh(model.estimate.hessian[0, thetas, thetas] * np.outer(scale, scale)) < 1e-3)
+    )
 
 
 def _notes(model: "Model") -> list[str]:
     notes = [
         f"Singular: {'yes (a variance is zero, or a correlation is 1 or -1)' if model.singular else 'no'}"
     ]
+    notes = notes if model.random else []
     if not model.singular and _is_flat(model):
         notes.append(
             "Weakly identified: quite different variances fit these data almost as well. "
             "Look for a term that nearly repeats another."
+        )
+    if model.problem.is_tempered:
+        notes.append(
+            "Tempered: the effects' posterior has several peaks, and the Laplace approximation had no "
+            "maximum. So rows of negative curvature are left out of it, which lowers the likelihood."
         )
     if model.design.aliased:
         notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")
@@ -143,4 +159,6 @@ def _notes(model: "Model") -> list[str]:
 
 def summarise(model: "Model") -> str:
     sections = [_heading(model), _random_effects(model) + _extras(model) + _counts(model)]
-    return "\n\n".join("\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)])
+    return "\n\n".join(
+        "\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)] if lines
+    )

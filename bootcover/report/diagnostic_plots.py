@@ -102,6 +102,8 @@ def _draw_intervals(
 
 def plot_check(result: Check, kind: str = "checks") -> style.Plot:
     require_choice("kind", kind, ("checks", "clustering"))
+    if kind == "clustering" and not result.model.design.terms:
+        raise BootcoverError("A model with no random term has no clustering to draw.")
     figure = _checks(result) if kind == "checks" else _clustering(result)
     style.add_legend(figure)
     return figure

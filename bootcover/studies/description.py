@@ -39,7 +39,9 @@ def _design(spec: ScenarioSpec, setting: Setting) -> str:
     text = f"{len(design.rows):,} rows in " + " and ".join(
         f"{n:,} clusters ({name})" for name, n in clusters.items()
     )
-    size = np.bincount(design.rows.terms[0].cluster, design.rows.size)
+    if not clusters:
+        text = f"{len(design.rows):,} independent rows"
+    size = design.rows.size if not clusters else np.bincount(design.rows.terms[0].cluster, design.rows.size)
     low, high = f"{size.min():.6g}", f"{size.max():.6g}"
     text += f", of size {low if low == high else f'{low} to {high}'}."
     if spec.design.periods:

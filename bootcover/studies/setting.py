@@ -124,7 +124,7 @@ def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) ->
         return len(table)
     by = [target.by] if isinstance(target.by, str) else target.by
     if by is None:
-        by = parse_formula(str(fitted_model(spec).formula)).random[0].columns
+        by = next((term.columns for term in parse_formula(str(fitted_model(spec).formula)).random), ())
     return max((table[name].nunique() for name in by if name in table), default=1)
 
 

@@ -21,7 +21,6 @@ REFUSED = {
     "y": "has a response",
     "~ x + (1 | g)": "has a response",
     "y ~ x ~ (1 | g)": "one '~'",
-    "y ~ x": "no random term",
     "y ~ x + 1 | g": "in brackets",
     "y ~ x + (1 | g": r"ends where '\)'",
     "y ~ x + (1 | g))": "character 16",

@@ -103,6 +103,8 @@ def _exchangeable_term(targets: Targets) -> int:
     design, terms = targets.design, range(len(targets.design.terms))
     if targets.quantity != "total":
         raise NotApplicableError('The method "conformal" is for totals only: a mean is never observed.')
+    if not terms:
+        raise NotApplicableError('The method "conformal" leaves clusters out, so it needs a random term.')
     outermost = [j for j in terms if all(i == j or design.nested_in(i, j) for i in terms)]
     if not outermost:
         raise NotApplicableError(

@@ -21,6 +21,11 @@ def fixed(task: Task) -> Sampler:
         raise NotApplicableError(
             'The method "fixed" has a coefficient per fitted cluster, so it is for existing clusters only.'
         )
+    if not model.family.mean_is_proportional:
+        raise NotApplicableError(
+            'The method "fixed" is not for counts with a hurdle: a cluster with no count above one has no '
+            "finite coefficient."
+        )
     n_clusters = sum({term.group: len(term.levels) for term in model.design.terms}.values())
     if n_clusters > MAX_CLUSTERS:
         raise NotApplicableError(
@@ -59,12 +64,16 @@ def _without_aliases(x: Matrix, informative: Floats, new_x: Matrix) -> tuple[Mat
 
 
 def _with_half_events(model: Model) -> tuple[Floats, Floats]:
-    """y and the trials. A cluster with no events, or no failures, gets half of each, shared by size."""
+    """y and the trials. A cluster with no events, or no failures, gets half of each, shared by size.
+
+    Among amounts, an event is the median of those above zero.
+    """
     rows, y, trials = model.design.rows, model.y, model.design.rows.trials
     is_binomial = model.family.has_trials
-    finest_first = sorted(rows.terms, key=lambda own: -own.cluster.max()) if model.family.is_discrete else []
+    finest_first = sorted(rows.terms, key=lambda own: -own.cluster.max()) if model.family.has_zeros else []
+    event = 1 if model.family.is_discrete else np.median(y[y > 0]) if finest_first else 0
     for own in finest_first:
         events, chances, size = (np.bincount(own.cluster, v)[own.cluster] for v in (y, trials, rows.size))
         added = ((events == 0) | (is_binomial & (events == chances))) * rows.size / np.maximum(size, 1e-300)
-        y, trials = y + added / 2, trials + added * is_binomial
+        y, trials = y + event * added / 2, trials + added * is_binomial
     return y, trials

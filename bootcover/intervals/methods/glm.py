@@ -55,7 +55,7 @@ def fit_glm(model: Model, x: Matrix, y: Floats, trials: Floats) -> Glm:
         raise NotApplicableError("This GLM has a coefficient per row, so its dispersion cannot be estimated.")
     with suppress(np.linalg.LinAlgError):
         glm = _maximise(model, x, y, trials, freedom)
-        if not model.family.is_discrete or np.diag(glm.root).min(initial=1) ** 2 > _SEPARATED:
+        if not model.family.has_zeros or np.diag(glm.root).min(initial=1) ** 2 > _SEPARATED:
             return glm
     raise FitError(
         "The GLM has no finite estimate. Look for a level or a range of a covariate in which no row has "
@@ -121,7 +121,7 @@ def cross_products(x: Matrix, weight: Floats) -> Floats:
 
 
 def _has_free_scale(model: Model) -> bool:
-    return bool(model.family.dispersion) and not model.design.known_variance
+    return model.family.is_glm and bool(model.family.dispersion) and not model.design.known_variance
 
 
 def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:

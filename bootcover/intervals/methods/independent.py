@@ -1,10 +1,51 @@
 """A baseline: the GLM that ignores the clusters."""
 
+from dataclasses import replace
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.errors import FitError
 from bootcover.intervals.methods.glm import fit_glm, wald_sampler
 from bootcover.intervals.task import Sampler, Task
+from bootcover.intervals.units import Units
+from bootcover.model.coordinates import State
+from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.search import fit_cold, positive_inverse
+from bootcover.resampling.blocks import Block
 
 
 def independent(task: Task) -> Sampler:
     model, rows = task.model, task.model.design.rows
+    if not model.family.is_glm:
+        return _by_likelihood(task)
     glm = fit_glm(model, model.problem.coordinates.x(rows), model.y, rows.trials)
     return wald_sampler(task, glm, task.units.placement.x)
+
+
+def _by_likelihood(task: Task) -> Sampler:
+    """Fit the family with no random term, kept off its boundaries, and draw every parameter as normal."""
+    model, targets = task.model, task.targets
+    design = replace(model.design, rows=replace(model.design.rows, terms=()), terms=())
+    problem = Problem(design, model.family, reml=False, quadrature=1)
+    fits = fit_cold(problem, model.y, penalised=True)
+    if fits.failure[0]:
+        raise FitError(
+            f"The fit without random effects did not converge ({FAILURE_CAUSES[fits.failure[0]]})."
+        )
+    point = fits.state.point
+    root = np.linalg.cholesky(positive_inverse(problem.hessians(fits.state, model.y, True), point, 0.1)[0])
+    units = Units(
+        problem, replace(targets, design=design, rows=replace(targets.rows, terms=()), integrated=())
+    )
+
+    def draw(block: Block, rng: np.random.Generator) -> Floats:
+        points, none = (
+            point + rng.standard_normal((block.count, len(root))) @ root.T,
+            np.empty((block.count, 0)),
+        )
+        return units.draw(
+            State(points, points[:, problem.coordinates.betas], np.ones((1, 1)), none), none, rng
+        )
+
+    return Sampler(draw)

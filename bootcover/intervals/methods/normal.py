@@ -61,8 +61,9 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
 
     first, point = problem.coordinates.first_theta, model.state.point
     steps = np.diag(_STEP * np.maximum(np.abs(point[0]), 0.05))[first:]
-    moved = problem.evaluate(point + np.vstack([steps, -steps]), model.y)[0].state
-    above, below = np.split(np.log(variance_at(moved)), 2)
+    # The estimate itself comes last, so that there is a point even where nothing can move.
+    variances = variance_at(problem.evaluate(point + np.vstack([steps, -steps, 0 * point]), model.y)[0].state)
+    above, below = np.split(np.log(variances[:-1]), 2)
     slopes = (above - below) / (2 * steps.sum(axis=1, keepdims=True))
     covariance = positive_inverse(model.estimate.hessian, point, 1e-6)[0, first:, first:]
     spread = (slopes * (covariance @ slopes)).sum(axis=0)

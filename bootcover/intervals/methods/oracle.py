@@ -10,6 +10,6 @@ from bootcover.intervals.task import Sampler, Task
 def oracle(task: Task) -> Sampler:
     if task.truth is None:
         raise NotApplicableError('The method "oracle" needs the true parameters, so it is for studies only.')
-    if all(task.targets.integrated):
+    if task.targets.is_population:
         raise NotApplicableError("It knows a population average exactly.")
     return plugin(replace(task, model=task.truth))

@@ -21,7 +21,7 @@ def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.
 
 def plugin(task: Task) -> Sampler:
     units, model = task.units, task.model
-    if all(task.targets.integrated):
+    if task.targets.is_population:
         raise NotApplicableError(
             'The method "plugin" takes the estimates as exact, so it has no interval for a population '
             "average. Use the default method."
