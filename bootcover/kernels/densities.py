@@ -172,9 +172,9 @@ def gamma_inverse(y: Lanes, eta: Lanes, shape: Lanes) -> tuple[Terms, Slopes]:
 
 @inlined
 def gamma_normaliser(
-    y: Lanes, shape: Lanes, log_shape: Lanes, remainder: Lanes, slope: Lanes
+    log_y: Lanes, shape: Lanes, log_shape: Lanes, remainder: Lanes, slope: Lanes
 ) -> tuple[Lanes, Lanes]:
-    tilt = shape * (1.0 + log(y))
+    tilt = shape * (1.0 + log_y)
     return tilt + 0.5 * (log_shape - LOG_2PI) - remainder, tilt + 0.5 - shape * slope
 
 
@@ -186,8 +186,8 @@ def gaussian_log(y: Lanes, eta: Lanes, inverse_sd: Lanes) -> tuple[Terms, Slopes
 
 
 @inlined
-def lognormal(y: Lanes, eta: Lanes, inverse_sd: Lanes) -> tuple[Terms, Slopes]:
-    terms = gaussian(logarithm(y), inverse_sd * inverse_sd, eta)
+def lognormal(log_y: Lanes, eta: Lanes, inverse_sd: Lanes) -> tuple[Terms, Slopes]:
+    terms = gaussian(log_y, inverse_sd * inverse_sd, eta)
     return terms, (-2.0 * terms[0], -2.0 * terms[1], -2.0 * terms[2])
 
 

@@ -8,12 +8,10 @@ point, just as for an sd.
 
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.densities import Slopes, Terms
-from bootcover.kernels.families import density, normaliser, set_form, shared_normaliser
+from bootcover.kernels.families import normaliser, set_form, shared_normaliser
 from bootcover.kernels.lanes import Lanes, at_least, splat, where
 from bootcover.kernels.layout import DISPERSION, FORM, N_EXTRAS, ZERO, Layout, Penalty, Work
 from bootcover.kernels.special import exponential, logarithm, logarithm1p
-from bootcover.kernels.zeros import density_with_zeros
 
 NEAREST = 1e-12  # added to t^2, so that the link is finite on the boundary
 _SLOPE_RIDGE = 1 / 4**2
@@ -61,28 +59,9 @@ def set_extras(m: Layout, w: Work) -> None:
 
 
 @inlined
-def _keep(w: Work, place: int, extra: int, slopes: Slopes) -> None:
-    kept = w.by_extra[place]
-    kept[3 * extra], kept[3 * extra + 1], kept[3 * extra + 2] = slopes
-
-
-@inlined
-def extra_terms(m: Layout, w: Work, row: int, eta: Lanes, place: int) -> Terms:
-    """A row's terms. Their slopes in the extras' links go to row `place` of the work's `by_extra`."""
-    if _has(m, ZERO):
-        terms, by_dispersion, by_zero = density_with_zeros(m, w, row, eta)
-        _keep(w, place, ZERO, by_zero)
-    else:
-        terms, by_dispersion, by_form = density(m, w, row, w.y[row], eta)
-        if _has(m, FORM):
-            _keep(w, place, FORM, by_form)
-    _keep(w, place, DISPERSION, by_dispersion)
-    return terms
-
-
-@inlined
-def _add_link_slope(m: Layout, w: Work, extra: int, row: int, slope: Lanes) -> None:
-    for j in range(m.extra_start[extra], m.extra_start[extra + 1]):
+def _add_to_slopes(m: Layout, w: Work, extra: int, row: int, slope: Lanes) -> None:
+    """The slope in a row's link. The callers sum the level's share, in a register."""
+    for j in range(m.extra_start[extra] + 1, m.extra_start[extra + 1]):
         w.gradient[j] += m.extra_x[row, j - m.first_dispersion] * slope
 
 
@@ -90,17 +69,26 @@ def _add_link_slope(m: Layout, w: Work, extra: int, row: int, slope: Lanes) -> N
 def add_extra_slopes(m: Layout, w: Work, c: Chunk) -> None:
     """Through the rows' terms at the modes. `shift` holds A v."""
     for extra in range(N_EXTRAS):
-        for i in range(c.n_rows * _has(m, extra)):
-            by = w.by_extra[i]
-            slope = 0.5 * w.leverage[i] * by[3 * extra + 2] + w.shift[i] * by[3 * extra + 1] - by[3 * extra]
-            _add_link_slope(m, w, extra, c.first_row + i, slope)
+        if _has(m, extra):
+            total, has_slopes = splat(0.0), m.extra_start[extra + 1] > m.extra_start[extra] + 1
+            for i in range(c.n_rows):
+                by = w.by_extra[i]
+                slope = (
+                    0.5 * w.leverage[i] * by[3 * extra + 2] + w.shift[i] * by[3 * extra + 1] - by[3 * extra]
+                )
+                total += slope
+                if has_slopes:
+                    _add_to_slopes(m, w, extra, c.first_row + i, slope)
+            w.gradient[m.extra_start[extra]] += total
 
 
 @kernel
 def add_normalisers(m: Layout, w: Work) -> Lanes:
     """Returns minus the rows' normalisers, and adds their slopes."""
-    total = shared = slope = splat(0.0)
-    for row in range(m.n_rows * _has(m, DISPERSION)):
+    total = level = form = shared = slope = splat(0.0)
+    if not _has(m, DISPERSION):
+        return total
+    for row in range(m.n_rows):
         if row == 0 or m.dispersion_varies:
             shared, slope = shared_normaliser(m, w, row)
         value, by_dispersion, by_form = normaliser(m, w, row, shared, slope)
@@ -109,9 +97,12 @@ def add_normalisers(m: Layout, w: Work) -> Lanes:
                 where(w.y[row] > 0.0, value, 0.0),
                 where(w.y[row] > 0.0, by_dispersion, 0.0),
             )
-        total -= value
-        _add_link_slope(m, w, DISPERSION, row, -by_dispersion)
-        _add_link_slope(m, w, FORM, row, -by_form)
+        total, level, form = total - value, level - by_dispersion, form - by_form
+        if m.dispersion_varies:
+            _add_to_slopes(m, w, DISPERSION, row, -by_dispersion)
+    w.gradient[m.extra_start[DISPERSION]] += level
+    if _has(m, FORM):
+        w.gradient[m.extra_start[FORM]] += form
     return total
 
 

@@ -1,5 +1,7 @@
 """The families' codes, and the density that each stands for: the only place that tests a code."""
 
+from typing import Any
+
 from bootcover.kernels import densities
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.densities import Density, Terms
@@ -28,16 +30,17 @@ def plain_terms(family: int, y: Lanes, trials: Lanes, eta: Lanes) -> Terms:
 
 
 @kernel
-def _called_terms(family: int, y: Lanes, trials: Lanes, eta: Lanes) -> Terms:
-    return plain_terms(family, y, trials, eta)
+def _one_trial(family: int, y: Lanes, eta: Lanes) -> Terms:
+    return plain_terms(family, y, splat(1.0), eta)
 
 
-@kernel
-def density(m: Layout, w: Work, row: int, y: Lanes, eta: Lanes) -> Density:
+@inlined
+def density_of(m: Layout, w: Work, family: Any, row: int, y: Lanes, eta: Lanes) -> Density:
     """A row's terms, before any extra zeros. Where a count is zero, their value is the whole log-density."""
-    family, own, zero = m.family, row * m.dispersion_varies, splat(0.0)
+    own, zero = row * m.dispersion_varies, splat(0.0)
     if family <= POISSON:
-        return _called_terms(family, y, splat(m.trials[row]), eta), (zero, zero, zero), (zero, zero, zero)
+        trials = w.precision[row] if family == GAUSSIAN else splat(m.trials[row])
+        return plain_terms(family, y, trials, eta), (zero, zero, zero), (zero, zero, zero)
     dispersion, inverse = w.dispersion[own], w.inverse_dispersion[own]
     if family == TWEEDIE:
         return tweedie(w, row, y, eta)
@@ -54,13 +57,17 @@ def density(m: Layout, w: Work, row: int, y: Lanes, eta: Lanes) -> Density:
     elif family == GAUSSIAN_LOG:
         terms, slopes = densities.gaussian_log(y, eta, inverse)
     elif family == LOGNORMAL:
-        terms, slopes = densities.lognormal(y, eta, inverse)
+        terms, slopes = densities.lognormal(w.log_y[row], eta, inverse)
     else:
-        one = splat(1.0)
-        success = _called_terms(family - BETA_BINOMIAL, one, one, eta)
-        failure = _called_terms(family - BETA_BINOMIAL, zero, one, eta)
+        link = family - BETA_BINOMIAL
+        success, failure = _one_trial(link, splat(1.0), eta), _one_trial(link, zero, eta)
         terms, slopes = densities.beta_binomial(y, splat(m.trials[row]) - y, success, failure, dispersion)
     return terms, slopes, (zero, zero, zero)
+
+
+@kernel
+def density(m: Layout, w: Work, row: int, y: Lanes, eta: Lanes) -> Density:
+    return density_of(m, w, m.family, row, y, eta)
 
 
 @inlined
@@ -96,7 +103,7 @@ def normaliser(m: Layout, w: Work, row: int, shared: Lanes, slope: Lanes) -> tup
         value, by_dispersion = densities.negative_binomial_normaliser(y, w.dispersion[own], shared, slope)
     elif family in (GAMMA, GAMMA_INVERSE):
         value, by_dispersion = densities.gamma_normaliser(
-            y, w.dispersion[own], w.log_dispersion[own], shared, slope
+            w.log_y[row], w.dispersion[own], w.log_dispersion[own], shared, slope
         )
     return value, by_dispersion, zero
 

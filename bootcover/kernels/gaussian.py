@@ -12,8 +12,9 @@ from bootcover.kernels.fixed import (
 )
 from bootcover.kernels.lanes import Lanes, splat
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.modes import linearise, set_derivatives
+from bootcover.kernels.modes import linearise
 from bootcover.kernels.prior import add_serial_terms, is_serial, prior_product
+from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.slopes import add_theta_slopes, set_leverages
 from bootcover.kernels.special import LOG_2PI, log
 

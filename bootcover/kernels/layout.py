@@ -38,6 +38,7 @@ class Layout(Struct):
     is_profiled: int
     is_concave: int  # in eta, so that every row's weight is positive
     is_discrete: int
+    is_amount: int  # continuous and never negative, so that the density has log y in it
     is_hurdle: int  # the zero block gives all the zeros, and not just extra ones
     n_rows: int
     n_fixed: int
@@ -130,6 +131,7 @@ class Penalty(Struct):
 
 class Work(Struct):
     y: LaneVector
+    log_y: LaneVector  # of amounts; zero where y is
     observations: LaneVector
     centre: LaneVector  # one value: the constant eta that the ridge pulls towards
 
@@ -146,8 +148,7 @@ class Work(Struct):
     zero_logit: LaneVector
     zero_chance: LaneVector
     log_nonzero: LaneVector
-    # Tweedie models: log y and y^(2 - p) / phi for each row, and the series' coefficients so far.
-    log_y: LaneVector
+    # Tweedie models: y^(2 - p) / phi for each row, and the series' coefficients so far.
     row_size: LaneVector
     series: LaneMatrix
     n_series: IntVector
@@ -206,7 +207,8 @@ def allocate_work(m: Layout) -> Work:
         "log_dispersion dispersion inverse_dispersion": m.n_rows if m.dispersion_varies else 1,
         "form": 3,
         "zero_logit zero_chance log_nonzero": m.n_rows if m.zero_varies else 1,
-        "log_y row_size": int(m.n_rows * has_form),
+        "log_y": m.n_rows * m.is_amount,
+        "row_size": int(m.n_rows * has_form),
         "series": (int(SERIES_TERMS * has_form), 3),
         "observed_weight": 0 if m.is_concave else rows,
         "by_extra": ((rows + 1) * m.has_extras, 3 * N_EXTRAS),

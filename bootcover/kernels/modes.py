@@ -14,11 +14,11 @@ from bootcover.kernels.chunks import (
     set_loadings,
 )
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.extras import extra_terms, set_extras
-from bootcover.kernels.families import plain_terms
+from bootcover.kernels.extras import set_extras
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, sqrt, where
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
 from bootcover.kernels.prior import prior_product, set_decay, start_from_prior
+from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.special import logarithm
 from bootcover.kernels.structs import LaneVector
 
@@ -36,38 +36,6 @@ def set_parameters(m: Layout, w: Work) -> None:
     copy(w.beta, w.point, 0, m.first_theta)
     set_decay(m, w)
     set_extras(m, w)
-
-
-@inlined
-def _plain_row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    trials = w.precision[row] if m.is_profiled else splat(m.trials[row])
-    return plain_terms(m.family, w.y[row], trials, eta)
-
-
-@inlined
-def row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Lanes, Lanes, Lanes, Lanes]:
-    """Away from the modes. The slopes in the extra parameters go to the spare row of `by_extra`."""
-    if m.has_extras:
-        return extra_terms(m, w, row, eta, m.chunk_capacity)
-    return _plain_row_terms(m, w, row, eta)
-
-
-@kernel
-def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
-    """Each row's score and weight at eta; if `complete`, also its skew, and their log-likelihood."""
-    total = splat(0.0)
-    if m.has_extras:
-        for i in range(c.n_rows):
-            value, w.score[i], w.weight[i], w.skew[i] = extra_terms(m, w, c.first_row + i, w.eta[i], i)
-            total += value
-    elif complete:
-        for i in range(c.n_rows):
-            value, w.score[i], w.weight[i], w.skew[i] = _plain_row_terms(m, w, c.first_row + i, w.eta[i])
-            total += value
-    else:
-        for i in range(c.n_rows):
-            _, w.score[i], w.weight[i], _ = _plain_row_terms(m, w, c.first_row + i, w.eta[i])
-    return total
 
 
 @kernel
@@ -115,7 +83,7 @@ def temper(m: Layout, w: Work, c: Chunk) -> None:
     factor_curvature(m, w, c)
 
 
-@kernel
+@inlined
 def _set_step(m: Layout, w: Work, c: Chunk) -> tuple[Lanes, Lanes, Lanes]:
     """Newton's step and its shift. Returns their gain, the largest shift, and the fraction to take."""
     copy(w.step, w.imbalance, c.first_effect, c.end_effect)

@@ -8,8 +8,9 @@ from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.fixed import add_information, reset_information
 from bootcover.kernels.lanes import WIDTH, read_lanes, splat, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.modes import find_modes, row_terms, set_parameters
+from bootcover.kernels.modes import find_modes, set_parameters
 from bootcover.kernels.prior import prior_product
+from bootcover.kernels.rows import row_terms
 from bootcover.kernels.slopes import finish_adjoint, start_adjoint
 from bootcover.kernels.structs import Table
 from bootcover.kernels.tables import load, load_response, store

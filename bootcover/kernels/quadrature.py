@@ -4,7 +4,7 @@ from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import Lanes, splat, sqrt
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
-from bootcover.kernels.modes import row_terms
+from bootcover.kernels.rows import row_terms
 from bootcover.kernels.special import exp, log
 
 

@@ -15,9 +15,10 @@ from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, f
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.lanes import WIDTH, Lanes, any_lane, read_lanes, splat, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.modes import find_modes, set_derivatives
+from bootcover.kernels.modes import find_modes
 from bootcover.kernels.posterior import load_state
 from bootcover.kernels.prior import prior_product, set_prior_slope
+from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.structs import LaneVector, Struct, Table, lane_arrays
 from bootcover.kernels.tables import load
 

@@ -32,7 +32,6 @@ def set_power(m: Layout, w: Work, link: Lanes) -> None:
     w.form[_RISE], w.form[_FALL], w.form[_SLOPE] = 1.0 - fall, fall, (fall - 1e-12) * (1.0 - share)
     w.n_series[0] = 0
     for row in range(m.n_rows):
-        w.log_y[row] = logarithm(where(w.y[row] > 0.0, w.y[row], 1.0))
         w.row_size[row] = exponential(fall * w.log_y[row] - w.log_dispersion[row * m.dispersion_varies])
 
 

@@ -84,6 +84,7 @@ def build_layout(
         is_profiled=profiled,
         is_concave=family.is_concave,
         is_discrete=family.is_discrete,
+        is_amount=not (family.is_discrete or family.is_signed or profiled),
         is_hurdle=family.zeros == HURDLE,
         n_rows=len(order),
         n_fixed=x.shape[1],

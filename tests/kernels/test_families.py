@@ -12,10 +12,11 @@ from support import densities
 from bootcover.design import build_design
 from bootcover.families import FAMILIES, HURDLE, INFLATED, get_family
 from bootcover.kernels.compiler import entry_point
-from bootcover.kernels.extras import add_normalisers, extra_terms, set_extras
+from bootcover.kernels.extras import add_normalisers, set_extras
 from bootcover.kernels.families import response_normaliser
 from bootcover.kernels.lanes import WIDTH, read_lanes, write_lanes
 from bootcover.kernels.layout import allocate_work
+from bootcover.kernels.rows import any_terms
 from bootcover.kernels.tables import load
 from bootcover.model.fitting import Fitter
 
@@ -41,15 +42,17 @@ def _tabulate(m, w, arguments, points, values):
             w.gradient[j] = 0.0
         for row in range(m.n_rows):
             w.y[row] = read_lanes(arguments, first, 0)
+            if m.is_amount:
+                w.log_y[row] = read_lanes(arguments, first, 2)
         set_extras(m, w)
-        value, score, weight, skew = extra_terms(m, w, first * 0, read_lanes(arguments, first, 1), first * 0)
+        value, score, weight, skew = any_terms(m, w, first * 0, read_lanes(arguments, first, 1), first * 0)
         value += response_normaliser(m.family, w.y[0], m.trials[0]) - add_normalisers(m, w) / m.n_rows
         for column, term in enumerate((value, score, weight, skew)):
             write_lanes(values, first, column, term)
         for extra in range(3):
             if m.extra_start[extra] < m.extra_start[extra + 1]:
                 w.by_extra[0, 3 * extra] -= w.gradient[m.extra_start[extra]] / m.n_rows
-        for column in range(9):
+        for column in range(9 * m.has_extras):
             write_lanes(values, first, 4 + column, w.by_extra[0, column])
 
 
@@ -83,10 +86,13 @@ class Kernel:
         points, values = np.zeros((len(y), self.layout.n_parameters)), np.zeros((len(y), 13))
         for slot, link in links.items():
             points[:, self.blocks[slot].span.start] = self.blocks[slot].coordinate(link)
-        work = allocate_work(self.layout)
-        if not self.layout.has_extras:  # which leaves it nowhere to put their slopes
-            work = allocate_work(Kernel("gamma", "log").layout)
-        _tabulate(self.layout, work, np.column_stack([y, eta]), points, values)
+        _tabulate(
+            self.layout,
+            allocate_work(self.layout),
+            np.column_stack([y, eta, np.log(y + (y == 0))]),
+            points,
+            values,
+        )
         values[:, VALUE] += self.family.has_trials * special.gammaln(TRIALS + 1)
         return values.T
 

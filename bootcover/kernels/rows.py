@@ -1,0 +1,99 @@
+"""Each row's terms at its eta, in loops that are compiled apart for the commonest families."""
+
+import numpy as np
+
+from bootcover.kernels.chunks import Chunk
+from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.densities import Slopes, Terms
+from bootcover.kernels.families import (
+    GAMMA,
+    GAUSSIAN,
+    LOGIT,
+    NEGATIVE_BINOMIAL,
+    POISSON,
+    TWEEDIE,
+    density,
+    density_of,
+    plain_terms,
+)
+from bootcover.kernels.lanes import Lanes, splat
+from bootcover.kernels.layout import DISPERSION, FORM, ZERO, Layout, Work
+from bootcover.kernels.zeros import density_with_zeros
+
+
+@inlined
+def _has_zero_block(m: Layout) -> bool:
+    return m.extra_start[ZERO] < m.n_parameters
+
+
+@inlined
+def _keep(w: Work, place: int, extra: int, slopes: Slopes) -> None:
+    kept = w.by_extra[place]
+    kept[3 * extra], kept[3 * extra + 1], kept[3 * extra + 2] = slopes
+
+
+@inlined
+def any_terms(m: Layout, w: Work, row: int, eta: Lanes, place: int) -> Terms:
+    """A row's terms. Their slopes in the extras' links go to row `place` of the work's `by_extra`."""
+    if _has_zero_block(m):
+        terms, by_dispersion, by_zero = density_with_zeros(m, w, row, eta)
+        _keep(w, place, ZERO, by_zero)
+    else:
+        terms, by_dispersion, by_form = density(m, w, row, w.y[row], eta)
+        if m.extra_start[FORM] < m.n_parameters:
+            _keep(w, place, FORM, by_form)
+    if m.has_extras:
+        _keep(w, place, DISPERSION, by_dispersion)
+    return terms
+
+
+@inlined
+def row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> Terms:
+    """Away from the modes, so the slopes in the extra parameters go to the spare row of `by_extra`."""
+    if m.has_extras or m.is_profiled:
+        return any_terms(m, w, row, eta, m.chunk_capacity)
+    return plain_terms(m.family, w.y[row], splat(m.trials[row]), eta)
+
+
+@inlined
+def _set_rows(m: Layout, w: Work, c: Chunk, family: np.int64, complete: bool) -> Lanes:
+    """`family` is a constant, so only its own density is left in these loops."""
+    total = splat(0.0)
+    for i in range(0 if complete else c.n_rows):
+        _, w.score[i], w.weight[i], _ = density_of(
+            m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i]
+        )[0]
+    for i in range(c.n_rows if complete else 0):
+        terms, by_dispersion, by_form = density_of(
+            m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i]
+        )
+        value, w.score[i], w.weight[i], w.skew[i] = terms
+        total += value
+        if family > POISSON:
+            _keep(w, i, DISPERSION, by_dispersion)
+        if family == TWEEDIE:
+            _keep(w, i, FORM, by_form)
+    return total
+
+
+@kernel
+def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
+    """Each row's score and weight at eta; if `complete`, also its other terms, and their log-likelihood."""
+    family = -1 if _has_zero_block(m) else m.family
+    if family == LOGIT:
+        return _set_rows(m, w, c, np.int64(LOGIT), complete)
+    if family == POISSON:
+        return _set_rows(m, w, c, np.int64(POISSON), complete)
+    if family == GAUSSIAN:
+        return _set_rows(m, w, c, np.int64(GAUSSIAN), complete)
+    if family == NEGATIVE_BINOMIAL:
+        return _set_rows(m, w, c, np.int64(NEGATIVE_BINOMIAL), complete)
+    if family == GAMMA:
+        return _set_rows(m, w, c, np.int64(GAMMA), complete)
+    if family == TWEEDIE:
+        return _set_rows(m, w, c, np.int64(TWEEDIE), complete)
+    total = splat(0.0)
+    for i in range(c.n_rows):
+        value, w.score[i], w.weight[i], w.skew[i] = any_terms(m, w, c.first_row + i, w.eta[i], i)
+        total += value
+    return total
