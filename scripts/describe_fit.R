@@ -97,3 +97,11 @@ write_fits <- function(fits, path) {
   lines <- vapply(fits, jsonlite::toJSON, "", auto_unbox = TRUE, digits = 8)
   writeLines(c("[", paste(lines, collapse = ",\n"), "]"), path)
 }
+
+# For the scripts that simulate. One normal vector per cluster, multiplied into the columns of `design`.
+effect <- function(cluster, design, sd, corr = diag(length(sd))) {
+  cluster <- factor(cluster)
+  draws <- matrix(rnorm(nlevels(cluster) * length(sd)), ncol = length(sd)) %*% chol(corr * outer(sd, sd))
+  rowSums(design * draws[as.integer(cluster), , drop = FALSE])
+}
+decaying <- function(k, rho) rho^abs(outer(1:k, 1:k, "-"))

@@ -15,13 +15,6 @@ rows <- transform(rows,
   trials = sample(4:20, n, TRUE), exposure = round(runif(n, 2, 9), 1), w = round(runif(n, 0.3, 4), 2)
 )
 
-# One normal vector per cluster, multiplied into the columns of `design`.
-effect <- function(cluster, design, sd, corr = diag(length(sd))) {
-  cluster <- factor(cluster)
-  draws <- matrix(rnorm(nlevels(cluster) * length(sd)), ncol = length(sd)) %*% chol(corr * outer(sd, sd))
-  rowSums(design * draws[as.integer(cluster), , drop = FALSE])
-}
-decaying <- function(k, rho) rho^abs(outer(1:k, 1:k, "-"))
 structures <- with(rows, list(
   intercept = list("(1 | g)", \() effect(g, 1, 0.6)),
   slope = list("(1 + x | g)", \() effect(g, cbind(1, x), c(0.6, 0.4), decaying(2, -0.5))),

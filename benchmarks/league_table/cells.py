@@ -42,6 +42,27 @@ FAMILIES = {
     "negative binomial": Family("y ~ x", 1, (0.02, 0.5, 1.2), {"family": "negative_binomial", "shape": 2}),
     "gamma": Family("y ~ x", 1, (0.02, 0.5, 1.2), {"family": "gamma", "shape": 3}),
 }
+_SDS = (0.02, 0.5, 1.2)
+_INFLATED, _HURDLE = ({option: "~ 1", "p_zero": 0.3} for option in ("zero_inflation", "hurdle"))
+FURTHER = {
+    "Tweedie": Family("y ~ x", 10, _SDS, {"family": "tweedie", "phi": 250, "power": 1.5}),
+    "Student t": Family("y ~ x", 1, (0.02, 0.7, 3), {"family": "student_t", "sigma": 1, "df": 4}),
+    "lognormal": Family("y ~ x", 8, _SDS, {"family": "lognormal", "sigma": 0.8}),
+    "beta-binomial": Family(
+        BINOMIAL, -0.5, (0.02, 0.7, 2), {"family": "beta_binomial", "phi": 8}, [5, 10, 25, 15]
+    ),
+    "negative binomial 1": Family("y ~ x", 1, _SDS, {"family": "negative_binomial_1", "phi": 2}),
+    "zero-inflated Poisson": Family("y ~ x", 1, _SDS, {"family": "poisson"} | _INFLATED),
+    "zero-inflated negative binomial": Family(
+        "y ~ x", 1.5, _SDS, {"family": "negative_binomial", "shape": 3} | _INFLATED
+    ),
+    "hurdle Poisson": Family("y ~ x", 1, _SDS, {"family": "poisson"} | _HURDLE),
+    "hurdle negative binomial": Family(
+        "y ~ x", 1.5, _SDS, {"family": "negative_binomial", "shape": 3} | _HURDLE
+    ),
+    "hurdle gamma": Family("y ~ x", 8, _SDS, {"family": "gamma", "shape": 2} | _HURDLE),
+    "hurdle lognormal": Family("y ~ x", 8, _SDS, {"family": "lognormal", "sigma": 0.8} | _HURDLE),
+}
 
 
 @dataclass(frozen=True)
@@ -73,7 +94,7 @@ class Cell:
 
 def plain(name: str, clusters: int, random: str = "(1 | g)") -> Cell:
     """Clusters of unequal size, a covariate on each row, and a moderate sd."""
-    family = FAMILIES[name]
+    family = (FAMILIES | FURTHER)[name]
     columns = {"x": NORMAL} | ({"n": family.sizes} if family.sizes else {})
     design = {"clusters": {"g": clusters}, "rows": [1, 2, 4] if family.sizes else ROWS[clusters]}
     truth = {"formula": f"{family.fixed} + {random}", "coef": [family.intercept, 0.3], "sd": family.sd[1]}
@@ -143,6 +164,15 @@ def structures() -> Iterator[Cell]:
         yield replace(cell, targets=TARGETS | NEXT_PERIOD)
 
 
+def further_families() -> Iterator[Cell]:
+    for name in FURTHER:
+        for cell in (plain(name, 10), plain(name, 30)):
+            yield replace(cell, design=cell.design | {"rows": ROWS[cell.clusters]})
+    yield plain("Tweedie", 30).varied("four rows in five zero", phi=1500)
+    yield plain("gamma", 10).varied("shape by x", dispersion="~ x", shape=[3, 1.5])
+    yield plain("zero-inflated Poisson", 30).varied("zeros by x", zero_inflation="~ x", p_zero=[0.3, 2])
+
+
 def misspecified() -> Iterator[Cell]:
     """No population target: under a log link, heavy tails leave it infinite."""
     cells = []
@@ -183,6 +213,7 @@ _GROUPS = (
     rare_events,
     small_binary_clusters,
     structures,
+    further_families,
     misspecified,
     moving_periods,
 )

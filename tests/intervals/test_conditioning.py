@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import special, stats
-from support import dense
+from support import dense, densities
 from support.cases import STRUCTURES, make_case
 from support.predictive import assert_distribution, assert_moments, condition, membership, new_rows
 
@@ -98,7 +98,7 @@ def row_means(case, rows, effects):
     wanted = replace(case, table=rows)
     eta = wanted.fixed + case.terms[0].sd[0] * effects[:, None]
     link = case.options.get("link")
-    return wanted.trials * np.exp(dense.LOG_CHANCES[link](eta)[0] if link else eta)
+    return wanted.trials * np.exp(densities.LOG_CHANCES[link](eta)[0] if link else eta)
 
 
 def effect_chances(case, cluster):

@@ -22,6 +22,15 @@ MODELS = {
     "probit": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "link": "probit"}),
     "gamma quadrature": ("length ~ 1 + (1 | g)", {"family": "gamma", "quadrature": 3}),
     "cloglog": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "link": "cloglog"}),
+    "tweedie": ("I(length * (count > 1) + 300 * (count > 30)) ~ 1 + (1 | g)", {"family": "tweedie"}),
+    "tweedie with many terms": ("I(length + 9) ~ x", {"family": "tweedie"}),
+    "student t": ("length ~ 1", {"family": "student_t"}),
+    "beta-binomial": ("cbind(count, 40 - count) ~ 1", {"family": "beta_binomial"}),
+    "zero-inflated": ("I(count * (time > 1)) ~ 1 + (1 | g)", {"family": "poisson", "zero_inflation": "~ 1"}),
+    "hurdle": ("I(count - 1) ~ 1", {"family": "negative_binomial_1", "hurdle": "~ 1"}),
+    "hurdle lognormal": ("I(count - 1) ~ 1", {"family": "lognormal", "hurdle": "~ x"}),
+    "inverse link": ("length ~ 1", {"family": "gamma", "link": "inverse"}),
+    "log link": ("length ~ 1", {"link": "log"}),
 }
 
 

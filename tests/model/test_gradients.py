@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cases import PAIRS, make_case
+from support.cases import FURTHER, FURTHER_PAIRS, PAIRS, make_case
 
 STEP = 1e-3
 
@@ -21,7 +21,7 @@ def assert_gradients_match(model):
         np.testing.assert_allclose(gradients[0], numerical, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize(("outcome", "structure"), PAIRS)
+@pytest.mark.parametrize(("outcome", "structure"), PAIRS + FURTHER_PAIRS)
 def test_every_family_link_and_structure(outcome, structure):
     assert_gradients_match(make_case(outcome, structure).true_model())
 
@@ -33,6 +33,11 @@ def test_every_family_link_and_structure(outcome, structure):
 )
 def test_quadrature(outcome, structure, nodes):
     assert_gradients_match(make_case(outcome, structure).true_model(nodes))
+
+
+@pytest.mark.parametrize("outcome", [outcome for outcome in FURTHER if outcome != "lognormal"])
+def test_quadrature_in_the_further_families(outcome):
+    assert_gradients_match(make_case(outcome, "intercept").true_model(5))
 
 
 @pytest.mark.parametrize("reml", [True, False])

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import dense
-from support.cases import OUTCOMES, PAIRS, make_case
+from support.cases import FURTHER, FURTHER_PAIRS, OUTCOMES, PAIRS, make_case
 
 GENERALISED = [name for name, (_, options) in OUTCOMES.items() if options["family"] != "gaussian"]
 seeds = st.integers(0, 2**32 - 1)
 
 
-@pytest.mark.parametrize(("outcome", "structure"), PAIRS)
+@pytest.mark.parametrize(("outcome", "structure"), PAIRS + FURTHER_PAIRS)
 def test_every_model_at_given_parameters(outcome, structure):
     case = make_case(outcome, structure)
     assert case.true_model().loglik == pytest.approx(case.dense_loglik(), abs=1e-5)
@@ -39,6 +39,24 @@ def test_a_fit_reports_the_likelihood_of_its_estimates_and_beats_the_truth(pair,
     model = case.fit()
     assert model.loglik == pytest.approx(case.at_estimates(model).dense_loglik(), abs=1e-4)
     assert model.loglik >= case.dense_loglik() - 1e-6
+
+
+@pytest.mark.parametrize("structure", ["intercept", "crossed_ar1"])
+@pytest.mark.parametrize("outcome", FURTHER)
+def test_a_further_family_reports_the_likelihood_of_its_estimates_and_beats_the_truth(outcome, structure):
+    case = make_case(outcome, structure, rows_each=12)
+    model = case.fit()
+    assert model.loglik == pytest.approx(case.at_estimates(model).dense_loglik(), abs=1e-4)
+    assert model.loglik >= case.dense_loglik() - 1e-6
+
+
+@pytest.mark.parametrize(
+    "outcome", ["tweedie_weighted", "student_t", "inflated_negative_binomial", "hurdle_poisson"]
+)
+def test_quadrature_in_the_further_families_equals_the_dense_rule(outcome):
+    case = make_case(outcome, "intercept")
+    expected = dense.integrated(case.density, case.fixed, case.loadings, 7)
+    assert case.true_model(7).loglik == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize("structure", ["intercept", "slope_alone"])

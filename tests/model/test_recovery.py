@@ -3,13 +3,14 @@
 import numpy as np
 import pytest
 from scipy.stats import ks_2samp
-from support.cases import OUTCOMES, PAIRS, make_case
+from support.cases import FURTHER, OUTCOMES, PAIRS, make_case
 
 import bootcover as bc
 
 REPLICATES = 30
 FAMILIES = {"reml", "logit", "poisson", "negative_binomial", "gamma"}
 RECOVERED = [pair for pair in PAIRS if pair[0] in FAMILIES or pair[1] == "intercept"]
+RECOVERED += [(outcome, "intercept") for outcome in FURTHER]
 
 
 def assert_centred(model, responses):

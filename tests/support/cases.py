@@ -1,15 +1,16 @@
 """Seeded unbalanced data sets for every family, link and structure, with dense matrices of their own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 import bootcover as bc
 from bootcover.design import build_design
 from bootcover.model.fitting import Fitter
-from support import dense
+from support import dense, densities
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,68 @@ PAIRS = [
     for structure in STRUCTURES
     if structure != "per_row" or outcome in _WITHOUT_FREE_NOISE
 ]
+# Each has its formula, its options and its extra parameters.
+FURTHER = {
+    "tweedie": (_EXPOSED, {"family": "tweedie"}, {"phi": 1.5, "power": 1.4}),
+    "student_t": ("y ~ x + f", {"family": "student_t"}, {"sigma": 0.9, "df": 6}),
+    "lognormal": (_EXPOSED, {"family": "lognormal"}, {"sigma": 0.7}),
+    "beta_binomial": (_COUNTED, {"family": "beta_binomial"}, {"phi": 8}),
+    "linear_variance": (_EXPOSED, {"family": "negative_binomial_1"}, {"phi": 1.5}),
+    "inflated_poisson": (_EXPOSED, {"family": "poisson", "zero_inflation": "~ 1"}, {"p_zero": 0.25}),
+    "hurdle_negative_binomial": (
+        _EXPOSED,
+        {"family": "negative_binomial", "hurdle": "~ 1"},
+        {"shape": 3, "p_zero": 0.3},
+    ),
+    # Below, an array holds the coefficients of the parameter's link on one and z.
+    "tweedie_weighted": (
+        _EXPOSED,
+        {"family": "tweedie", "weights": "w", "dispersion": "~ z"},
+        {"phi": [0.4, 0.3], "power": 1.7},
+    ),
+    "student_t_weighted": (
+        "y ~ x + f",
+        {"family": "student_t", "weights": "w", "dispersion": "~ z"},
+        {"sigma": [0, 0.2], "df": 6},
+    ),
+    "gamma_weighted": (
+        _EXPOSED,
+        {"family": "gamma", "weights": "w", "dispersion": "~ z"},
+        {"shape": [1, 0.3]},
+    ),
+    "beta_binomial_cloglog": (
+        _COUNTED,
+        {"family": "beta_binomial", "link": "cloglog", "dispersion": "~ z"},
+        {"phi": [2, 0.3]},
+    ),
+    "inflated_negative_binomial": (
+        _EXPOSED,
+        {"family": "negative_binomial", "zero_inflation": "~ z", "dispersion": "~ z"},
+        {"shape": [1.2, 0.3], "p_zero": [-1, 0.5]},
+    ),
+    "inflated_binomial": (_COUNTED, {"family": "binomial", "zero_inflation": "~ z"}, {"p_zero": [-1, 0.5]}),
+    "hurdle_poisson": (_EXPOSED, {"family": "poisson", "hurdle": "~ z"}, {"p_zero": [-1, 0.5]}),
+    "hurdle_beta_binomial": (
+        _COUNTED,
+        {"family": "beta_binomial", "hurdle": "~ 1"},
+        {"phi": 8, "p_zero": 0.3},
+    ),
+    "hurdle_gamma": (_EXPOSED, {"family": "gamma", "hurdle": "~ z"}, {"shape": 3, "p_zero": [-1, 0.5]}),
+    "hurdle_lognormal": (
+        _EXPOSED,
+        {"family": "lognormal", "hurdle": "~ 1", "weights": "w"},
+        {"sigma": 0.7, "p_zero": 0.3},
+    ),
+    "gamma_inverse": ("y ~ x + f + offset(five)", {"family": "gamma", "link": "inverse"}, {"shape": 30}),
+    "gaussian_log": (_EXPOSED, {"family": "gaussian", "link": "log"}, {"sigma": 1.5}),
+}
+FURTHER_PAIRS = [
+    (outcome, structure)
+    for place, outcome in enumerate(FURTHER)
+    for structure in (STRUCTURES if place < 7 else ["intercept", "crossed_ar1"])
+    if structure != "per_row" or outcome in ("tweedie", "inflated_poisson")
+]
+_WEIGHT_POWERS = {"sigma": -0.5, "shape": 1, "phi": -1}
 
 
 @dataclass(frozen=True)
@@ -94,6 +157,7 @@ class Case:
     coef: np.ndarray
     sigma: float | None
     shape: float | None
+    extras: dict = field(default_factory=dict)  # of the further outcomes
 
     @property
     def y(self):
@@ -105,7 +169,9 @@ class Case:
 
     @property
     def offset(self):
-        return np.log(self.table["exposure"].to_numpy()) * ("offset" in self.formula)
+        return np.log(self.table["exposure"].to_numpy()) * ("exposure" in self.formula) + 5 * (
+            "five" in self.formula
+        )
 
     @cached_property
     def fixed(self):
@@ -138,14 +204,34 @@ class Case:
     def covariance(self):
         return self.loadings @ self.loadings.T + np.diag(self.noise_variance)
 
+    @cached_property
+    def row_extras(self):
+        """The arguments that the densities take beside the linear predictor."""
+        values = {"zeros": next((key for key in ("zero_inflation", "hurdle") if key in self.options), None)}
+        for name, value in (self.extras or {"shape": self.shape}).items():
+            if isinstance(value, list):
+                value = (expit if name == "p_zero" else np.exp)(
+                    value[0] + value[1] * self.table["z"].to_numpy()
+                )
+            if "weights" in self.options and name in _WEIGHT_POWERS:
+                value = value * self.table["w"].to_numpy() ** _WEIGHT_POWERS[name]
+            values[name] = value
+        return values
+
     @property
     def density(self):
-        return dense.log_density(
-            self.options["family"], self.options.get("link"), self.y, self.trials, self.shape
+        return densities.log_density(
+            self.options["family"], self.options.get("link"), self.y, self.trials, **self.row_extras
         )
 
     def dense_loglik(self):
-        if self.options["family"] != "gaussian":
+        if self.options["family"] == "lognormal" and "hurdle" not in self.options:
+            covariance = self.loadings @ self.loadings.T + self.extras["sigma"] ** 2 * np.eye(len(self.y))
+            logged = dense.gaussian(
+                np.log(self.y) - self.offset, self.x, covariance, reml=False, profile_scale=True
+            )
+            return logged - np.log(self.y).sum()
+        if self.options["family"] != "gaussian" or self.extras:
             return dense.laplace(self.density, self.fixed, self.loadings)
         free = "known_variance" not in self.options
         reml = self.options["reml"]
@@ -157,11 +243,15 @@ class Case:
             eta = eta + np.sum(
                 design * rng.normal(size=(cluster.max() + 1, design.shape[1]))[cluster], axis=1
             )
+        if self.extras:
+            return densities.draw(
+                rng, self.options["family"], self.options.get("link"), eta, self.trials, **self.row_extras
+            )
         match self.options["family"]:
             case "gaussian":
                 return rng.normal(eta, np.sqrt(self.noise_variance))
             case "binomial":
-                return rng.binomial(self.trials, np.exp(dense.LOG_CHANCES[self.options["link"]](eta)[0]))
+                return rng.binomial(self.trials, np.exp(densities.LOG_CHANCES[self.options["link"]](eta)[0]))
             case "poisson":
                 return rng.poisson(np.exp(eta))
         mean = rng.gamma(self.shape, np.exp(eta) / self.shape)
@@ -176,13 +266,21 @@ class Case:
         estimator = {name: options.pop(name, None) for name in ("link", "reml")}
         fitter = Fitter(build_design(self.formula, self.table, **options), quadrature=quadrature, **estimator)
         random = [(np.array(term.sd), np.array(term.corr)) for term in self.terms]
-        return fitter.at(self.y, coef=self.coef, random=random, sigma=self.sigma, shape=self.shape)
+        return fitter.at(
+            self.y, coef=self.coef, random=random, **{"sigma": self.sigma, "shape": self.shape} | self.extras
+        )
 
     def at_estimates(self, model):
         terms = [
             replace(term, sd=tuple(block.sd), corr=tuple(np.nan_to_num(block.corr)))
             for term, block in zip(self.terms, model.random, strict=True)
         ]
+        if self.extras:
+            coefs = {extra.name: model.extra_coef(slot) for slot, extra in model.family.extras.items()}
+            extras = {
+                name: list(coef) if len(coef) > 1 else model.params[name] for name, coef in coefs.items()
+            }
+            return replace(self, terms=terms, coef=model.coef.to_numpy(), extras=extras)
         return replace(self, terms=terms, coef=model.coef.to_numpy(), sigma=model.sigma, shape=model.shape)
 
 
@@ -202,6 +300,7 @@ def make_table(rng, clusters, rows_each):
             "id": np.arange(n),
             "time": spread(TIMES),
             "one": 1.0,
+            "five": 5.0,
             "x": rng.normal(0.3, 1, n),
             "z": rng.uniform(-2, 2, n),
             "f": spread(["p", "q"]),
@@ -214,14 +313,15 @@ def make_table(rng, clusters, rows_each):
 
 def make_case(outcome, structure, seed=0, *, clusters=12, rows_each=7, sd_factor=1.0):
     rng = np.random.default_rng(seed)
-    (fixed, options), (random, terms) = OUTCOMES[outcome], STRUCTURES[structure]
+    (fixed, options, *extras), (random, terms) = (OUTCOMES | FURTHER)[outcome], STRUCTURES[structure]
     case = Case(
         formula=f"{fixed} + {random}",
         options=options,
         table=make_table(rng, clusters, rows_each),
         terms=[replace(term, sd=tuple(sd_factor * np.array(term.sd))) for term in terms],
         coef=np.array([-0.4, 0.3, 0.4]),
-        sigma=0.7 if options["family"] == "gaussian" and outcome != "known_variance" else None,
+        sigma=0.7 if options["family"] == "gaussian" and outcome != "known_variance" and not extras else None,
         shape=3.0 if outcome in ("negative_binomial", "gamma") else None,
+        extras=dict(*extras),
     )
     return replace(case, table=case.table.assign(y=case.draw(rng)))

@@ -3,28 +3,6 @@
 import numpy as np
 from scipy import integrate, special, stats
 
-# log p and log(1 - p), each accurate in its own tail
-LOG_CHANCES = {
-    "logit": lambda eta: (special.log_expit(eta), special.log_expit(-eta)),
-    "probit": lambda eta: (special.log_ndtr(eta), special.log_ndtr(-eta)),
-    "cloglog": lambda eta: (np.log(-np.expm1(-np.exp(eta))), -np.exp(eta)),
-}
-
-
-def log_density(family, link, y, trials, shape):
-    """Each row's log-density, as a function of the linear predictor."""
-
-    def binomial(eta):
-        success, failure = LOG_CHANCES[link](eta)
-        return np.log(special.comb(trials, y)) + y * success + (trials - y) * failure
-
-    return {
-        "binomial": binomial,
-        "poisson": lambda eta: stats.poisson.logpmf(y, np.exp(eta)),
-        "negative_binomial": lambda eta: stats.nbinom.logpmf(y, shape, shape / (shape + np.exp(eta))),
-        "gamma": lambda eta: stats.gamma.logpdf(y, shape, scale=np.exp(eta) / shape),
-    }[family]
-
 
 def differentiate(function, at, step=1e-2):
     """First and second derivatives, elementwise, by five-point differences."""
@@ -44,7 +22,10 @@ def find_mode(density, fixed, loadings):
     for _ in range(200):
         first, second = differentiate(density, fixed + loadings @ u)
         information = np.eye(len(u)) - (loadings.T * second) @ loadings
-        step = np.linalg.solve(information, loadings.T @ first - u)
+        # Where the log-density is convex, Newton's own step could lead to a saddle.
+        is_peak = np.linalg.eigvalsh(information)[0] > 0.1
+        safe = information if is_peak else np.eye(len(u)) + (loadings.T * np.abs(second)) @ loadings
+        step = np.linalg.solve(safe, loadings.T @ first - u)
         if np.abs(step).max() < 1e-9:
             return u, joint(u), information
         step /= max(1, np.abs(loadings @ step).max())

@@ -9,16 +9,18 @@ import pytest
 import bootcover as bc
 
 SIMULATED = Path(__file__).parent / "r_fits"  # written by scripts/reference_fits.R
+FURTHER = Path(__file__).parent / "r_families"  # and by scripts/reference_families.R
 PUBLIC = Path(__file__).parents[3] / "shared" / "reference"  # optional, beside the checkout
 needs_public_data = pytest.mark.skipif(
     not PUBLIC.is_dir(), reason="no ../shared/reference beside the checkout"
 )
 
 _ARGUMENTS = ("family", "link", "reml", "quadrature", "weights", "dispersion", "known_variance")
+_ARGUMENTS += ("zero_inflation", "hurdle")
 
 
-def load_fits(folder):
-    path = folder / "fits.json"
+def load_fits(folder, name="fits.json"):
+    path = folder / name
     return {fit["name"]: fit for fit in json.loads(path.read_text())} if path.exists() else {}
 
 
@@ -29,19 +31,25 @@ def fit_like(reference, data):
 
 
 def assert_agrees(model, reference):
+    assert_agrees_on_parameters(model, reference)
+    _assert_same_blocks(model.random, reference["random"])
+
+
+def assert_agrees_on_parameters(model, reference):
+    """All but those of the random effects."""
     assert -1e-4 <= model.loglik - reference["loglik"] <= 1e-2
     assert list(model.coef.index) == list(reference["coef"])
     errors = (model.coef.to_numpy() - list(reference["coef"].values())) / reference["se"]
     assert np.abs(errors).max() <= 0.01
     # For Gaussian models glmmTMB adds the error that the variance parameters pass on; lme4 does not.
-    other_definition = reference["family"] == "gaussian" and reference["source"].startswith("glmmTMB")
+    other_definition = model.problem.is_profiled and reference["source"].startswith("glmmTMB")
     np.testing.assert_allclose(model.se, reference["se"], rtol=0.05 if other_definition else 0.01)
-    _assert_same_blocks(model.random, reference["random"])
-    for name in ("sigma", "shape"):
+    for name in ("sigma", "shape", "power", "df"):
         if name in reference:
             assert getattr(model, name) == pytest.approx(reference[name], rel=2e-3)
-    if "log_sigma_coef" in reference:
-        assert dict(model.log_sigma_coef) == pytest.approx(reference["log_sigma_coef"], abs=2e-3)
+    for name in ("log_sigma_coef", "dispersion_coef", "zero_coef"):
+        if name in reference:
+            assert dict(getattr(model, name)) == pytest.approx(reference[name], abs=2e-3)
 
 
 def _assert_same_blocks(blocks, references):
