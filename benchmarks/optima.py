@@ -22,6 +22,7 @@ import bootcover as bc
 
 OUT = Path(__file__).resolve().parent / "results" / "optima"
 SHORT, MOST_SHORT_REFITS = 0.01, 0.01
+LARGEST_RESPONSE = 1e9  # a steep slope can simulate counts whose log-likelihood has no second decimal
 
 
 def measure(dataset: Dataset, r_loglik: float, n_refits: int) -> dict[str, Any]:
@@ -30,7 +31,11 @@ def measure(dataset: Dataset, r_loglik: float, n_refits: int) -> dict[str, Any]:
         model = dataset.fit()
     except bc.BootcoverError as error:
         return row | {"refused": str(error)}
-    responses, fresh = bc.simulate(model, n_refits, seed=dataset.seed), np.full(n_refits, np.nan)
+    responses = bc.simulate(model, n_refits, seed=dataset.seed)
+    responses = responses[np.abs(responses).max(axis=1) < LARGEST_RESPONSE]
+    if not len(responses):
+        return row | {"loglik": model.loglik}
+    fresh = np.full(len(responses), np.nan)
     for index, y in enumerate(responses):
         with contextlib.suppress(bc.BootcoverError):  # such as a replicate with no events
             fresh[index] = model.fitter.fit(y).loglik

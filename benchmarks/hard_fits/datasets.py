@@ -22,6 +22,7 @@ STRUCTURES = {
     # x's range differs a thousandfold, and its slope is near zero where it is wide.
     "steep narrow slope": "(1 + x | g)",
     "binary slope": "(1 + x | g)",
+    "binary slope, small clusters": "(1 + x | g)",
 }
 _OUTCOMES = [
     "REML",
@@ -38,6 +39,7 @@ _OUTCOMES = [
 _OWN_OUTCOMES = {
     "effect per row": ["Poisson", "gamma", "binomial", "negative binomial"],
     "binary slope": ["Bernoulli"],
+    "binary slope, small clusters": ["Bernoulli"],
 }
 _FAMILIES = {"REML": "gaussian", "ML": "gaussian", "Bernoulli": "binomial"}
 
@@ -70,14 +72,14 @@ def make_dataset(structure: str, seed: int) -> Dataset:
     table = _design(structure, rng.integers(15, 31) if outcome == "Bernoulli" else rng.integers(6, 16), rng)
     is_gaussian = outcome in ("REML", "ML")
     sds = rng.choice([0.05, 0.3, 1, 3, 10] if is_gaussian else [0.05, 0.3, 0.7, 1.2], 3)
-    eta = _random_part(structure, table, sds * (2 if structure == "binary slope" else 1), rng)
-    if not is_gaussian and structure != "binary slope":
+    eta = _random_part(structure, table, sds * (2 if "binary" in structure else 1), rng)
+    if not is_gaussian and "binary" not in structure:
         eta /= max(1, np.abs(eta).max() / 5)
     return Dataset(structure, seed, outcome, table.assign(y=_draw(outcome, eta, rng)))
 
 
 def _design(structure: str, clusters: int, rng: np.random.Generator) -> pd.DataFrame:
-    sizes = rng.integers(4 if "AR" in structure else 2, 11, clusters)
+    sizes = rng.integers(4 if "AR" in structure else 2, 5 if "small" in structure else 11, clusters)
     g = np.repeat(np.arange(clusters), sizes)
     t, (x, z) = np.concatenate([np.arange(size) for size in sizes]), rng.normal(size=(2, len(g)))
     if structure == "uneven slope" or (

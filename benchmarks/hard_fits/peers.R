@@ -19,8 +19,11 @@ reached <- function(job) {
   if (job$family == "gaussian" && !grepl("ar1", job$formula)) {
     return(as.numeric(logLik(lmer(formula, data, REML = reml))))
   }
-  # logLik() would hide the value of a fit at a boundary.
-  -glmmTMB(formula, data, families[[job$family]], REML = reml, se = FALSE)$fit$objective
+  fit <- glmmTMB(formula, data, families[[job$family]], REML = reml, se = FALSE)
+  if (job$family == "gamma" && fit$fit$par[["betadisp"]] > log(1e9)) {
+    return(NaN) # its objective there is rounding error, and can exceed the exact limit
+  }
+  -fit$fit$objective # logLik() would hide the value of a fit at a boundary
 }
 
 jobs <- read.csv(commandArgs(TRUE)[1])

@@ -276,8 +276,4 @@ def _run_notes(design: Design, found: pd.DataFrame, outcomes: list[Outcome]) -> 
     tallies: dict[str, Tally] = {}
     for method, tally in (pair for each in outcomes for pair in each.tallies):
         tallies[method] = tallies.get(method, Tally()) + tally
-    return notes + [
-        f"{method}: {tally.describe_failures()} and are left out."
-        for method, tally in tallies.items()
-        if tally.failures
-    ]
+    return notes + [f"{method}: {note}" for method, tally in tallies.items() for note in tally.notes]

@@ -213,8 +213,7 @@ class Prediction:
                 None
             )
         notes |= dict.fromkeys(self._explanation)
-        if self.forecast.failures:
-            notes[f"{self.forecast.tally.describe_failures()} and are left out."] = None
+        notes |= dict.fromkeys(self.forecast.tally.notes)
         replicates = "" if self.forecast.draws is None else f", {len(self.forecast.draws)} replicates"
         return [*notes, f"Method {self.method}{replicates}, seed {self.seed}."]
 

@@ -7,7 +7,7 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.model.coordinates import State
-from bootcover.model.search import positive_inverse
+from bootcover.model.curvature import positive_inverse
 
 _ETA_STEP = 0.01
 

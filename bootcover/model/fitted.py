@@ -13,17 +13,17 @@ from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError
 from bootcover.families import Extras
 from bootcover.model.coordinates import State
+from bootcover.model.curvature import positive_inverse
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
 from bootcover.model.problem import FAILURE_CAUSES
-from bootcover.model.search import Estimate, fit_cold, positive_inverse
+from bootcover.model.search import Estimate, fit_cold
 from bootcover.model.summary import summarise
+from bootcover.model.unbounded import separated_rows
 from bootcover.model.uncertainty import UnitErrors
 
 if TYPE_CHECKING:
     from bootcover.model.fitting import Fitter
-
-_UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towards an infinite coefficient
 
 
 class Model:
@@ -81,11 +81,7 @@ class Model:
     @cached_property
     def separated_rows(self) -> Floats:
         """Which rows are fitted exactly by a coefficient that is heading for infinity."""
-        x = self._coordinates.x(self.design.rows) / self.family.eta_unit
-        if not self.family.has_zeros:
-            return np.zeros(len(x), bool)
-        values, vectors = np.linalg.eigh(self.information)
-        return (x @ vectors) ** 2 @ (1 / np.maximum(values, 1e-14)) > _UNBOUNDED_VARIANCE
+        return separated_rows(self.problem, self.information[None])[0]
 
     @cached_property
     def random(self) -> list[RandomBlock]:

@@ -22,11 +22,9 @@ from bootcover.model.identification import require_identified
 from bootcover.model.problem import FAILURE_CAUSES, Problem
 from bootcover.model.search import fit_cold
 from bootcover.model.simulation import Simulator
+from bootcover.model.unbounded import is_exact, runaway_term
 
 MAX_QUADRATURE = 100
-_LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
-_LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
-_RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 
 
 class Fitter:
@@ -84,13 +82,11 @@ class Fitter:
             fitter = copy(self)
             fitter.problem = tempered
             return fitter.fit(y)
-        if self.problem.is_profiled and not self.design.known_variance:
-            self._require_residuals(self.family.working(y), fits.state)
-        if not self.family.is_discrete and not self.problem.is_profiled:
-            noise = self.problem.coordinates.blocks["dispersion"]
-            own = np.exp(noise.extra.departure * fits.state.point[0, noise.span.start])
-            if np.abs(fits.state.point[0, self.problem.rival_thetas]).max(initial=own) < _LEAST_NOISE:
-                raise self._exact_fit()
+        if is_exact(self.problem, y[None], fits.state)[0]:
+            raise BootcoverError(
+                f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
+                "Is it constant within clusters, or computed from the covariates?"
+            )
         if fits.failure[0]:
             raise FitError(
                 f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
@@ -135,33 +131,18 @@ class Fitter:
             raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")
 
     def _require_overlap(self, model: Model) -> None:
-        name, rows, coordinates = self.design.response, self.design.rows, self.problem.coordinates
+        name = self.design.response
         if model.loglik > -1e-4:
             raise BootcoverError(
                 f"Complete separation: the covariates predict {name!r} exactly, so the coefficients are "
                 "infinite. Drop or coarsen the covariate that does it."
             )
-        for index, (term, own) in enumerate(zip(self.design.terms, rows.terms, strict=True)):
-            if np.abs(coordinates.root(model.state.point, index)).max() > _RUNAWAY_SD:
-                successes, trials = np.bincount(own.cluster, model.y), np.bincount(own.cluster, rows.trials)
-                if not np.any((successes > 0) & (successes < trials)):
-                    raise BootcoverError(
-                        f"Complete separation: {name!r} never varies within a cluster of {term.group!r}, so "
-                        "their sd is infinite. Model it with one row per cluster and no such random effect."
-                    )
-
-    def _require_residuals(self, y: Floats, state: State) -> None:
-        coordinates = self.problem.coordinates
-        typical_sd = state.sigma[0, 0] / np.sqrt(self.design.rows.precision.mean())
-        ratio = np.abs(state.point[0, coordinates.thetas]).max(initial=0)
-        if ratio > _LARGEST_SD_RATIO or typical_sd < 1e-14 * np.abs(y).max():
-            raise self._exact_fit()
-
-    def _exact_fit(self) -> BootcoverError:
-        return BootcoverError(
-            f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
-            "Is it constant within clusters, or computed from the covariates?"
-        )
+        if (term := runaway_term(self.problem, model.y[None], model.state)[0]) >= 0:
+            raise BootcoverError(
+                f"Complete separation: {name!r} never varies within a cluster of "
+                f"{self.design.terms[term].group!r}, so their sd is infinite. Model it with one row per "
+                "cluster and no such random effect."
+            )
 
 
 def fit(

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from bootcover.design import Design
 from bootcover.families import Family
 from bootcover.kernels import refit
 from bootcover.kernels.layout import Penalty, Work, allocate_work
+from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
 from bootcover.model.coordinates import Coordinates, State
 from bootcover.model.effects import Effects
 from bootcover.model.layout import build_layout
+from bootcover.model.rivals import NoiseRatio
+from bootcover.model.spreads import uneven_spreads
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
@@ -32,14 +36,16 @@ class Fits:
     loglik: Floats  # less the penalty, if there was one
     failure: Ints  # an index into FAILURE_CAUSES; zero is success
     evaluations: Floats  # of the objective, until the last of eight lanes had finished
+    unbounded: Ints  # an index into UNBOUNDED_CAUSES, set for refits; these are not failures
 
     def __getitem__(self, replicates: Any) -> "Fits":
         return Fits(*(values[replicates] for values in vars(self).values()))
 
-    def __setitem__(self, replicate: int, fit: "Fits") -> None:
-        for name, values in vars(self.state).items():
-            values[replicate] = getattr(fit.state, name)[0]
-        self.loglik[replicate], self.failure[replicate] = fit.loglik[0], fit.failure[0]
+    def __setitem__(self, replicates: Any, fits: "Fits") -> None:
+        for mine, theirs in ((self.state, fits.state), (self, fits)):
+            for name, values in vars(mine).items():
+                if name != "state":
+                    values[replicates] = getattr(theirs, name)
 
     @classmethod
     def joined(cls, parts: list["Fits"]) -> "Fits":
@@ -60,9 +66,8 @@ class Problem:
         self.coordinates = Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
-        counts = np.diff(self.coordinates.term_thetas)
-        self.rival_thetas = self.layout.first_theta + np.flatnonzero(
-            np.repeat(self.layout.term_is_rival, counts)
+        self.noise_ratio = NoiseRatio(
+            self.coordinates, self.layout.term_is_rival, bool(design.known_variance)
         )
         level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
         self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
@@ -87,6 +92,12 @@ class Problem:
         other = copy(self)
         other.is_tempered = True
         return other
+
+    @cached_property
+    def spreads(self) -> list[Floats]:
+        """For each term: see `uneven_spreads`."""
+        blocks = np.split(self.coordinates.z(self.rows), self.coordinates.first_slot[1:])[:-1]
+        return [uneven_spreads(z, term.cluster) for z, term in zip(blocks, self.rows.terms, strict=True)]
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run an entry point on the layout, with scratch space that no other thread is using."""
@@ -143,13 +154,9 @@ class Problem:
 
     def _fits(self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
         state = State(point, beta, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
-        failure = outcome[:, refit.STATUS].astype(np.int64)
-        return Fits(
-            state,
-            self._constant + self.family.log_jacobian(table(y)) - outcome[:, refit.VALUE],
-            failure,
-            outcome[:, refit.EVALUATIONS],
-        )
+        loglik = self._constant + self.family.log_jacobian(table(y)) - outcome[:, refit.VALUE]
+        failure = np.where(np.isfinite(loglik), outcome[:, refit.STATUS], NOT_FINITE).astype(np.int64)
+        return Fits(state, loglik, failure, outcome[:, refit.EVALUATIONS], np.zeros_like(failure))
 
     def maximise(
         self,

@@ -2,64 +2,32 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.kernels.lanes import WIDTH
+from bootcover.model.cold import cold_starts
 from bootcover.model.coordinates import State
+from bootcover.model.curvature import positive_inverse
+from bootcover.model.doubt import Doubt
 from bootcover.model.problem import Fits, Problem
-from bootcover.model.starts import set_starts
+from bootcover.model.unbounded import find_causes, separated_rows
 
-# A fresh fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
-_START_SDS = np.array([0.7, 0.3, 1.5, 0.1, 1.0, 0.2, 2.0, 0.5])
-# An AR(1) likelihood often has a peak at each sign of rho and another at zero sd, so it gets more.
-_START_RHOS = np.array(
-    [[0.5, 0.8, 0.2, 0.9, -0.4, 0.0, 0.95, 0.6], [-0.7, -0.95, -0.2, 0.995, -0.85, -0.995, 0.7, -0.5]]
-).ravel()
-# A warm refit whose AR(1) term adds less log-likelihood than this may be on the wrong one of those peaks.
-_CLEAR_SERIAL_GAIN = 8.0
 # Far beyond its starts, the search's picture of the curvature is too stale to show that it has arrived.
 _FAR = 20.0
 _MAX_RESTARTS = 20
 _RACE_ROWS = 1500
-
-
-def _cold_starts(problem: Problem, y: Floats) -> tuple[Floats, Floats, Floats | None]:
-    """Several points, and for each a guess at the inverse Hessian and perhaps the modes."""
-    m, c, effects = problem.layout, problem.coordinates, problem.effects
-    count = len(_START_RHOS if c.is_serial.any() else _START_SDS)
-    starts, variances = np.zeros((2, count, m.n_parameters))
-    variances[:] = 2 / m.n_observations
-    for term, width in enumerate(c.widths):
-        sds = np.resize(np.concatenate([_START_SDS[:3], np.roll(_START_SDS[3:], term)]), count)
-        starts[:, c.diagonal[c.first_slot[term] : c.first_slot[term] + width]] = sds[:, None]
-        n_sites = len(effects.site_first[term])
-        guess = sds**2 / n_sites + 1 / m.n_observations
-        variances[:, c.term_thetas[term] : c.term_thetas[term + 1]] = guess[:, None]
-        if c.is_serial[term]:
-            angle = c.term_angle[term]
-            gaps = effects.gap[(effects.angle == angle) & (effects.gap > 0)]
-            gap = np.median(gaps) if len(gaps) else 1
-            rhos = _START_RHOS if gap == 1 else np.maximum(np.abs(_START_RHOS), 0.05) ** (1 / gap)
-            starts[:, angle], variances[:, angle] = np.arccos(rhos), 4 / n_sites / gap
-    set_starts(problem, y, starts, variances)
-    inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)
-    if not (p := m.first_theta):
-        return starts, inverse_hessians, None
-    state = State(starts, starts[:, :p], np.ones((1, 1)), np.empty((1, 0)))
-    found = problem.condition(state, y, information=True)
-    inverse_hessians[:, :p, :p] = positive_inverse(
-        found.information + 0.05 * np.eye(p), np.zeros((count, p)), 0.05
-    )
-    return starts, inverse_hessians, np.nan_to_num(found.modes)
+# A warm start with almost no noise is moved to the first of these ratios that costs under `_SLIGHT_LOSS`.
+_NOISE_RATIOS, _SLIGHT_LOSS = 4.0 ** np.arange(1, 9), 2.0
 
 
 def _from_all_starts(problem: Problem, y: Floats, penalised: bool) -> Fits:
     """With much data one peak is the rule, so the first start to arrive will do if none stands higher."""
-    starts, inverse_hessians, modes = _cold_starts(problem, y)
+    starts, inverse_hessians, modes = cold_starts(problem, y)
     c = problem.coordinates
-    if problem.layout.n_rows >= _RACE_ROWS and not c.is_serial.any():
+    if problem.layout.n_rows >= _RACE_ROWS and len(starts) == WIDTH and not problem.noise_ratio.exists:
         fits = problem.maximise(y, starts, inverse_hessians, penalised, modes, race=True)
         winner = _best(fits)
         is_clear = not winner.failure[0] and not c.is_singular(winner.state.point)[0]
@@ -97,14 +65,6 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     return fit
 
 
-def positive_inverse(hessians: Floats, points: Floats, floor: float) -> Floats:
-    """Inverses, after turning negative curvature round and raising what is flatter than `floor`."""
-    scale = 1 + np.abs(points)
-    outer = scale[:, :, None] * scale[:, None, :]
-    values, vectors = np.linalg.eigh(np.nan_to_num(hessians * outer))
-    return (vectors / np.maximum(np.abs(values), floor)[:, None, :]) @ vectors.transpose(0, 2, 1) * outer
-
-
 class Caution(NamedTuple):
     """Raise each log sd by this many of its standard errors, but by no more than `most`."""
 
@@ -132,15 +92,30 @@ class Estimate:
     @cached_property
     def _warm_start(self) -> tuple[Floats, Floats]:
         """The estimate and its inverse Hessian, moved off any boundary, where the gradient says nothing."""
-        point, inverse = self.state.point, self._covariance
+        point, inverse = self._with_some_noise(), self._covariance
+        if point is not self.state.point:
+            inverse = self._inverse_hessian(point)
         clearance = (
             np.minimum(0.7 * np.sqrt(np.diag(inverse[0])), 0.3) * self.problem.coordinates.has_boundary
         )
         if np.any(np.abs(point) < clearance):
             point = np.copysign(np.maximum(np.abs(point), clearance), point)
-            moved = self.problem.evaluate(point, self.y, self.penalised)[0].state
-            inverse = positive_inverse(self.problem.hessians(moved, self.y, self.penalised), point, 1.0)
+            inverse = self._inverse_hessian(point)
         return point, inverse
+
+    def _inverse_hessian(self, point: Floats) -> Floats:
+        moved = self.problem.evaluate(point, self.y, self.penalised)[0].state
+        return positive_inverse(self.problem.hessians(moved, self.y, self.penalised), point, 1.0)
+
+    def _with_some_noise(self) -> Floats:
+        ratio, point = self.problem.noise_ratio, self.state.point
+        if self.penalised or not self.problem.layout.noise_can_vanish:
+            return point
+        lower = _NOISE_RATIOS[ratio.of(point) > 4 * _NOISE_RATIOS]
+        points = np.vstack([ratio.moved_to(np.repeat(point, len(lower), axis=0), lower), point])
+        heights = self.problem.evaluate(points, self.y)[0].loglik
+        first = np.argmax(heights > heights[-1] - _SLIGHT_LOSS)
+        return points[[first]] if first < len(lower) else point
 
     def inflated(self, caution: Caution) -> State:
         if caution == NO_CAUTION:
@@ -158,24 +133,28 @@ class Estimate:
         return replace(self.state, point=point, sigma=sigma)
 
     def refit(self, responses: Floats) -> Fits:
-        """Fit each row of `responses` from this estimate; one that fails or is in doubt, again from cold."""
-        fits = self.problem.maximise(responses, *self._warm_start, self.penalised)
-        for index in np.flatnonzero((fits.failure > 0) | self._in_doubt(fits, responses)).tolist():
-            cold = fit_cold(self.problem, responses[index], self.penalised)
-            if (
-                cold.failure[0]
-                and fits.failure[index]
-                and not self.penalised
-                and (other := self.problem.tempered())
-            ):
-                cold = fit_cold(other, responses[index], self.penalised)
-            fits[index] = _best(Fits.joined([fits[[index]], cold]))
+        """Fit each row of `responses` from this estimate; one that is in doubt or fails, again from cold."""
+        problem = self.problem
+        fits = problem.maximise(responses, *self._warm_start, self.penalised)
+        # The penalty leaves one peak that matters, and a finite one.
+        again = fits.failure if self.penalised else self._doubt.of(fits, responses)
+        for index in np.flatnonzero(again).tolist():
+            cold = fit_cold(problem, responses[index], self.penalised)
+            has_no_peak = cold.failure[0] and fits.failure[index] and not self.penalised
+            if has_no_peak and (tempered := problem.tempered()):
+                cold = fit_cold(tempered, responses[index], self.penalised)
+            fits[[index]] = _best(Fits.joined([fits[[index]], cold]))
+        if not self.penalised:
+            fits.unbounded[:] = find_causes(problem, responses, fits, self._if_finite)
+            fits.unbounded[~np.isfinite(fits.loglik)] = 0
+            fits.failure[fits.unbounded > 0] = 0  # there is no maximum for it to have missed
         return fits
 
-    def _in_doubt(self, fits: Fits, responses: Floats) -> Any:
-        c = self.problem.coordinates
-        if self.penalised or not c.is_serial.any():  # the penalty leaves one peak
-            return False
-        without = fits.state.point.copy()
-        without[:, c.term_thetas[:-1][c.is_serial]] = 0
-        return fits.loglik - self.problem.evaluate(without, responses)[0].loglik < _CLEAR_SERIAL_GAIN
+    @cached_property
+    def _doubt(self) -> Doubt:
+        return Doubt(self.problem, self.y, self.state)
+
+    @cached_property
+    def _if_finite(self) -> State | None:
+        information = self.problem.condition(self.state, self.y, information=True).information
+        return None if separated_rows(self.problem, information).any() else self.state

@@ -6,9 +6,9 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
+from bootcover.model.curvature import positive_inverse
 from bootcover.model.fitted import Model
 from bootcover.model.parameters import parameter_table
-from bootcover.model.search import positive_inverse
 
 _STEP = 1e-5
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.problem import FAILURE_CAUSES, Fits
 from bootcover.model.search import NO_CAUTION, Caution, Estimate
+from bootcover.model.unbounded import UNBOUNDED_CAUSES
 from bootcover.resampling.streams import Stream
 
 MAX_FAILED_SHARE = 0.02
@@ -30,34 +32,53 @@ def split_replicates(count: int, n_rows: int) -> list[slice]:
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
+def statuses(model: Model, fits: Fits) -> Any:
+    """For each refit: "ok", "singular", why its likelihood has no maximum, or why it failed."""
+    return np.select(
+        [fits.unbounded > 0, fits.failure > 0, model.problem.coordinates.is_singular(fits.state.point)],
+        [np.take(UNBOUNDED_CAUSES, fits.unbounded), np.take(FAILURE_CAUSES, fits.failure), "singular"],
+        "ok",
+    )
+
+
 @dataclass
 class Tally:
-    """What became of the refits. A singular one is a success."""
+    """What became of the refits. A singular one is a success, and one with no finite maximum is kept."""
 
     n_refits: int = 0
     n_singular: int = 0
     failures: Counter[str] = field(default_factory=Counter)
+    unbounded: Counter[str] = field(default_factory=Counter)
 
     @classmethod
     def of(cls, model: Model, fits: Fits) -> "Tally":
-        singular = model.problem.coordinates.is_singular(fits.state.point) & (fits.failure == 0)
-        causes = Counter(FAILURE_CAUSES[code] for code in fits.failure[fits.failure > 0])
-        return cls(len(fits.failure), int(singular.sum()), causes)
+        counts = Counter(statuses(model, fits).tolist())
+        failures, unbounded = (
+            Counter({cause: counts[cause] for cause in causes if cause in counts})
+            for causes in (FAILURE_CAUSES, UNBOUNDED_CAUSES)
+        )
+        return cls(len(fits.failure), counts["singular"], failures, unbounded)
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
-            self.n_refits + other.n_refits, self.n_singular + other.n_singular, self.failures + other.failures
+            *(own + more for own, more in zip(vars(self).values(), vars(other).values(), strict=True))
         )
 
-    def describe_failures(self) -> str:
-        causes = ", ".join(f"{cause}: {count}" for cause, count in self.failures.items())
-        return f"{self.failures.total()} of {self.n_refits} refits failed ({causes})"
+    def _describe(self, causes: Counter[str], what: str) -> str:
+        listed = ", ".join(f"{cause}: {count}" for cause, count in causes.items())
+        return f"{causes.total()} of {self.n_refits} refits {what} ({listed})"
+
+    @property
+    def notes(self) -> list[str]:
+        """What every result that is built on these refits must say."""
+        failed = self._describe(self.failures, "failed") + " and are left out."
+        kept = self._describe(self.unbounded, "have no finite estimate") + " and are kept as they ended."
+        return [failed] * bool(self.failures) + [kept] * bool(self.unbounded)
 
     def require_few_failures(self) -> None:
         if self.failures.total() > MAX_FAILED_SHARE * self.n_refits:
-            raise FitError(
-                f"{self.describe_failures()}, more than {MAX_FAILED_SHARE:.0%}. Simplify the model."
-            )
+            failed = self._describe(self.failures, "failed")
+            raise FitError(f"{failed}, more than {MAX_FAILED_SHARE:.0%}. Simplify the model.")
 
 
 @dataclass(frozen=True)

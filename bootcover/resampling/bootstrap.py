@@ -131,10 +131,11 @@ def _refit_all(
             )
         parts.append(replace(fits, state=replace(fits.state, modes=np.empty((len(y), 0)))))
     fits = Fits.joined(parts)
-    Tally.of(model, fits).require_few_failures()
+    if seed is not None:  # the caller's own responses may be anything, and each has its status
+        Tally.of(model, fits).require_few_failures()
     errors = partial(_standard_errors, model, fits.state, responses, blocks)
     table = None if observed is None else pd.DataFrame(values, range(count)).reindex(columns=observed.index)
-    return Replicates(model, seed, fits.state, fits.loglik, fits.failure, errors, table, observed)
+    return Replicates(model, seed, fits, errors, table, observed)
 
 
 def _standard_errors(model: Model, state: State, responses: Responses, blocks: list[slice]) -> Floats:

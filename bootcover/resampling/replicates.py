@@ -1,5 +1,6 @@
 """The result of refitting many responses, and confidence intervals from it."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,13 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.parameters import limits_of, parameter_table
-from bootcover.model.problem import FAILURE_CAUSES
+from bootcover.model.problem import Fits
 from bootcover.model.standard_errors import standard_errors
+from bootcover.resampling.blocks import Tally, statuses
 from bootcover.resampling.quantiles import central_interval, require_replicates
 
 INTERVAL_METHODS = ("percentile", "basic", "studentised")
@@ -27,33 +28,28 @@ class Replicates:
 
     model: Model
     seed: int | None
-    _state: State
-    _loglik: Floats
-    _failure: Ints
+    _fits: Fits
     _find_errors: Callable[[], Floats]  # only studentised intervals need them, so they are not kept
     statistic: pd.DataFrame | None = None
     _observed_statistic: pd.Series | None = None
 
     def __len__(self) -> int:
-        return len(self._failure)
+        return len(self._fits.failure)
 
     @cached_property
     def params(self) -> pd.DataFrame:
-        names, values = parameter_table(self.model.design, self.model.problem.coordinates, self._state)
-        values[self._failure > 0] = np.nan
+        names, values = parameter_table(self.model.design, self.model.problem.coordinates, self._fits.state)
+        values[self._fits.failure > 0] = np.nan
         return pd.DataFrame(values, columns=names)
 
     @cached_property
     def loglik(self) -> pd.Series:
-        return pd.Series(np.where(self._failure > 0, np.nan, self._loglik), name="loglik")
+        return pd.Series(np.where(self._fits.failure > 0, np.nan, self._fits.loglik), name="loglik")
 
     @cached_property
     def status(self) -> pd.Series:
-        """Each refit's outcome: "ok", "singular", or why it failed."""
-        success = np.where(self.model.problem.coordinates.is_singular(self._state.point), "singular", "ok")
-        return pd.Series(
-            np.where(self._failure > 0, np.take(FAILURE_CAUSES, self._failure), success), name="status"
-        )
+        """Each refit's outcome: "ok", "singular", why its likelihood has no maximum, or why it failed."""
+        return pd.Series(statuses(self.model, self._fits), name="status")
 
     @cached_property
     def _errors(self) -> Floats:
@@ -66,7 +62,11 @@ class Replicates:
         """
         method = "studentised" if method == "studentized" else method
         require_choice("interval method", method, INTERVAL_METHODS)
-        require_replicates(int((self._failure == 0).sum()), level)
+        tally = Tally.of(self.model, self._fits)
+        tally.require_few_failures()
+        for note in tally.notes:
+            warnings.warn(note, stacklevel=2)
+        require_replicates(int((self._fits.failure == 0).sum()), level)
         estimate, draws = self.model.params, self.params
         if self.statistic is not None and method != "studentised":
             estimate = pd.concat([estimate, self._observed_statistic])

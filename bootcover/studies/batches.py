@@ -64,7 +64,8 @@ class _Records:
             self._lengths.append(np.zeros(1, dtype=np.int64))
             return
         forecast, groups, unit = outcome.forecast, outcome.aim.groups, cell[0] % len(outcome.lower)
-        refits = forecast.n_refits, forecast.n_singular, json.dumps(forecast.failures, default=int)
+        troubles = json.dumps(forecast.failures + forecast.tally.unbounded, default=int)
+        refits = forecast.n_refits, forecast.n_singular, troubles
         self._cells.append(
             (*cell, "", *refits, outcome.lower[unit], outcome.upper[unit], outcome.truth[0, unit], False)
         )

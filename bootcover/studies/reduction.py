@@ -14,6 +14,7 @@ from bootcover.coverage.accumulator import Accumulator
 from bootcover.coverage.groups import FIT_GROUPS, OVERALL
 from bootcover.coverage.measures import MEASURES, SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
+from bootcover.model.unbounded import UNBOUNDED_CAUSES
 from bootcover.studies.folder import Manifest
 
 COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits", "n_not_applicable")
@@ -72,10 +73,11 @@ class Reduction:
 
     def _add_counts(self, rows: pd.DataFrame) -> None:
         causes = {text: json.loads(text) for text in rows["refit_failures"].unique()}
-        failed, lost = (
-            rows["failure"] != "",
-            rows["refit_failures"].map({t: sum(c.values()) for t, c in causes.items()}),
-        )
+        n_lost = {
+            text: sum(n for cause, n in own.items() if cause not in UNBOUNDED_CAUSES)
+            for text, own in causes.items()
+        }
+        failed, lost = rows["failure"] != "", rows["refit_failures"].map(n_lost)
         counts = np.column_stack(
             [
                 failed,
@@ -88,9 +90,15 @@ class Reduction:
         )
         self._counts += counts.astype(np.int64).reshape(-1, *self._counts.shape).sum(axis=0)
         # Levels share their fits and refits, which are counted once.
-        troubled = rows.loc[failed | (lost > 0), ["dataset", "method", "target", "failure", "refit_failures"]]
+        troubled = rows.loc[
+            failed | (rows["refit_failures"] != "{}"),
+            ["dataset", "method", "target", "failure", "refit_failures"],
+        ]
         for _, method, target, failure, text in troubled.drop_duplicates().itertuples(index=False):
-            self._failures.update({(method, target, "refit", cause): n for cause, n in causes[text].items()})
+            for cause, count in causes[text].items():
+                self._failures[
+                    method, target, "kept refit" if cause in UNBOUNDED_CAUSES else "refit", cause
+                ] += count
             self._failures.update([(method, target, "data set", failure)] if failure else [])
 
     def _add_differences(self, sums: Floats) -> None:

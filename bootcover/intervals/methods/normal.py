@@ -10,7 +10,7 @@ from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Endpoints, Task
 from bootcover.model.coordinates import State
-from bootcover.model.search import positive_inverse
+from bootcover.model.curvature import positive_inverse
 
 _STEP = 1e-4
 

@@ -10,10 +10,10 @@ from bootcover.intervals.methods.hamiltonian import sample
 from bootcover.intervals.methods.plugin import predictive_draws
 from bootcover.intervals.task import Sampler, Task
 from bootcover.model.coordinates import State
+from bootcover.model.curvature import positive_inverse
 from bootcover.model.fitted import Model
 from bootcover.model.fitting import Fitter
 from bootcover.model.problem import Problem
-from bootcover.model.search import positive_inverse
 from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream
 

@@ -1,0 +1,74 @@
+"""Likelihoods that have no maximum. The search stops where they level off, at values that mean "infinite"."""
+
+from typing import Any
+
+import numpy as np
+
+from bootcover.arrays import Floats, Ints
+from bootcover.model.coordinates import State
+from bootcover.model.problem import Fits, Problem
+
+UNBOUNDED_CAUSES = ("", "no events", "separation", "exact fit")
+
+_UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towards an infinite coefficient
+_RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
+_LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
+_LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
+_FAR_MOVE = 1.0  # in some row's eta: a refit that stays nearer than this to a finite fit is finite
+
+
+def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -> Ints:
+    """For each refit, an index into UNBOUNDED_CAUSES. `finite` is their parent, unless it is separated."""
+    family, state = problem.family, fits.state
+    separated = np.zeros(len(y), bool)
+    if family.has_trials:
+        separated |= np.all(y == problem.rows.trials, axis=1) | (runaway_term(problem, y, state) >= 0)
+    if family.has_zeros and problem.layout.n_fixed:
+        moves = (
+            np.inf if finite is None else np.abs((state.beta - finite.beta) @ problem.layout.x.T).max(axis=1)
+        )
+        if len(far := np.flatnonzero(~separated & (moves > _FAR_MOVE))):
+            information = problem.condition(state[far], y[far], information=True).information
+            separated[far] = separated_rows(problem, information).any(axis=1)
+    return np.select([family.has_zeros & ~y.any(axis=1), separated, is_exact(problem, y, state)], [1, 2, 3])
+
+
+def separated_rows(problem: Problem, information: Floats) -> Any:
+    """Which rows are fitted exactly by a coefficient that is heading for infinity, as (fits, rows)."""
+    rows = np.zeros((len(information), len(problem.rows)), bool)
+    if not problem.family.has_zeros:
+        return rows
+    values, vectors = np.linalg.eigh(np.nan_to_num(information))
+    x = problem.coordinates.x(problem.rows) / problem.family.eta_unit
+    # A row's variance is at most its squared length over the smallest value.
+    for k in np.flatnonzero(
+        values.min(axis=1, initial=np.inf) * _UNBOUNDED_VARIANCE < (x**2).sum(axis=1).max()
+    ):
+        rows[k] = (x @ vectors[k]) ** 2 @ (1 / np.maximum(values[k], 1e-14)) > _UNBOUNDED_VARIANCE
+    return rows
+
+
+def runaway_term(problem: Problem, y: Floats, state: State) -> Ints:
+    """For each fit of successes: a term whose sd is infinite, since no cluster has both outcomes, or -1."""
+    found = np.full(len(y), -1)
+    for term, own in enumerate(problem.rows.terms):
+        sizes = np.abs(problem.coordinates.root(state.point, term)).max(axis=(1, 2))
+        for k in np.flatnonzero((sizes > _RUNAWAY_SD) & (found < 0)):
+            successes, trials = np.bincount(own.cluster, y[k]), np.bincount(own.cluster, problem.rows.trials)
+            found[k] = -1 if np.any((successes > 0) & (successes < trials)) else term
+    return found
+
+
+def is_exact(problem: Problem, y: Floats, state: State) -> Any:
+    """Which fits of a continuous response leave no noise but rounding error."""
+    if problem.family.is_discrete or problem.layout.known_scale:
+        return np.zeros(len(y), bool)
+    if not problem.is_profiled:
+        ratio = problem.noise_ratio
+        return (
+            np.abs(np.hstack([ratio.noise(state.point), state.point[:, ratio.thetas]])).max(axis=1)
+            < _LEAST_NOISE
+        )
+    typical_sd = state.sigma[:, 0] / np.sqrt(problem.rows.precision.mean())
+    is_swamped = np.abs(state.point[:, problem.coordinates.thetas]).max(axis=1, initial=0) > _LARGEST_SD_RATIO
+    return is_swamped | (typical_sd <= 1e-14 * np.abs(problem.family.working(y)).max(axis=1))
