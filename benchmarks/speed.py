@@ -24,6 +24,7 @@ def main() -> None:
     sections = {
         "refits": refits.standard,
         "unseen": refits.unseen,
+        "families": refits.further_families,
         "crossed": refits.widely_crossed,
         "optimum": refits.optimum,
         "floor": floor.against_exp_and_log,

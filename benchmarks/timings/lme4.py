@@ -1,4 +1,4 @@
-"""lme4, run in one R process for a batch of workloads."""
+"""lme4, or glmmTMB for the models that it lacks, run in one R process for a batch of workloads."""
 
 import json
 import tempfile
@@ -25,5 +25,6 @@ def run_lme4(bench: Bench, jobs: dict[str, tuple[Workload, Floats | None]], budg
         output = bench.run_r(Path(__file__).with_suffix(".R"), Path(folder, "jobs.json")) if jobs else None
     results = json.loads(output or "{}")
     return {
-        name: Run("lme4", run["seconds"], np.array(run["loglik"], float)) for name, run in results.items()
+        name: Run(run["peer"], run["seconds"], np.array(run["loglik"], float))
+        for name, run in results.items()
     }

@@ -23,6 +23,7 @@ from bootcover.arrays import Floats
 from timings.workloads import Bench
 
 _REQUIREMENTS = {"glmm": "glmm==0.6.2", "gpboost": "gpboost==1.8.0", "lme_python": "lme-python==0.2.7"}
+_IN_GLMM = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
 Refit = Callable[[Floats], float]  # a response to its maximised log-likelihood
 
 
@@ -67,6 +68,8 @@ def _formulas_and_columns(model: bc.Model) -> tuple[list[str], dict[str, Any]]:
 def _glmm(model: bc.Model, cold: bool) -> Iterator[Refit]:
     import glmm
 
+    if model.family.zeros or model.family.name not in _IN_GLMM:
+        return
     rows, family = model.design.rows, model.family.name.replace("_", "")
     (formula, *_), columns = _formulas_and_columns(model)
     options = {"wald_se": "rx", "satterthwaite": False, "anova_test": "Wald", "nagq": model.quadrature}
@@ -88,8 +91,18 @@ def _glmm(model: bc.Model, cold: bool) -> Iterator[Refit]:
         yield lambda y: fit(y, start).loglik
 
 
+def _auxiliary(model: bc.Model) -> Floats:
+    """The extra parameters as gpboost has them."""
+    values = model.params.iloc[-len(model.family.extras) :].to_numpy(copy=True)
+    if model.family.name == "lognormal":
+        values[0] **= 2
+    elif model.family.name == "beta_binomial":
+        values[0] = 1 / values[0]
+    return values
+
+
 def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
-    """It has no REML, quadrature or correlated effects."""
+    """It has no REML, quadrature, correlated effects, hurdles for counts or formulas of their own for zeros."""
     import gpboost
 
     silent = logging.getLogger("gpboost")
@@ -98,9 +111,14 @@ def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
     rows = model.design.rows
     if model.reml or model.quadrature > 1 or any(term.z.shape[1] > 1 for term in rows.terms):
         return
+    family = model.family
+    if rows.zero.shape[1] > 1 or (family.zeros == "hurdle" and family.is_discrete):
+        return
     binomial = "binomial_logit" if rows.trials.max() > 1 else "bernoulli_logit"
+    # Its t has the expected Hessian. With the observed one, "t_laplace", it aborts the process.
+    likelihood = {"binomial": binomial, "student_t": "t"}.get(family.name, family.name)
     setup = {
-        "likelihood": binomial if model.family.name == "binomial" else model.family.name,
+        "likelihood": "zero_inflated_" * bool(family.zeros) + likelihood,
         "group_data": np.column_stack([term.cluster for term in rows.terms]),
         "weights": rows.trials if rows.trials.max() > 1 else None,
         "num_parallel_threads": 1,
@@ -110,12 +128,17 @@ def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
     if not cold:
         params["init_coef"] = model.coef.to_numpy(copy=True)
         params["init_cov_pars"] = np.array([block.sd[0] ** 2 for block in model.random])
-        params |= {"init_aux_pars": np.array([model.shape])} if model.shape else {}
+        params |= {"init_aux_pars": _auxiliary(model)} if family.extras else {}
     kept = gpboost.GPModel(**setup)
 
     def refit(y: Floats) -> float:
         fitter = gpboost.GPModel(**setup) if cold else kept
-        fitter.fit(y / rows.trials, rows.x, params=params, offset=rows.offset if rows.offset.any() else None)
+        try:
+            fitter.fit(
+                y / rows.trials, rows.x, params=params, offset=rows.offset if rows.offset.any() else None
+            )
+        except gpboost.basic.GPBoostError:  # as where its Hessian is not positive
+            return np.nan
         return -fitter.get_current_neg_log_likelihood()
 
     yield refit

@@ -10,14 +10,14 @@ from bootcover.arrays import Floats
 from timings.lme4 import run_lme4
 from timings.measure import print_mean_ratio, print_table, seconds
 from timings.peers import Run, run_peers
-from timings.workloads import STANDARD, UNSEEN, WIDELY_CROSSED, Bench, Workload
+from timings.workloads import FURTHER, STANDARD, UNSEEN, WIDELY_CROSSED, Bench, Workload
 
 BUDGET = 0.4  # CPU seconds for each setting of each peer
 ONE_INTERCEPT = ("tanks", "cbpp", "contraception", "fleets")
 _RULE = (
     "A peer is correct if nine in ten of its log-likelihoods are within 0.01 of ours; x marks the rest.\n"
     "'compared' is the replicates that the fastest correct peer had time for, and 'shortfall' the most by\n"
-    "which our log-likelihood fell below that of any correct Python peer."
+    "which our log-likelihood fell below that of any correct peer but lme4."
 )
 
 
@@ -44,17 +44,21 @@ def _report(caption: str, rows: list[dict[str, Any]]) -> dict[str, float]:
 
 
 def _refits(
-    bench: Bench, workloads: dict[str, Workload], with_lme4: bool, with_python: bool = True
+    bench: Bench,
+    workloads: dict[str, Workload],
+    with_lme4: bool,
+    with_python: bool = True,
+    budget: float = BUDGET,
 ) -> dict[str, float]:
     measured, jobs = {}, {}
     for name, workload, model in bench.each(workloads):
         responses = bc.simulate(model, 8 * int(np.clip(250_000 // len(model.y), 1, 250)), seed=1)
         refit = partial(bc.refit, model, responses, n_jobs=1)
         ours = seconds(refit, BUDGET) / len(responses)
-        runs = run_peers(model, responses, BUDGET) if with_python else []
+        runs = run_peers(model, responses, budget) if with_python else []
         measured[name] = ours, np.asarray(refit().loglik), runs
         jobs[name] = workload, responses[:40]
-    for name, run in run_lme4(bench, jobs if with_lme4 else {}, BUDGET).items():
+    for name, run in run_lme4(bench, jobs if with_lme4 else {}, budget).items():
         measured[name][2].append(run)
     return _report(
         "CPU ms per refit, on one thread.", [_compare(name, *parts) for name, parts in measured.items()]
@@ -71,6 +75,11 @@ def standard(bench: Bench) -> None:
 def unseen(bench: Bench) -> None:
     """Public data sets that played no part in tuning the engine."""
     _refits(bench, UNSEEN, with_lme4=False)
+
+
+def further_families(bench: Bench) -> None:
+    """Against gpboost and glmmTMB, which are slow enough here to need a longer budget."""
+    _refits(bench, FURTHER, with_lme4=True, budget=3.0)
 
 
 def widely_crossed(bench: Bench) -> None:

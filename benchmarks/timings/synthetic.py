@@ -30,3 +30,17 @@ def fleets(clusters: int = 2000, rows_each: int = 10, formula: str = FLEETS) -> 
         if name in table:
             eta += rng.normal(0, sd, table[name].max() + 1)[table[name]]
     return table.assign(y=rng.poisson(table["exposure"] * np.exp(eta)))
+
+
+def losses(clusters: int = 120, rows_each: int = 7) -> pd.DataFrame:
+    """Sums of gamma claims in raw currency, about a quarter of them zero; and a lognormal amount."""
+    rng, n = np.random.default_rng(1), clusters * rows_each
+    employer = np.arange(n) // rows_each
+    payroll = np.rint(rng.lognormal(14, 1, clusters))[employer]
+    x = rng.normal(size=n)
+    mean = payroll * np.exp(-4 + 0.3 * x + rng.normal(0, 0.6, clusters)[employer])
+    rate = np.sqrt(mean) / 100
+    loss, severity = rng.gamma(rng.poisson(rate), mean / rate), rng.lognormal(np.log(mean), 0.8)
+    return pd.DataFrame(
+        {"employer": employer, "payroll": payroll, "x": x, "loss": loss, "severity": severity}
+    )

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -12,7 +13,7 @@ import bootcover as bc
 from timings import synthetic
 
 CACHE = Path(__file__).parents[1] / "results" / "data"  # ignored by git: the data keep their own licences
-_SIMULATED = {"tanks": synthetic.tanks, "fleets": synthetic.fleets}
+_SIMULATED = {"tanks": synthetic.tanks, "fleets": synthetic.fleets, "losses": synthetic.losses}
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,12 @@ class Workload:
     family: str
     by: str
     quadrature: int = 1
+    zero_inflation: str | None = None
+    hurdle: str | None = None
 
     def fit(self, table: pd.DataFrame | Path) -> bc.Model:
-        return bc.fit(self.formula, table, family=self.family, quadrature=self.quadrature)
+        zeros = {"zero_inflation": self.zero_inflation, "hurdle": self.hurdle}
+        return bc.fit(self.formula, table, family=self.family, quadrature=self.quadrature, **zeros)
 
 
 _CBPP = "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)"
@@ -66,6 +70,22 @@ UNSEEN = {
         "MASS::epil", "y ~ lbase * trt + lage + period + (period | subject)", "poisson", "subject"
     ),
     "owls": Workload("glmmTMB::Owls", _OWLS, "negative_binomial", "Nest"),
+}
+_COUNTS = partial(Workload, "glmmTMB::Salamanders", _SALAMANDERS, by="site")
+_LOSSES = partial(Workload, "losses", by="employer")
+_LOSS = " ~ x + offset(log(payroll)) + (1 | employer)"
+FURTHER = {
+    "tweedie": _LOSSES("loss" + _LOSS, "tweedie"),
+    "student-t": Workload("lme4::sleepstudy", "Reaction ~ Days + (1 | Subject)", "student_t", "Subject"),
+    "lognormal": _LOSSES("severity" + _LOSS, "lognormal"),
+    "beta-binomial": Workload("lme4::cbpp", _CBPP.replace("factor(period)", "1"), "beta_binomial", "herd"),
+    "negative-binomial-1": _COUNTS("negative_binomial_1"),
+    "zero-inflated-poisson": _COUNTS("poisson", zero_inflation="~ 1"),
+    "zero-inflated-negative-binomial": _COUNTS("negative_binomial", zero_inflation="~ mined"),
+    "hurdle-poisson": _COUNTS("poisson", hurdle="~ mined"),
+    "hurdle-negative-binomial": _COUNTS("negative_binomial", hurdle="~ mined"),
+    "hurdle-gamma": _LOSSES("loss" + _LOSS, "gamma", hurdle="~ 1"),
+    "hurdle-lognormal": _LOSSES("loss" + _LOSS, "lognormal", hurdle="~ 1"),
 }
 WIDELY_CROSSED = {
     "insteval": Workload("lme4::InstEval", "y ~ service + (1 | s) + (1 | d) + (1 | dept)", "gaussian", "d"),

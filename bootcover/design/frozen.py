@@ -76,6 +76,15 @@ class Design:
         return self._spec.response.coding
 
     @property
+    def scale_note(self) -> str | None:
+        """What to say of the totals of a transformed response."""
+        return self._spec.response.scale_note
+
+    @property
+    def is_logged(self) -> bool:
+        return self._spec.response.logged is not None
+
+    @property
     def x_names(self) -> tuple[str, ...]:
         return self._fixed.names_of(self._fixed.kept)
 

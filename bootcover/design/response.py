@@ -40,6 +40,30 @@ class Response:
     def coding(self) -> str | None:
         return f"success is {self.levels[1]!r}" if self.levels else None
 
+    @property
+    def logged(self) -> str | None:
+        """What the response is a logarithm of, as in log(cost) or log(cost + 1), if it is one."""
+        node = self.outcome.unwrapped()
+        while node.is_call("I") and node.args:
+            node = node.args[0].unwrapped()
+        if not self.family.is_signed or not node.is_call("log", "log2", "log10", "log1p") or not node.args:
+            return None
+        inner = node.args[0].unwrapped()
+        parts = [part for _, part in inner.summands() if column_names([part])]
+        return parts[0].text if len(parts) == 1 else inner.text
+
+    @property
+    def scale_note(self) -> str | None:
+        """For a response whose totals are not those of a column."""
+        text = self.outcome.text
+        if not self.family.is_signed or self.outcome.kind == "name":
+            return None
+        note = f"Totals are sums of {text}, and are not transformed back."
+        if self.logged:
+            note += f" For totals of {self.logged}, fit {self.logged} ~ ... with family='lognormal'"
+            note += " (and hurdle='~ 1' if it has zeros)."
+        return note
+
     def with_coding(self, scope: Scope) -> "Response":
         """Fix which of two labels is a success: the later in sorted order."""
         if not self.family.has_trials or (self.trial_parts and not self.proportion):

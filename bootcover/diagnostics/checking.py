@@ -118,7 +118,7 @@ def check(
     statistics = list(chosen.statistics)
     if len(labels) >= _FEWEST_FOR_SHAPE:
         values, statistics = np.column_stack([shape_misfit(pit), values]), [_TOTALS, *statistics]
-    notes = [*chosen.notes, *tally.notes]
+    notes = [*chosen.notes, *filter(None, [design.scale_note]), *tally.notes]
     notes.append(f"{len(values) - 1:,} replicates, each refitted; seed {seed}.")
     replicates = pd.DataFrame(values[1:], columns=[each.name for each in statistics])
     return Check(

@@ -271,6 +271,8 @@ def _run_notes(design: Design, found: pd.DataFrame, outcomes: list[Outcome]) -> 
         notes.append("mixed: the total has both effects that its fit saw and new ones.")
     if empty := found.loc[found["size"] == 0, "row"].nunique():
         notes.append(f"{empty:,} total(s) have no trials, so they are covered whatever the method.")
+    if design.scale_note:
+        notes.append(design.scale_note)
     if design.n_dropped:
         notes.append(f"{design.n_dropped:,} rows with missing values are in no fit and no total.")
     tallies: dict[str, Tally] = {}

@@ -40,7 +40,7 @@ _ADVICE = {
     "hurdle|trunc|zigamma": "Name the family of the values above zero, and add hurdle='~ 1'.",
     "^zi|zero": "Name the family of the counts, and add zero_inflation='~ 1'.",
     "^(nb|neg)": "Did you mean 'negative_binomial' or 'negative_binomial_1'?",
-    "^b.+binom": "Did you mean 'beta_binomial'?",
+    "^b.*binom": "Did you mean 'beta_binomial'?",
     "compoundpois": "Did you mean 'tweedie'?",
 }
 

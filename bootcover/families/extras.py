@@ -31,6 +31,7 @@ class Extra:
     pull: float = 1 / 4
     limit: str | None = None  # the family on the boundary, if there is one there
     limits: tuple[float, float] | None = None
+    at_limits: tuple[str, str] | None = None  # what it means to be at each, if neither is a `limit`
     weight_power: float = 0.0  # a row's value is multiplied by its weight to this power
     # Reflect errors in the distance, and not in its logarithm, whose long tail would make absurd draws.
     reflects_distance: bool = False
@@ -38,6 +39,12 @@ class Extra:
     @property
     def link_name(self) -> str:
         return f"{'logit' if self.limits else 'log'}_{self.name}"
+
+    def remark(self, link: float) -> str | None:
+        """What to say of a lone value that is at an end of its range."""
+        if self.at_limits and abs(link) > 7:
+            return self.at_limits[int(link > 0)]
+        return self.limit if self.departure * link < np.log(1e-4) else None
 
     def link(self, value: Any) -> Floats:
         if self.limits is None:

@@ -184,6 +184,7 @@ class Family:
     ) -> Floats:
         """E function(location) over a normal eta, for a function that grows about as this power."""
         bend, growth = LINKS[self.link].bend * self.eta_unit, power * (self.link == "log")
+        bend /= 2 if self._is_truncated else 1  # its mean bends once more
         return normal_average(lambda at: function(self.inverse_link(at)), eta, variance, bend, growth)
 
     def variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:

@@ -11,13 +11,15 @@ from bootcover.families.poisson import draw_counts
 from bootcover.kernels import families as codes
 from bootcover.kernels.tweedie import LEAST_POWER
 
+_AT_LIMITS = ("the least allowed: are these counts, or multiples of one amount?", "the gamma limit")
+
 
 class Tweedie(Family):
     name = "tweedie"
     codes = {"log": codes.TWEEDIE}
     dispersion = Extra("phi", departure=0.5, pull=0.01, weight_power=-1.0)
     # The penalty is highest at the middle of these limits, and falls towards both.
-    form = Extra("power", departure=0.5, pull=1.0, limits=(LEAST_POWER, 2 - 1e-12))
+    form = Extra("power", departure=0.5, pull=1.0, limits=(LEAST_POWER, 2 - 1e-12), at_limits=_AT_LIMITS)
     _has_own_zeros = True
     _concave_links = ("log",)
 

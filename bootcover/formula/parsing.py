@@ -93,7 +93,13 @@ def _parse_predictor(source: str, what: str) -> Terms:
     tree = parse(source)
     if tree.is_chain("~"):
         raise BootcoverError(f"{what} has no response. Write it as '~ sex'.")
-    terms = expand(tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree)
+    right = tree.args[0] if tree.kind == "unary" and tree.value == "~" else tree
+    for _, node in right.summands():
+        if node.is_chain("|", "||") or node.is_call("offset", "ar1"):
+            raise BootcoverError(
+                f"{what} takes fixed effects only, and no offset. Remove {node.text[:60]!r}."
+            )
+    terms = expand(right)
     if not terms.intercept:
         raise BootcoverError(f"{what} needs its intercept. Remove the '0 +' or '- 1'.")
     require_known_functions(terms.used())

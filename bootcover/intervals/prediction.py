@@ -1,5 +1,6 @@
 """`predict`, and the intervals that it returns."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -37,6 +38,8 @@ class _Run:
     n_jobs: int
 
     def __call__(self, targets: Targets) -> Forecast:
+        if self.model.design.is_logged and targets.n_units < len(targets.rows):
+            warnings.warn(str(self.model.design.scale_note), stacklevel=3)
         options: dict[str, Any] = {"n_boot": self.n_boot, "stream": Stream(self.seed), "n_jobs": self.n_jobs}
         outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
         if isinstance(outcome, BootcoverError):
@@ -206,8 +209,8 @@ class Prediction:
             notes[f"The rows have no {name}, so they are in the next period: {period}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
-        if self.model.family.is_signed and self.model.design.response not in self.model.design.rows.table:
-            notes[f"Totals are sums of {self.model.design.response}, and are not transformed back."] = None
+        if note := self.model.design.scale_note:
+            notes[note] = None
         if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):
             notes["Some estimates lie far above their intervals: a rare huge effect dominates the mean."] = (
                 None

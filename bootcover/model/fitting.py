@@ -126,6 +126,8 @@ class Fitter:
             raise BootcoverError(f"There are no events at all in {name!r}, so its rate cannot be estimated.")
         if self.family.has_trials and np.all(y == rows.trials):
             raise BootcoverError(f"Every trial in {name!r} is a success, so its rate cannot be estimated.")
+        if self.family.link == "log" and y.max() <= 0:
+            raise BootcoverError(f"The log link needs means above zero, and no value of {name!r} is.")
         constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
         if constant and not self.family.is_discrete and not self.design.known_variance:
             raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")

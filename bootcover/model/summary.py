@@ -105,8 +105,8 @@ def _extras(model: "Model") -> list[str]:
             lines.append(f"{'Logit' if extra.limits else 'Log'} {title}:")
             lines += _aligned([[str(name), f"{value:.5g}"] for name, value in coef.items()], 1)
         else:
-            at_limit = extra.limit and extra.departure * coef.iloc[0] < np.log(1e-4)
-            value = f"{extra.value(coef.to_numpy())[0]:.5g}" + (f" ({extra.limit})" if at_limit else "")
+            remark = extra.remark(coef.iloc[0])
+            value = f"{extra.value(coef.to_numpy())[0]:.5g}" + (f" ({remark})" if remark else "")
             lines.append(f"{title.capitalize()}: {value}")
     return lines
 
@@ -147,6 +147,8 @@ def _notes(model: "Model") -> list[str]:
             "Tempered: the effects' posterior has several peaks, and the Laplace approximation had no "
             "maximum. So rows of negative curvature are left out of it, which lowers the likelihood."
         )
+    if model.design.is_logged:
+        notes.append(str(model.design.scale_note))
     if model.design.aliased:
         notes.append(f"Left out as aliased with other columns: {', '.join(model.design.aliased)}")
     if count := model.separated_rows.sum():

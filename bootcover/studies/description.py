@@ -28,6 +28,7 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
             *([f"Beyond its formula it has {'; '.join(departures)}."] if departures else []),
             f"{subject} is fitted by {how}.",
             f"Targets: {', '.join(targets)}.",
+            *filter(None, [setting.fitter.design.scale_note]),
             f"{spec.n_datasets:,} data sets, each with {spec.n_boot:,} replicates.",
         ]
     )
