@@ -44,15 +44,16 @@ class _Run:
         outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
         if isinstance(outcome, BootcoverError):
             raise outcome
-        if targets.quantity == "mean" and outcome.draws is not None and _never_vary(outcome.draws):
+        # Where another method's draws of a mean never vary, the outcome is certain under every estimate.
+        if self.method == "plugin" and targets.quantity == "mean" and _never_vary(outcome.draws):
             raise NotApplicableError(
-                f"The method {method_name(self.method)!r} would give these means intervals of no width: it "
-                "takes the estimates as exact, and they leave no effect to draw. Use the default method."
+                "The method 'plugin' would give these means intervals of no width: it takes the estimates "
+                "as exact, and they leave no effect to draw. Use the default method."
             )
         return outcome
 
 
-def _never_vary(draws: Floats) -> bool:
+def _never_vary(draws: Any) -> bool:
     """A mean that the design holds at zero, as one with no trials, is exact by right."""
     lowest, highest = draws.min(axis=0), draws.max(axis=0)
     return len(draws) > 1 and bool(highest.any()) and np.allclose(lowest, highest, rtol=1e-12, atol=0)

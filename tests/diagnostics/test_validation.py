@@ -28,10 +28,12 @@ def test_the_right_model_covers_at_its_level(family, holdout):
     assert abs(covered.mean() - 0.9) < 3 * covered.sem()
 
 
-def test_overdispersion_makes_a_back_test_fail():
-    result = bc.validate(fit(panel(0, row_sd=0.8)), holdout="periods", time="t", last=3, seed=1)
+def test_overdispersion_makes_the_pivots_back_test_fail_and_not_the_defaults():
+    model, options = fit(panel(0, row_sd=0.8)), {"holdout": "periods", "time": "t", "last": 3, "seed": 1}
+    result = bc.validate(model, method="pivot", **options)
     assert result.table["coverage"].item() < 0.9
     assert "too few for 95%" in notes(result)
+    assert "too few" not in notes(bc.validate(model, **options))
 
 
 @pytest.mark.parametrize("method", ["pivot", "plugin", "redraw"])

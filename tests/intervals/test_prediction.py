@@ -81,9 +81,21 @@ def test_bad_requests_are_refused(totals, ask, message):
 
 
 @pytest.mark.parametrize("by", [None, "side", "region", ["side", "f"]])
-def test_the_default_studentises_an_aggregate_as_a_unit_of_its_own(model, totals, by):
-    summed, direct = totals.aggregate(by), bc.predict(model, NEW, by=by or [], n_boot=999, seed=1)
+def test_the_pivot_studentises_an_aggregate_as_a_unit_of_its_own(model, by):
+    totals, direct = (
+        bc.predict(model, NEW, by=units, method="pivot", n_boot=999, seed=1) for units in ("g", by or [])
+    )
+    summed = totals.aggregate(by)
     pd.testing.assert_frame_equal(summed.intervals(), direct.intervals())
+    assert summed.intervals()["estimate"].sum() == pytest.approx(totals.intervals()["estimate"].sum())
+
+
+@pytest.mark.parametrize("by", [None, "side", "region", ["side", "f"]])
+def test_an_aggregate_has_the_law_of_a_direct_prediction(model, totals, by):
+    summed, direct = totals.aggregate(by), bc.predict(model, NEW, by=by or [], n_boot=999, seed=1)
+    ends = ["lower", "upper"]
+    pd.testing.assert_frame_equal(*(each.intervals().drop(columns=ends) for each in (summed, direct)))
+    assert stats.ks_2samp(summed.draws, direct.draws).pvalue.min() > 1e-3
     assert summed.intervals()["estimate"].sum() == pytest.approx(totals.intervals()["estimate"].sum())
 
 
