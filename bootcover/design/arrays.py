@@ -56,6 +56,7 @@ class Rows:
     terms: tuple[TermRows, ...]
     used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
     assumed: tuple[str, ...] = ()  # time columns that the user left out, filled in with the next period
+    frequency: Floats | None = None  # how many independent outcomes each new row stands for; None is one
 
     def __getstate__(self) -> dict[str, Any]:
         """The user's other columns may be large or private, so they do not leave this process."""

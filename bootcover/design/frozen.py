@@ -131,18 +131,24 @@ class Design:
         return named_timeline(Columns(self.rows.table, indexed=False), self._fitted_terms, self.column(name))
 
     def new_rows(
-        self, newdata: Source, *, by: Sequence[str] = (), reading: Mapping[str, Any] | None = None
+        self,
+        newdata: Source,
+        *,
+        by: Sequence[str] = (),
+        numbers: Sequence[str] = (),
+        reading: Mapping[str, Any] | None = None,
     ) -> Rows:
         """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given.
 
         Rows without the time column are in the next period, and the table gains that column.
+        `numbers` are further columns to be read as such.
         """
         by = listed_names(by, "by")
         predictors, spelled = self._spec.predictors, [self._spelling(name) for name in by]
-        table = self._read(newdata, predictors, spelled, reading)
+        table = self._read(newdata, [*predictors, *map(self._spelling, numbers)], spelled, reading)
         assumed = next_period(self.timelines, table)
         table = table.assign(**assumed)
-        scope = self._scope(newdata, table, predictors, spelled)
+        scope = self._scope(newdata, table, [*predictors, *map(self._spelling, numbers)], spelled)
         for name, spelling in zip(by, spelled, strict=True):
             if name not in table.columns:
                 table[name] = table[spelling]

@@ -8,7 +8,7 @@ from scipy.special import betaln, digamma
 from bootcover.arrays import Floats
 from bootcover.families.binomial import Binomial
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Rng
+from bootcover.families.family import Law, Rng
 from bootcover.kernels.families import BETA_BINOMIAL
 
 _BINOMIAL_FROM = 1e8  # of phi: differences of log beta functions have lost their digits
@@ -56,3 +56,6 @@ class BetaBinomial(Binomial):
     def _after_success(self, location: Floats, trial: Floats, extras: Extras) -> tuple[Floats, Extras]:
         phi = extras.dispersion + trial
         return np.minimum((extras.dispersion * location + 1) / phi, 1), extras._replace(dispersion=phi)
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        return None

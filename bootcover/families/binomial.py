@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extras
-from bootcover.families.family import Family, Rng
+from bootcover.families.family import Family, Law, Rng
 from bootcover.kernels import families as codes
 
 
@@ -43,3 +43,6 @@ class Binomial(Family):
     def _after_success(self, location: Floats, trial: Floats, extras: Extras) -> tuple[Floats, Extras]:
         """The law of the later trials, once this one has been the first success."""
         return location, extras
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        return location, count * trials, extras

@@ -13,6 +13,7 @@ from bootcover.families.links import LINKS, normal_average
 INFLATED, HURDLE = "zero_inflation", "hurdle"
 
 Rng = np.random.Generator
+Law = tuple[Floats, Any, Extras]  # a location, trials and extras
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,10 @@ class Family:
         location = np.broadcast_to(location, np.broadcast_shapes(*shapes))
         outcomes = (self._draw_positive if self._is_truncated else self._draw)(rng, location, trials, extras)
         return outcomes * (rng.random(location.shape) >= extras.zero) if self.zeros else outcomes
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        """The law of a sum of `count` of the family's own outcomes, if that is in the family."""
+        return None
 
     @property
     def _is_truncated(self) -> bool:

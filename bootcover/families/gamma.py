@@ -7,7 +7,7 @@ from scipy.special import polygamma
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Family, Rng
+from bootcover.families.family import Family, Law, Rng
 from bootcover.kernels import families as codes
 
 
@@ -37,3 +37,6 @@ class Gamma(Family):
     def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
         amounts = location / extras.dispersion * rng.standard_gamma(extras.dispersion, location.shape)
         return np.maximum(amounts, 1e-300)  # a small shape underflows to zero, which has no density
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        return count * location, trials, Extras(count * extras.dispersion)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import SIGMA, Extras
-from bootcover.families.family import Family, Rng
+from bootcover.families.family import Family, Law, Rng
 from bootcover.kernels import families as codes
 
 
@@ -37,3 +37,6 @@ class Gaussian(Family):
 
     def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
         return location + extras.dispersion * rng.standard_normal(location.shape)
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        return count * location, trials, Extras(np.sqrt(count) * extras.dispersion)

@@ -1,9 +1,12 @@
 """Negative binomial counts whose shape follows their mean, so that their variance is mean (1 + phi)."""
 
+from typing import Any
+
 import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
+from bootcover.families.family import Law
 from bootcover.families.negative_binomial import POISSON_LIMIT, NegativeBinomial
 from bootcover.kernels import families as codes
 
@@ -23,3 +26,6 @@ class NegativeBinomial1(NegativeBinomial):
 
     def _shape(self, location: Floats, extras: Extras) -> Floats:
         return location / extras.dispersion
+
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+        return count * location, trials, extras

@@ -10,27 +10,32 @@ import pandas as pd
 from bootcover.design import Design
 from bootcover.design.periods import next_period
 from bootcover.errors import BootcoverError
-from bootcover.intervals.prediction import Prediction, predict
-from bootcover.intervals.targets import Target
+from bootcover.intervals.prediction import Prediction
+from bootcover.intervals.run import Run
+from bootcover.intervals.targets import Target, build_targets
 from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.streams import resolve_seed
+from bootcover.resampling.workers import resolve_jobs
 
 _GRID_POINTS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Bands:
-    """Pointwise bands: `mean` for the expected outcome of one row, and `total` for the outcome itself."""
+    """`mean` is for the expected outcome of one row, and `total` for the outcome itself."""
 
     over: str
     at: dict[str, Any]  # where the other columns were held
     grid: Any
     mean: Prediction
     total: Prediction
+    simultaneous: bool = False
 
-    def table(self, level: float = 0.95) -> pd.DataFrame:
-        inner, outer = self.mean.intervals(level), self.total.intervals(level)
+    def table(self, level: float = 0.95, simultaneous: bool | None = None) -> pd.DataFrame:
+        """A `simultaneous` band holds at every point of the grid at once. By default, as `bands` was told."""
+        jointly = self.simultaneous if simultaneous is None else simultaneous
+        inner, outer = self.mean.intervals(level, jointly), self.total.intervals(level, jointly)
         # A count's quantiles can fall inside its mean's, as can a noisy quantile; the outer band holds both.
         lower, upper = np.minimum(outer["lower"], inner["lower"]), np.maximum(outer["upper"], inner["upper"])
         ends = {"mean_lower": inner["lower"], "mean_upper": inner["upper"], "lower": lower, "upper": upper}
@@ -38,7 +43,8 @@ class Bands:
 
     def __repr__(self) -> str:
         held = ", ".join(f"{name} = {value}" for name, value in self.at.items())
-        return f"95% bands over {self.over}{' at ' if held else ''}{held}\n{self.table()!r}"
+        kind = "simultaneous bands" if self.simultaneous else "bands"
+        return f"95% {kind} over {self.over}{' at ' if held else ''}{held}\n{self.table()!r}"
 
     def _repr_html_(self) -> str:
         return self.table().to_html()
@@ -75,6 +81,7 @@ def bands(
     at: Mapping[str, Any] | None = None,
     target: Target = "auto",
     method: str | Method = "robust",
+    simultaneous: bool = False,
     n_boot: int = 1999,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -103,7 +110,9 @@ def bands(
     time = _time_held(design, varied.assign(**given), held)
     held |= time if time.keys() & (design.predictor_columns | groups) else {}
     newdata = varied.assign(**held)
-    options: dict[str, Any] = {"target": target, "method": method, "n_boot": n_boot, "n_jobs": n_jobs}
-    seed = resolve_seed(seed)
-    mean, total = (predict(model, newdata, quantity=q, seed=seed, **options) for q in ("mean", "total"))
-    return Bands(over, held, newdata[over].to_numpy(), mean, total)
+    run, parts = Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs)), []
+    for quantity in ("mean", "total"):
+        # The points lie on one curve, so they share their new cluster.
+        targets = build_targets(design, newdata, by=[], target=target, quantity=quantity).regrouped(None)
+        parts.append(Prediction(run, targets, run(targets)))
+    return Bands(over, held, newdata[over].to_numpy(), parts[0], parts[1], bool(simultaneous))

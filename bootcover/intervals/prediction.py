@@ -1,8 +1,7 @@
 """`predict`, and the intervals that it returns."""
 
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -12,14 +11,18 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
-from bootcover.intervals.driver import run_methods
+from bootcover.intervals.finite import Observed
 from bootcover.intervals.methods import method_name
+from bootcover.intervals.run import Run
+from bootcover.intervals.simultaneous import simultaneous_interval
+from bootcover.intervals.tails import Tails
 from bootcover.intervals.targets import By, NewData, Target, Targets, build_targets
 from bootcover.intervals.task import Forecast, Method
 from bootcover.intervals.working_units import new_terms
 from bootcover.model.fitted import Model, require_model
-from bootcover.resampling.quantiles import quantiles, require_probability, require_tail
-from bootcover.resampling.streams import Stream, resolve_seed
+from bootcover.resampling.blocks import split_replicates
+from bootcover.resampling.quantiles import quantiles, require_probability
+from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import resolve_jobs
 from bootcover.tables.labels import group_rows, label
 from bootcover.working.explanation import describe_widening, explain
@@ -27,77 +30,94 @@ from bootcover.working.explanation import describe_widening, explain
 _COMPARED_REPLICATES = 199  # of the pivot, to say how much wider a working model's intervals are
 
 
-@dataclass(frozen=True)
-class _Run:
-    """All that it takes to make the same replicates again."""
-
-    model: Model
-    method: str | Method
-    n_boot: int
-    seed: int
-    n_jobs: int
-
-    def __call__(self, targets: Targets) -> Forecast:
-        if self.model.design.is_logged and targets.n_units < len(targets.rows):
-            warnings.warn(str(self.model.design.scale_note), stacklevel=3)
-        options: dict[str, Any] = {"n_boot": self.n_boot, "stream": Stream(self.seed), "n_jobs": self.n_jobs}
-        outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
-        if isinstance(outcome, BootcoverError):
-            raise outcome
-        # Where another method's draws of a mean never vary, the outcome is certain under every estimate.
-        if self.method == "plugin" and targets.quantity == "mean" and _never_vary(outcome.draws):
-            raise NotApplicableError(
-                "The method 'plugin' would give these means intervals of no width: it takes the estimates "
-                "as exact, and they leave no effect to draw. Use the default method."
-            )
-        return outcome
-
-
-def _never_vary(draws: Any) -> bool:
-    """A mean that the design holds at zero, as one with no trials, is exact by right."""
-    lowest, highest = draws.min(axis=0), draws.max(axis=0)
-    return len(draws) > 1 and bool(highest.any()) and np.allclose(lowest, highest, rtol=1e-12, atol=0)
-
-
 class Prediction:
     """Intervals for each unit's total, or for its mean."""
 
-    def __init__(self, run: _Run, targets: Targets, forecast: Forecast) -> None:
-        self._run, self.targets, self.forecast = run, targets, forecast
+    def __init__(self, run: Run, targets: Targets, forecast: Forecast, added: Observed | None = None) -> None:
+        self._run, self.targets, self._unseen, self._added = run, targets, forecast, added
+        self.forecast = added.added_to(forecast) if added else forecast
         self.model, self.seed, self.method = run.model, run.seed, method_name(run.method)
+        self.n_boot = run.n_boot
+        self._known: Any = added.totals if added else 0.0
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        return self.targets.labels.assign(estimate=self.forecast.estimate(self.model, self.targets))
+        labels, estimate = self.targets.labels, self._unseen.estimate(self.model, self.targets)
+        size = labels["size"] + (self._added.sizes if self._added else 0)
+        return labels.assign(size=size, estimate=estimate + self._known)
 
     @property
     def working(self) -> Model:
         """The model that gave the intervals: the fitted one, or what `robust` made of it."""
         return self.forecast.working.model if self.forecast.working else self.model
 
-    def intervals(self, level: float = 0.95) -> pd.DataFrame:
-        """A row per unit: the `by` columns, then target, size, estimate, lower and upper."""
-        lower, upper = self.forecast.endpoints(level)
+    def intervals(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:
+        """A row per unit: the `by` columns, then target, size, estimate, lower and upper.
+
+        With `simultaneous`, `level` is the chance that all the intervals hold at once.
+        """
+        lower, upper = self._simultaneous(level) if simultaneous else self.forecast.endpoints(level)
         table = self._table.assign(lower=lower, upper=upper)
-        table.attrs.update(level=level, quantity=self.targets.quantity)  # for `score`
+        table.attrs.update(level=level, quantity=self.targets.quantity, simultaneous=bool(simultaneous))
         return table
+
+    def _simultaneous(self, level: float) -> tuple[Floats, Floats]:
+        require_probability("level", level)
+        if (draws := self._unseen.draws) is None:  # Bonferroni's
+            return self.forecast.endpoints(1 - (1 - level) / self.targets.n_units)
+        family, targets = self.model.family, self.targets
+        whole = family.is_discrete and targets.quantity == "total" and not np.any(draws[0] % 1)
+        lowest = -np.inf if family.is_signed else 0.0
+        highest = targets.labels["size"].to_numpy() if family.has_trials else np.inf
+        lower, upper = np.clip(simultaneous_interval(draws, level, whole), lowest, highest) + self._known
+        return lower, upper
 
     def bound(self, level: float = 0.95, side: str = "upper") -> pd.DataFrame:
         """A one-sided interval: the total is at most `upper` (or at least `lower`) at this `level`."""
         require_choice("side", side, ("lower", "upper"))
         require_probability("level", level)
-        return self._table.assign(**{side: self._quantile(level if side == "upper" else 1 - level, side)})
+        return self._quantile(side, level if side == "upper" else 1 - level, side)
 
     def quantile(self, p: float) -> pd.DataFrame:
         """Each unit's `p` quantile, in the column `quantile`."""
         require_probability("probability", p)
-        return self._table.assign(quantile=self._quantile(p))
+        return self._quantile("quantile", p, None)
 
-    def _quantile(self, p: float, side: str | None = None) -> Floats:
+    def _quantile(self, name: str, p: float, side: str | None) -> pd.DataFrame:
         if self.forecast.draws is None:
-            return self.forecast.endpoints(max(abs(2 * p - 1), 1e-9))[int(p > 0.5)]
-        require_tail(len(self.forecast.draws), min(p, 1 - p), f"The {100 * p:g}% point")
-        return quantiles(self.forecast.draws, [p], side)[0]
+            value = self.forecast.endpoints(max(abs(2 * p - 1), 1e-9))[int(p > 0.5)]
+            return self._table.assign(**{name: value})
+        value, precision = self._tails("quantiles").quantile(p, side)
+        return self._table.assign(**{name: value}, **precision)
+
+    def tail_mean(self, p: float, side: str = "upper") -> pd.DataFrame:
+        """Each unit's mean above its `p` quantile (or below it), in the column `tail_mean`.
+
+        As for `bound` and `quantile`, `mc_se` is the Monte Carlo standard error, and `n_boot_needed` is the
+        number of draws from which on the value and that error can be relied on.
+        """
+        require_choice("side", side, ("lower", "upper"))
+        require_probability("probability", p)
+        value, precision = self._tails("tail means").mean(p, side)
+        return self._table.assign(tail_mean=value, **precision)
+
+    def _draws_for(self, purpose: str) -> Floats:
+        if self.forecast.draws is None:
+            raise NotApplicableError(f"The method {self.method!r} gives endpoints only, and so no {purpose}.")
+        return self.forecast.draws
+
+    def _tails(self, purpose: str) -> Tails:
+        sample = self.forecast.working and self.forecast.working.sample
+        return Tails(self._draws_for(purpose), sample.effective_size if sample else np.inf)
+
+    @property
+    def rmse(self) -> pd.Series:
+        """Each estimate's root mean squared error, as a predictor of the unit's total or mean."""
+        if (error := self.forecast.error) is None:
+            draws, estimate = self._draws_for("mean squared errors"), self._table["estimate"].to_numpy()
+            blocks = split_replicates(*draws.shape)
+            error = np.sqrt(sum(((draws[each] - estimate) ** 2).sum(axis=0) for each in blocks) / len(draws))
+        return pd.Series(error, self._names, name="rmse", copy=True)
 
     def exceedance(self, threshold: Any) -> pd.DataFrame:
         """The `probability` that each total is above `threshold`: one number, or one per unit.
@@ -114,13 +134,8 @@ class Prediction:
             raise BootcoverError(
                 f"The threshold must be one number, or one for each of the {self.targets.n_units} units."
             )
-        if self.forecast.draws is None:
-            raise NotApplicableError(
-                f"The method {self.method!r} gives endpoints only, and so no probabilities."
-            )
-        return self._table.assign(
-            threshold=thresholds, probability=(self.forecast.draws > thresholds).mean(axis=0)
-        )
+        chance, error = self._tails("probabilities").exceedance(thresholds)
+        return self._table.assign(threshold=thresholds, probability=chance, mc_se=error)
 
     @property
     def _names(self) -> pd.Index:
@@ -151,24 +166,25 @@ class Prediction:
 
     def aggregate(self, by: By = None) -> "Prediction":
         """The total over all rows, or subtotals by any of their columns, from the same replicates."""
-        targets, draws = self.targets.regrouped([] if by is None else by), self.forecast.draws
-        owner = (
-            group_rows(self.targets.rows.table, list(targets.by))[0] if targets.by else 0 * self.targets.unit
-        )
-        unit_owner = np.zeros(self.targets.n_units, np.int64)
-        unit_owner[self.targets.unit] = owner
-        if draws is None or not self.forecast.additive or np.any(unit_owner[self.targets.unit] != owner):
-            return Prediction(self._run, targets, self._run(targets))
-        sums = np.array([np.bincount(unit_owner, replicate) for replicate in draws], float)
-        return Prediction(self._run, targets, replace(self.forecast, draws=sums))
+        targets, draws = self.targets.regrouped([] if by is None else by), self._unseen.draws
+        of_rows = group_rows(self.targets.rows.table, list(targets.by or ()))[0]
+        owner = np.zeros(self.targets.n_units, np.int64)
+        owner[self.targets.unit] = of_rows
+        are_whole = np.array_equal(owner[self.targets.unit], of_rows)
+        added = self._added and self._added.regrouped(targets, owner if are_whole else None)
+        if draws is None or not self._unseen.additive or not are_whole:
+            return Prediction(self._run, targets, self._run(targets), added)
+        sums = np.array([np.bincount(owner, replicate) for replicate in draws], float)
+        return Prediction(self._run, targets, replace(self._unseen, draws=sums), added)
 
     @cached_property
     def observed(self) -> Floats | None:
-        """Each unit's total, if its rows hold the response."""
+        """Each unit's total, if its rows hold the response, and each row is one outcome."""
+        rows = self.targets.rows
+        if rows.frequency is not None and np.any(rows.frequency != 1):
+            return None
         try:
-            return np.bincount(self.targets.unit, self.model.design.observed(self.targets.rows.table)).astype(
-                float
-            )
+            return np.bincount(self.targets.unit, self.model.design.observed(rows.table)) + self._known
         except BootcoverError:
             return None
 
@@ -210,6 +226,8 @@ class Prediction:
             notes[f"The rows have no {name}, so they are in the next period: {period}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
+        if self._added:
+            notes[self._added.note] = None
         if note := self.model.design.scale_note:
             notes[note] = None
         if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):
@@ -259,6 +277,8 @@ def predict(
     n_boot: int = 1999,
     seed: int | None = None,
     n_jobs: int | None = None,
+    frequency: str | None = None,
+    add_observed: bool = False,
     reading: Mapping[str, Any] | None = None,
 ) -> Prediction:
     """Intervals for the totals of `newdata`'s rows, added up within the columns `by`.
@@ -267,8 +287,15 @@ def predict(
     `quantity` is "total" (what will be observed) or "mean" (its expectation given the effects).
     `method` is a name, or a function of a `Task`: "robust" adds the variation that the data show to the
     model, and "pivot" trusts the formula. `newdata=None` means a fresh outcome on the fitted rows.
+    `frequency` names a column of how many outcomes each row stands for, and with `add_observed` each total
+    also holds its unit's fitted responses. Together they give a finite population's totals.
     """
     require_model(model)
-    run = _Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs))
-    targets = build_targets(model.design, newdata, by=by, target=target, quantity=quantity, reading=reading)
-    return Prediction(run, targets, run(targets))
+    run = Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs))
+    targets = build_targets(
+        model.design, newdata, by=by, target=target, quantity=quantity, frequency=frequency, reading=reading
+    )
+    if add_observed and newdata is None:
+        raise BootcoverError("add_observed needs newdata: the rows of the population that were not fitted.")
+    added = Observed.of(model, targets) if add_observed else None
+    return Prediction(run, targets, run(targets), added)

@@ -8,17 +8,32 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Ints
+from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import ABSENT, Rows, TermRows
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.intervals.unnamed import unnamed_clusters
+from bootcover.limits import require_memory
+from bootcover.tables.columns import Columns
 from bootcover.tables.labels import group_rows
 from bootcover.tables.names import listed_names
 
 TARGETS = ("auto", "existing", "new", "population")
 QUANTITIES = ("total", "mean")
-RESERVED_COLUMNS = ("target", "size", "estimate", "lower", "upper", "quantile", "threshold", "probability")
+RESERVED_COLUMNS = (
+    "target",
+    "size",
+    "estimate",
+    "lower",
+    "upper",
+    "quantile",
+    "threshold",
+    "probability",
+    "tail_mean",
+    "mc_se",
+    "n_boot_needed",
+    "rmse",
+)
 
 By = str | Sequence[str] | None
 Target = str | Mapping[str, str]
@@ -53,6 +68,11 @@ class Targets:
         """The same rows and clusters in other units."""
         columns = _columns(self.rows.table, by)
         return _grouped(self.design, self.rows, columns, self.quantity, self.integrated)
+
+    def split(self, most: float) -> "Targets":
+        """The same units, with each row's frequency shared among up to `most` copies of it."""
+        rows, source = _split(self.rows, most)
+        return replace(self, rows=rows, unit=self.unit[source], cache={})
 
 
 def _columns(table: pd.DataFrame, by: By) -> tuple[str, ...] | None:
@@ -113,6 +133,11 @@ def _term_targets(design: Design, target: Target, by: tuple[str, ...] | None) ->
     return [chosen.get(i, "auto") for i in range(len(terms))]
 
 
+def _is_overdispersion(design: Design, term: int) -> bool:
+    """An effect per observation, beside other terms."""
+    return len(design.terms) > 1 and len(design.terms[term].levels) == len(design.rows)
+
+
 def _clusters(
     design: Design, index: int, rows: Rows, target: str, by: tuple[str, ...] | None, unit: Ints
 ) -> Ints:
@@ -129,7 +154,7 @@ def _clusters(
         )
     if not absent:
         return own.cluster + n_fitted * (target == "new")
-    if len(design.terms) > 1 and n_fitted == len(design.rows):  # an effect per observation is overdispersion
+    if _is_overdispersion(design, index):
         return n_fitted + np.arange(len(unit))
     return n_fitted + unnamed_clusters(design, index, rows, by, unit)
 
@@ -142,6 +167,26 @@ def _take(rows: Rows, order: Ints) -> Rows:
         name: value[order] for name, value in vars(rows).items() if isinstance(value, np.ndarray)
     }
     return replace(rows, table=rows.table.iloc[order].reset_index(drop=True), terms=terms, **arrays)
+
+
+def _split(rows: Rows, most: float) -> tuple[Rows, Ints]:
+    """Copies of the rows that share their frequencies, and the row that each one copies."""
+    assert rows.frequency is not None
+    copies = np.clip(rows.frequency, 1, most).astype(np.int64)
+    require_memory(copies.sum() * (200 + rows.x[0].nbytes), f"A row for each of {copies.sum():,} outcomes")
+    source = np.repeat(np.arange(len(rows)), copies)
+    share, left = np.divmod(rows.frequency[source], copies[source])
+    place = np.arange(len(source)) - (np.cumsum(copies) - copies)[source]
+    return replace(_take(rows, source), frequency=share + np.clip(left - place, 0, 1)), source
+
+
+def _frequencies(rows: Rows, name: str, whole: bool) -> Floats:
+    columns = Columns(rows.table, indexed=False)
+    values = columns.numbers(name)
+    good = (values >= 0) & (values < 2**53) & ((np.abs(values - np.rint(values)) < 1e-8) | (not whole))
+    rule = f"it must be a {'whole ' * whole}number, zero or more"
+    columns.require(good, values, f"The frequency {name!r}", rule)
+    return np.rint(values) if whole else values
 
 
 def _grouped(
@@ -160,7 +205,7 @@ def _grouped(
     for term, own, is_integrated in zip(design.terms, rows.terms, integrated, strict=True):
         kinds[2 if is_integrated else (own.cluster >= len(term.levels)).astype(int), unit] = True
     target = np.where(kinds.sum(axis=0) > 1, "mixed", np.take(TARGETS[1:], kinds.argmax(axis=0)))
-    size = np.bincount(unit, rows.size)
+    size = np.bincount(unit, rows.size if rows.frequency is None else rows.size * rows.frequency)
     whole = np.rint(size)  # exp(log(exposure)) is a hair off
     labels = labels.assign(target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size))
     return Targets(design, labels, by, rows.using(by or ()), unit, quantity, integrated)
@@ -173,14 +218,19 @@ def build_targets(
     by: By = None,
     target: Target = "auto",
     quantity: str = "total",
+    frequency: str | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Targets:
     """`by=None` makes each row a unit, and `by=[]` makes one unit of them all."""
     require_choice("quantity", quantity, QUANTITIES)
+    if frequency is not None and not isinstance(frequency, str):
+        raise BootcoverError(f"frequency must be the name of a column, not {type(frequency).__name__}.")
     if newdata is None or isinstance(newdata, Rows):
         rows = design.rows if newdata is None else newdata
     else:
-        rows = design.new_rows(newdata, by=listed_names(by, "by"), reading=reading)
+        rows = design.new_rows(
+            newdata, by=listed_names(by, "by"), numbers=[frequency] if frequency else [], reading=reading
+        )
     columns = _columns(rows.table, by)
     unit, labels = _units(rows.table, columns)
     if by is None and isinstance(newdata, pd.DataFrame) and len(newdata) == len(labels):
@@ -188,10 +238,17 @@ def build_targets(
     elif by is None and newdata is None and design.n_dropped:
         labels.index = np.flatnonzero(design.kept)
     choices = _term_targets(design, target, columns)
+    integrated = tuple(choice == "population" for choice in choices)
+    quantity = "mean" if any(integrated) or target == "population" else quantity
+    if frequency is not None:
+        name = frequency if frequency in rows.table else design.column(frequency)
+        rows = replace(rows, frequency=_frequencies(rows, name, whole=quantity == "total"))
+        unnamed = [k for k, own in enumerate(rows.terms) if own.cluster[0] == ABSENT and not integrated[k]]
+        if any(_is_overdispersion(design, k) for k in unnamed):  # each outcome has an effect of its own
+            rows, source = _split(rows, np.inf)
+            unit = unit[source]
     terms = tuple(
         replace(own, cluster=_clusters(design, index, rows, choices[index], columns, unit))
         for index, own in enumerate(rows.terms)
     )
-    integrated = tuple(choice == "population" for choice in choices)
-    quantity = "mean" if any(integrated) or target == "population" else quantity
     return _grouped(design, replace(rows, terms=terms), columns, quantity, integrated, (unit, labels))

@@ -7,6 +7,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families import Extras
+from bootcover.families.sums import draw_sums
 from bootcover.intervals.targets import Targets
 from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of
@@ -30,9 +31,10 @@ class Units:
             self.family.mean_is_location if targets.quantity == "mean" else self.family.sums_stay
         )
         self._starts = starts_of(targets.unit, targets.n_units)[:-1]
-        self.trials = self.sum(self.rows.trials)
+        self._trials = self._repeated(self.rows.trials)
+        self.trials = self.sum(self._trials)
         # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
-        trials = np.where(self.spread(self.trials) > 0, self.rows.trials, 1.0)
+        trials = np.where(self.spread(self.trials) > 0, self._trials, 1.0)
         self.weights = trials / self.spread(self.sum(trials))
         self._equal_weights = self.weights[self._starts] if np.all(trials == 1) else None
 
@@ -51,6 +53,13 @@ class Units:
 
     def sum(self, values: Floats) -> Floats:
         return values if self.are_rows else np.add.reduceat(values, self._starts, axis=-1)
+
+    def _repeated(self, values: Floats) -> Floats:
+        return values if self.rows.frequency is None else values * self.rows.frequency
+
+    def total(self, values: Floats) -> Floats:
+        """The sum, with each row counted as often as its frequency says."""
+        return self.sum(self._repeated(values))
 
     def mean_of(self, values: Floats) -> Floats:
         """Weighted by the rows' trials."""
@@ -97,7 +106,7 @@ class Units:
         return self.family.mean(self.family.inverse_link(eta), self.rows.trials, extras)
 
     def expected_totals(self, means: Floats) -> Floats:
-        return self.sum(means * self.rows.trials if self.family.has_trials else means)
+        return self.total(means * self.rows.trials if self.family.has_trials else means)
 
     def link_of(self, locations: Floats) -> Floats:
         """psi, the link of each unit's average location."""
@@ -116,7 +125,7 @@ class Units:
         """Of each Gaussian total, given its mean."""
         if (sd := extras.dispersion) is None:
             return 0.0
-        return sd**2 * self.trials if sd.shape[1] == 1 else self.sum(sd**2)
+        return sd**2 * self.trials if sd.shape[1] == 1 else self.total(sd**2)
 
     def outcomes(self, locations: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """The quantity asked for: a drawn total, or its expectation."""
@@ -124,6 +133,8 @@ class Units:
             return self.outcomes_of_totals(self.expected_totals(locations), extras, rng)
         if self.targets.quantity == "mean":
             return self.expected_totals(self.family.mean(locations, self.rows.trials, extras))
+        if (counts := self.rows.frequency) is not None:
+            return self.sum(draw_sums(self.family, rng, locations, self.rows.trials, extras, counts))
         return self.sum(self.family.draw(rng, locations, self.rows.trials, extras))
 
     def outcomes_of_totals(self, totals: Floats, extras: Extras, rng: np.random.Generator) -> Floats:

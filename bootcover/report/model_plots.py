@@ -21,8 +21,8 @@ _MANY = 2000  # marks past which a PDF is slow to open, unless they are a pictur
 _TARGETS = ("existing", "new", "population", "mixed")
 
 
-def plot_prediction(prediction: "Prediction", level: float = 0.95) -> style.Plot:
-    table, ids = prediction.intervals(level), _unit_ids(prediction)
+def plot_prediction(prediction: "Prediction", level: float = 0.95, simultaneous: bool = False) -> style.Plot:
+    table, ids = prediction.intervals(level, simultaneous), _unit_ids(prediction)
     order = np.argsort(-table["estimate"].to_numpy(), kind="stable")
     table = table.iloc[order].reset_index(drop=True)
     named, of_totals = len(table) <= _NAMED_UNITS, prediction.targets.quantity == "total"
@@ -31,7 +31,7 @@ def plot_prediction(prediction: "Prediction", level: float = 0.95) -> style.Plot
     )
     figure, (ax,) = style.panels(
         [""],
-        heading=f"{style.percent(level)} {'prediction' if of_totals else 'confidence'} intervals",
+        heading=f"{_kind(level, simultaneous)} {'prediction' if of_totals else 'confidence'} intervals",
         size=(6.0, 0.8 + 0.15 * len(table) if named else 5.5),
         margin=0.4 + style.text_width(labels),
     )
@@ -50,6 +50,10 @@ def plot_prediction(prediction: "Prediction", level: float = 0.95) -> style.Plot
     ax.grid(axis="x", color=style.FAINT)
     style.add_legend(figure)
     return figure
+
+
+def _kind(level: float, simultaneous: bool) -> str:
+    return style.percent(level) + " simultaneous" * simultaneous
 
 
 def _unit_ids(prediction: "Prediction") -> pd.DataFrame:
@@ -76,8 +80,9 @@ def _draw_observed(ax: Axes, table: pd.DataFrame, observed: np.ndarray, scale: f
         ax.plot(observed[outside], table.index[outside], "x", color=style.RED, label="observed outside")
 
 
-def plot_bands(bands: "Bands", level: float = 0.95) -> style.Plot:
-    table, design = bands.table(level).sort_values(bands.over), bands.total.model.design
+def plot_bands(bands: "Bands", level: float = 0.95, simultaneous: bool | None = None) -> style.Plot:
+    jointly = bands.simultaneous if simultaneous is None else simultaneous
+    table, design = bands.table(level, jointly).sort_values(bands.over), bands.total.model.design
     held = ", ".join(f"{name} = {value}" for name, value in bands.at.items())
     target = f"target {', '.join(bands.total.targets.labels['target'].unique())}"
     figure, (ax,) = style.panels([f"{target}, at {held}" if held else target], size=(6.0, 3.6))
@@ -87,7 +92,7 @@ def plot_bands(bands: "Bands", level: float = 0.95) -> style.Plot:
 
     x = position(table[bands.over])
     for prefix, name, colour in (("", "prediction", style.SKY), ("mean_", "confidence", style.BLUE)):
-        label = f"{style.percent(level)} {name} band"
+        label = f"{_kind(level, jointly)} {name} band"
         ends = table[f"{prefix}lower"], table[f"{prefix}upper"]
         ax.fill_between(x, *ends, color=colour, alpha=0.35, linewidth=0, label=label)
     ax.plot(x, table["estimate"], color=style.INK, label="estimate")

@@ -18,7 +18,7 @@ from bootcover.studies import StudyResult
 def plot(result: object, *args: Any, **options: Any) -> Plot:
     """A matplotlib figure of a result. Keep it with `.savefig(path)`; a notebook shows it as it is.
 
-    - `Prediction`, `Bands`: take `level`.
+    - `Prediction`, `Bands`: take `level` and `simultaneous`.
     - `Replicates`: takes `level`, `method` and a list of `parameters`.
     - `Coverage`: overall, and in each group of its breakdown.
     - `Validation`: takes `kind` ("intervals", "coverage", "grand" or "scores").

@@ -5,12 +5,12 @@ order statistic p (B + 1), rounded outwards.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from numbers import Real
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
 
 _ROUNDING = 1e-9  # (1 - 0.95) / 2 * 1000 is a little over 25 in floating point
@@ -55,6 +55,15 @@ def quantiles(draws: Floats, probabilities: Sequence[float], side: str | None = 
         columns.sort()
         result[:, first : first + width] = columns[:, ranks].T
     return result
+
+
+def sorted_columns(draws: Floats) -> Iterator[tuple[slice, Floats, Ints]]:
+    """Some units at a time: which they are, a row of sorted draws for each, and those draws' replicates."""
+    width = max(1, _SORTED_AT_ONCE // len(draws))
+    for first in range(0, draws.shape[1], width):
+        columns = draws[:, first : first + width].T.copy()
+        order = columns.argsort()
+        yield slice(first, first + width), np.take_along_axis(columns, order, axis=1), order
 
 
 def central_interval(draws: Floats, level: float) -> tuple[Floats, Floats]:

@@ -8,14 +8,14 @@ from scipy.special import stdtrit
 from bootcover.arrays import Floats
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.studentising import predict_links
-from bootcover.intervals.task import Endpoints, Task
+from bootcover.intervals.task import Forecast, Task
 from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
 
 _STEP = 1e-4
 
 
-def normal(task: Task) -> Endpoints:
+def normal(task: Task) -> Forecast:
     if task.targets.quantity == "total" and (task.model.df or np.inf) <= 2:
         raise NotApplicableError(
             'The method "normal" needs a variance, which a t with two degrees of freedom or fewer lacks.'
@@ -26,7 +26,7 @@ def normal(task: Task) -> Endpoints:
             'The method "normal" finds no standard error, because a coefficient is heading for infinity. '
             "Use the default method."
         )
-    return partial(_endpoints, task, np.sqrt(variance), freedom)
+    return Forecast(rule=partial(_endpoints, task, np.sqrt(variance), freedom), error=np.sqrt(variance))
 
 
 def _endpoints(task: Task, error: Floats, freedom: Floats, level: float) -> tuple[Floats, Floats]:
@@ -48,7 +48,7 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
         slope = units.trials * family.location_slope(psi, task.estimate / np.maximum(units.trials, 1))
     else:  # the rows keep their predicted locations
         psi, means = own.psi, family.mean(family.inverse_link(own.eta), trials, extras)
-        slope = task.estimate * units.sum(trials * family.mean_slope(own.eta, trials, extras))
+        slope = task.estimate * units.total(trials * family.mean_slope(own.eta, trials, extras))
         slope /= np.maximum(units.expected_totals(means), 1e-300)
     locations = family.inverse_link(own.eta + units.spread(psi - units.link_of(family.inverse_link(own.eta))))
     from_extras = 0.0 if family.mean_is_location else _variance_from_extras(task)
@@ -56,7 +56,7 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
     def variance_at(state: State) -> Floats:
         variance = (slope * predict_links(units, state, model.y, penalised=False).error) ** 2 + from_extras
         if task.targets.quantity == "total":
-            variance = variance + units.sum(family.variance(locations, trials, units.extras(state)))
+            variance = variance + units.total(family.variance(locations, trials, units.extras(state)))
         return np.maximum(variance, 1e-300)
 
     first, point = problem.coordinates.first_theta, model.state.point

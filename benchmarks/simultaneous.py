@@ -1,0 +1,91 @@
+"""How often simultaneous 95% intervals all hold, with 6 to 30 clusters. docs/prediction.md has the table.
+
+python benchmarks/simultaneous.py --datasets 200
+
+A data set's coverage is the share of the truth's draws, given the data and the true parameters, that lie
+within all the limits. That has the mean of the usual hit or miss, and a smaller Monte Carlo error.
+"""
+
+import argparse
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+import bootcover as bc
+from bootcover.blas import one_blas_thread
+from bootcover.design import build_design
+from bootcover.intervals.driver import run_methods
+from bootcover.intervals.run import Run
+from bootcover.intervals.targets import build_targets
+from bootcover.intervals.task import Forecast
+from bootcover.model.fitting import Fitter
+from bootcover.resampling.streams import Stream
+
+ROWS_EACH, N_BOOT, LEVEL = 5, 1999, 0.95
+# The response, the intercept, the clusters' sd, and any other parameter.
+FAMILIES = {
+    "gaussian": ("y", 0.0, 1.0, {"sigma": 1.0}),
+    "poisson": ("y", 2.5, 0.5, {}),
+    "binomial": ("cbind(y, n - y)", -0.5, 0.7, {}),
+}
+ASKED = ["totals", "means", "band"]
+
+
+def cell(family: str, clusters: int, periods: bool, methods: list[str], n_datasets: int) -> pd.DataFrame:
+    """A row for each data set and method: the joint coverage of each of `ASKED`."""
+    response, intercept, sd, extras = FAMILIES[family]
+    rng = np.random.default_rng([clusters, len(family)])
+    cluster, year = np.divmod(np.arange(clusters * ROWS_EACH), ROWS_EACH)
+    table = pd.DataFrame({"g": cluster, "year": year, "x": rng.normal(size=len(cluster)), "n": 30})
+    design = build_design(
+        f"{response} ~ x + (1 | g)", table, family=family, time="year" if periods else False, response=False
+    )
+    fitter, parameters = Fitter(design), {"coef": [intercept, 0.3], "random": [([sd], [])], **extras}
+    following = table[year < 2].assign(year=ROWS_EACH)
+    grid = pd.DataFrame({"g": 0, "year": ROWS_EACH, "x": np.linspace(-2, 2, 20), "n": 30})
+    targets = [
+        build_targets(design, following, by="g"),
+        build_targets(design, following, by="g", quantity="mean"),
+        build_targets(design, grid, quantity="mean"),
+    ]
+    rows = []
+    responses = bc.simulate(fitter.at(np.ones(len(table)), **parameters), n_datasets, seed=clusters)
+    for number, y in enumerate(responses):
+        model, truth = fitter.fit(y), fitter.at(y, **parameters)
+        *forecasts, truths = run_methods(
+            model, targets, [*methods, "oracle"], n_boot=N_BOOT, stream=Stream(number), truth=truth
+        )
+        for method, own in zip(methods, forecasts, strict=True):
+            held = []
+            for each, forecast, true in zip(targets, own, truths, strict=True):
+                assert isinstance(forecast, Forecast), forecast
+                assert isinstance(true, Forecast), true
+                prediction = bc.Prediction(Run(model, method, N_BOOT, number, 1), each, forecast)
+                lower, upper = prediction.intervals(LEVEL, simultaneous=True)[["lower", "upper"]].T.to_numpy()
+                held.append(np.mean(np.all((lower <= true.draws) & (true.draws <= upper), axis=1)))
+            rows.append([method, *held])
+    return pd.DataFrame(rows, columns=["method", *ASKED])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--datasets", type=int, default=200)
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--clusters", nargs="+", type=int, default=[6, 12, 30])
+    parser.add_argument("--methods", nargs="+", default=["robust", "pivot"])
+    parser.add_argument(
+        "--periods", action="store_true", help="a cluster's rows are years, and the next is asked"
+    )
+    asked = parser.parse_args()
+    print(f"| family | clusters | method | {' | '.join(ASKED)} |\n|---|--:|---|--:|--:|--:|")
+    for family, clusters in product(asked.families, asked.clusters):
+        with one_blas_thread():
+            found = cell(family, clusters, asked.periods, asked.methods, asked.datasets)
+        for method, own in found.groupby("method", sort=False):
+            rates = (f"{100 * own[name].mean():.1f} ({100 * own[name].sem():.1f})" for name in ASKED)
+            print(f"| {family} | {clusters} | {method} | {' | '.join(rates)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

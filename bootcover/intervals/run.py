@@ -1,0 +1,61 @@
+"""One method's run on one model, which can be repeated for other units."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bootcover.errors import BootcoverError, NotApplicableError
+from bootcover.intervals.driver import run_methods
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.task import Forecast, Method
+from bootcover.model.fitted import Model
+from bootcover.resampling.streams import Stream
+
+_COPIES = 16  # of a row with a frequency: over as many, the random scales of heavy tails average out
+
+
+@dataclass(frozen=True)
+class Run:
+    """All that it takes to make the same replicates again."""
+
+    model: Model
+    method: str | Method
+    n_boot: int
+    seed: int
+    n_jobs: int
+
+    def __call__(self, targets: Targets) -> Forecast:
+        if self.model.design.is_logged and targets.n_units < len(targets.rows):
+            warnings.warn(str(self.model.design.scale_note), stacklevel=3)
+        outcome = self._forecast(targets)
+        if _scales_each_row(outcome, targets):
+            outcome = self._forecast(targets.split(_COPIES))
+        # Where another method's draws of a mean never vary, the outcome is certain under every estimate.
+        if self.method == "plugin" and targets.quantity == "mean" and _never_vary(outcome.draws):
+            raise NotApplicableError(
+                "The method 'plugin' would give these means intervals of no width: it takes the estimates "
+                "as exact, and they leave no effect to draw. Use the default method."
+            )
+        return outcome
+
+    def _forecast(self, targets: Targets) -> Forecast:
+        options: dict[str, Any] = {"n_boot": self.n_boot, "stream": Stream(self.seed), "n_jobs": self.n_jobs}
+        outcome = run_methods(self.model, [targets], [self.method], **options)[0][0]
+        if isinstance(outcome, BootcoverError):
+            raise outcome
+        return outcome
+
+
+def _scales_each_row(forecast: Forecast, targets: Targets) -> bool:
+    """Whether rows that stand for several outcomes got one random scale for the noise of them all."""
+    choice, counts = forecast.working and forecast.working.choice, targets.rows.frequency
+    is_noisy = targets.quantity == "total" and bool(choice and choice.volatility)
+    return is_noisy and counts is not None and bool(counts.max() > 1)
+
+
+def _never_vary(draws: Any) -> bool:
+    """A mean that the design holds at zero, as one with no trials, is exact by right."""
+    lowest, highest = draws.min(axis=0), draws.max(axis=0)
+    return len(draws) > 1 and bool(highest.any()) and np.allclose(lowest, highest, rtol=1e-12, atol=0)
