@@ -96,8 +96,6 @@ def _auxiliary(model: bc.Model) -> Floats:
     values = model.params.iloc[-len(model.family.extras) :].to_numpy(copy=True)
     if model.family.name == "lognormal":
         values[0] **= 2
-    elif model.family.name == "beta_binomial":
-        values[0] = 1 / values[0]
     return values
 
 
@@ -115,7 +113,7 @@ def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
     if rows.zero.shape[1] > 1 or (family.zeros == "hurdle" and family.is_discrete):
         return
     binomial = "binomial_logit" if rows.trials.max() > 1 else "bernoulli_logit"
-    # Its t has the expected Hessian. With the observed one, "t_laplace", it aborts the process.
+    # Its t has the expected Hessian. With the observed one, "t_laplace", every fit fails.
     likelihood = {"binomial": binomial, "student_t": "t"}.get(family.name, family.name)
     setup = {
         "likelihood": "zero_inflated_" * bool(family.zeros) + likelihood,

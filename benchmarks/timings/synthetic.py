@@ -33,7 +33,7 @@ def fleets(clusters: int = 2000, rows_each: int = 10, formula: str = FLEETS) -> 
 
 
 def losses(clusters: int = 120, rows_each: int = 7) -> pd.DataFrame:
-    """Sums of gamma claims in raw currency, about a quarter of them zero; and a lognormal amount."""
+    """Sums of gamma claims in raw currency, some zero; a lognormal amount; and a beta-binomial count."""
     rng, n = np.random.default_rng(1), clusters * rows_each
     employer = np.arange(n) // rows_each
     payroll = np.rint(rng.lognormal(14, 1, clusters))[employer]
@@ -41,6 +41,7 @@ def losses(clusters: int = 120, rows_each: int = 7) -> pd.DataFrame:
     mean = payroll * np.exp(-4 + 0.3 * x + rng.normal(0, 0.6, clusters)[employer])
     rate = np.sqrt(mean) / 100
     loss, severity = rng.gamma(rng.poisson(rate), mean / rate), rng.lognormal(np.log(mean), 0.8)
-    return pd.DataFrame(
-        {"employer": employer, "payroll": payroll, "x": x, "loss": loss, "severity": severity}
-    )
+    chance = expit(np.log(mean / payroll) + 3)
+    injured = rng.binomial(30, rng.beta(8 * chance, 8 * (1 - chance)))
+    table = pd.DataFrame({"employer": employer, "payroll": payroll, "staff": 30, "x": x})
+    return table.assign(loss=loss, severity=severity, injured=injured)

@@ -78,7 +78,7 @@ FURTHER = {
     "tweedie": _LOSSES("loss" + _LOSS, "tweedie"),
     "student-t": Workload("lme4::sleepstudy", "Reaction ~ Days + (1 | Subject)", "student_t", "Subject"),
     "lognormal": _LOSSES("severity" + _LOSS, "lognormal"),
-    "beta-binomial": Workload("lme4::cbpp", _CBPP.replace("factor(period)", "1"), "beta_binomial", "herd"),
+    "beta-binomial": _LOSSES("cbind(injured, staff - injured) ~ x + (1 | employer)", "beta_binomial"),
     "negative-binomial-1": _COUNTS("negative_binomial_1"),
     "zero-inflated-poisson": _COUNTS("poisson", zero_inflation="~ 1"),
     "zero-inflated-negative-binomial": _COUNTS("negative_binomial", zero_inflation="~ mined"),

@@ -5,9 +5,9 @@ from typing import Any
 from bootcover.kernels import densities
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.densities import Density, Terms
-from bootcover.kernels.lanes import Lanes, splat, where
+from bootcover.kernels.lanes import Lanes, splat
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.special import LOG_2PI, log_factorial, logarithm, rising_factorial, stirling_remainder
+from bootcover.kernels.special import LOG_2PI, log_factorial, rising_factorial, stirling_remainder
 from bootcover.kernels.tweedie import set_power, tweedie, tweedie_normaliser
 
 # Without a dispersion of their own. GAUSSIAN has its sd profiled out.
@@ -15,6 +15,11 @@ GAUSSIAN, LOGIT, PROBIT, CLOGLOG, POISSON = range(5)
 NEGATIVE_BINOMIAL, NEGATIVE_BINOMIAL_1, GAMMA, GAMMA_INVERSE = range(5, 9)
 GAUSSIAN_LOG, LOGNORMAL, STUDENT_T, TWEEDIE = range(9, 13)
 BETA_BINOMIAL = 16  # plus its link's code
+
+
+@inlined
+def is_quadratic(family: int) -> bool:
+    return family in (GAUSSIAN, LOGNORMAL)
 
 
 @inlined
@@ -109,10 +114,11 @@ def normaliser(m: Layout, w: Work, row: int, shared: Lanes, slope: Lanes) -> tup
 
 
 @inlined
-def response_normaliser(family: int, y: Lanes, trials: float) -> Lanes:
+def response_normaliser(m: Layout, w: Work, row: int) -> Lanes:
     """The part of the log-density that has no parameter, but for the binomial's log(trials!)."""
-    if family in (GAMMA, GAMMA_INVERSE, LOGNORMAL, TWEEDIE):
-        return -logarithm(where(y > 0.0, y, 1.0))
+    family, y, trials = m.family, w.y[row], m.trials[row]
+    if m.is_amount:
+        return -w.log_y[row]
     if family in (POISSON, NEGATIVE_BINOMIAL, NEGATIVE_BINOMIAL_1):
         return -log_factorial(y)
     if trials > 1.0:

@@ -15,6 +15,7 @@ from bootcover.kernels.chunks import (
 )
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.extras import set_extras
+from bootcover.kernels.families import is_quadratic
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, sqrt, where
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
 from bootcover.kernels.prior import prior_product, set_decay, start_from_prior
@@ -91,7 +92,7 @@ def _set_step(m: Layout, w: Work, c: Chunk) -> tuple[Lanes, Lanes, Lanes]:
     fill(w.shift, 0, c.n_rows, 0.0)
     add_to_rows(m, w, c, w.shift, w.step)
     largest, gain, fraction = splat(0.0), splat(0.0), splat(1.0)
-    if not m.is_profiled:  # whose first step is exact
+    if not is_quadratic(m.family):  # or else the first step is exact
         for i in range(c.n_rows):
             largest = at_least(largest, abs(w.shift[i]))
     # In a concave family a weight grows by at most exp(shift), so this much is sure to go uphill.

@@ -37,7 +37,7 @@ _SNAP_LOSS = 1e-7
 def _normaliser(m: Layout, w: Work) -> Lanes:
     total = splat(0.0)
     for i in range(0 if m.is_profiled else m.n_rows):
-        total += response_normaliser(m.family, w.y[i], m.trials[i])
+        total += response_normaliser(m, w, i)
     return total
 
 

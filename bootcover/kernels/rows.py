@@ -9,6 +9,7 @@ from bootcover.kernels.families import (
     GAMMA,
     GAUSSIAN,
     LOGIT,
+    LOGNORMAL,
     NEGATIVE_BINOMIAL,
     POISSON,
     TWEEDIE,
@@ -18,7 +19,7 @@ from bootcover.kernels.families import (
 )
 from bootcover.kernels.lanes import Lanes, splat
 from bootcover.kernels.layout import DISPERSION, FORM, ZERO, Layout, Work
-from bootcover.kernels.zeros import density_with_zeros
+from bootcover.kernels.zeros import density_with_zeros, with_hurdle
 
 
 @inlined
@@ -76,9 +77,27 @@ def _set_rows(m: Layout, w: Work, c: Chunk, family: np.int64, complete: bool) ->
     return total
 
 
+@inlined
+def _set_amounts(m: Layout, w: Work, c: Chunk, family: np.int64) -> Lanes:
+    """Likewise, under a hurdle."""
+    total = splat(0.0)
+    for i in range(c.n_rows):
+        terms, slopes, _ = density_of(m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i])
+        terms, slopes, by_zero = with_hurdle(m, w, c.first_row + i, terms, slopes)
+        value, w.score[i], w.weight[i], w.skew[i] = terms
+        total += value
+        _keep(w, i, DISPERSION, slopes)
+        _keep(w, i, ZERO, by_zero)
+    return total
+
+
 @kernel
 def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
     """Each row's score and weight at eta; if `complete`, also its other terms, and their log-likelihood."""
+    if m.is_hurdle and m.family == GAMMA:
+        return _set_amounts(m, w, c, np.int64(GAMMA))
+    if m.is_hurdle and m.family == LOGNORMAL:
+        return _set_amounts(m, w, c, np.int64(LOGNORMAL))
     family = -1 if _has_zero_block(m) else m.family
     if family == LOGIT:
         return _set_rows(m, w, c, np.int64(LOGIT), complete)

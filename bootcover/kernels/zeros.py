@@ -37,15 +37,21 @@ def _inflated(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Terms, Slopes, 
 
 @inlined
 def _hurdle(m: Layout, w: Work, row: int, eta: Lanes) -> tuple[Terms, Slopes, Slopes]:
-    own, is_zero, zero = row * m.zero_varies, w.y[row] <= 0.0, splat(0.0)
     terms, slopes, _ = density(m, w, row, w.y[row], eta)
     if m.is_discrete:
-        at_zero, zero_slopes, _ = density(m, w, row, zero, eta)
+        at_zero, zero_slopes, _ = density(m, w, row, splat(0.0), eta)
         rest = -expm1(at_zero[0])
         odds = (1.0 - rest) / rest
         outer = -logarithm(rest), odds, odds / rest, odds / rest * (1.0 + 2.0 * odds)
         terms = added(terms, composed(outer, at_zero))
         slopes = added_slopes(slopes, composed_slopes(outer, at_zero, zero_slopes))
+    return with_hurdle(m, w, row, terms, slopes)
+
+
+@inlined
+def with_hurdle(m: Layout, w: Work, row: int, terms: Terms, slopes: Slopes) -> tuple[Terms, Slopes, Slopes]:
+    """From the terms of the density that the values above zero have."""
+    own, is_zero, zero = row * m.zero_varies, w.y[row] <= 0.0, splat(0.0)
     score, weight, skew = _unless(is_zero, (terms[1], terms[2], terms[3]))
     value = where(is_zero, w.zero_logit[own], terms[0]) + w.log_nonzero[own]
     by_zero = where(is_zero, 1.0, 0.0) - w.zero_chance[own]

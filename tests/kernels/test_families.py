@@ -46,7 +46,7 @@ def _tabulate(m, w, arguments, points, values):
                 w.log_y[row] = read_lanes(arguments, first, 2)
         set_extras(m, w)
         value, score, weight, skew = any_terms(m, w, first * 0, read_lanes(arguments, first, 1), first * 0)
-        value += response_normaliser(m.family, w.y[0], m.trials[0]) - add_normalisers(m, w) / m.n_rows
+        value += response_normaliser(m, w, first * 0) - add_normalisers(m, w) / m.n_rows
         for column, term in enumerate((value, score, weight, skew)):
             write_lanes(values, first, column, term)
         for extra in range(3):

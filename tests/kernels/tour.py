@@ -29,6 +29,7 @@ MODELS = {
     "zero-inflated": ("I(count * (time > 1)) ~ 1 + (1 | g)", {"family": "poisson", "zero_inflation": "~ 1"}),
     "hurdle": ("I(count - 1) ~ 1", {"family": "negative_binomial_1", "hurdle": "~ 1"}),
     "hurdle lognormal": ("I(count - 1) ~ 1", {"family": "lognormal", "hurdle": "~ x"}),
+    "hurdle gamma": ("I(count - 1) ~ 1", {"family": "gamma", "hurdle": "~ 1"}),
     "inverse link": ("length ~ 1", {"family": "gamma", "link": "inverse"}),
     "log link": ("length ~ 1", {"link": "log"}),
 }
@@ -61,7 +62,7 @@ def results(name):
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
     newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
     newdata.loc[:1, "g"] = "unseen"
-    for method in ("pivot", "plugin"):
+    for method in ("pivot", "plugin") if model.random else ["pivot"]:
         prediction = bc.predict(
             model, newdata, by="g", quantity="mean", method=method, n_boot=3, seed=1, n_jobs=1
         )
