@@ -45,6 +45,11 @@ def make_table(name):
             "count": [1, 9, 3, 14, 33, 17, 4, 15, 12],
         }
     )
+    if name == "ar1":  # copies of each cell, so that the optimum is inside and sharp
+        wave = np.tile([0.0, 0.8, -1.5], 3) * np.repeat([1, -1, 0.6], 3)
+        table = pd.concat(
+            [table.assign(length=table["length"] + wave + miss) for miss in (-0.3, 0.3)], ignore_index=True
+        )
     if name != "compressed slopes":
         return table
     rng, cluster = np.random.default_rng(1), np.repeat(range(4), 5)
