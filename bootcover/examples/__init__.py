@@ -29,6 +29,8 @@ _TABLES = {
     "fleets_next": simulated.fleets_next,
     "salamanders": simulated.salamanders,
     "claims": simulated.claims,
+    "losses": simulated.losses,
+    "newts": simulated.newts,
     "grunfeld": _grunfeld,
     "road_deaths": _road_deaths,
 }
@@ -37,13 +39,15 @@ _TABLES = {
 def example(name: str) -> pd.DataFrame:
     """An example table, the same on every call.
 
-    Simulated, so no evidence about real tadpoles, fleets, salamanders or claims:
+    Simulated, so no evidence about real tadpoles, fleets, amphibians or claims:
 
     - "tanks": tadpoles that `survived` out of `density`, in 48 tanks with or without `predators`.
     - "fleets": `claims` and `exposure` (vehicle-years) of 60 fleets in 2020-2025, with `telematics`.
     - "fleets_next": the same fleets and six new ones in 2026, without `claims`.
     - "salamanders": body `mass` (g) against `length` (mm) at 12 sites.
     - "claims": the `cost` of 1,200 claims, with 40 employers crossed with 15 adjusters.
+    - "losses": the yearly `loss`, `claims` and `payroll` of 50 employers in 2019-2025. Many losses are zero.
+    - "newts": the `count` in ten traps at each of 20 ponds, with `weed` cover and whether it was `cold`.
 
     Real:
 

@@ -93,3 +93,39 @@ def claims() -> pd.DataFrame:
             "cost": np.round(rng.gamma(shape, np.exp(log_mean) / shape), 2),
         }
     )
+
+
+def losses() -> pd.DataFrame:
+    """loss ~ offset(log(payroll)) + (1 | employer): a Poisson number of gamma claims, which is Tweedie."""
+    rng = RandomState(5)
+    employer, year = np.repeat(np.arange(50), 7), np.tile(np.arange(2019, _NEXT_YEAR), 50)
+    payroll = np.round(rng.lognormal(np.log(3e6), 1.0, 50)[employer] * rng.lognormal(0, 0.1, 350), -3)
+    mean = payroll * np.exp(-4.5 + rng.normal(0, 0.5, 50)[employer])
+    rate = np.sqrt(mean) / 120  # a power of 1.5, at which each claim is exponential
+    claims = rng.poisson(rate)
+    loss = np.round(rng.gamma(claims, mean / rate))
+    return pd.DataFrame(
+        {
+            "employer": _ids("E", 50)[employer],
+            "year": year,
+            "payroll": payroll,
+            "claims": claims,
+            "loss": loss,
+        }
+    )
+
+
+def newts() -> pd.DataFrame:
+    """count ~ weed + (1 | pond), Poisson, with zero_inflation ~ cold."""
+    rng = RandomState(6)
+    pond, weed, cold = np.repeat(np.arange(20), 10), np.round(rng.uniform(0, 1, 200), 2), rng.rand(200) < 0.4
+    count = rng.poisson(np.exp(1.0 + 0.8 * weed + rng.normal(0, 0.5, 20)[pond]))
+    active = rng.rand(200) > np.where(cold, 0.6, 0.1)
+    return pd.DataFrame(
+        {
+            "pond": _ids("P", 20)[pond],
+            "weed": weed,
+            "cold": np.where(cold, "yes", "no"),
+            "count": count * active,
+        }
+    )
