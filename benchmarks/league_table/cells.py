@@ -173,6 +173,19 @@ def further_families() -> Iterator[Cell]:
     yield plain("zero-inflated Poisson", 30).varied("zeros by x", zero_inflation="~ x", p_zero=[0.3, 2])
 
 
+def one_row_per_time() -> Iterator[Cell]:
+    """AR(1) effects that can stand in for the family's own noise: weak beside it, and then strong."""
+    cells = {}
+    for name in FAMILIES | FURTHER:
+        cell, clusters = plain(name, 10, "ar1(0 + factor(period) | g)"), 30 if name == "Bernoulli" else 11
+        design = {"clusters": {"g": clusters}, "rows": 1, "periods": 7}
+        cell = replace(cell, name=f"{name} {clusters}", targets=TARGETS | NEXT_PERIOD)
+        cells[name] = cell.varied("AR(1), one row per time", design=design, corr=0.8)
+    yield from cells.values()
+    yield cells["Gaussian"].varied("little noise", sd=1, sigma=0.4, corr=0.6)
+    yield cells["gamma"].varied("little noise", sd=0.6, shape=15, corr=0.6)
+
+
 def misspecified() -> Iterator[Cell]:
     """No population target: under a log link, heavy tails leave it infinite."""
     cells = []
@@ -213,6 +226,7 @@ _GROUPS = (
     rare_events,
     small_binary_clusters,
     structures,
+    one_row_per_time,
     further_families,
     misspecified,
     moving_periods,

@@ -1,11 +1,12 @@
 """The random terms that can stand in for a family's own noise."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import Coordinates
+from bootcover.model.coordinates import Coordinates, State
 from bootcover.model.effects import Effects
 
 _LARGE_SHARE = 1 / 3  # of the rows
@@ -48,11 +49,29 @@ class NoiseRatio:
         variance = (rivals**2).sum(axis=1, keepdims=True)
         noise = np.sqrt((variance + noise**2) / (1 + ratio))
         points[:, self.thetas] = rivals * noise * np.sqrt(ratio / variance)
+        return self._with_noise(points, noise)
+
+    def louder(self, state: State, factor: float) -> State:
+        """With the noise's sd multiplied by this, and nothing else changed."""
+        point = self._with_noise(state.point.copy(), factor * self.noise(state.point))
+        return replace(state, point=point, sigma=state.sigma * factor**self._coordinates.family.is_profiled)
+
+    def log_noise_error(self, point: Floats, covariance: Floats) -> float:
+        """The standard error of the log of its sd, at one point."""
+        assert self._noise is not None
+        slopes, level = np.zeros(len(point)), self._noise.span.start
+        if self._coordinates.family.is_profiled:  # sigma falls as the rivals take its share
+            slopes[self.thetas] = -point[self.thetas] / (1 + self.of(point[None]))
+        else:
+            slopes[level] = 1 / point[level] if self._noise.has_boundary else self._noise.extra.departure
+        return float(np.sqrt(slopes @ covariance @ slopes))
+
+    def _with_noise(self, points: Floats, noise: Floats) -> Floats:
+        """Overwrites the points."""
         assert self._noise is not None
         if self._coordinates.family.is_profiled:
             points[:, self._coordinates.thetas] /= noise
         else:
-            points[:, self._noise.span.start] = self._noise.coordinate(
-                np.log(noise[:, 0]) / self._noise.extra.departure
-            )
+            link = np.log(noise[:, 0]) / self._noise.extra.departure
+            points[:, self._noise.span.start] = self._noise.coordinate(link)
         return points

@@ -66,10 +66,15 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
 
 
 class Caution(NamedTuple):
-    """Raise each log sd by this many of its standard errors, but by no more than `most`."""
+    """Raise each log sd by this many of its standard errors, but by no more than `most`.
+
+    Likewise for the noise's, where a random term can stand in for it.
+    """
 
     errors: float
     most: float
+    noise_errors: float = 0.0
+    noise_most: float = 0.0
 
 
 NO_CAUTION = Caution(0.0, 0.0)
@@ -120,17 +125,17 @@ class Estimate:
     def inflated(self, caution: Caution) -> State:
         if caution == NO_CAUTION:
             return self.state
-        c, point, sigma = self.problem.coordinates, self.state.point.copy(), self.state.sigma
+        c, ratio, point = self.problem.coordinates, self.problem.noise_ratio, self.state.point.copy()
         errors = np.sqrt(self._covariance[0, c.diagonal, c.diagonal]) / np.abs(point[0, c.diagonal])
         factors = np.exp(np.minimum(caution.errors * errors, caution.most))
-        if self.problem.is_profiled and not self.problem.layout.known_scale:
-            # A large AR(1) term is hard to tell from the residual; then it is sigma that may be too small.
-            rivals = np.repeat(c.is_serial, c.widths) & (np.abs(point[0, c.diagonal]) > 1)
-            growth = factors[rivals].max(initial=1)
-            point[0, : c.first_angle] /= growth
-            factors[rivals], sigma = 1, sigma * growth
+        if ratio.exists and ratio.of(point)[0] > 1:  # then it is the noise that may be too small
+            factors[np.isin(c.diagonal, ratio.thetas)] = 1
         point[0, c.diagonal] *= factors
-        return replace(self.state, point=point, sigma=sigma)
+        state = replace(self.state, point=point)
+        if not ratio.exists:
+            return state
+        error = ratio.log_noise_error(self.state.point[0], self._covariance[0])
+        return ratio.louder(state, np.exp(min(caution.noise_errors * error, caution.noise_most)))
 
     def refit(self, responses: Floats) -> Fits:
         """Fit each row of `responses` from this estimate; one that is in doubt or fails, again from cold."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.intervals.rivalry import Rivalry
 from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_known
 from bootcover.intervals.task import Sampler, Task
@@ -15,7 +16,10 @@ from bootcover.resampling.blocks import Refits
 
 # The pivot's tails shorten as a variance nears zero, and an underestimated variance would hand that on.
 # So the replicates come from larger sds; more so for means, which have no outcome noise to steady them.
-CAUTION = {"total": Caution(errors=0.5, most=0.15), "mean": Caution(errors=1.0, most=0.7)}
+CAUTION = {
+    "total": Caution(errors=0.5, most=0.15, noise_errors=1.0, noise_most=0.35),
+    "mean": Caution(errors=1.0, most=0.7, noise_errors=1.5, noise_most=0.8),
+}
 # Under a log link, how far a reflected sd may exceed its estimate. Beyond lie only absurd upper limits.
 _LARGEST_EXCESS = 1.5
 _TINY = 1e-300
@@ -59,6 +63,7 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
     family, placement, integrated = units.family, units.placement, units.targets.integrated
     own = predict_known(units, estimate, y, penalised=True)
     pattern = Pattern(units, own.eta, np.sqrt(own.variance))
+    rivalry = Rivalry(units, estimate, parent, own) if len(units.problem.noise_ratio.thetas) else None
     widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
     if family.link == "log":
         variances = [
@@ -70,15 +75,23 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
         true_effects = placement.extend(parent, refits.effects)
         true_psi = units.link_of_eta(placement.predictor(parent, true_effects))
         _, predicted, variance, new_variance = predict_known(units, refits.state, refits.y, penalised=True)
-        psi = own.psi + (true_psi - predicted) * np.sqrt(own.variance / (variance + _TINY))
-        extras = units.extras(estimate, refits.state)
+        if rivalry:
+            known_ratio, extras = rivalry.scales(refits.state, variance + new_variance)
+            new_ratio = known_ratio
+        else:
+            known_ratio, extras = (
+                np.sqrt(own.variance / (variance + _TINY)),
+                units.extras(estimate, refits.state),
+            )
+            new_ratio = np.sqrt(own.new_variance / (new_variance + _TINY))
+        psi = own.psi + (true_psi - predicted) * known_ratio
         if not placement.n_new and not any(integrated):
             return pattern.outcomes(psi, extras, rng)
 
         eta = pattern.shifted(psi)
         if placement.n_new:
             new_effects = placement.extend(parent, refits.effects, rng) - true_effects
-            ratio = np.minimum(units.spread(np.sqrt(own.new_variance / (new_variance + _TINY))), widest)
+            ratio = np.minimum(units.spread(new_ratio), widest)
             eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * ratio
         if not any(integrated):
             return units.outcomes(family.inverse_link(eta), extras, rng)

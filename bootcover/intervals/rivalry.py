@@ -1,0 +1,63 @@
+"""Studentising a unit's error whole, where a random term can stand in for the family's noise.
+
+The data then fix the sum of their variances far better than either. Scaling each part by its own refit would
+add the spread of both to every interval.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.families import Extras
+from bootcover.intervals.studentising import Known, link_and_shares
+from bootcover.intervals.units import Units
+from bootcover.model.coordinates import State
+
+_TINY = 1e-300
+_NO_NOISE = 1e-3  # of the noise's sd: what is left is a count's own variance, which no parameter scales
+
+
+class Rivalry:
+    """`own` is the prediction at the `estimate`, and the replicates come from the `parent`."""
+
+    def __init__(self, units: Units, estimate: State, parent: State, own: Known) -> None:
+        self._units, self._estimate, self._parent = units, estimate, units.extras(parent)
+        self._has_noise = units.problem.noise_ratio.exists and units.targets.quantity == "total"
+        self._noise_variance = self._variance_of_noise(own.eta) if self._has_noise else 0.0
+        self._variance = own.variance + own.new_variance + self._noise_variance
+
+    def scales(self, refits: State, variance: Floats) -> tuple[Floats, Extras]:
+        """Each unit's estimated error over each refit's, and the extras to draw with.
+
+        `variance` is all of each refit's but for the noise.
+        """
+        units, extras = self._units, self._units.extras(self._estimate, refits)
+        growth = self._noise(refits) / self._noise(self._estimate) if extras.dispersion is not None else 1.0
+        ratio = np.sqrt((self._variance + _TINY) / (variance + growth**2 * self._noise_variance + _TINY))
+        if extras.dispersion is None:
+            return ratio, extras
+        unit = units.family.log_dispersion_unit
+        dispersion = self._parent.dispersion * np.exp(unit(extras.form) - unit(self._parent.form))
+        # A mean has no noise to scale, but may depend on its size, which is then reflected.
+        factor = units.spread(self._factor(ratio)) if self._has_noise else self._factor(1 / growth)
+        return ratio, extras._replace(dispersion=dispersion * factor)
+
+    def _noise(self, state: State) -> Floats:
+        return self._units.problem.noise_ratio.noise(state.point) * state.sigma
+
+    def _factor(self, sd_factor: Any) -> Floats:
+        """On the dispersion parameter."""
+        dispersion = self._units.family.dispersion
+        assert dispersion is not None
+        return np.power(sd_factor, 1 / dispersion.departure)
+
+    def _variance_of_noise(self, eta: Floats) -> Floats:
+        """In each unit's link."""
+        units, extras = self._units, self._units.extras(self._estimate)
+        quiet = extras._replace(dispersion=extras.dispersion * self._factor(_NO_NOISE))
+        (_, slope, variance), (_, _, least) = (
+            units.family.working_moments(eta, units.rows.trials, each) for each in (extras, quiet)
+        )
+        shares = link_and_shares(units, eta)[1]
+        return units.sum(shares**2 * np.maximum(variance - least, 0) / (slope**2 + _TINY))
