@@ -117,7 +117,7 @@ def choose(typed: Model, panel: Panel) -> tuple[list[Choice], dict[str, str]]:
         search.consider("zeros", replace(with_zeros, overdispersion=False), -_OVERDISPERSION_GAIN)
     if _can_vary(search.mode):
         volatility = search.add_volatility(_VOLATILITY_GAIN if panel.periods is None else -np.inf)
-        scales = volatility and volatility.cluster_scales(search.mode.design.rows)
+        scales = volatility and volatility.cluster_scales()
         if scales is not None and search.consider("volatility", replace(search.mode.parts, scales=scales)):
             search.add_volatility()
     return [each for each in reversed(search.kept) if each.mode.parts or each.volatility], search.failures

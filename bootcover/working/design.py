@@ -39,31 +39,48 @@ class WorkingDesign(Design):
 
     @property
     def shared_term(self) -> int | None:
-        return next((k for k, term in enumerate(self.terms) if term.is_shared), None)
+        shared = [k for k, term in enumerate(self.terms) if term.is_shared]
+        return shared[-1] if shared else None
+
+    @property
+    def drifts(self) -> dict[int, int]:
+        return _drifts(self.panel, self.parts)
 
     @property
     def drift_term(self) -> int | None:
         """The AR(1) term of the panel's clusters, whether it was added or in the formula."""
-        clusters = self.panel.clusters
-        if clusters in self.parts.drifts:
-            return len(self.panel.design.terms) + self.parts.drifts.index(clusters)
-        return clusters if clusters is not None and self.terms[clusters].ar1 else None
+        return next((place for place, k in self.drifts.items() if k == self.panel.clusters), None)
+
+    @property
+    def new_scale(self) -> float:
+        """A new cluster's: the root mean square of the fitted ones'."""
+        return 1.0 if self.parts.scales is None else float(np.sqrt(np.mean(self.parts.scales**2)))
+
+    @property
+    def fitted_scales(self) -> Floats:
+        return self.row_scales(self.panel.design.rows)
+
+    def is_within(self, term: int, grouping: int) -> bool:
+        """Whether a term's effects each belong to one cluster of a term of the formula."""
+        return term != self.shared_term and self.panel.design.nested_in(self.drifts.get(term, term), grouping)
 
     def new_rows(self, *arguments: Any, **options: Any) -> Rows:
         return self.enlarged(self.panel.design.new_rows(*arguments, **options))
 
     def row_scales(self, rows: Rows) -> Floats:
-        """A new cluster has the fitted ones' mean square."""
+        """For rows of the formula's own design."""
         scales, clusters = self.parts.scales, self.panel.clusters
         if scales is None or clusters is None:
             return np.ones(len(rows))
         own = np.minimum(rows.terms[clusters].cluster, len(scales))  # -1, for none, is new too
-        return np.append(scales, np.sqrt(np.mean(scales**2)))[own]
+        return np.append(scales, self.new_scale)[own]
 
     def enlarged(self, rows: Rows) -> Rows:
         """Rows of the formula's own design, with the added terms."""
         steps, ones = self.panel.steps_of(rows), np.ones((len(rows), 1))
         terms = [*rows.terms, *(TermRows(ones, rows.terms[k].cluster, steps) for k in self.parts.drifts)]
+        for place, k in self.drifts.items():
+            terms[place] = replace(terms[place], cluster=self.panel.chains(k, rows.terms[k].cluster, steps))
         if self.parts.shared:
             terms.append(TermRows(ones, self._shared_chains(rows, steps), steps))
         scales = self.row_scales(rows)
@@ -84,6 +101,12 @@ class WorkingDesign(Design):
         return (*chosen, *(chosen[k] for k in self.parts.drifts), *shared)
 
 
+def _drifts(panel: Panel, parts: Parts) -> dict[int, int]:
+    """Each AR(1) term within clusters, added or not, and the formula's term for those clusters."""
+    own = {k: k for k in panel.groupings if panel.design.terms[k].ar1}
+    return own | dict(enumerate(parts.drifts, len(panel.design.terms)))
+
+
 def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
     typed = panel.design
     family = get_family(typed.family)
@@ -92,12 +115,14 @@ def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
     spec = typed._spec
     response = replace(spec.response, family=get_family(name, None, INFLATED if parts.zeros else typed.zeros))
     added = [typed.terms[k] for k in parts.drifts] + [RandomTerm("1", (), (), pd.Index(["1"]))] * parts.shared
-    terms = [_serial_term(panel, term) for term in added]
+    terms = [*typed.terms, *(_serial_term(panel, term) for term in added)]
+    for place in _drifts(panel, parts):
+        terms[place] = replace(terms[place], levels=pd.Index(np.tile(terms[place].levels, panel.n_stretches)))
     changes = {
-        "formula": " + ".join([typed.formula.strip(), *map(_as_text, terms)]),
+        "formula": " + ".join([typed.formula.strip(), *map(_as_text, terms[len(typed.terms) :])]),
         "options": typed.options | ({INFLATED: "~ 1"} if parts.zeros else {}),
         "y": y,
-        "terms": (*typed.terms, *terms),
+        "terms": tuple(terms),
         "_spec": replace(spec, response=response),
     }
     values = {field.name: getattr(typed, field.name) for field in fields(Design)} | changes

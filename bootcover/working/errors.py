@@ -59,8 +59,8 @@ def _covariance(mode: Mode, term: int, index: Ints) -> Floats:
 def one_step_errors(mode: Mode) -> Errors:
     problem, design, state, typed = mode.problem, mode.design, mode.state, mode.typed
     rows, family, grouping = design.rows, replace(problem.family, zeros=None), mode.panel.clusters
-    cluster = np.arange(len(rows)) if grouping is None else rows.terms[grouping].cluster
-    is_local = [grouping is not None and design.nested_in(k, grouping) for k in range(len(design.terms))]
+    cluster = np.arange(len(rows)) if grouping is None else typed.design.rows.terms[grouping].cluster
+    is_local = [grouping is not None and design.is_within(k, grouping) for k in range(len(design.terms))]
 
     eta = mode.fitter.simulator.placement.predictor(state, state.modes)
     mean, slope, _ = family.working_moments(eta, rows.trials, problem.coordinates.extras(state, rows))

@@ -119,9 +119,6 @@ def _volatility(volatility: Volatility, mode: Mode) -> Iterator[str]:
 
 
 def describe_widening(ratio: float) -> str:
-    change = (
-        f"{ratio:.1f} times as wide as"
-        if ratio >= 2
-        else f"{abs(ratio - 1):.0%} {'wider' if ratio >= 1 else 'narrower'} than"
-    )
+    change = f"{abs(ratio - 1):.0%} {'wider' if ratio >= 1 else 'narrower'} than"
+    change = f"{ratio:.1f} times as wide as" if ratio >= 2 else change
     return f"These intervals are typically {change} the pivot's, which trust the formula."

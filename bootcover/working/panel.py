@@ -13,6 +13,8 @@ from bootcover.model.effects import distinct_rows
 _FINE_STEPS = 8  # to a period, where the times are uneven
 _MOST_DRIFTS = 3
 _PERSISTENT = 1.2  # periods in which the average cluster is seen
+# A chain of drift that crosses the shared level costs its length cubed, so a long one is cut into stretches.
+_LONGEST_CHAIN, _STRETCH = 40, 24
 
 
 class Panel:
@@ -23,7 +25,12 @@ class Panel:
         times = np.zeros(len(design.rows)) if periods is None else periods.fitted
         self.steps_per_period = _FINE_STEPS if (times % 1).any() else 1
         self.steps: Ints = np.rint(times * self.steps_per_period).astype(np.int64)
-        self.n_periods = len(np.unique(self.steps))
+        fitted = np.unique(self.steps)
+        self.n_periods = len(fitted)
+        self._cuts = fitted[::-1][_STRETCH - 1 : -1 : _STRETCH][::-1][
+            : self.n_periods * (self.n_periods > _LONGEST_CHAIN)
+        ]
+        self.n_stretches = len(self._cuts) + 1
 
         terms = dict(enumerate(zip(design.terms, design.rows.terms, strict=True)))
         n_cells = {k: len(distinct_rows(own.cluster, self.steps)[1]) for k, (_, own) in terms.items()}
@@ -65,6 +72,12 @@ class Panel:
         level = np.cos(self.steps * 2.0 + 1)  # any other function of the period would do
         basis = np.linalg.qr(x).Q
         return bool(np.abs(level - basis @ (basis.T @ level)).max() > 1e-6)
+
+    def chains(self, term: int, cluster: Ints, steps: Ints) -> Ints:
+        """Each row's chain of drift: its cluster, numbered apart in each stretch of a long history."""
+        count = len(self.design.terms[term].levels)
+        earlier = len(self._cuts) - np.searchsorted(self._cuts, steps, side="right")
+        return cluster + count * np.where(cluster >= count, len(self._cuts), earlier * (cluster >= 0))
 
     def steps_of(self, rows: Rows) -> Ints:
         """A time beyond the fitted ones, however slightly, is a step of its own."""

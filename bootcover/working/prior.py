@@ -65,7 +65,7 @@ class Prior:
         self._noise = None if problem.is_profiled or "dispersion" not in c.blocks else c.first_dispersion
         self._drift = None if design.drift_term is None else c.term_thetas[design.drift_term]
         # The search's columns have a mean square of one, and the prior is for a cluster whose scale is one.
-        self._loading = np.sqrt(np.mean(design.row_scales(design.rows) ** 2))
+        self._loading = np.sqrt(np.mean(design.fitted_scales**2))
         self._is_bounded = not problem.is_profiled and problem.family.link != "identity"
         self._least_rho, self._sampling, self._noise_per_square = np.zeros(len(self._serial)), 0.0, 1.0
         self._per_period = np.where(self._serial < self._n_typed, 1, design.panel.steps_per_period)

@@ -43,8 +43,8 @@ class Volatility:
         self._family, self._panel, self._y = mode.problem.family, mode.panel, mode.y
         errors = one_step_errors(mode)
         self.typical_sd, self.n_errors = errors.typical_sd, len(errors.row)
-        rows, grouping = mode.design.rows, mode.panel.clusters
-        self._n_clusters = 0 if grouping is None else len(mode.design.terms[grouping].levels)
+        rows, grouping = mode.typed.design.rows, mode.panel.clusters
+        self._n_clusters = 0 if grouping is None else len(mode.typed.design.terms[grouping].levels)
         size = self._size(errors.predicted, rows.trials[errors.row]) if self.n_errors else np.zeros(1)
         self._size_range, self._size_mean = (size.min(), size.max()), size.mean()
         self._size_sd = size.std() if size.std() > 1e-6 * np.abs(size).max() else np.inf
@@ -59,7 +59,7 @@ class Volatility:
         x = np.column_stack([*columns, (self._root[period] - self._period_mean)[: len(size)]])[
             : self.n_errors
         ]
-        self._fit(errors, x, mode.design.row_scales(rows)[errors.row])
+        self._fit(errors, x, mode.design.fitted_scales[errors.row])
 
         eta = mode.fitter.simulator.placement.predictor(mode.state, mode.state.modes)[0]
         self._fitted_size = self._standardised(self._size(eta, rows.trials))
@@ -125,11 +125,11 @@ class Volatility:
     def period_sd(self) -> float:
         return float(np.std(self._root @ self._coef[2:]))
 
-    def cluster_scales(self, rows: Rows) -> Floats | None:
-        """Each fitted cluster's typical scale, for the fitted `rows`."""
+    def cluster_scales(self) -> Floats | None:
+        """Each fitted cluster's typical scale."""
         if self._panel.clusters is None:
             return None
-        cluster = rows.terms[self._panel.clusters].cluster
+        cluster = self._panel.design.rows.terms[self._panel.clusters].cluster
         sizes = np.bincount(cluster, self._fitted_size) / np.bincount(cluster)
         logs = self.slope * sizes + self.cluster_sd * self._chances[:-1] @ _CLUSTER_NODES
         return np.exp(logs - logs[cluster].mean())

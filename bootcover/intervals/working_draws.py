@@ -1,0 +1,87 @@
+"""Joint draws of the units from a working model: parameters, fitted effects, new effects and then noise."""
+
+import numpy as np
+
+from bootcover.arrays import Floats, Ints
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.working_units import working_units
+from bootcover.model.conditional import draw_given_data
+from bootcover.model.coordinates import State
+from bootcover.resampling.blocks import Block
+from bootcover.working.fanning import added_variance
+from bootcover.working.fitted import Working
+from bootcover.working.volatility import Volatility, bounded_normal
+
+# The sd of the log scale of a shared shock. A few periods cannot show the tails, and real ones are heavy.
+_SHOCK_SD = 0.4
+# Under a log link, how far volatility may raise a typical sd. Beyond lie only absurd upper limits.
+_LARGEST_EXCESS = 0.5
+
+
+class JointDraws:
+    def __init__(self, working: Working, targets: Targets) -> None:
+        assert working.choice and working.sample
+        self._sample, self._volatility = working.sample, working.choice.volatility
+        self._mode, design = working.choice.mode, working.choice.mode.design
+        self._units, self._rows = working_units(working, targets), targets.rows
+        self._steps, self._fitted_scales = working.panel.steps_of(self._rows), design.row_scales(self._rows)
+        self._shocks, _ = self._new_effects(design.shared_term, linked=True)
+        self._drifts, self._drift_rows = self._new_effects(design.drift_term, linked=True)
+        self._starts, rows = self._new_effects(design.drift_term, linked=False)
+        self._fanning = added_variance(self._mode, self._steps[rows]) if len(rows) else np.empty(0)
+
+    def _new_effects(self, term: int | None, linked: bool) -> tuple[Ints, Ints]:
+        """Of an AR(1) term, with a row of each: the steps from another effect, or the starts of chains."""
+        if term is None:
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        placement, chain = self._units.placement, self._units.placement.chain
+        effect = placement.effect[placement.problem.coordinates.first_slot[term]]
+        new, row = np.unique(effect - chain.first, return_index=True)
+        new, row = new[new >= 0], row[new >= 0]
+        chosen = ((chain.before[new] >= 0) | (chain.after[new] >= 0)) == linked
+        return new[chosen], row[chosen]
+
+    def _effects(self, state: State, fitted: Floats, noise: Floats) -> Floats:
+        return self._units.placement.chain.extend(self._mode.problem.coordinates, state.point, fitted, noise)
+
+    def __call__(self, block: Block, rng: np.random.Generator) -> Floats:
+        units, state = self._units, self._sample.draw(block.count, rng)
+        fitted = draw_given_data(self._mode.problem, state, self._mode.y, block.count, rng)
+        drawn = np.isfinite(fitted).all(axis=1)
+        state, fitted = state[drawn], fitted[drawn]
+        noise = state.sigma * units.placement.noise(len(state), rng)
+        noise[:, self._shocks] *= np.exp(_SHOCK_SD * bounded_normal(rng, (len(state), len(self._shocks))))
+        if self._fanning.any():
+            noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
+        extras = units.extras(state)
+        if self._volatility:
+            drift_scales, row_scales = self._scales(self._volatility, state, fitted, noise, rng)
+            noise[:, self._drifts] *= drift_scales
+            if units.targets.quantity == "total" and (extra := units.family.dispersion):
+                extras = extras._replace(
+                    dispersion=extras.dispersion / row_scales ** (2 * extra.weight_power)
+                )
+        effects = self._effects(state, fitted, noise)
+        if units.targets.quantity == "mean":
+            return units.expected_totals(units.means(state, effects))
+        return units.outcomes(units.locations(state, effects), extras, rng)
+
+    def _start_variance(self, state: State) -> Floats:
+        """Of a new cluster's drift, as (replicates, 1)."""
+        term = self._mode.design.drift_term
+        assert term is not None
+        return self._mode.problem.coordinates.covariance(state, term)[:, 0] * self._mode.design.new_scale**2
+
+    def _scales(
+        self, volatility: Volatility, state: State, fitted: Floats, noise: Floats, rng: np.random.Generator
+    ) -> list[Floats]:
+        """Of each step of drift and of each row's noise, as multiples of what the working model has."""
+        units, calm = self._units, noise.copy()
+        calm[:, self._shocks] = calm[:, self._drifts] = 0
+        eta = units.placement.predictor(state, self._effects(state, fitted, calm))
+        scales = volatility.draw_scales(self._rows, self._steps, eta, rng) / self._fitted_scales
+        most = 1 + _LARGEST_EXCESS / (volatility.typical_sd + 1e-12) if units.family.link == "log" else np.inf
+        return [
+            np.minimum(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), most)
+            for each in (scales[:, self._drift_rows], scales)
+        ]
