@@ -40,6 +40,11 @@ class Periods:
         times = self.timeline.times
         return times[np.where(self.dated, self.timeline.period, (len(times) - 1) // 2)]
 
+    @property
+    def are_new(self) -> bool:
+        """Whether some row to be predicted is in a period that was not fitted."""
+        return not np.isin(self.new, self.timeline.times).all()
+
     def of(self, rows: Rows) -> Floats:
         """The times of any other rows. Those without one are in the next period."""
         return self.timeline.positions(rows.table)

@@ -8,8 +8,8 @@ from bootcover.intervals.working_units import working_units
 from bootcover.model.conditional import draw_given_data
 from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block
-from bootcover.working.fanning import added_variance
 from bootcover.working.fitted import Working
+from bootcover.working.newcomers import added_variance
 from bootcover.working.volatility import Volatility, bounded_normal
 
 # The sd of the log scale of a shared shock. A few periods cannot show the tails, and real ones are heavy.
@@ -27,8 +27,10 @@ class JointDraws:
         self._steps, self._fitted_scales = working.panel.steps_of(self._rows), design.row_scales(self._rows)
         self._shocks, _ = self._new_effects(design.shared_term, linked=True)
         self._drifts, self._drift_rows = self._new_effects(design.drift_term, linked=True)
-        self._starts, rows = self._new_effects(design.drift_term, linked=False)
-        self._fanning = added_variance(self._mode, self._steps[rows]) if len(rows) else np.empty(0)
+        self._starts, self._start_rows = self._new_effects(design.drift_term, linked=False)
+        self._fanning = np.empty(0)
+        if len(self._starts):
+            self._fanning = added_variance(self._mode, self._steps[self._start_rows])
 
     def _new_effects(self, term: int | None, linked: bool) -> tuple[Ints, Ints]:
         """Of an AR(1) term, with a row of each: the steps from another effect, or the starts of chains."""
@@ -67,10 +69,11 @@ class JointDraws:
         return units.outcomes(units.locations(state, effects), extras, rng)
 
     def _start_variance(self, state: State) -> Floats:
-        """Of a new cluster's drift, as (replicates, 1)."""
+        """Of the start of each new cluster's drift."""
         term = self._mode.design.drift_term
         assert term is not None
-        return self._mode.problem.coordinates.covariance(state, term)[:, 0] * self._mode.design.new_scale**2
+        scales = self._fitted_scales.drift[self._start_rows]
+        return self._mode.problem.coordinates.covariance(state, term)[:, 0] * scales**2
 
     def _scales(
         self, volatility: Volatility, state: State, fitted: Floats, noise: Floats, rng: np.random.Generator
@@ -79,9 +82,10 @@ class JointDraws:
         units, calm = self._units, noise.copy()
         calm[:, self._shocks] = calm[:, self._drifts] = 0
         eta = units.placement.predictor(state, self._effects(state, fitted, calm))
-        scales = volatility.draw_scales(self._rows, self._steps, eta, rng) / self._fitted_scales
+        scales = volatility.draw_scales(self._rows, self._steps, eta, rng)
+        drift, row = scales / self._fitted_scales.drift, scales / self._fitted_scales.noise
         most = 1 + _LARGEST_EXCESS / (volatility.typical_sd + 1e-12) if units.family.link == "log" else np.inf
         return [
             np.minimum(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), most)
-            for each in (scales[:, self._drift_rows], scales)
+            for each in (drift[:, self._drift_rows], row)
         ]

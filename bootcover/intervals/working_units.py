@@ -44,7 +44,8 @@ def working_units(working: Working, targets: Targets) -> Units:
     problem, terms = working.model.problem, new_terms(targets)
     if working.choice:
         design = working.choice.mode.design
-        rows, integrated = design.enlarged(targets.rows), design.integrated(targets.integrated)
+        grouping, integrated = working.panel.clusters, design.integrated(targets.integrated)
+        rows = design.enlarged(targets.rows, averaged=grouping is not None and integrated[grouping])
         targets = replace(targets, design=design, rows=rows, integrated=integrated, cache={})
     elif not terms:
         return Units.of(problem, targets)

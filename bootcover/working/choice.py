@@ -6,15 +6,17 @@ import numpy as np
 
 from bootcover.errors import BootcoverError
 from bootcover.model.fitted import Model
-from bootcover.working.design import Parts
+from bootcover.working.design import Parts, Scales
 from bootcover.working.mode import Mode
+from bootcover.working.newcomers import with_newcomers
 from bootcover.working.panel import Panel
 from bootcover.working.volatility import Volatility
 
 # The log-likelihood that a part must add, between posterior modes. A part that is not there adds about -0.3.
-# These are far below a test's: leaving out a real part costs more than keeping a needless one.
-_DRIFT_GAIN, _FURTHER_DRIFT_GAIN, _OVERDISPERSION_GAIN, _ZEROS_GAIN = 0.0, 1.0, 0.0, 1.5
-_VOLATILITY_GAIN = 4.0  # without periods; with them it is always kept
+# The first is far below a test's: leaving out a real part costs more than keeping a needless one.
+_DRIFT_GAIN, _OPTIONAL_GAIN, _ZEROS_GAIN, _VOLATILITY_GAIN = 0.0, 1.0, 1.5, 4.0
+# Needless overdispersion costs more the fewer rows there are to bound it. From this many, any gain will do.
+_ENOUGH_ROWS, _MOST_OVERDISPERSION_GAIN = 14.0, 3.0
 _FEWEST_ERRORS = 8
 _PERIODS_TO_SHOW_DRIFT = 3  # with fewer it cannot be ruled out, so it is kept
 
@@ -66,6 +68,17 @@ class _Search:
         return volatility
 
 
+def _overdispersion_gain(typed: Model) -> float:
+    """Rows count for less where events are rare, where a few rows have most, and as effects use them up."""
+    rows = typed.design.rows
+    eta = typed.fitter.simulator.placement.predictor(typed.state, typed.state.modes)
+    variance = typed.family.working_moments(eta, rows.trials, typed.extras(rows))[2]
+    spare = max(1 - (typed.problem.effects.count + rows.x.shape[1]) / len(rows), 0.2)
+    evenness = variance.mean() ** 2 / np.mean(variance**2)
+    informative = spare * evenness * np.sum(variance / (variance + 0.5))
+    return float(np.clip(_ENOUGH_ROWS / (informative + 1e-9) - 1, 0, _MOST_OVERDISPERSION_GAIN))
+
+
 def _can_overdisperse(typed: Model, panel: Panel) -> bool:
     single_trials = typed.family.has_trials and typed.design.rows.trials.max() <= 1
     return bool(typed.family.overdispersed) and not single_trials and not panel.has_row_effect
@@ -89,35 +102,62 @@ def _can_vary(mode: Mode) -> bool:
     return is_scalable and not has_own_tails and not design.known_variance
 
 
-def choose(typed: Model, panel: Panel) -> tuple[list[Choice], dict[str, str]]:
-    """The model that the data need, and then simpler ones; and each part that could not be fitted, and why.
+def _add_shared(search: _Search, panel: Panel, is_forecast: bool) -> None:
+    """A new period's shock is allowed for however little the fitted ones show. A fitted one's is known."""
+    if not (panel.can_share and is_forecast and search.consider("shared", Parts(shared=True))):
+        is_fitted = search.consider("formula", Parts())
+        if is_fitted and panel.can_share and not is_forecast:
+            search.consider("shared", Parts(shared=True), _OPTIONAL_GAIN)
 
-    The formula's own model is not among them.
-    """
-    search = _Search(typed, panel)
-    if not (panel.can_share and search.consider("shared", Parts(shared=True))) and not search.consider(
-        "formula", Parts()
-    ):
-        return [], search.failures
-    if _can_overdisperse(typed, panel):
-        search.consider(
-            "overdispersion", replace(search.mode.parts, overdispersion=True), _OVERDISPERSION_GAIN
-        )
+
+def _add_drift(search: _Search, panel: Panel, is_forecast: bool) -> None:
     for term in panel.can_drift:
-        gain = _DRIFT_GAIN if panel.n_periods >= _PERIODS_TO_SHOW_DRIFT else -np.inf
-        parts = replace(search.mode.parts, drifts=(*search.mode.parts.drifts, term))
-        search.consider("drift", parts, gain if term == panel.clusters else _FURTHER_DRIFT_GAIN)
-    with_zeros = replace(search.mode.parts, zeros=True)
+        gain = _OPTIONAL_GAIN
+        if is_forecast and term == panel.clusters:
+            gain = _DRIFT_GAIN if panel.n_periods >= _PERIODS_TO_SHOW_DRIFT else -np.inf
+        search.consider("drift", replace(search.mode.parts, drifts=(*search.mode.parts.drifts, term)), gain)
+
+
+def _add_zeros(search: _Search, overdispersion_gain: float) -> None:
+    parts = replace(search.mode.parts, zeros=True)
     if (
         _has_spare_zeros(search.mode)
-        and search.consider("zeros", with_zeros, _ZEROS_GAIN)
-        and with_zeros.overdispersion
+        and search.consider("zeros", parts, _ZEROS_GAIN)
+        and parts.overdispersion
     ):
         # The zeros may have been all of the overdispersion.
-        search.consider("zeros", replace(with_zeros, overdispersion=False), -_OVERDISPERSION_GAIN)
+        search.consider("zeros", replace(parts, overdispersion=False), -overdispersion_gain)
+
+
+def _add_volatility(search: _Search, is_forecast: bool) -> None:
+    """A new period's may differ however steady it has been. Clear differences go into the fit as well."""
+    volatility = search.add_volatility(-np.inf if is_forecast else _VOLATILITY_GAIN)
+    if (
+        volatility is None
+        or volatility.gain < _VOLATILITY_GAIN
+        or (scales := volatility.cluster_scales()) is None
+    ):
+        return
+    if search.consider("volatility", replace(search.mode.parts, scales=Scales(scales))):
+        if search.mode.design.drift_term is not None:
+            search.consider("volatility", replace(search.mode.parts, scales=with_newcomers(search.mode)))
+        search.add_volatility()
+
+
+def choose(typed: Model, panel: Panel, is_forecast: bool) -> tuple[list[Choice], dict[str, str]]:
+    """The model that the data need, and then simpler ones; and each part that could not be fitted, and why.
+
+    The formula's own model is not among them. A forecast is for a period that was not fitted.
+    """
+    search, gain = _Search(typed, panel), 0.0
+    _add_shared(search, panel, is_forecast)
+    if not search.kept:
+        return [], search.failures
+    if _can_overdisperse(typed, panel):
+        gain = _overdispersion_gain(typed)
+        search.consider("overdispersion", replace(search.mode.parts, overdispersion=True), gain)
+    _add_drift(search, panel, is_forecast)
+    _add_zeros(search, gain)
     if _can_vary(search.mode):
-        volatility = search.add_volatility(_VOLATILITY_GAIN if panel.periods is None else -np.inf)
-        scales = volatility and volatility.cluster_scales()
-        if scales is not None and search.consider("volatility", replace(search.mode.parts, scales=scales)):
-            search.add_volatility()
+        _add_volatility(search, is_forecast)
     return [each for each in reversed(search.kept) if each.mode.parts or each.volatility], search.failures

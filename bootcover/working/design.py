@@ -2,16 +2,35 @@
 
 import re
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.design.arrays import RandomTerm, Rows, TermRows
+from bootcover.design.arrays import ABSENT, RandomTerm, Rows, TermRows
 from bootcover.families import INFLATED, get_family
 from bootcover.working.panel import Panel
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """Of each fitted cluster's drift and noise, with a geometric mean of one."""
+
+    clusters: Floats
+    new_drift: float = 1.0  # the scale of a new cluster's drift
+    new_shift: float = 0.0  # of a new cluster's eta
+
+    @property
+    def new_noise(self) -> float:
+        return float(np.sqrt(np.mean(self.clusters**2)))
+
+
+class RowScales(NamedTuple):
+    drift: Floats
+    noise: Floats
+    shift: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +41,7 @@ class Parts:
     drifts: tuple[int, ...] = ()  # the terms whose clusters each gain an AR(1) effect
     overdispersion: bool = False
     zeros: bool = False
-    scales: Floats | None = None  # of each cluster's drift and noise, with a geometric mean of one
+    scales: Scales | None = None
 
     def __bool__(self) -> bool:
         return (
@@ -52,13 +71,8 @@ class WorkingDesign(Design):
         return next((place for place, k in self.drifts.items() if k == self.panel.clusters), None)
 
     @property
-    def new_scale(self) -> float:
-        """A new cluster's: the root mean square of the fitted ones'."""
-        return 1.0 if self.parts.scales is None else float(np.sqrt(np.mean(self.parts.scales**2)))
-
-    @property
     def fitted_scales(self) -> Floats:
-        return self.row_scales(self.panel.design.rows)
+        return self.row_scales(self.panel.design.rows).noise
 
     def is_within(self, term: int, grouping: int) -> bool:
         """Whether a term's effects each belong to one cluster of a term of the formula."""
@@ -67,15 +81,18 @@ class WorkingDesign(Design):
     def new_rows(self, *arguments: Any, **options: Any) -> Rows:
         return self.enlarged(self.panel.design.new_rows(*arguments, **options))
 
-    def row_scales(self, rows: Rows) -> Floats:
-        """For rows of the formula's own design."""
-        scales, clusters = self.parts.scales, self.panel.clusters
-        if scales is None or clusters is None:
-            return np.ones(len(rows))
-        own = np.minimum(rows.terms[clusters].cluster, len(scales))  # -1, for none, is new too
-        return np.append(scales, self.new_scale)[own]
+    def row_scales(self, rows: Rows, averaged: bool = False) -> RowScales:
+        """For rows of the formula's own design. Clusters that are `averaged` over are as new ones."""
+        scales, grouping = self.parts.scales, self.panel.clusters
+        if scales is None or grouping is None:
+            return RowScales(np.ones(len(rows)), np.ones(len(rows)), np.zeros(len(rows)))
+        cluster = rows.terms[grouping].cluster
+        is_new = (cluster == ABSENT) | (cluster >= len(scales.clusters)) | averaged
+        own = scales.clusters[np.where(is_new, 0, cluster)]
+        drift, noise = (np.where(is_new, new, own) for new in (scales.new_drift, scales.new_noise))
+        return RowScales(drift, noise, scales.new_shift * is_new)
 
-    def enlarged(self, rows: Rows) -> Rows:
+    def enlarged(self, rows: Rows, averaged: bool = False) -> Rows:
         """Rows of the formula's own design, with the added terms."""
         steps, ones = self.panel.steps_of(rows), np.ones((len(rows), 1))
         terms = [*rows.terms, *(TermRows(ones, rows.terms[k].cluster, steps) for k in self.parts.drifts)]
@@ -83,10 +100,11 @@ class WorkingDesign(Design):
             terms[place] = replace(terms[place], cluster=self.panel.chains(k, rows.terms[k].cluster, steps))
         if self.parts.shared:
             terms.append(TermRows(ones, self._shared_chains(rows, steps), steps))
-        scales = self.row_scales(rows)
+        scales = self.row_scales(rows, averaged)
         if (drift := self.drift_term) is not None:
-            terms[drift] = replace(terms[drift], z=scales[:, None])
-        return replace(rows, terms=tuple(terms), precision=rows.precision / scales**2)
+            terms[drift] = replace(terms[drift], z=scales.drift[:, None])
+        precision, offset = rows.precision / scales.noise**2, rows.offset + scales.shift
+        return replace(rows, terms=tuple(terms), precision=precision, offset=offset)
 
     def _shared_chains(self, rows: Rows, steps: Ints) -> Ints:
         """Where the user renews the formula's effect of a fitted period, its shared level is new too."""

@@ -41,7 +41,7 @@ class Working:
 
 def working_model(typed: Model, periods: Periods | None, n_draws: int, rng: np.random.Generator) -> Working:
     panel = Panel(typed.design, periods)
-    choices, failures = choose(typed, panel)
+    choices, failures = choose(typed, panel, periods is not None and periods.are_new)
     effective = int(np.clip(n_draws // _DRAWS_PER_POINT, *_EFFECTIVE_RANGE))
     for choice in choices:
         try:

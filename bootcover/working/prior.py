@@ -26,6 +26,8 @@ _STEP_PULL, _TERM_PULL, _UNBOUNDED_PULL = 1.0, 0.25, 1e-3
 # With little information in a row, Laplace's approximation flatters large effects that touch only that row.
 # So there drift must persist, and a step's sd meets a wall at about two.
 _SPARSE_RHO, _WALL, _WALL_ROWS = 0.8, 2.0, 50
+# A log link exponentiates an sd's long tail, so one of the formula's may not go far above its plain estimate.
+_SD_ROOM, _SD_WALL = 0.75, 0.3
 _LOG_RANGE, _LOGIT_RANGE = (-20.0, 14.0), (-15.0, 12.0)
 
 
@@ -68,6 +70,8 @@ class Prior:
         self._loading = np.sqrt(np.mean(design.fitted_scales**2))
         self._is_bounded = not problem.is_profiled and problem.family.link != "identity"
         self._least_rho, self._sampling, self._noise_per_square = np.zeros(len(self._serial)), 0.0, 1.0
+        own = typed.problem.coordinates
+        self._typed_sds = [np.linalg.norm(own.root(typed.state.point, k)) for k in range(self._n_typed)]
         self._per_period = np.where(self._serial < self._n_typed, 1, design.panel.steps_per_period)
         self._eta = typed.fitter.simulator.placement.predictor(typed.state, typed.state.modes)
         if not problem.is_profiled:
@@ -195,6 +199,11 @@ class Prior:
             total = total - (_TERM_PULL if self._is_bounded else _UNBOUNDED_PULL) * np.sqrt(
                 size / (1 if self._is_bounded else own)
             )
+            if self._is_bounded and self._problem.family.link == "log" and term < self._n_typed:
+                total = (
+                    total
+                    - (np.maximum(np.sqrt(size) - self._typed_sds[term] - _SD_ROOM, 0) / _SD_WALL) ** 2 / 2
+                )
         return self._points(plain), total + np.zeros(len(plain))
 
     def _serial_prior(self, term: int, step: Floats, logit: Floats, own: Floats) -> Floats:

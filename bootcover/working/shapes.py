@@ -29,6 +29,11 @@ _EDGES = np.linspace(-8, 8, 161)  # of cells, in sds
 _NODES = np.linspace(-3.5, 3.5, 9)  # in standard errors, of the law's centre and of its log sd
 _LEAST_RELIABILITY = 0.5  # of the median cluster's effect: below it, the data say little of the shape
 _MOST_CLUSTERS = 2000
+_ENOUGH_CLUSTERS = 30  # with fewer, the other laws' priors fade: they would only widen every interval
+# Under a log link a long tail with a large sd has no mean. So such laws fade from this sd, and are held back.
+_LONG_TAIL_SD, _MOST_EXCESS = 1.0, 1.5
+# A sample from a long tail that shows no large effect also understates the sd, so the added error is raised.
+_CAUTION = 1.5
 
 
 @cache
@@ -51,6 +56,7 @@ class Shape:
     chances: Floats
     shifts: Floats  # (laws, 2)
     roots: Floats  # (laws, 2, 2), of the added error
+    most: float  # that an effect may exceed the normal one which it replaces
 
     @property
     def description(self) -> str | None:
@@ -67,7 +73,7 @@ class Shape:
         effects = np.empty_like(normal)
         for each in np.unique(law):
             effects[law == each] = np.interp(normal[law == each], _SCORES, _quantiles()[each])
-        return moves[:, :1] + np.exp(moves[:, 1:]) * effects
+        return np.minimum(moves[:, :1] + np.exp(moves[:, 1:]) * effects, normal + self.most)
 
 
 def shape_of(typed: Model, term: int) -> Shape | None:
@@ -85,10 +91,15 @@ def shape_of(typed: Model, term: int) -> Shape | None:
     if np.median(reliability) < _LEAST_RELIABILITY:
         return None
     modes = estimate.modes[0, typed.problem.effects.site_first[term][::stride]] / estimate.sigma[0, 0]
-    return _weigh(modes / reliability, 1 / reliability - 1)
+    sd = np.sqrt(prior) * (1 + 2 / np.sqrt(len(modes))) * (typed.family.link == "log")  # a high guess
+    priors = np.array([law.prior for law in _LAWS])
+    priors[1:] *= min(len(modes) / _ENOUGH_CLUSTERS, 1) ** 1.5
+    is_long = np.array([law.skewness > 0 or law.freedom > 0 for law in _LAWS])
+    priors[is_long] *= np.exp(-((sd / _LONG_TAIL_SD) ** 4))
+    return _weigh(modes / reliability, 1 / reliability - 1, priors, _MOST_EXCESS / (sd + 1e-9))
 
 
-def _weigh(effects: Floats, variances: Floats) -> Shape:
+def _weigh(effects: Floats, variances: Floats, priors: Floats, most: float) -> Shape:
     """From each cluster's own estimate of its effect and that estimate's variance, in units of their sd."""
     cells, weights = (_EDGES[1:] + _EDGES[:-1]) / 2, 1 / (1 + variances)
     distances = np.clip(effects, -7, 7)[:, None] - cells
@@ -99,11 +110,11 @@ def _weigh(effects: Floats, variances: Floats) -> Shape:
     masses = np.diff([np.interp(edges, quantiles, ndtr(_SCORES)) for quantiles in _quantiles()])
     heights = np.log(masses @ likelihood.T + 1e-12).sum(axis=2)
     chances = np.exp(heights - heights.max(axis=1, keepdims=True))
-    evidence = np.log(chances.sum(axis=1) * [law.prior for law in _LAWS]) + heights.max(axis=1)
+    evidence = np.log(chances.sum(axis=1) * priors + 1e-300) + heights.max(axis=1)
     chances /= chances.sum(axis=1, keepdims=True)
     means = chances @ moves
     covariances = np.einsum("lm,mj,mk->ljk", chances, moves, moves) - means[:, :, None] * means[:, None]
     values, vectors = np.linalg.eigh(covariances - covariances[0])
     roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]) @ vectors.transpose(0, 2, 1)
     evidence = np.exp(evidence - evidence.max())
-    return Shape(evidence / evidence.sum(), means - means[0], roots)
+    return Shape(evidence / evidence.sum(), means - means[0], roots * _CAUTION, most)

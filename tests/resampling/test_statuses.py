@@ -44,7 +44,7 @@ def test_a_response_with_no_noise_is_never_ok(outcome, structure):
     case = make_case(outcome, structure)
     exact = np.exp(case.fixed) if outcome == "gamma" else case.fixed
     constant = case.table["exposure"] if outcome == "gamma" else case.offset
-    replicates = bc.refit(case.fit(), [exact, constant, 1e200 * case.y ** 2, case.y])
+    replicates = bc.refit(case.fit(), [exact, constant, 1e200 * case.y**2, case.y])
     assert not replicates.status[:2].isin(["ok", "singular"]).any()
     assert np.isfinite(replicates.loglik[replicates.status.isin(["ok", "singular"])]).all()
 

@@ -32,10 +32,10 @@ def robust(task: Task) -> Sampler:
 
 
 def _working(task: Task) -> Working:
-    """Chosen once for a model and a seed, whatever is predicted."""
+    """Chosen once for a model and a seed: for fitted periods, and for new ones."""
     model, stream = task.model, shared_stream(task)
     periods = periods_of(model.design, task.targets.rows)
-    key = (periods and periods.column, task.n_boot, stream)
-    if (last := model.memo.get("working")) is None or last[0] != key:
-        last = model.memo["working"] = key, working_model(model, periods, task.n_boot, stream.rng())
+    name, key = f"working {periods and (periods.column, periods.are_new)}", (task.n_boot, stream)
+    if (last := model.memo.get(name)) is None or last[0] != key:
+        last = model.memo[name] = key, working_model(model, periods, task.n_boot, stream.rng())
     return last[1]
