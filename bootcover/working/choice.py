@@ -9,12 +9,13 @@ from bootcover.model.fitted import Model
 from bootcover.working.design import Parts, Scales
 from bootcover.working.mode import Mode
 from bootcover.working.newcomers import with_newcomers
+from bootcover.working.noise import fitted_eta
 from bootcover.working.panel import Panel
 from bootcover.working.volatility import Volatility
 
 # The log-likelihood that a part must add, between posterior modes. A part that is not there adds about -0.3.
 # The first is far below a test's: leaving out a real part costs more than keeping a needless one.
-_DRIFT_GAIN, _OPTIONAL_GAIN, _ZEROS_GAIN, _VOLATILITY_GAIN = 0.0, 1.0, 1.5, 4.0
+_DRIFT_GAIN, _OPTIONAL_GAIN, _ZEROS_GAIN, _VOLATILITY_GAIN = 0.0, 1.0, 3.0, 4.0
 # Needless overdispersion costs more the fewer rows there are to bound it. From this many, any gain will do.
 _ENOUGH_ROWS, _MOST_OVERDISPERSION_GAIN = 14.0, 3.0
 _FEWEST_ERRORS = 8
@@ -71,7 +72,7 @@ class _Search:
 def _overdispersion_gain(typed: Model) -> float:
     """Rows count for less where events are rare, where a few rows have most, and as effects use them up."""
     rows = typed.design.rows
-    eta = typed.fitter.simulator.placement.predictor(typed.state, typed.state.modes)
+    eta = fitted_eta(typed)
     variance = typed.family.working_moments(eta, rows.trials, typed.extras(rows))[2]
     spare = max(1 - (typed.problem.effects.count + rows.x.shape[1]) / len(rows), 0.2)
     evenness = variance.mean() ** 2 / np.mean(variance**2)
@@ -89,7 +90,7 @@ def _has_spare_zeros(mode: Mode) -> bool:
     family, rows, state = mode.problem.family, mode.design.rows, mode.state
     if not family.can_inflate or family.zeros or (family.has_trials and rows.trials.max() <= 1):
         return False
-    location = family.inverse_link(mode.fitter.simulator.placement.predictor(state, state.modes))
+    location = family.inverse_link(fitted_eta(mode.model))
     expected = family.zero_chance(location, rows.trials, mode.problem.coordinates.extras(state, rows))
     is_surprising = (mode.y == 0) & (expected[0] < 0.01)
     return bool(np.sum(mode.y == 0) > expected.sum() or is_surprising.any())
@@ -111,7 +112,7 @@ def _add_shared(search: _Search, panel: Panel, is_forecast: bool) -> None:
 
 
 def _add_drift(search: _Search, panel: Panel, is_forecast: bool) -> None:
-    for term in panel.can_drift:
+    for term in [k for k in panel.can_drift if k not in search.mode.parts.drifts]:
         gain = _OPTIONAL_GAIN
         if is_forecast and term == panel.clusters:
             gain = _DRIFT_GAIN if panel.n_periods >= _PERIODS_TO_SHOW_DRIFT else -np.inf
@@ -158,6 +159,8 @@ def choose(typed: Model, panel: Panel, is_forecast: bool) -> tuple[list[Choice],
         search.consider("overdispersion", replace(search.mode.parts, overdispersion=True), gain)
     _add_drift(search, panel, is_forecast)
     _add_zeros(search, gain)
+    if search.mode.parts.zeros:  # which may have hidden the drift
+        _add_drift(search, panel, is_forecast)
     if _can_vary(search.mode):
         _add_volatility(search, is_forecast)
     return [each for each in reversed(search.kept) if each.mode.parts or each.volatility], search.failures

@@ -143,7 +143,7 @@ def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
         "terms": tuple(terms),
         "_spec": replace(spec, response=response),
     }
-    values = {field.name: getattr(typed, field.name) for field in fields(Design)} | changes
+    values: dict[str, Any] = {field.name: getattr(typed, field.name) for field in fields(Design)} | changes
     design = WorkingDesign(**values, panel=panel, parts=parts)
     return replace(design, rows=design.enlarged(typed.rows))
 

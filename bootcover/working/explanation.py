@@ -111,7 +111,8 @@ def _volatility(volatility: Volatility, mode: Mode) -> Iterator[str]:
     if abs(volatility.slope) > _NOTABLE:
         yield f"{'more' if volatility.slope > 0 else 'less'} variation at large means than the family says"
     if volatility.cluster_sd > _NOTABLE and mode.panel.clusters is not None:
-        yield f"more variation in some clusters of {mode.design.terms[mode.panel.clusters].group} than in others"
+        group = mode.design.terms[mode.panel.clusters].group
+        yield f"more variation in some clusters of {group} than in others"
     if volatility.period_sd > _NOTABLE:
         yield "more variation in some periods than in others"
     if volatility.row_sd > 2 * _NOTABLE:

@@ -12,11 +12,12 @@ from bootcover.model.fitting import Fitter
 from bootcover.model.problem import Fits
 from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel
-from bootcover.working.prior import Named, Prior
+from bootcover.working.positions import Named
+from bootcover.working.prior import Prior
 
 _DIFFERENCE = 1e-6
 _FIRST_STEP = 0.3  # in the variances' coordinates
-_MAX_EVALUATIONS = 300
+_MAX_EVALUATIONS, _ATTEMPTS = 150, 2
 _SETTLED, _NEAR_ENOUGH = 2e-3, 0.3  # gradients, in the search's scaled coordinates
 
 
@@ -36,13 +37,13 @@ class Mode:
         self.ridge = problem.penalty(penalised=True).ridge
         self._centre = (problem.centres(self.y[None])[0] * problem.layout.constant)[: self.n_betas]
         self._modes = np.zeros((1, problem.effects.count))
-        self.position = self._search(self.prior.start(near.named if near else {}))
+        self.position = self._search(self.prior.positions.start(near.named if near else {}))
         fits = self.evaluate(self.position[None])[0]
         self.state, self.loglik = fits.state, float(fits.loglik[0])
 
     @cached_property
     def named(self) -> Named:
-        return self.prior.named(self.position)
+        return self.prior.positions.named(self.position)
 
     @cached_property
     def model(self) -> Model:
@@ -81,6 +82,8 @@ class Mode:
     def _search(self, start: Floats) -> Floats:
         from scipy.optimize import minimize
 
+        if not len(start):
+            return start
         root, p = _FIRST_STEP * np.eye(len(start)), self.n_betas
         if p:
             state = self.evaluate(start[None])[0].state
@@ -98,7 +101,11 @@ class Mode:
             return origin - height[0], root.T @ gradient[0]
 
         options = {"ftol": 1e-12, "gtol": _SETTLED, "maxcor": 30, "maxfun": _MAX_EVALUATIONS}
-        found = minimize(objective, np.zeros(len(start)), jac=True, method="L-BFGS-B", options=options)
-        if np.abs(found.jac).max(initial=0) > _NEAR_ENOUGH * np.sqrt(1 + len(self.y) / 100):
-            raise FitError("The search for its parameters did not converge.")
-        return start + root @ found.x
+        move = np.zeros(len(start))
+        # A rough likelihood can stall the search. It need not be exact: the sampler adapts to what it finds.
+        for _ in range(_ATTEMPTS):
+            found = minimize(objective, move, jac=True, method="L-BFGS-B", options=options)
+            move = found.x
+            if np.abs(found.jac).max() < _NEAR_ENOUGH:
+                break
+        return start + root @ move

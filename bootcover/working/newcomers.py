@@ -1,4 +1,4 @@
-"""Where new clusters lie: among the fitted ones, even where the working model's own law would not put them."""
+"""Where new clusters lie: among the fitted ones, even where a working model's own law would not say so."""
 
 from dataclasses import replace
 
@@ -48,5 +48,5 @@ def added_variance(mode: Mode, steps: Ints) -> Floats:
     _, _, levels, cluster = _levels(mode)
     fitted = mode.panel.steps
     time = fitted - (np.bincount(cluster, fitted) / np.bincount(cluster))[cluster]
-    growth = max(time @ (levels - levels.mean()) ** 2, 0) / max(time @ time, 1e-9)
+    growth = np.maximum(time @ (levels - levels.mean()) ** 2, 0) / (time @ time + 1e-9)
     return growth * np.clip(steps - fitted.mean(), 0, 2 * np.ptp(fitted))

@@ -117,7 +117,7 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     for round_number in range(_MOST_ROUNDS):
         size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else max(_TRIAL_SIZE, -(-effective // 8) * 8)
         require_memory(24 * (len(values) + size) * mode.problem.layout.n_fixed**2, "The coefficients' errors")
-        proposals.append(_Proposal(centre, np.linalg.cholesky(covariance), size))
+        proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))
         values = np.vstack([values, proposals[-1].draw(rng)])
         found.append(_integrate(mode, values[-size:]))
         heights = np.concatenate([height for height, _, _ in found])

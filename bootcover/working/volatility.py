@@ -10,8 +10,10 @@ from scipy.special import logsumexp
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows
+from bootcover.tables.columns import Mask
 from bootcover.working.errors import Errors, one_step_errors
 from bootcover.working.mode import Mode
+from bootcover.working.noise import fitted_eta
 
 # Prior sds, on the log scale. The periods' parts are a trend, a random walk and noise.
 _LEVEL_SD, _SLOPE_SD, _CLUSTER_SD, _ROW_SD = 0.45, 0.35, 0.5, 0.5
@@ -61,7 +63,7 @@ class Volatility:
         ]
         self._fit(errors, x, mode.design.fitted_scales[errors.row])
 
-        eta = mode.fitter.simulator.placement.predictor(mode.state, mode.state.modes)[0]
+        eta = fitted_eta(mode.model)[0]
         self._fitted_size = self._standardised(self._size(eta, rows.trials))
 
     def _size(self, eta: Floats, trials: Floats) -> Floats:
@@ -161,7 +163,7 @@ class Volatility:
 class _Likelihood:
     """Of some clusters' errors, with the clusters' and the rows' parts integrated out."""
 
-    def __init__(self, errors: Errors, x: Floats, scales: Floats, some: Floats) -> None:
+    def __init__(self, errors: Errors, x: Floats, scales: Floats, some: Mask) -> None:
         self.x, self.share, self._square = x[some], errors.share[some], errors.square[some]
         self._log_scales = np.log(scales[some])
         _, self._starts, self._cluster = np.unique(

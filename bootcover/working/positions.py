@@ -1,0 +1,148 @@
+"""Coordinates in which a working model's posterior is nearly normal, and where its search starts.
+
+*Plain* coordinates follow a point's order. They hold the logarithm of each sd (for AR(1), of one step),
+the logit of each rho, and the logarithm of each extra parameter's distance from its boundary. A *position*
+is the same but for drift and noise, which trade off against each other: it has their ratio and their sum.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import expit
+
+from bootcover.arrays import Floats
+from bootcover.model.coordinates import Coordinates
+from bootcover.model.fitted import Model
+from bootcover.model.problem import Problem
+from bootcover.working.design import WorkingDesign
+from bootcover.working.noise import fitted_eta, link_noise
+
+Named = dict[Hashable, float]
+
+LOG_RANGE, _LOGIT_RANGE = (-20.0, 14.0), (-15.0, 12.0)
+# With little information in a row, Laplace's approximation flatters effects that touch only that row.
+# So there drift must persist: its rho is at least this.
+_SPARSE_RHO = 0.8
+
+
+def _names(c: Coordinates, labels: Sequence[Hashable]) -> list[Hashable]:
+    """For each place in a point, a name that models with other terms use too."""
+    names: list[Hashable] = [("beta", j) for j in range(c.first_theta)]
+    for label, count in zip(labels, np.diff(c.term_thetas), strict=True):
+        names += [(label, j) for j in range(count)]
+    names += [(label, "rho") for label, serial in zip(labels, c.is_serial, strict=True) if serial]
+    for slot, block in c.blocks.items():
+        names += [(slot, j) for j in range(block.span.stop - block.span.start)]
+    return names
+
+
+def _residual_sd(typed: Model) -> float:
+    """A robust one on the link scale, in the search's units, and at most one."""
+    if typed.problem.is_profiled:
+        return 1.0
+    rows, family = typed.design.rows, replace(typed.family, zeros=None)
+    y = np.where(typed.y == 0, np.nan, typed.y) if typed.family.zeros else typed.y
+    mean, slope, _ = family.working_moments(fitted_eta(typed), rows.trials, typed.extras(rows))
+    residuals = (family.working(y) - mean) / np.where(slope == 0, np.nan, slope) / family.eta_unit
+    return float(np.clip(1.5 * np.nanmedian(np.abs(residuals)), 1e-6, 1))
+
+
+def _first_guess(typed: Model, names: list[Hashable]) -> Floats:
+    """Plain coordinates: the formula's fit, and each added part at a share of its residuals."""
+    c, point, residual = typed.problem.coordinates, typed.state.point[0].copy(), _residual_sd(typed)
+    point[c.diagonal] = np.log(np.maximum(np.abs(point[c.diagonal]), 0.1 * residual))
+    for block in () if typed.problem.is_profiled else c.blocks.values():
+        level = point[block.span.start]
+        distance = np.log(max(abs(level), 0.1 * residual))
+        point[block.span.start] = distance if block.has_boundary else block.extra.departure * level
+    known = {("zero", 0): -1.5} | dict(zip(_names(c, range(len(typed.design.terms))), point, strict=True))
+    return np.array([known.get(name, np.log(0.4 * residual)) for name in names])
+
+
+class Positions:
+    """`drift` and `noise` are places in a point, where the model has them.
+
+    A typical row's variance on the link scale is `sampling` + `noise_per_square` x the noise's distance^2.
+    """
+
+    def __init__(self, problem: Problem, design: WorkingDesign, typed: Model) -> None:
+        c, n_typed = problem.coordinates, len(typed.design.terms)
+        self._c, self._is_profiled = c, problem.is_profiled
+        labels = [*range(n_typed), *(("drift", k) for k in design.parts.drifts), "shared"]
+        self._names = _names(c, labels[: len(design.terms)])
+        self.levels = {} if problem.is_profiled else {block.span.start: block for block in c.blocks.values()}
+        self.noise = c.first_dispersion if self.levels and "dispersion" in c.blocks else None
+        self.drift = None if design.drift_term is None else int(c.term_thetas[design.drift_term])
+        self.has_natural_size = not problem.is_profiled and problem.family.link != "identity"
+        self._other_logs = c.diagonal[c.diagonal != self.drift]
+        self._off_diagonal = c.first_theta + np.flatnonzero(c.theta_row != c.theta_column)
+        # The search's columns have a mean square of one, and plain coordinates are for a scale of one.
+        self._loading = np.sqrt(np.mean(design.fitted_scales**2))
+
+        serial = np.flatnonzero(c.is_serial)
+        self._steps = c.term_thetas[serial]
+        self._steps_per_period = np.where(serial < n_typed, 1, design.panel.steps_per_period)
+        self._least_rho = np.where(serial < n_typed, -1.0, 0.0)
+        self._guess = _first_guess(typed, self._names)
+        self._guess[c.angles] = 1.0
+        self.sampling, self.noise_per_square = 1.0, 1.0
+        if not problem.is_profiled:
+            variance = self._measure_noise(problem, typed) * self.has_natural_size
+            for place in np.flatnonzero((serial >= n_typed) & (serial != design.shared_term)):
+                rows_per_cell = len(typed.y) / len(problem.effects.site_first[serial[place]])
+                self._least_rho[place] = _SPARSE_RHO * variance / (variance + rows_per_cell)
+
+    def _measure_noise(self, problem: Problem, typed: Model) -> float:
+        """Returns a typical row's variance at the first guess."""
+        parts = link_noise(problem, self.points(self._guess[None]), np.ones((1, 1)), fitted_eta(typed))
+        is_seen = np.isfinite(parts[0])
+        self.sampling, noise = (
+            float(np.median(each[is_seen])) / problem.family.eta_unit**2 for each in parts
+        )
+        if self.noise is not None:
+            self.noise_per_square = max(noise, 1e-3 * self.sampling) / np.exp(2 * self._guess[self.noise])
+        return self.sampling + noise
+
+    def start(self, near: Named) -> Floats:
+        """A position, from the plain coordinates of a related model where there are any."""
+        position = np.array([near.get(*pair) for pair in zip(self._names, self._guess, strict=True)])
+        if self.drift is not None and self._is_profiled:
+            shift = np.logaddexp(0, 2 * position[self.drift]) / 2
+            position[self._other_logs] -= shift
+            position[self._off_diagonal] /= np.exp(shift)
+        elif self.drift is not None and self.noise is not None:
+            position[self.drift] -= position[self.noise] + np.log(self.noise_per_square) / 2
+            position[self.noise] += np.logaddexp(0, 2 * position[self.drift]) / 2
+        return position
+
+    def named(self, position: Floats) -> Named:
+        return dict(zip(self._names, self.plain(position[None])[0][0], strict=True))
+
+    def plain(self, positions: Floats) -> tuple[Floats, Floats]:
+        """Also the logarithm of the Jacobian."""
+        plain, jacobian = positions.copy(), np.zeros(len(positions))
+        if self.drift is None:
+            return plain, jacobian
+        shift = np.logaddexp(0, 2 * np.minimum(positions[:, self.drift], LOG_RANGE[1])) / 2
+        if self._is_profiled:  # whose sds are relative to the noise
+            plain[:, self._other_logs] += shift[:, None]
+            plain[:, self._off_diagonal] *= np.exp(shift)[:, None]
+            jacobian += len(self._off_diagonal) * shift
+        elif self.noise is not None:
+            plain[:, self.noise] -= shift
+            plain[:, self.drift] += plain[:, self.noise] + np.log(self.noise_per_square) / 2
+        return plain, jacobian
+
+    def points(self, plain: Floats) -> Floats:
+        """In the engine's coordinates."""
+        c, points = self._c, plain.copy()
+        points[:, c.diagonal] = np.exp(plain[:, c.diagonal].clip(*LOG_RANGE))
+        rho = self._least_rho + (1 - self._least_rho) * expit(plain[:, c.angles].clip(*_LOGIT_RANGE))
+        points[:, self._steps] /= np.sqrt(1 - rho**2)
+        points[:, c.angles] = np.arccos(np.sign(rho) * np.abs(rho) ** (1 / self._steps_per_period))
+        if self.drift is not None:
+            points[:, self.drift] *= self._loading
+        for j, block in self.levels.items():
+            points[:, j] = block.coordinate(plain[:, j].clip(*LOG_RANGE) / block.extra.departure)
+        return points

@@ -1,0 +1,28 @@
+"""A working model in every family and structure, for every target."""
+
+import numpy as np
+import pytest
+from support.cases import FURTHER, FURTHER_PAIRS, OUTCOMES, PAIRS, STRUCTURES, make_case
+
+import bootcover as bc
+
+# Every outcome and every structure, each with a few of the others.
+SOME = [pair for place, pair in enumerate(PAIRS + FURTHER_PAIRS) if place % 7 == 0]
+SOME += [(outcome, "intercept") for outcome in OUTCOMES | FURTHER if outcome not in dict(SOME)]
+SOME += [("poisson", structure) for structure in STRUCTURES if structure not in dict(SOME).values()]
+
+
+@pytest.mark.parametrize(("outcome", "structure"), SOME)
+def test_with_the_formula_right_a_forecast_is_near_the_pivots(outcome, structure):
+    case = make_case(outcome, structure, clusters=20)
+    model, new = case.fit(time="time"), case.table.assign(time=6)
+    for options in ({}, {"quantity": "mean"}, {"target": {"g": "new"}}, {"target": "population"}):
+        ours, pivot = (
+            bc.predict(model, new, by="g", method=method, n_boot=199, seed=1, n_jobs=1, **options)
+            for method in ("robust", "pivot")
+        )
+        assert ours.working is not model and not ours.forecast.working.failures
+        ours, pivot = ours.intervals(0.8), pivot.intervals(0.8)
+        width = pivot["upper"] - pivot["lower"]
+        assert 0.7 < (ours["upper"] - ours["lower"]).sum() / width.sum() < 2.5, options
+        assert np.abs(ours["estimate"] - pivot["estimate"]).sum() < 0.5 * width.sum(), options
