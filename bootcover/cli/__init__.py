@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from bootcover import __version__
-from bootcover.cli import diagnose, models, studies, tables
+from bootcover.cli import diagnose, inference, models, studies, tables
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
@@ -20,7 +20,9 @@ _SIGNALLED = 128
 @click.group(
     commands=[
         models.fit,
-        models.bootstrap,
+        inference.confint,
+        inference.bootstrap,
+        inference.compare,
         models.predict,
         diagnose.validate,
         diagnose.check,

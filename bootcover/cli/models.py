@@ -1,4 +1,4 @@
-"""The commands that fit a model, bootstrap it and predict from it."""
+"""The commands that fit a model and predict from it."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.output import note, notes, save, show
+from bootcover.cli.output import notes, save, show
 from bootcover.errors import BootcoverError
 
 if TYPE_CHECKING:
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 Options = dict[str, Any]
 
 
-def _require_one_level(levels: tuple[float, ...], plot: str | None) -> None:
+def require_one_level(levels: tuple[float, ...], plot: str | None) -> None:
     if plot is not None and len(levels) > 1:
         raise BootcoverError("--plot draws one level. Give --level once, or leave out --plot.")
 
 
-def _stacked(tables: dict[float, "pd.DataFrame"]) -> "pd.DataFrame":
+def stacked(tables: dict[float, "pd.DataFrame"]) -> "pd.DataFrame":
     """One level's table as it is; several, each below the last, with a column `level`."""
     import pandas as pd
 
@@ -50,48 +50,6 @@ def fit(fitting: Options, reading: Options, out: str | None, effects: str | None
     estimates = model.params.to_frame("estimate").assign(se=model.se).reset_index(names="parameter")
     save({out: estimates, effects: model.effects})
     click.echo(model)
-
-
-@click.command(cls=options.Command)
-@options.fitting
-@options.n_boot
-@click.option("--scheme", default="redraw", metavar="NAME", help="redraw, condition or empirical.")
-@click.option("--method", default="percentile", metavar="NAME", help="percentile, basic or studentised.")
-@options.level
-@options.seed
-@options.n_jobs
-@options.out
-@click.option("--params", type=options.OUTPUT, metavar="FILE", help="Write every replicate's estimates here.")
-@options.plot
-@options.reading
-def bootstrap(
-    fitting: Options,
-    reading: Options,
-    method: str,
-    level: tuple[float, ...],
-    out: str | None,
-    params: str | None,
-    plot: str | None,
-    **resampling: Any,
-) -> None:
-    """Confidence intervals for a model's parameters.
-
-    \b
-    Example:
-      bootcover bootstrap tanks.csv --family binomial --seed 1 \\
-        --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
-    """
-    _require_one_level(level, plot)
-    replicates = bc.bootstrap(bc.fit(**fitting, reading=reading), **resampling)
-    limits = _stacked(
-        {each: replicates.confint(each, method).reset_index(names="parameter") for each in level}
-    )
-    every = replicates.params.assign(loglik=replicates.loglik, status=replicates.status)
-    save({out: limits, params: every}, plot, replicates, level=level[0], method=method)
-    counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
-    note(f"Refits: {counts}. Seed {replicates.seed}.")
-    if out is None:
-        show(limits)
 
 
 def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
@@ -189,11 +147,11 @@ def predict(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --newdata fleets_next.csv --by fleet --seed 1 --out totals.csv
     """
-    _require_one_level(level, plot)
+    require_one_level(level, plot)
     model = bc.fit(**fitting, reading=reading)
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
-    intervals = _stacked({each: _intervals_table(prediction, each) for each in level})
+    intervals = stacked({each: _intervals_table(prediction, each) for each in level})
     save(
         {out: intervals} | ({draws: _draws_table(prediction)} if draws else {}),
         plot,

@@ -133,25 +133,20 @@ _FITTING: dict[str, Decorator] = {
     ),
     "time": _time,
 }
-fitting = _bundle("fitting", _FITTING)
-fitting_several = _bundle(
-    "fitting",
-    _FITTING
-    | {
-        "formula": click.option(
-            "--formula",
-            required=True,
-            multiple=True,
-            help="The model, in lme4's syntax. Repeat it to compare.",
-        ),
-        "family": click.option(
-            "--family",
-            multiple=True,
-            default=["gaussian"],
-            metavar="NAME",
-            help="As for fit; may be repeated.",
-        ),
-    },
+
+
+def fitting_with(**replaced: Decorator) -> Decorator:
+    return _bundle("fitting", _FITTING | replaced)
+
+
+fitting = fitting_with()
+fitting_several = fitting_with(
+    formula=click.option(
+        "--formula", required=True, multiple=True, help="The model, in lme4's syntax. Repeat it to compare."
+    ),
+    family=click.option(
+        "--family", multiple=True, default=["gaussian"], metavar="NAME", help="As for fit; may be repeated."
+    ),
 )
 
 n_boot = click.option("--n-boot", default=1999, help="Bootstrap replicates.")

@@ -195,6 +195,17 @@ class Model:
             }
         )
 
+    def confint(self, level: float = 0.95, method: str | None = None, **options: Any) -> pd.DataFrame:
+        """Confidence intervals, indexed as `params`. By default they are the adjusted profile's.
+
+        `method` may be "adjusted", "profile", "wald", or the bootstrap's "percentile", "basic", "bca" or
+        "studentised". The options are `parameters` (names, among them "icc") and `statistic`, and for the
+        bootstrap `n_boot`, `scheme`, `seed` and `n_jobs`.
+        """
+        from bootcover.inference.confidence import confint
+
+        return confint(self, level, method, **options)
+
     def __repr__(self) -> str:
         return summarise(self)
 

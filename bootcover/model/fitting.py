@@ -72,6 +72,10 @@ class Fitter:
     def simulator(self) -> Simulator:
         return Simulator(self.problem)
 
+    def estimating(self, *, reml: bool, quadrature: int = 1) -> "Fitter":
+        """The same design and family, under another criterion."""
+        return Fitter(self.design, link=self.family.link, reml=reml, quadrature=quadrature)
+
     def fit(self, y: Floats) -> Model:
         y = np.array(y, float)
         self._require_variation(y)

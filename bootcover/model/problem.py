@@ -60,10 +60,17 @@ def table(values: Any) -> Floats:
 
 
 class Problem:
-    def __init__(self, design: Design, family: Family, reml: bool, quadrature: int) -> None:
+    def __init__(
+        self,
+        design: Design,
+        family: Family,
+        reml: bool,
+        quadrature: int,
+        coordinates: Coordinates | None = None,
+    ) -> None:
         self.rows, self.family = design.rows, family
         self.is_profiled = family.is_profiled
-        self.coordinates = Coordinates(design, family)
+        self.coordinates = coordinates or Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
         self.noise_ratio = NoiseRatio(

@@ -2,13 +2,33 @@
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
+from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError, require_choice
 from bootcover.model.coordinates import State
+from bootcover.model.effects import distinct_rows
 from bootcover.model.placement import Placement, prior_chain
 from bootcover.model.problem import Problem
 
-SCHEMES = ("redraw", "condition", "empirical")
+SCHEMES = ("redraw", "condition", "empirical", "residual", "wild")
+
+# Webb's weights have mean zero and variance one. Signs alone would give few clusters few distinct replicates.
+_WILD_WEIGHTS = np.outer([-1, 1], np.sqrt([0.5, 1, 1.5])).ravel()
+
+
+def outer_clusters(rows: Rows, scheme: str) -> Ints:
+    """Each row's cluster in the grouping that holds all the others. With no random term, a row is one."""
+    if not rows.terms:
+        return np.arange(len(rows))
+    outer = min((term.cluster for term in rows.terms), key=np.max)
+    if not outer.any() or any(
+        len(distinct_rows(outer, t.cluster)[1]) > t.cluster.max() + 1 for t in rows.terms
+    ):
+        raise NotApplicableError(
+            f'The scheme "{scheme}" needs independent clusters, and this model has none: its effects are '
+            'crossed, or shared by all rows. Use "redraw".'
+        )
+    return outer
 
 
 class Simulator:
@@ -16,6 +36,52 @@ class Simulator:
         self.problem = problem
         self.placement = Placement(problem, problem.rows)
         self._chain = prior_chain(problem)
+
+    def simulate(
+        self, state: State, y: Floats, scheme: str, count: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """The effects and the responses of `count` replicates of `state`, which is a fit of `y`."""
+        if scheme == "wild":
+            return self._wild(state, y, count, rng)
+        effects = self.effects(state, scheme, count, rng)
+        if scheme == "residual":
+            return effects, self._with_resampled_residuals(state, y, effects, rng)
+        return effects, self.responses(state, effects, rng)
+
+    def _with_resampled_residuals(
+        self, state: State, y: Floats, effects: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """The residuals are standardised, centred, and rescaled to undo their shrinkage."""
+        family, rows = self.problem.family, self.problem.rows
+        if not (family.is_profiled or family.is_signed):
+            raise NotApplicableError(_not_additive("residual", "noise that is added to the mean"))
+        extras = self.problem.coordinates.extras(state, rows)
+        mean, _, variance = family.working_moments(self.placement.predictor(state, state.modes), 1, extras)
+        pool = ((family.working(y) - mean) / np.sqrt(variance))[0]
+        pool = (pool - pool.mean()) / pool.std()
+        noise = np.sqrt(variance) * pool[rng.integers(len(y), size=(len(effects), len(y)))]
+        eta = self.placement.predictor(state, effects)
+        return family.inverse_link(eta + noise) if family.is_profiled else family.inverse_link(eta) + noise
+
+    def _wild(self, state: State, y: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """What the fixed effects leave of each cluster, effects and noise alike, times one weight."""
+        family, problem = self.problem.family, self.problem
+        if not (family.is_profiled or family.link == "identity"):
+            raise NotApplicableError(
+                _not_additive("wild", "effects and noise that are both added to the mean")
+            )
+        cluster = outer_clusters(problem.rows, "wild")
+        weights = rng.choice(_WILD_WEIGHTS, (count, cluster.max() + 1))[:, cluster]
+        fixed = self.placement.predictor(state, 0 * state.modes)
+        effects = np.repeat(state.modes, count, axis=0)
+        for touched in problem.effects.touched:
+            effects[:, touched] = weights * state.modes[:, touched]
+        # Fitting draws the residuals in, most where a row has leverage.
+        leverage = (np.linalg.qr(self.placement.x * np.sqrt(problem.rows.precision)[:, None]).Q ** 2).sum(
+            axis=1
+        )
+        residuals = (family.working(y) - fixed) / np.sqrt(np.maximum(1 - leverage, 0.01))
+        return effects, family.inverse_link(fixed + weights * residuals)
 
     def effects(self, state: State, scheme: str, count: int, rng: np.random.Generator) -> Floats:
         """The fitted clusters' effects in `count` replicates of one state."""
@@ -39,7 +105,9 @@ class Simulator:
         """Whole clusters' modes, centred and rescaled to the fitted covariance, drawn with replacement."""
         c = self.problem.coordinates
         if c.is_serial.any():
-            raise NotApplicableError('The scheme "empirical" does not apply to AR(1) effects; use "redraw".')
+            raise NotApplicableError(
+                'AR(1) effects cannot be resampled; use the scheme "redraw" or "cluster".'
+            )
         noise = np.empty((count, self.problem.effects.count))
         for first, width in zip(self.problem.effects.site_first, c.widths, strict=True):
             columns = first[:, None] + np.arange(width)
@@ -48,3 +116,10 @@ class Simulator:
             white = np.sqrt(len(first)) * (left * (lengths > 1e-8 * lengths[0])) @ right
             noise[:, columns] = white[rng.integers(len(first), size=(count, len(first)))]
         return noise
+
+
+def _not_additive(scheme: str, need: str) -> str:
+    return (
+        f'The scheme "{scheme}" needs {need}, as in a Gaussian model. '
+        'For this family and link use "cluster" or "empirical".'
+    )

@@ -1,5 +1,6 @@
-"""Every parameter's standard error in every replicate, by the delta method."""
+"""Standard errors of functions of the parameters, in every replicate, by the delta method."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,31 +8,34 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
-from bootcover.model.fitted import Model
-from bootcover.model.parameters import parameter_table
+from bootcover.model.problem import Problem
+
+Values = Callable[[State], Floats]  # as (replicates, values)
 
 _STEP = 1e-5
 
 
-def standard_errors(model: Model, state: State, y: Floats) -> Floats:
-    """As (replicates, parameters), for fits of the responses `y`."""
-    problem, coordinates = model.problem, model.problem.coordinates
+def standard_errors(problem: Problem, state: State, y: Floats, values: Values) -> Floats:
+    """As (replicates, values), for fits of the responses `y`."""
+    centre = values(state)
 
-    def slope(moved: State) -> Floats:
-        return (parameter_table(model.design, coordinates, moved)[1] - values) / _STEP
+    def spread(moved: list[State], covariance: Floats) -> Floats:
+        slopes = np.array([(values(each) - centre) / _STEP for each in moved])
+        slopes = slopes.reshape(len(moved), *centre.shape).transpose(1, 0, 2)
+        return (covariance @ slopes * slopes).sum(axis=1)
 
-    values = parameter_table(model.design, coordinates, state)[1]
-    covariance = positive_inverse(problem.hessians(state, y, penalised=False), state.point, 1e-6)
-    steps = _STEP * np.eye(coordinates.n_parameters)
-    slopes = np.array(
-        [slope(problem.evaluate(state.point + step, y, near=state.modes)[0].state) for step in steps]
-    ).reshape(len(steps), *values.shape)
-    variance = np.einsum("jrk,rjl,lrk->rk", slopes, covariance, slopes)
+    steps = _STEP * np.eye(state.point.shape[1])
+    variance = spread(
+        [problem.evaluate(state.point + step, y, near=state.modes)[0].state for step in steps],
+        positive_inverse(problem.hessians(state, y, penalised=False), state.point, 1e-6),
+    )
     if problem.is_profiled:  # beta and sigma are profiled out, so add their errors at a fixed point
-        basis = coordinates.fixed_basis
-        inner = np.linalg.inv(problem.condition(state, y, information=True).information)
-        variance[:, : len(basis)] += state.sigma**2 * np.einsum("jk,rkl,jl->rj", basis, inner, basis)
-        if not model.design.known_variance:
-            by_log_sigma = slope(replace(state, sigma=state.sigma * (1 + _STEP)))
-            variance += by_log_sigma**2 / (2 * problem.layout.residual_df)
+        steps = _STEP * np.eye(state.beta.shape[1])
+        variance += spread(
+            [replace(state, beta=state.beta + state.sigma * step) for step in steps],
+            np.linalg.inv(problem.condition(state, y, information=True).information).astype(float),
+        )
+        if not problem.layout.known_scale:
+            of_log_sigma = np.full((1, 1, 1), 0.5 / problem.layout.residual_df)
+            variance += spread([replace(state, sigma=state.sigma * (1 + _STEP))], of_log_sigma)
     return np.sqrt(variance)

@@ -1,22 +1,18 @@
-"""Figures of what comes from one fitted model: its predictions, bands and replicates."""
+"""Figures of what comes from one fitted model: its predictions and bands."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import style
 
 if TYPE_CHECKING:
     from bootcover.intervals.bands import Bands
     from bootcover.intervals.prediction import Prediction
-    from bootcover.resampling.replicates import Replicates
 
 _NAMED_UNITS = 80
-_MOST_PARAMETERS = 48
 _MANY = 2000  # marks past which a PDF is slow to open, unless they are a picture
 _TARGETS = ("existing", "new", "population", "mixed")
 
@@ -118,36 +114,3 @@ def _rows_like(bands: "Bands") -> np.ndarray:
         if same.any() or name not in times:  # a future period is shown against all the fitted ones
             alike &= same
     return alike
-
-
-def plot_replicates(
-    replicates: "Replicates",
-    level: float = 0.95,
-    method: str = "percentile",
-    parameters: Sequence[str] | None = None,
-) -> style.Plot:
-    names = list(replicates.params.columns if parameters is None else parameters)
-    for name in names:
-        require_choice("parameter", name, replicates.params.columns)
-    if not 0 < len(names) <= _MOST_PARAMETERS:
-        raise BootcoverError(
-            f"A figure holds 1 to {_MOST_PARAMETERS} parameters. Choose them with `parameters`."
-        )
-    limits = replicates.confint(level, method)
-    figure, axes = style.panels(
-        names,
-        heading=f"{len(replicates.params):,} bootstrap replicates",
-        columns=3 if len(names) < 10 else 4,
-        size=(2.6, 2.0),
-    )
-    for ax, name in zip(axes, names, strict=True):
-        values = replicates.params[name]
-        ax.hist(values[np.isfinite(values)], bins=40, color=style.SKY)
-        ax.axvline(replicates.model.params[name], color=style.INK, label="estimate")
-        for end in limits.loc[name, ["lower", "upper"]].dropna():
-            ax.axvline(end, color=style.RED, linestyle="--", label=f"{style.percent(level)} {method} limits")
-        ax.locator_params(nbins=5)
-        if style.is_leftmost(ax):
-            ax.set_ylabel("replicates")
-    style.add_legend(figure)
-    return figure

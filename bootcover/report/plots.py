@@ -3,14 +3,17 @@
 from functools import singledispatch
 from typing import Any
 
+import pandas as pd
+
 from bootcover.coverage import Coverage
 from bootcover.diagnostics import Check, Validation
 from bootcover.errors import BootcoverError
+from bootcover.inference.comparison import Comparison
+from bootcover.inference.replicates import Replicates
 from bootcover.intervals.bands import Bands
 from bootcover.intervals.prediction import Prediction
-from bootcover.report import coverage_plots, diagnostic_plots, model_plots, study_plots
+from bootcover.report import coverage_plots, diagnostic_plots, inference_plots, model_plots, study_plots
 from bootcover.report.style import Plot
-from bootcover.resampling.replicates import Replicates
 from bootcover.studies import StudyResult
 
 
@@ -20,6 +23,7 @@ def plot(result: object, *args: Any, **options: Any) -> Plot:
 
     - `Prediction`, `Bands`: take `level` and `simultaneous`.
     - `Replicates`: takes `level`, `method` and a list of `parameters`.
+    - `Comparison`, and a table from `confint`.
     - `Coverage`: overall, and in each group of its breakdown.
     - `Validation`: takes `kind` ("intervals", "coverage", "grand" or "scores").
     - `Check`: takes `kind` ("checks" or "clustering").
@@ -39,7 +43,9 @@ def _plot_coverage(result: Coverage) -> Plot:
 
 plot.register(Prediction, model_plots.plot_prediction)
 plot.register(Bands, model_plots.plot_bands)
-plot.register(Replicates, model_plots.plot_replicates)
+plot.register(Replicates, inference_plots.plot_replicates)
+plot.register(Comparison, inference_plots.plot_comparison)
+plot.register(pd.DataFrame, inference_plots.plot_limits)
 plot.register(StudyResult, study_plots.plot_study)
 plot.register(Validation, diagnostic_plots.plot_validation)
 plot.register(Check, diagnostic_plots.plot_check)

@@ -111,8 +111,7 @@ class Block:
         """The true effects and the responses."""
         state, simulator = self._estimate(penalised).inflated(caution), self.model.fitter.simulator
         rng = self._stream.child(scheme, penalised, self.first).rng()
-        effects = simulator.effects(state, scheme, self.count, rng)
-        return effects, simulator.responses(state, effects, rng)
+        return simulator.simulate(state, self.model.y, scheme, self.count, rng)
 
     def refits(self, scheme: str, penalised: bool = False, caution: Caution = NO_CAUTION) -> Refits:
         """Computed once, however many methods ask."""

@@ -92,3 +92,41 @@ def test_a_correlation_of_one_and_a_shape_at_its_limit_have_intervals_of_some_wi
     table = bc.bootstrap(model, 199, seed=1).confint(0.95, method)
     assert table.loc["corr((Intercept), x | g)", "lower"] < 0.9
     assert table.loc["shape", "lower"] < 1000
+
+
+def test_bca_for_sigma_is_near_the_exact_interval_where_percentile_is_not():
+    model, _ = balanced_model()
+    exact = model.sigma * np.sqrt(18 / stats.chi2(18).ppf([0.95, 0.05]))
+    replicates = bc.bootstrap(model, 19_999, seed=1)
+    found = replicates.confint(0.9, "bca").loc["sigma", ENDS].to_numpy(float)
+    np.testing.assert_allclose(found, exact, rtol=0.015)
+    assert replicates.confint(0.9, "percentile").loc["sigma", "upper"] < 0.93 * exact[1]
+
+
+def test_bca_for_a_gamma_mean_is_the_exact_interval():
+    y = np.array([0.05, 0.3, 0.4, 0.9, 1.1, 1.6, 2.0, 3.5])
+    model = bc.fit("y ~ 1", pd.DataFrame({"y": y}), family="gamma")
+    # With the shape held, the mean's law is a gamma. Not knowing the shape changes nothing to this order.
+    exact = y.mean() / stats.gamma(8 * model.shape, scale=1 / (8 * model.shape)).ppf([0.9, 0.1])
+    table = model.confint(0.8, "bca", n_boot=9999, seed=1)
+    np.testing.assert_allclose(np.exp(table.loc["(Intercept)", ENDS].to_numpy(float)), exact, rtol=0.03)
+
+
+def test_the_default_is_studentised_for_coefficients_and_adjusted_for_the_rest():
+    model, _ = balanced_model()
+    replicates = bc.bootstrap(model, 199, statistic=lambda fit: fit.y.max(), seed=1)
+    table = replicates.confint()[ENDS]
+    np.testing.assert_allclose(table[:1], replicates.confint(method="studentised")[ENDS][:1])
+    np.testing.assert_allclose(table[1:3], model.confint()[ENDS][1:])
+    np.testing.assert_allclose(table[3:], replicates.confint(method="percentile")[ENDS][3:])
+
+
+def test_a_statistic_and_the_icc_are_studentised_as_parameters_are():
+    def statistic(fit):
+        return {"twice": 2 * fit.coef.iloc[0], "share": 1 / (1 + (fit.sigma / fit.random[0].sd[0]) ** 2)}
+
+    model, _ = balanced_model(clusters=10)
+    options = {"parameters": ["(Intercept)", "icc"], "statistic": statistic, "n_boot": 39, "seed": 1}
+    table = model.confint(0.8, "studentised", **options)[ENDS]
+    np.testing.assert_allclose(table.loc["twice"], 2 * table.loc["(Intercept)"], rtol=1e-5)
+    np.testing.assert_allclose(table.loc["share"], table.loc["icc"], rtol=1e-4)

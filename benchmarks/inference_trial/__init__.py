@@ -1,0 +1,1 @@
+"""The cells and the peer of benchmarks/inference.py."""

@@ -1,0 +1,162 @@
+"""The commands that give intervals for parameters, and compare models."""
+
+from typing import Any
+
+import click
+
+import bootcover as bc
+from bootcover.cli import options
+from bootcover.cli.models import Options, require_one_level, stacked
+from bootcover.cli.output import note, save, show
+from bootcover.errors import BootcoverError
+
+_scheme = click.option(
+    "--scheme",
+    default="redraw",
+    metavar="NAME",
+    help="redraw, condition, empirical, residual, wild or cluster.",
+)
+_parameters = click.option(
+    "--parameters",
+    multiple=True,
+    callback=lambda ctx, option, names: list(names) or None,
+    metavar="NAME",
+    help="A parameter, or icc; may be repeated.  [default: every parameter]",
+)
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@click.option(
+    "--method",
+    metavar="NAME",
+    help="adjusted, profile or wald; or the bootstrap's percentile, basic, bca or studentised.  "
+    "[default: adjusted]",
+)
+@_parameters
+@options.level
+@options.n_boot
+@_scheme
+@options.seed
+@options.n_jobs
+@options.out
+@options.plot
+@options.reading
+def confint(
+    fitting: Options,
+    reading: Options,
+    level: tuple[float, ...],
+    seed: int | None,
+    out: str | None,
+    plot: str | None,
+    **choices: Any,
+) -> None:
+    """Confidence intervals for a model's parameters and its ICC.
+
+    \b
+    Example:
+      bootcover confint tanks.csv --family binomial --parameters icc_link \\
+        --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
+    """
+    require_one_level(level, plot)
+    model, tables = bc.fit(**fitting, reading=reading), {}
+    for each in level:
+        table = model.confint(each, seed=seed, **choices)
+        tables[each], seed = table.reset_index(), table.attrs.get("seed")
+    limits = stacked(tables)
+    save({out: limits}, plot, table)
+    note(f"Method: {table.attrs['method']}." + ("" if seed is None else f" Seed {seed}."))
+    if out is None:
+        show(limits)
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@options.n_boot
+@_scheme
+@click.option("--method", default="auto", metavar="NAME", help="auto, percentile, basic, bca or studentised.")
+@_parameters
+@options.level
+@options.seed
+@options.n_jobs
+@options.out
+@click.option("--params", type=options.OUTPUT, metavar="FILE", help="Write every replicate's estimates here.")
+@options.plot
+@options.reading
+def bootstrap(
+    fitting: Options,
+    reading: Options,
+    method: str,
+    parameters: list[str] | None,
+    level: tuple[float, ...],
+    out: str | None,
+    params: str | None,
+    plot: str | None,
+    **resampling: Any,
+) -> None:
+    """Refit simulated data, and give intervals for the parameters from the refits.
+
+    \b
+    Example:
+      bootcover bootstrap tanks.csv --family binomial --seed 1 \\
+        --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
+    """
+    require_one_level(level, plot)
+    replicates = bc.bootstrap(bc.fit(**fitting, reading=reading), **resampling)
+    limits = stacked(
+        {each: replicates.confint(each, method, parameters=parameters).reset_index() for each in level}
+    )
+    every = replicates.params.assign(loglik=replicates.loglik, status=replicates.status)
+    save({out: limits, params: every}, plot, replicates, level=level[0], method=method, parameters=parameters)
+    counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
+    note(f"Refits: {counts}. Seed {replicates.seed}.")
+    if out is None:
+        show(limits)
+
+
+def _listed(flag: str, help: str, metavar: str, **more: Any) -> options.Decorator:
+    return click.option(flag, multiple=True, metavar=metavar, help=help, **more)
+
+
+_EACH = "Once for all models, or once for each"
+_EACH_OR_NONE = f"{_EACH}, with '' for none."
+_models = options.fitting_with(
+    formula=_listed("--formula", f"The model, in lme4's syntax. {_EACH}.", "TEXT", required=True),
+    family=_listed("--family", f"As for fit. {_EACH}.", "NAME", default=["gaussian"]),
+    link=_listed("--link", _EACH_OR_NONE, "NAME"),
+    dispersion=_listed("--dispersion", _EACH_OR_NONE, "FORMULA"),
+    zero_inflation=_listed("--zero-inflation", _EACH_OR_NONE, "FORMULA"),
+    hurdle=_listed("--hurdle", _EACH_OR_NONE, "FORMULA"),
+)
+
+
+def _each_model(fitting: Options) -> list[Options]:
+    listed = {name: values for name, values in fitting.items() if isinstance(values, tuple)}
+    count = max(map(len, listed.values()))
+    for name, values in listed.items():
+        if 1 < len(values) < count:
+            flag = f"--{name.replace('_', '-')}"
+            raise BootcoverError(f"{flag} is given {len(values)} times for {count} models. {_EACH}, please.")
+    padded = {name: (values or ("",)) * count for name, values in listed.items()}
+    return [fitting | {name: values[k] or None for name, values in padded.items()} for k in range(count)]
+
+
+@click.command(cls=options.Command)
+@_models
+@options.n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@options.plot
+@options.reading
+def compare(fitting: Options, reading: Options, out: str | None, plot: str | None, **resampling: Any) -> None:
+    """AIC and likelihood-ratio tests, each model against the one before it.
+
+    \b
+    Example:
+      bootcover compare tanks.csv --family binomial --family beta_binomial --seed 1 \\
+        --formula 'cbind(survived, density - survived) ~ predators'
+    """
+    result = bc.compare(*(bc.fit(**each, reading=reading) for each in _each_model(fitting)), **resampling)
+    save({out: result.table}, plot, result)
+    click.echo(result)

@@ -1,0 +1,1 @@
+"""Intervals for parameters, and tests between models."""

@@ -1,0 +1,80 @@
+"""Whether one model is a special case of another, judged from their arrays and not from their formulas."""
+
+import numpy as np
+
+from bootcover.arrays import Floats, Ints
+from bootcover.design.arrays import TermRows
+from bootcover.families import INFLATED, Family, get_family
+from bootcover.model.effects import distinct_rows
+from bootcover.model.fitted import Model
+
+
+def is_within(columns: Floats, span: Floats) -> bool:
+    """Whether each of the columns is a combination of those of `span`, which are independent."""
+    basis = np.linalg.qr(span).Q
+    left = np.linalg.norm(columns - basis @ (basis.T @ columns), axis=0)
+    return bool(np.all(left <= 1e-8 * np.linalg.norm(columns, axis=0)))
+
+
+def why_not_nested(inner: Model, outer: Model) -> str | None:
+    """The part of `inner` that `outer` cannot reproduce, if there is one."""
+    small, large = inner.design.rows, outer.design.rows
+    if not _family_is_within(inner.family, outer.family):
+        return "family"
+    if not is_within(np.column_stack([small.x, small.offset - large.offset]), large.x):
+        return "fixed effects"
+    if not _terms_are_within(small.terms, large.terms):
+        return "random effects"
+    if (outer.design.known_variance and not inner.design.known_variance) or not is_within(
+        np.log(small.precision / large.precision)[:, None], large.dispersion[:, : _free_columns(outer)]
+    ):
+        return "weights"
+    for slot in inner.family.extras:
+        if not is_within(small.extra_columns(slot), large.extra_columns(slot)):
+            return f"{slot} formula"
+    return None
+
+
+def _free_columns(model: Model) -> int | None:
+    return 0 if model.design.known_variance else None
+
+
+def _family_is_within(inner: Family, outer: Family) -> bool:
+    if inner.link != outer.link or (inner.zeros, outer.zeros) not in ((inner.zeros,) * 2, (None, INFLATED)):
+        return False
+    if inner.name == outer.name:
+        return True
+    # Each parameter that the outer family adds must have the inner family as its limit.
+    if inner.heavy_tailed == outer.name:
+        return bool(outer.form and outer.form.limit)
+    sibling = inner.overdispersed and get_family(inner.overdispersed).dispersion
+    return bool(sibling and outer.dispersion and sibling.limit == outer.dispersion.limit)
+
+
+def _same_groups(one: Ints, other: Ints) -> bool:
+    return len(distinct_rows(one, other)[1]) == len(np.unique(one)) == len(np.unique(other))
+
+
+def _holds(outer: TermRows, inner: TermRows) -> bool:
+    if outer.step is None:
+        return (
+            inner.step is None and _same_groups(inner.cluster, outer.cluster) and is_within(inner.z, outer.z)
+        )
+    if inner.step is not None:
+        return _same_groups(inner.cluster, outer.cluster) and np.array_equal(inner.step, outer.step)
+    # An AR(1) term is an effect per cluster at a correlation of one, and an effect per time at zero.
+    sites = distinct_rows(outer.cluster, outer.step)[0]
+    return is_within(inner.z, outer.z) and any(
+        _same_groups(inner.cluster, each) for each in (outer.cluster, sites)
+    )
+
+
+def _terms_are_within(inner: tuple[TermRows, ...], outer: tuple[TermRows, ...]) -> bool:
+    """Independent terms may share one correlated term, but an AR(1) term stands for only one."""
+    if not inner:
+        return True
+    return any(
+        _holds(term, inner[0])
+        and _terms_are_within(inner[1:], outer if term.step is None else outer[:k] + outer[k + 1 :])
+        for k, term in enumerate(outer)
+    )

@@ -1,0 +1,96 @@
+"""How an observation's variance divides between the random terms and the noise."""
+
+from typing import Any
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+
+from bootcover.arrays import Floats
+from bootcover.families import Extras, Family
+from bootcover.model.fitted import Model
+
+_NODES = 48
+
+
+def shared_variance(
+    family: Family, eta: Floats, shared: Floats, total: Floats, trials: Any, extras: Extras
+) -> Floats:
+    """The covariance of two like observations, whose etas share `shared` of their variance `total`."""
+    if family.link == "identity":
+        return shared
+    mean = family.integrated_mean(eta, total, trials, extras)
+    if family.link == "log" and family.mean_is_proportional:
+        return mean**2 * np.expm1(shared)
+    nodes, weights = hermegauss(_NODES)
+    own = np.maximum(total - shared, 0)
+    deviations = (
+        family.integrated_mean(eta + np.sqrt(shared) * node, own, trials, extras) - mean for node in nodes
+    )
+    return sum(weight * each**2 for weight, each in zip(weights, deviations, strict=True)) / weights.sum()
+
+
+class RowVariances:
+    """Each row's variances under the fitted model, on the link scale and on that of the response."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.family, self.rows = model, model.family, model.design.rows
+        self.eta = self.rows.x @ model.coef.to_numpy() + self.rows.offset
+        self.by_term = np.array(
+            [
+                np.maximum(((rows.z @ block.covariance) * rows.z).sum(axis=1), 0)
+                for rows, block in zip(self.rows.terms, model.random, strict=True)
+            ]
+        ).reshape(-1, len(self.rows))
+        self.total = self.by_term.sum(axis=0)
+        self.extras = model.extras(self.rows)
+        self.mean = self.family.integrated_mean(self.eta, self.total, self.rows.trials, self.extras)
+
+    def average(self, values: Floats | float) -> float:
+        return float((values * self.rows.trials).sum() / self.rows.trials.sum())
+
+    def shared(self, terms: list[int]) -> Floats:
+        return shared_variance(
+            self.family, self.eta, self.by_term[terms].sum(axis=0), self.total, self.rows.trials, self.extras
+        )
+
+    def response(self) -> Floats:
+        """Of one observation, with the effects integrated out."""
+        if self.family.has_trials:
+            return self.mean * (1 - self.mean)
+        return self._noise() + self.shared(list(range(len(self.by_term))))
+
+    def share(self, terms: list[int]) -> float:
+        """The correlation of two like observations that share these terms' effects."""
+        return self.average(self.shared(terms)) / self.average(self.response())
+
+    def link_share(self, terms: list[int]) -> float:
+        """These terms' share of the variance on the link scale."""
+        latent = self.average(self.total) + self.latent_noise()
+        return self.average(self.by_term[terms].sum(axis=0)) / latent
+
+    def _noise(self) -> Floats:
+        """Of a row given its effects, averaged over them."""
+        family, trials = self.family, self.rows.trials
+        return family.average(
+            lambda at: family.variance(at, trials, self.extras), self.eta, self.total, power=1.5
+        )
+
+    def within_rows(self) -> float:
+        """What the trials of a row add to the total's variance by sharing its overdispersion or its zero."""
+        if not (self.family.has_trials and self.family.extras):
+            return 0.0
+        between = self.shared(list(range(len(self.by_term))))
+        return float(np.sum(self._noise() - self.rows.trials * (self.response() - between)))
+
+    def latent_noise(self) -> float:
+        """On the link scale. For counts it is the lognormal approximation, at the mean count."""
+        location = self.average(self.family.integrated_location(self.eta, self.total))
+        return self.average(self.family.link_variance(location, self.extras))
+
+
+def grouping_factors(model: Model) -> dict[str, list[int]]:
+    """Each one's terms."""
+    factors: dict[str, list[int]] = {}
+    for index, term in enumerate(model.design.terms):
+        factors.setdefault(term.group, []).append(index)
+    return factors

@@ -1,0 +1,30 @@
+# Writes tests/inference/r_profiles/: simulated tables, with lme4's profile intervals and likelihood ratios.
+# Run from the root of the checkout: Rscript scripts/reference_profiles.R
+suppressMessages(library(lme4))
+set.seed(1)
+folder <- "tests/inference/r_profiles"
+dir.create(folder, showWarnings = FALSE)
+d <- expand.grid(h = 1:6, g = 1:10)
+d$x <- round(rnorm(60, 0.5), 2)
+d$w <- d$g %% 2
+u <- rnorm(10)[d$g]
+d$y <- round(1 + d$x + 2 * u + (1.2 * rnorm(10)[d$g] + 0.4 * u) * d$x + rnorm(6)[d$h] + rnorm(60, 0, 0.7), 3)
+d$flat <- round(d$x + rnorm(60), 3)
+d$count <- rpois(60, exp(1 + 0.3 * d$x + 0.6 * u))
+d$k <- rbinom(60, 12, plogis(-0.5 + 0.3 * d$x + 0.8 * u))
+write.csv(d, file.path(folder, "data.csv"), row.names = FALSE)
+
+exact <- glmerControl(tolPwrss = 1e-13, optimizer = "bobyqa")
+cases <- list(
+  c("y ~ x + w + (1 | g)", "gaussian"), c("flat ~ x + (1 | g)", "gaussian"),
+  c("y ~ x + (1 | g) + (1 | h)", "gaussian"), c("y ~ x + (x | g)", "gaussian"),
+  c("count ~ x + w + (1 | g)", "poisson"), c("cbind(k, 12 - k) ~ x + (1 | g)", "binomial")
+)
+rows <- lapply(cases, function(case) {
+  formula <- as.formula(case[1])
+  fit <- if (case[2] == "gaussian") lmer(formula, d) else glmer(formula, d, case[2], control = exact)
+  limits <- confint(profile(fit, signames = FALSE, alphamax = 0.02, delta = 0.2))
+  data.frame(formula = case[1], family = case[2], parameter = rownames(limits), lower = limits[, 1], upper = limits[, 2])
+})
+write.csv(do.call(rbind, rows), file.path(folder, "limits.csv"), row.names = FALSE)
+print(anova(lmer(y ~ x + (1 | g), d), lmer(y ~ x + w + (1 | g), d), lmer(y ~ x + w + (x | g), d)), digits = 9)

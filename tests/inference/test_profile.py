@@ -1,0 +1,205 @@
+"""Intervals from the likelihood, against lme4's, closed forms and a search of the dense likelihood."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+from support.cases import FURTHER, OUTCOMES, STRUCTURES, make_case
+from support.predictive import balanced_model
+
+import bootcover as bc
+from bootcover.inference.extremes import LimitSearch
+
+ENDS = ["lower", "upper"]
+SD = "sd((Intercept) | g)"
+R_FOLDER = Path(__file__).parent / "r_profiles"  # written by scripts/reference_profiles.R
+R_LIMITS = pd.read_csv(R_FOLDER / "limits.csv")
+SINGULAR = R_LIMITS[R_LIMITS["formula"].str.startswith("flat")]
+R_LIMITS = R_LIMITS.drop(SINGULAR.index)
+
+
+def limits(model, name, method=None, level=0.95):
+    return model.confint(level, method, parameters=name).loc[name, ENDS].to_numpy(float)
+
+
+@pytest.mark.parametrize(("formula", "family"), R_LIMITS[["formula", "family"]].drop_duplicates().to_numpy())
+def test_profile_limits_are_lme4s(formula, family):
+    expected = R_LIMITS[R_LIMITS["formula"] == formula]
+    names = expected["parameter"].str.replace(r"^sd_(.+)\|(.+)", r"sd(\1 | \2)", regex=True)
+    names = names.replace("cor_x.(Intercept)|g", "corr((Intercept), x | g)")
+    table = bc.fit(formula, R_FOLDER / "data.csv", family=family).confint(method="profile")
+    assert sorted(table.index) == sorted(names)
+    np.testing.assert_allclose(table.loc[names, ENDS], expected[ENDS], rtol=0, atol=1e-3)
+
+
+def test_from_a_singular_fit_the_profile_leaves_the_boundary():
+    """lme4 warns here, and keeps the sd at zero for two limits. So the dense likelihood is the judge."""
+    data = pd.read_csv(R_FOLDER / "data.csv")
+    model, together = (
+        bc.fit("flat ~ x + (1 | g)", data, reml=False),
+        np.equal.outer(*[data["g"].to_numpy()] * 2),
+    )
+    table = model.confint(method="profile")[ENDS]
+
+    def drop(free, place, limit):
+        intercept, slope, sd, sigma = np.insert(free, place, limit)
+        law = stats.multivariate_normal(
+            intercept + slope * data["x"], sd**2 * together + sigma**2 * np.eye(60)
+        )
+        return model.loglik - law.logpdf(data["flat"])
+
+    assert model.singular and table.loc[SD, "lower"] == 0
+    for place, ends in enumerate(table.to_numpy()):
+        for limit in ends[ends != 0]:
+            least = optimize.minimize(drop, np.delete([0.1, 1, 0.2, 1.1], place), (place, limit)).fun
+            assert 2 * least == pytest.approx(stats.chi2(1).ppf(0.95), abs=1e-3)
+    np.testing.assert_allclose(table.iloc[[2, 3, 0, 1]], SINGULAR[ENDS], rtol=0, atol=3e-3)
+
+
+@pytest.mark.parametrize("clusters", [4, 6, 20])
+def test_the_default_for_a_balanced_mean_is_nearly_the_t_interval(clusters):
+    model, y = balanced_model(clusters)
+    reach = stats.t(clusters - 1).ppf(0.975) * stats.sem(y.mean(axis=1))
+    np.testing.assert_allclose(limits(model, "(Intercept)") - y.mean(), [-reach, reach], rtol=0.04)
+
+
+def test_the_default_for_a_large_sd_and_the_icc_cover_by_their_exact_laws():
+    model, y = balanced_model(sd=30)
+    between, within = y.mean(axis=1).var(ddof=1), y.var(axis=1, ddof=1).mean()
+    chances = stats.chi2(5).cdf(5 * between / limits(model, SD) ** 2)
+    assert chances[0] - chances[1] == pytest.approx(0.95, abs=0.005)
+    icc = limits(model, "icc")
+    chances = stats.f(5, 18).cdf(4 * between / within / (1 + 4 * icc / (1 - icc)))
+    assert chances[0] - chances[1] == pytest.approx(0.95, abs=0.005)
+
+
+def test_with_large_counts_the_default_is_that_of_the_gaussian_model_of_their_logarithms():
+    g = np.repeat(range(6), 4)
+    y = np.random.default_rng(0).poisson(np.exp(10 + np.array([-1, 0.3, 0.9, -0.2, 0.1, 0.6])[g]))
+    table = pd.DataFrame({"y": y, "g": g, "w": g % 2})
+    counts = bc.fit("y ~ w + (1 | g)", table, family="poisson").confint()
+    logged = bc.fit("log(y) ~ w + (1 | g)", table).confint()
+    np.testing.assert_allclose(counts[ENDS], logged[ENDS][:3], rtol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "name"), [("tweedie", "power"), ("inflated_poisson", "p_zero"), ("beta_binomial", "phi")]
+)
+def test_the_dense_likelihood_falls_by_the_cut_off_at_an_extra_parameters_limits(outcome, name):
+    case = make_case(outcome, "intercept", clusters=8, rows_each=5)
+    case = replace(case, formula=case.formula.replace("x + f", "1"))
+    model = case.fit()
+    others = [other for other in case.extras if other != name]
+
+    def drop(free, limit):
+        extras = {name: limit} | dict(zip(others, np.exp(free[2:]), strict=True))
+        terms = [replace(case.terms[0], sd=(free[1],))]
+        return (
+            model.loglik - replace(case, coef=np.r_[free[0], 0, 0], terms=terms, extras=extras).dense_loglik()
+        )
+
+    start = [model.coef.iloc[0], model.params[SD] + 0.1, *np.log(model.params[others])]
+    for limit in limits(model, name, "profile", 0.8):
+        least = optimize.minimize(drop, start, args=(limit,), method="SLSQP", options={"eps": 1e-4}).fun
+        assert 2 * least == pytest.approx(stats.chi2(1).ppf(0.8), abs=5e-3)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "structure"),
+    [(outcome, "intercept") for outcome in OUTCOMES | FURTHER]
+    + [("reml", structure) for structure in STRUCTURES if structure != "per_row"]
+    + [("poisson", "slope"), ("poisson", "per_row"), ("gamma", "ar1")],
+)
+def test_with_plenty_of_data_the_methods_agree_in_every_family_and_structure(outcome, structure):
+    model = make_case(outcome, structure, clusters=60, rows_each=8).fit()
+    default, wald = model.confint(), model.confint(method="wald")
+    assert list(default.index) == list(model.params.index)
+    assert np.all((default["lower"] <= default["estimate"]) & (default["estimate"] <= default["upper"]))
+    regular = ~default.index.str.match(r"sd|corr|rho|df|log_shape|log_phi")
+    gaps = (default - wald)[ENDS].abs().max(axis=1) / (wald["upper"] - wald["lower"])
+    assert gaps[regular].max(skipna=False) < 0.2
+
+
+def test_the_slow_search_finds_what_the_quick_one_does(monkeypatch):
+    model = make_case("poisson", "slope").fit()
+    quick = model.confint(method="profile")
+    monkeypatch.setattr(LimitSearch, "_leap", lambda self, start: False)
+    np.testing.assert_allclose(model.confint(method="profile"), quick, atol=1e-3)
+
+
+def test_a_flat_surface_gives_no_false_infinite_limit():
+    table = make_case("reml", "crossed_ar1", clusters=8, rows_each=6).fit().confint(method="profile")
+    assert np.isfinite(table).all(axis=None)
+
+
+def test_boundaries_and_separation_give_the_ends_of_the_range():
+    g, x = np.repeat(range(8), 6), np.tile([0, 0, 0, 0, 1, 1], 8)
+    y = np.tile([3, 4, 5, 4, 0, 0], 8)
+    model = bc.fit("y ~ x + (1 | g)", pd.DataFrame({"y": y, "x": x, "g": g}), family="negative_binomial")
+    table = model.confint(method="profile")
+    assert (table.loc["x", "lower"], table.loc[SD, "lower"], table.loc["shape", "upper"]) == (
+        -np.inf,
+        0,
+        np.inf,
+    )
+    # With no event in 16 rows, the likelihood is exp(-16 rate).
+    assert np.exp(table.loc["x", "upper"]) * 4 == pytest.approx(stats.chi2(1).ppf(0.95) / 32, rel=0.03)
+    assert 0 < table.loc[SD, "upper"] < 0.5
+    assert np.isnan(limits(model, SD, "wald")).all()
+
+
+@pytest.mark.parametrize("method", ["adjusted", "profile"])
+def test_a_transformed_parameter_has_the_transformed_limits(method):
+    model = make_case("poisson", "intercept").fit()
+    table = model.confint(
+        method=method, statistic=lambda fit: {"ratio": np.exp(fit.coef["x"]), "var": fit.params[SD] ** 2}
+    )[ENDS]
+    np.testing.assert_allclose(table.loc["ratio"], np.exp(table.loc["x"]), rtol=1e-4)
+    np.testing.assert_allclose(table.loc["var"], table.loc[SD] ** 2, rtol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-6, 1e6])
+def test_limits_follow_the_units_of_the_data(scale):
+    case = make_case("reml", "slope")
+    names = ["x", "sd(x | g)"]
+    scaled = case.fit(case.table.assign(y=case.y * scale, x=case.table["x"] / 100 + 50))
+    np.testing.assert_allclose(
+        scaled.confint(parameters=names) / (100 * scale), case.fit().confint(parameters=names), atol=1e-3
+    )
+
+
+def test_a_model_with_no_random_term_has_the_t_interval():
+    table = make_case("reml", "intercept").table[:12]
+    model, line = bc.fit("y ~ x", table), stats.linregress(table["x"], table["y"])
+    reach = line.stderr * np.array([-1, 1])
+    np.testing.assert_allclose(limits(model, "x") - line.slope, stats.t(10).ppf(0.975) * reach, rtol=2e-3)
+    np.testing.assert_allclose(limits(model, "x", "wald") - line.slope, stats.norm.ppf(0.975) * reach)
+
+
+def test_the_iccs_are_those_that_check_reports():
+    model = make_case("poisson", "crossed").fit()
+    reported = bc.check(model, n_boot=39, seed=1).clustering.set_index("group")
+    table = model.confint(parameters=["icc_link(g)", "icc_link(h)", "icc_link", "icc(g)"])
+    np.testing.assert_allclose(table["estimate"], [*reported["icc_link"], reported["icc"]["g"]])
+    assert np.all((table["lower"] > 0) & (table["lower"] < table["estimate"]) & (table["upper"] < 1))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"level": 95}, "between 0 and 1"),
+        ({"method": "profil"}, "Did you mean 'profile'"),
+        ({"parameters": ["ICC"]}, "Did you mean 'icc'"),
+        ({"method": "wald", "scheme": "wild"}, "draws no replicates"),
+        ({"statistic": 3}, "must be a function"),
+        ({"statistic": lambda fit: fit.y.max()}, "depends on the data"),
+        ({"statistic": lambda fit: fit.effects["mode"][0]}, "depends on the data"),
+        ({"method": "bca", "n_boot": 10}, "at least 39"),
+    ],
+)
+def test_mistakes_are_named(arguments, message):
+    with pytest.raises(bc.BootcoverError, match=message):
+        balanced_model()[0].confint(**arguments)
