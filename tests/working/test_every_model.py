@@ -24,5 +24,7 @@ def test_with_the_formula_right_a_forecast_is_near_the_pivots(outcome, structure
         assert ours.working is not model and not ours.forecast.working.failures
         ours, pivot = ours.intervals(0.8), pivot.intervals(0.8)
         width = pivot["upper"] - pivot["lower"]
-        assert 0.7 < (ours["upper"] - ours["lower"]).sum() / width.sum() < 2.5, options
+        # A new period's average has that period's shock, which the pivot's average lacks altogether.
+        most = np.inf if options.get("target") == "population" else 2.5
+        assert 0.7 < (ours["upper"] - ours["lower"]).sum() / width.sum() < most, options
         assert np.abs(ours["estimate"] - pivot["estimate"]).sum() < 0.5 * width.sum(), options
