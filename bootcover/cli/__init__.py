@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from bootcover import __version__
-from bootcover.cli import diagnose, inference, models, studies, tables
+from bootcover.cli import diagnose, inference, models, predictions, studies, tables
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
@@ -23,7 +23,8 @@ _SIGNALLED = 128
         inference.confint,
         inference.bootstrap,
         inference.compare,
-        models.predict,
+        predictions.predict,
+        predictions.bands,
         diagnose.validate,
         diagnose.check,
         tables.score,

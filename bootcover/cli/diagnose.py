@@ -6,7 +6,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.output import save, show_breakdown
+from bootcover.cli.output import origin, save, show_breakdown
 from bootcover.errors import BootcoverError
 
 Options = dict[str, Any]
@@ -31,6 +31,8 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
 def _each_model(fitting: Options) -> list[Options]:
     """One formula or one family serves every model; several of both are paired in order."""
     formulas, families = fitting["formula"], fitting["family"]
+    if not formulas:
+        return [fitting]
     count = max(len(formulas), len(families))
     if {len(formulas), len(families)} - {1, count}:
         raise BootcoverError("Give one --family, or one for each --formula.")
@@ -105,7 +107,7 @@ def validate(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --last 3 --method robust --method pivot
     """
-    models = [bc.fit(**each, reading=reading) for each in _each_model(fitting)]
+    models = [options.model(each, reading) for each in _each_model(fitting)]
     result = bc.validate(models, by=by or None, **validating)
     tables = {
         out: result.table,
@@ -120,7 +122,7 @@ def validate(
         raise BootcoverError(
             "There are no grand totals to write: each fold has one total, or none is held out."
         )
-    save(tables, plot, result, kind=kind)
+    save(tables, plot, result, origin(*models, n_boot=validating["n_boot"], seed=result.seed), kind=kind)
     click.echo(result)
     if validating["breakdown"] and groups is None:
         show_breakdown(result.breakdown)
@@ -160,7 +162,8 @@ def check(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
     """
     paths = {name: checking.pop(name) for name in ("totals", "clustering", "credibility", "standard_errors")}
-    result = bc.check(bc.fit(**fitting, reading=reading), by=by or None, **checking)
+    result = bc.check(options.model(fitting, reading), by=by or None, **checking)
     tables = {path: getattr(result, name) for name, path in paths.items()}
-    save({out: result.table, **tables}, plot, result, kind=kind)
+    made = origin(result.model, n_boot=checking["n_boot"], seed=result.seed)
+    save({out: result.table, **tables}, plot, result, made, kind=kind)
     click.echo(result)

@@ -6,8 +6,8 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.models import Options, require_one_level, stacked
-from bootcover.cli.output import note, save, show
+from bootcover.cli.models import Options
+from bootcover.cli.output import note, origin, save, show, stacked
 from bootcover.errors import BootcoverError
 
 _scheme = click.option(
@@ -58,16 +58,18 @@ def confint(
       bootcover confint tanks.csv --family binomial --parameters icc_link \\
         --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
     """
-    require_one_level(level, plot)
-    model, tables = bc.fit(**fitting, reading=reading), {}
+    options.require_one_level(level, plot=plot)
+    model, tables = options.model(fitting, reading), {}
     for each in level:
         table = model.confint(each, seed=seed, **choices)
         tables[each], seed = table.reset_index(), table.attrs.get("seed")
     limits = stacked(tables)
-    save({out: limits}, plot, table)
+    drawn = {} if seed is None else {"scheme": choices["scheme"], "n_boot": choices["n_boot"], "seed": seed}
+    made = origin(model, method=table.attrs["method"], **drawn)
+    save({out: limits}, plot, table, made)
     note(f"Method: {table.attrs['method']}." + ("" if seed is None else f" Seed {seed}."))
     if out is None:
-        show(limits)
+        show(limits, made)
 
 
 @click.command(cls=options.Command)
@@ -101,17 +103,28 @@ def bootstrap(
       bootcover bootstrap tanks.csv --family binomial --seed 1 \\
         --formula 'cbind(survived, density - survived) ~ predators + (1 | tank)'
     """
-    require_one_level(level, plot)
-    replicates = bc.bootstrap(bc.fit(**fitting, reading=reading), **resampling)
+    options.require_one_level(level, plot=plot)
+    replicates = bc.bootstrap(options.model(fitting, reading), **resampling)
     limits = stacked(
         {each: replicates.confint(each, method, parameters=parameters).reset_index() for each in level}
     )
     every = replicates.params.assign(loglik=replicates.loglik, status=replicates.status)
-    save({out: limits, params: every}, plot, replicates, level=level[0], method=method, parameters=parameters)
+    drawn = {"scheme": resampling["scheme"], "n_boot": resampling["n_boot"], "seed": replicates.seed}
+    made = origin(replicates.model, method=method, **drawn)
+    save(
+        {out: limits},
+        plot,
+        replicates,
+        made,
+        {params: every},
+        level=level[0],
+        method=method,
+        parameters=parameters,
+    )
     counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
     note(f"Refits: {counts}. Seed {replicates.seed}.")
     if out is None:
-        show(limits)
+        show(limits, made)
 
 
 def _listed(flag: str, help: str, metavar: str, **more: Any) -> options.Decorator:
@@ -121,7 +134,7 @@ def _listed(flag: str, help: str, metavar: str, **more: Any) -> options.Decorato
 _EACH = "Once for all models, or once for each"
 _EACH_OR_NONE = f"{_EACH}, with '' for none."
 _models = options.fitting_with(
-    formula=_listed("--formula", f"The model, in lme4's syntax. {_EACH}.", "TEXT", required=True),
+    formula=_listed("--formula", f"The model, in lme4's syntax. {_EACH}.", "TEXT"),
     family=_listed("--family", f"As for fit. {_EACH}.", "NAME", default=["gaussian"]),
     link=_listed("--link", _EACH_OR_NONE, "NAME"),
     dispersion=_listed("--dispersion", _EACH_OR_NONE, "FORMULA"),
@@ -143,20 +156,39 @@ def _each_model(fitting: Options) -> list[Options]:
 
 @click.command(cls=options.Command)
 @_models
+@click.argument("others", type=options.INPUT, nargs=-1)
 @options.n_boot
 @options.seed
 @options.n_jobs
 @options.out
 @options.plot
 @options.reading
-def compare(fitting: Options, reading: Options, out: str | None, plot: str | None, **resampling: Any) -> None:
+def compare(
+    fitting: Options,
+    reading: Options,
+    others: tuple[str, ...],
+    out: str | None,
+    plot: str | None,
+    **resampling: Any,
+) -> None:
     """AIC and likelihood-ratio tests, each model against the one before it.
+
+    The models are the options' on one table, or else DATA and OTHERS are saved models.
 
     \b
     Example:
       bootcover compare tanks.csv --family binomial --family beta_binomial --seed 1 \\
         --formula 'cbind(survived, density - survived) ~ predators'
     """
-    result = bc.compare(*(bc.fit(**each, reading=reading) for each in _each_model(fitting)), **resampling)
-    save({out: result.table}, plot, result)
+    models = [options.model(each, reading) for each in _each_model(fitting)]
+    if others and fitting["formula"]:
+        raise BootcoverError("Give one table with --formula, or several saved models without it.")
+    models += [options.model(fitting | {"data": path}, reading) for path in others]
+    result = bc.compare(*models, **resampling)
+    save(
+        {out: result.table},
+        plot,
+        result,
+        origin(*result.models, n_boot=resampling["n_boot"], seed=result.seed),
+    )
     click.echo(result)

@@ -4,11 +4,16 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+import bootcover as bc
 from bootcover.errors import BootcoverError, require_choice
+
+if TYPE_CHECKING:
+    from bootcover.model.fitted import Model
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -17,6 +22,7 @@ Decorator = Callable[[Function], Function]
 INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(readable=False)
 FIGURE = click.Path(readable=False)
+DOCUMENT = click.Path(readable=False)  # a saved model, or a page
 LEVEL = click.FloatRange(0, 1, min_open=True, max_open=True)
 USUAL_LEVEL = 0.95
 
@@ -39,9 +45,10 @@ class Command(click.Command):
 
         def paths(role: click.Path) -> list[str]:
             given = [ctx.params[str(option.name)] for option in self.params if option.type is role]
-            return [path for path in given if path is not None]
+            several = (each if isinstance(each, tuple) else [each] for each in given)
+            return [path for each in several for path in each if path is not None]
 
-        outputs = paths(OUTPUT) + paths(FIGURE)
+        outputs = paths(OUTPUT) + paths(FIGURE) + paths(DOCUMENT)
         for path in outputs:
             require_output(path, inputs=paths(INPUT))
         if len(set(map(os.path.realpath, outputs))) < len(outputs):
@@ -101,7 +108,9 @@ reading = _bundle(
 # `fitting`: the arguments of `fit`, the data among them.
 _FITTING: dict[str, Decorator] = {
     "data": click.argument("data", type=INPUT),
-    "formula": click.option("--formula", required=True, help="The model, in lme4's syntax."),
+    "formula": click.option(
+        "--formula", help="The model, in lme4's syntax. Without it, DATA is a saved model."
+    ),
     "family": click.option(
         "--family",
         default="gaussian",
@@ -142,12 +151,37 @@ def fitting_with(**replaced: Decorator) -> Decorator:
 fitting = fitting_with()
 fitting_several = fitting_with(
     formula=click.option(
-        "--formula", required=True, multiple=True, help="The model, in lme4's syntax. Repeat it to compare."
+        "--formula", multiple=True, help="The model, in lme4's syntax. Repeat it to compare."
     ),
     family=click.option(
         "--family", multiple=True, default=["gaussian"], metavar="NAME", help="As for fit; may be repeated."
     ),
 )
+
+
+def require_one_level(levels: tuple[float, ...], **drawn: str | None) -> None:
+    for name, path in drawn.items():
+        if path is not None and len(levels) > 1:
+            raise BootcoverError(f"--{name} draws one level. Give --level once, or leave out --{name}.")
+
+
+def model(fitting: dict[str, Any], reading: dict[str, Any]) -> "Model":
+    """The model that `fitting` describes, or else the saved one that is its data."""
+    path = fitting["data"]
+    is_saved = path.lower().endswith(".bootcover")
+    if fitting.get("formula") and not is_saved:
+        return bc.fit(**fitting, reading=reading)
+    try:
+        saved = bc.load(path)
+    except BootcoverError as error:
+        raise error if is_saved else BootcoverError(f"Give --formula, or a saved model. {error}") from None
+    source = click.get_current_context().get_parameter_source
+    given = [name for name in fitting if name == "time" or source(name) is not ParameterSource.DEFAULT]
+    if others := [name for name in given if name != "data"]:
+        option = others[0].replace("_", "-")
+        raise BootcoverError(f"{path!r} is a saved model, which has its own settings. Leave out --{option}.")
+    return saved
+
 
 n_boot = click.option("--n-boot", default=1999, help="Bootstrap replicates.")
 seed = click.option("--seed", type=int, help="Without one, a seed is drawn and reported.")

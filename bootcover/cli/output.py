@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,21 +11,36 @@ import bootcover as bc
 if TYPE_CHECKING:
     import pandas as pd
 
+    from bootcover.model.fitted import Model
+
 
 def note(text: str) -> None:
     click.echo(text, err=True)
+
+
+def stamped(table: "pd.DataFrame", made: Mapping[str, Any]) -> "pd.DataFrame":
+    """With a last column for each thing that made it, so that it stays a plain table."""
+    from bootcover.coverage.matching import ORIGIN
+
+    return table.assign(**{ORIGIN + name: value for name, value in made.items()})
 
 
 def save(
     tables: Mapping[str | None, "pd.DataFrame"],
     plot: str | None = None,
     result: object = None,
+    made: Mapping[str, Any] | None = None,
+    plain: Mapping[str | None, "pd.DataFrame"] | None = None,
     **drawing: object,
 ) -> None:
-    """Write each table whose path was given, and the result's figure. All are made before any is written."""
+    """Write each table whose path was given, and the result's figure. All are made before any is written.
+
+    The `tables` say what `made` them. The `plain` ones, which are matrices of replicates, do not.
+    """
     from bootcover.files import table_bytes, write_atomically
 
-    contents = {path: table_bytes(table, path) for path, table in tables.items() if path is not None}
+    wanted = {path: stamped(table, made or {}) for path, table in tables.items() if path is not None}
+    contents = {path: table_bytes(table, path) for path, table in {**wanted, **(plain or {})}.items() if path}
     if plot is not None:
         contents[plot] = bc.plot(result, **drawing).to_bytes(plot.rpartition(".")[2].lower())
     for path, content in contents.items():
@@ -33,20 +48,33 @@ def save(
         note(f"Wrote {path}")
 
 
-def show(table: "pd.DataFrame") -> None:
+def show(table: "pd.DataFrame", made: Mapping[str, Any] | None = None) -> None:
     """Aligned columns for a person at a terminal; CSV for a pipe or a redirection."""
     from bootcover.files import csv_text
 
     if sys.stdout.isatty():
         click.echo(table.to_string(index=False, float_format=_readable))
     else:
-        click.echo(csv_text(table).encode(), nl=False)
+        click.echo(csv_text(stamped(table, made or {})).encode(), nl=False)
 
 
 def show_breakdown(table: "pd.DataFrame") -> None:
     shown = table.filter(["by", "group", "model", "target", "method", "level", "n_intervals", "coverage"])
     shown = shown.loc[:, (shown != "").any()]
     click.echo("\n" + shown.to_string(index=False, float_format="{:.3g}".format))
+
+
+def origin(*models: "Model", **run: Any) -> dict[str, Any]:
+    from bootcover.model import origin
+
+    return origin.origin(*models, **run)
+
+
+def stacked(tables: Mapping[float, "pd.DataFrame"]) -> "pd.DataFrame":
+    """Each level's table below the last, with a column `level`."""
+    import pandas as pd
+
+    return pd.concat([table.assign(level=level) for level, table in tables.items()], ignore_index=True)
 
 
 def _readable(number: float) -> str:

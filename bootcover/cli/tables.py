@@ -48,7 +48,7 @@ def score(
         coverage = bc.score(intervals, column or "observed", **scoring)
     else:
         coverage = bc.score(intervals, observed, column=column, **scoring)
-    save({out: coverage.table, groups: coverage.breakdown}, plot, coverage)
+    save({out: coverage.table, groups: coverage.breakdown}, plot, coverage, {"version": bc.__version__})
     click.echo(coverage)
     if scoring["breakdown"] and groups is None:
         show_breakdown(coverage.breakdown)

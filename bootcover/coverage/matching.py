@@ -18,7 +18,20 @@ from bootcover.tables.reading import read_table
 Key = tuple[str, ...]
 
 # The columns of a table of intervals that mean something. Any other may be an id.
-KNOWN = ("lower", "upper", "estimate", "size", "method", "target", "quantity", "level", "singular")
+KNOWN = (
+    "lower",
+    "upper",
+    "estimate",
+    "size",
+    "method",
+    "target",
+    "quantity",
+    "level",
+    "singular",
+    "simultaneous",
+    "rmse",
+)
+ORIGIN = "bootcover_"  # starts the names of the columns that say what made a written table
 RANDOMISED = ("below_randomised", "above_randomised")
 TARGETS = ("existing", "new", "population", "mixed")
 
@@ -32,7 +45,11 @@ def require_free_names(ids: Sequence[str]) -> None:
 
 def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
     others = (*KNOWN, *RANDOMISED, "observed", value_column)
-    return [name for name in intervals if isinstance(name, str) and name not in others]
+    return [
+        name
+        for name in intervals
+        if isinstance(name, str) and name not in others and not name.startswith(ORIGIN)
+    ]
 
 
 def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats:

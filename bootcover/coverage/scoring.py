@@ -21,6 +21,7 @@ from bootcover.coverage.matching import (
     require_free_names,
 )
 from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
+from bootcover.coverage.responses import match_responses
 from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.files import restore_label
@@ -34,7 +35,7 @@ DEFAULT_LEVEL = 0.95
 
 def score(
     intervals: Any,
-    observed: Any,
+    observed: Any = None,
     *,
     level: float | None = None,
     breakdown: str | Sequence[str] | None = None,
@@ -49,6 +50,7 @@ def score(
     `level` split the summary, `size` weights it, and the columns in `breakdown` break it down.
     `observed` is a column of that table; an array in its order; or a Series, table or path, matched on the
     ids that both have, whose values are in `column`. An array (draws, intervals) scores by probability.
+    For a Prediction, rows that hold its model's response need no `column`; by default they are its own rows.
     `dataset` names a column that tells independent data sets apart, and so gives Monte Carlo errors.
     `quantity` says what was observed: "total", or a true "mean".
     """
@@ -56,9 +58,9 @@ def score(
     if level is not None and not (isinstance(level, Real) and 0 < level < 1):
         raise BootcoverError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     by = listed_names(breakdown, "breakdown")
-    draws = fitted = None
+    draws = fitted = prediction = None
     if hasattr(intervals, "forecast"):  # a Prediction
-        fitted = _fitted_totals(intervals)
+        prediction, fitted = intervals, _fitted_totals(intervals)
         draws, level = intervals.forecast.draws, level or DEFAULT_LEVEL
         described = {"method": intervals.method, "quantity": intervals.targets.quantity}
         require_free_names(intervals.targets.by or ())
@@ -66,7 +68,12 @@ def score(
     value_column = observed if isinstance(observed, str) else column
     table = _read_intervals(intervals, [*by, *([dataset] if dataset else [])], value_column, reading or {})
     keys = _summary_keys(table, level, quantity)
-    truth, notes = match_observed(table, observed, column, reading or {})
+    if prediction is not None and column is None and quantity == "total":
+        truth, notes = match_responses(prediction, table, observed, reading or {})
+    else:
+        truth, notes = match_observed(table, observed, column, reading or {})
+    if table.attrs.get("simultaneous") or "simultaneous" in table:
+        notes.append("These intervals are simultaneous: their level is the chance that none of them misses.")
     if fitted is not None and np.allclose(truth, fitted):
         notes.append("These totals were fitted, so their coverage is optimistic. `validate` holds data out.")
     if level is None and "level" not in table and "level" not in table.attrs:

@@ -93,6 +93,7 @@ def build_design(
         labels,
         fitted_terms,
         tuple(timelines),
+        columns.table.index,
     )
 
 

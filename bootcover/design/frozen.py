@@ -39,6 +39,7 @@ class Design:
     _ids: dict[str, list[str]]
     _fitted_terms: tuple[FittedTerm, ...]
     timelines: tuple[Timeline, ...]  # the time column; several where any of them could be it
+    index: pd.Index  # of the fitted rows in the input
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, family={self.family!r}, rows={len(self.rows)})"
@@ -62,6 +63,10 @@ class Design:
     def response_columns(self) -> tuple[str, ...]:
         """The columns that `observed` reads, apart from the trials."""
         return self._spec.response.columns
+
+    @property
+    def trial_columns(self) -> tuple[str, ...]:
+        return self._spec.response.trial_columns
 
     @property
     def predictor_columns(self) -> set[str]:

@@ -25,6 +25,7 @@ from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model
+from bootcover.model.origin import origin
 from bootcover.resampling.blocks import Tally, require_count
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
@@ -53,6 +54,7 @@ class Validation(Coverage):
     failures: pd.DataFrame
     response: str
     seed: int
+    origins: dict[str, dict[str, str]]  # each model's formula, family and options
 
     @property
     def heading(self) -> str:
@@ -162,6 +164,7 @@ def validate(
         failures=with_ids(data[split.by].iloc[failed["row"]], causes),
         response=design.response,
         seed=seed,
+        origins={name: origin(each) for name, each in models.items()},
     )
 
 

@@ -41,10 +41,13 @@ class Bands:
         ends = {"mean_lower": inner["lower"], "mean_upper": inner["upper"], "lower": lower, "upper": upper}
         return pd.DataFrame({self.over: self.grid, "estimate": inner["estimate"], **ends})
 
+    @property
+    def held(self) -> str:
+        return ", ".join(f"{name} = {value}" for name, value in self.at.items())
+
     def __repr__(self) -> str:
-        held = ", ".join(f"{name} = {value}" for name, value in self.at.items())
         kind = "simultaneous bands" if self.simultaneous else "bands"
-        return f"95% {kind} over {self.over}{' at ' if held else ''}{held}\n{self.table()!r}"
+        return f"95% {kind} over {self.over}{' at ' if self.at else ''}{self.held}\n{self.table()!r}"
 
     def _repr_html_(self) -> str:
         return self.table().to_html()

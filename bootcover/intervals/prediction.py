@@ -34,17 +34,21 @@ class Prediction:
     """Intervals for each unit's total, or for its mean."""
 
     def __init__(self, run: Run, targets: Targets, forecast: Forecast, added: Observed | None = None) -> None:
-        self._run, self.targets, self._unseen, self._added = run, targets, forecast, added
+        self._run, self.targets, self._unseen, self.added = run, targets, forecast, added
         self.forecast = added.added_to(forecast) if added else forecast
         self.model, self.seed, self.method = run.model, run.seed, method_name(run.method)
-        self.n_boot = run.n_boot
         self._known: Any = added.totals if added else 0.0
 
     @cached_property
     def _table(self) -> pd.DataFrame:
         labels, estimate = self.targets.labels, self._unseen.estimate(self.model, self.targets)
-        size = labels["size"] + (self._added.sizes if self._added else 0)
+        size = labels["size"] + (self.added.sizes if self.added else 0)
         return labels.assign(size=size, estimate=estimate + self._known)
+
+    @property
+    def settings(self) -> dict[str, int]:
+        """What it takes, beside the model, the rows and the method, to make the same draws again."""
+        return {"n_boot": self._run.n_boot, "seed": self.seed}
 
     @property
     def working(self) -> Model:
@@ -171,7 +175,7 @@ class Prediction:
         owner = np.zeros(self.targets.n_units, np.int64)
         owner[self.targets.unit] = of_rows
         are_whole = np.array_equal(owner[self.targets.unit], of_rows)
-        added = self._added and self._added.regrouped(targets, owner if are_whole else None)
+        added = self.added and self.added.regrouped(targets, owner if are_whole else None)
         if draws is None or not self._unseen.additive or not are_whole:
             return Prediction(self._run, targets, self._run(targets), added)
         sums = np.array([np.bincount(owner, replicate) for replicate in draws], float)
@@ -226,8 +230,8 @@ class Prediction:
             notes[f"The rows have no {name}, so they are in the next period: {period}."] = None
         if self.model.design.n_dropped:
             notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
-        if self._added:
-            notes[self._added.note] = None
+        if self.added:
+            notes[self.added.note] = None
         if note := self.model.design.scale_note:
             notes[note] = None
         if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):

@@ -1,8 +1,10 @@
 """A fitted model."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from html import escape
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -154,6 +156,27 @@ class Model:
     @property
     def aic(self) -> float:
         return 2 * len(self.params) - 2 * self.loglik
+
+    @property
+    def fitted(self) -> pd.Series:
+        """Each row's mean at the effects' modes, indexed as the data were. Under trials, a proportion."""
+        rows, eta = self.design.rows, self.fitter.simulator.placement.predictor(self.state, self.state.modes)
+        means = self.family.mean(
+            self.family.inverse_link(eta[0]), rows.trials, self.extras(rows, noise=False)
+        )
+        return pd.Series(means, self.design.index, name="fitted")
+
+    @property
+    def residuals(self) -> pd.Series:
+        """The response less `fitted`, on that scale. A row with no trials has none."""
+        trials = self.design.rows.trials
+        return (self.y / np.where(trials > 0, trials, np.nan) - self.fitted).rename("residual")
+
+    def save(self, path: str | PathLike[str], columns: str | Sequence[str] = ()) -> None:
+        """Write one file for `load`. It holds the fitted rows, in the model's columns and in `columns`."""
+        from bootcover.model.saving import save
+
+        save(self, path, columns)
 
     def extras(self, rows: Rows, noise: bool = True) -> Extras:
         """The extra parameters' values on these rows. Without `noise`, only enough for a mean."""

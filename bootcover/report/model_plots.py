@@ -79,9 +79,8 @@ def _draw_observed(ax: Axes, table: pd.DataFrame, observed: np.ndarray, scale: f
 def plot_bands(bands: "Bands", level: float = 0.95, simultaneous: bool | None = None) -> style.Plot:
     jointly = bands.simultaneous if simultaneous is None else simultaneous
     table, design = bands.table(level, jointly).sort_values(bands.over), bands.total.model.design
-    held = ", ".join(f"{name} = {value}" for name, value in bands.at.items())
     target = f"target {', '.join(bands.total.targets.labels['target'].unique())}"
-    figure, (ax,) = style.panels([f"{target}, at {held}" if held else target], size=(6.0, 3.6))
+    figure, (ax,) = style.panels([f"{target}, at {bands.held}" if bands.at else target], size=(6.0, 3.6))
 
     def position(values: pd.Series) -> pd.Series:
         return values if values.dtype.kind in "iufM" else values.map(style.literal)

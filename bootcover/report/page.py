@@ -1,33 +1,48 @@
 """A study's report: one self-contained page, with its figures and tables beside it as files."""
 
-import base64
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
+from bootcover.diagnostics import Check, Validation
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, csv_text, write_atomically
-from bootcover.report import markup
+from bootcover.intervals.prediction import Prediction
+from bootcover.report import markup, pages
+from bootcover.report.prediction_page import write_prediction_report
 from bootcover.report.study_plots import KINDS
 from bootcover.report.tables import study_tables
 from bootcover.studies import StudyResult, load_result
 
 _SCENARIOS_PER_FIGURE = 50
-_ROWS_ON_PAGE = 3000
-_DPI = 160
 _SUFFIXES = (".png", ".pdf", ".csv", ".md", ".tex")
 
 
-def write_report(study: StudyResult | PathLike, *, out: PathLike | None = None) -> Path:
-    """Write `report.html`, `figures/` and `tables/` into `out`, by default the study's folder.
+def write_report(
+    study: StudyResult | PathLike | Prediction,
+    validation: Validation | None = None,
+    check: Check | None = None,
+    *,
+    out: PathLike | None = None,
+    level: float = 0.95,
+) -> Path:
+    """Write one page on a study, or on a prediction with its `validation` and `check`. Returns its path.
 
-    `study` is a result or its folder. Returns the page's path.
+    A study is a result or its folder. It gets `report.html`, `figures/` and `tables/` in `out`, by default
+    its own folder. For a prediction, `out` is an .html file or a folder, and `level` is the intervals'.
     """
+    if isinstance(study, Prediction):
+        if out is None:
+            raise BootcoverError("A prediction's report needs `out`: an .html file, or a folder.")
+        return write_prediction_report(study, validation, check, level, out)
+    if validation is not None or check is not None or not isinstance(study, StudyResult | str | os.PathLike):
+        raise BootcoverError(
+            "write_report takes a study alone, or a prediction, its validation and its check."
+        )
     result = study if isinstance(study, StudyResult) else load_result(study)
     if out is None and result.is_temporary:
         raise BootcoverError("The study's folder is temporary, and the report would go with it. Give `out`.")
@@ -41,23 +56,18 @@ def write_report(study: StudyResult | PathLike, *, out: PathLike | None = None) 
     if tables:
         files["tables/all.tex"] = markup.latex_document(tables)
 
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("bootcover.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    files["report.html"] = templates.get_template("page.html").render(
+    files["report.html"] = pages.render(
+        "page.html",
         result=result,
         scenarios=result.scenarios.to_dict("records"),
         notes=[note for note in result.coverage.notes if note not in result.missing],
         sections=[section for section in sections if section["figures"]],
         tables=tables,
-        most_rows=_ROWS_ON_PAGE,
     )
     folder = Path(result.folder if out is None else out)
     _remove_earlier_files(folder)
     for name, content in files.items():
-        _make_folder((folder / name).parent)
+        pages.make_folder((folder / name).parent)
         write_atomically(folder / name, content)
     return folder / "report.html"
 
@@ -71,13 +81,6 @@ def _remove_earlier_files(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BootcoverError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from error
-
-
 def _section(result: StudyResult, name: str, files: dict[str, str | bytes]) -> dict[str, Any]:
     """Draw one kind of figure, adding its files to `files`."""
     kind = KINDS[name]
@@ -87,16 +90,9 @@ def _section(result: StudyResult, name: str, files: dict[str, str | bytes]) -> d
         stem = f"figures/{name}" + (f"-{number}" if len(parts) > 1 else "")
         figure = kind.draw(rows)
         figure.freeze_layout()
-        files[f"{stem}.png"] = picture = figure.to_bytes("png", _DPI)
+        files[f"{stem}.png"] = picture = figure.to_bytes("png", pages.DPI)
         files[f"{stem}.pdf"] = figure.to_bytes("pdf")
-        figures.append(
-            {
-                "stem": stem,
-                "heading": figure.get_suptitle(),
-                "png": base64.b64encode(picture).decode(),
-                "pixels": round(105 * figure.get_figwidth()),
-            }
-        )
+        figures.append({"stem": stem, **pages.embedded(figure, picture)})
     return {"name": name, "title": kind.title, "caption": kind.caption, "figures": figures}
 
 

@@ -24,7 +24,7 @@ class Table:
     n_labels: int  # the first columns of `text` are labels; the rest are figures
 
 
-def _significant(value: float, digits: int) -> str:
+def significant(value: float, digits: int) -> str:
     magnitude = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else digits
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}" if magnitude > -6 else f"{value:.{digits - 1}e}"
 
@@ -34,7 +34,7 @@ def _points(value: float, error: float) -> str:
 
 
 def _amount(value: float, error: float) -> str:
-    return _significant(value, 3) + (f" ({_significant(error, 1)})" if math.isfinite(error) else "")
+    return significant(value, 3) + (f" ({significant(error, 1)})" if math.isfinite(error) else "")
 
 
 def _count(value: float, error: float) -> str:

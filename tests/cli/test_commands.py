@@ -42,6 +42,8 @@ def model():
 
 
 def assert_same(table, expected):
+    """But for the columns that say what made it."""
+    table, expected = (each.filter(regex="^(?!bootcover_)") for each in (table, expected))
     pd.testing.assert_frame_equal(table, expected, check_dtype=False, check_categorical=False)
 
 
@@ -57,20 +59,80 @@ def test_bootstrap_prints_limits_and_reports_the_seed_that_it_drew(bootcover, mo
     printed = bootcover(f"bootstrap {MODEL} --n_boot 99 --level 0.8 --method basic --params all.csv")
     replicates = bc.bootstrap(model, 99, seed=int(re.search(r"Seed (\d+)", printed.err)[1]))
     limits = pd.read_csv(io.StringIO(printed.out), index_col="parameter")
-    assert_same(limits, replicates.confint(0.8, "basic").rename_axis("parameter"))
+    assert_same(limits, replicates.confint(0.8, "basic").rename_axis("parameter").assign(level=0.8))
     assert list(pd.read_csv("all.csv").loglik) == pytest.approx(list(replicates.loglik))
 
 
 def test_predict_prints_or_writes_the_same_intervals(bootcover, model):
     totals = bc.predict(model, bc.example("fleets_next"), by="fleet", n_boot=199, seed=1)
     printed = bootcover(PREDICT).out
-    assert_same(pd.read_csv(io.StringIO(printed)), totals.intervals())
+    assert_same(pd.read_csv(io.StringIO(printed)), totals.intervals().assign(level=0.95))
     assert bootcover(f"{PREDICT} --jobs 2 --out totals.csv --draws draws.csv --plot totals.pdf").out == ""
     assert Path("totals.csv").read_text() == printed
     assert (pd.read_csv("draws.csv").to_numpy() == totals.draws.to_numpy()).all()
     assert Path("totals.pdf").read_bytes().startswith(b"%PDF")
     portfolio = pd.read_csv(io.StringIO(bootcover(f"{PREDICT} --aggregate").out))
-    assert_same(portfolio, totals.aggregate().intervals())
+    assert_same(portfolio, totals.aggregate().intervals().assign(level=0.95))
+
+
+def test_written_tables_say_what_made_them(bootcover):
+    bootcover(f"{PREDICT} --zero-inflation '~ 1' --method plugin --out totals.csv")
+    (made,) = pd.read_csv("totals.csv").filter(regex="level|bootcover_").drop_duplicates().to_numpy().tolist()
+    options = "zero_inflation='~ 1', time='year'"
+    assert made == [0.95, FORMULA, "poisson", options, "plugin", 199, 1, bc.__version__]
+
+
+def test_tails_and_joint_limits_are_pythons(bootcover, model):
+    totals = bc.predict(model, bc.example("fleets_next"), by="fleet", n_boot=199, seed=1)
+    joint = totals.intervals(0.9, simultaneous=True).assign(level=0.9, simultaneous=True)
+    for asked, expected in {
+        "--simultaneous --level 0.9 --rmse": joint.assign(rmse=totals.rmse.array),
+        "--bound 0.9 --side lower": totals.bound(0.9, "lower").assign(level=0.9),
+        "--exceedance 20": totals.exceedance(20),
+        "--quantile 0.5 --tail-mean 0.9": pd.concat(
+            [totals.quantile(0.5).assign(p=0.5), totals.tail_mean(0.9).assign(p=0.9, side="upper")],
+            ignore_index=True,
+        ),
+    }.items():
+        printed = bootcover(f"{PREDICT} {asked}")
+        assert_same(pd.read_csv(io.StringIO(printed.out)), expected)
+        assert ("not steady" in printed.err) == ("n_boot_needed" in expected)
+
+
+def test_a_finite_population_is_pythons(bootcover, model):
+    rows = bc.example("fleets_next").assign(n=3)
+    rows.to_csv("fleets_next.csv", index=False)
+    totals = bc.predict(model, rows, by="fleet", frequency="n", add_observed=True, n_boot=199, seed=1)
+    printed = bootcover(f"{PREDICT} --frequency n --add-observed").out
+    assert_same(pd.read_csv(io.StringIO(printed)), totals.intervals().assign(level=0.95))
+
+
+def test_bands_are_pythons(bootcover, model):
+    options = "--over exposure --grid 5 --grid 50 --at fleet=F03 --at telematics=1 --simultaneous"
+    bootcover(f"bands {MODEL} {options} --n-boot 99 --seed 1 --out bands.csv --plot bands.svg")
+    bands = bc.bands(model, "exposure", grid=[5, 50], at={"fleet": "F03", "telematics": 1}, n_boot=99, seed=1)
+    assert_same(pd.read_csv("bands.csv"), bands.table(0.95, True).assign(level=0.95, simultaneous=True))
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, each in commands.commands.items() if each.params[0].name == "data"]
+)
+def test_every_command_on_data_takes_a_saved_model(bootcover, name):
+    bootcover(f"fit {MODEL} --save fleets.bootcover --columns region")
+    more = {"bands": "--over exposure", "validate": "--last 1", "fit": "--fitted rows.csv"}.get(name, "")
+    more += " --n-boot 39 --seed 1" * (name != "fit")
+    model, saved = MODEL, "fleets.bootcover"
+    if name == "compare":
+        bootcover(f"fit {MODEL.replace('poisson', 'nbinom2')} --save other.bootcover")
+        model, saved = f"{MODEL} --family nbinom2", f"{saved} other.bootcover"
+    assert bootcover(f"{name} {saved} {more}").out == bootcover(f"{name} {model} {more}").out
+    for option in ("--family gaussian", "--no-time", "--formula 'claims ~ 1'"):
+        assert "its own settings" in bootcover(f"{name} {saved} {more} {option}", 2).err
+
+
+def test_predict_writes_a_page_with_a_validation_and_checks(bootcover):
+    bootcover(f"{PREDICT} --method plugin --report page.html")
+    assert Path("page.html").read_text().count("<img") == 3
 
 
 def test_intervals_per_row_say_which_row_and_cluster_they_are_for(bootcover):

@@ -1,0 +1,266 @@
+"""The commands that predict from a model."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import bootcover as bc
+from bootcover.cli import options
+from bootcover.cli.output import note, notes, origin, save, show, stacked
+from bootcover.errors import BootcoverError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from bootcover.intervals.prediction import Prediction
+    from bootcover.model.fitted import Model
+
+Options = dict[str, Any]
+
+
+def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
+    draws = prediction.draws
+    if draws is None:
+        raise BootcoverError(f"The method {prediction.method!r} gives no draws. Leave out --draws.")
+    if prediction.targets.by is None:
+        return draws.set_axis([f"row {position + 1}" for position in draws.columns], axis=1)
+    ids = draws.columns.to_frame().to_numpy(object)
+    names = [", ".join(map(str, unit)) for unit in ids] if prediction.targets.by else ["total"]
+    return draws.set_axis(names, axis=1)
+
+
+def _named(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
+    """With all that `score` needs to read the file for what it is."""
+    from bootcover.coverage.matching import KNOWN, require_free_names
+
+    targets = prediction.targets
+    require_free_names(targets.by or ())
+    if targets.by is None:
+        rows = targets.rows.table.iloc[targets.unit.searchsorted(range(targets.n_units))]
+        grouping = dict.fromkeys(name for term in targets.design.terms for name in term.columns)
+        ids = rows[[name for name in grouping if name in rows]].set_axis(table.index)
+        ids = ids.rename(columns={name: f"data.{name}" for name in ("row", "observed", *KNOWN, *table)})
+        ids.insert(0, "row", table.index + 1)
+        table = ids.join(table)
+    return table if targets.quantity == "total" else table.assign(quantity=targets.quantity)
+
+
+def _measures(prediction: "Prediction", asked: Options, side: str) -> list["pd.DataFrame"]:
+    return [
+        *(prediction.bound(level, side).assign(level=level) for level in asked["bound"]),
+        *(prediction.quantile(p).assign(p=p) for p in asked["quantile"]),
+        *(prediction.tail_mean(p, side).assign(p=p, side=side) for p in asked["tail_mean"]),
+        *map(prediction.exceedance, asked["exceedance"]),
+    ]
+
+
+def _table(prediction: "Prediction", parts: list["pd.DataFrame"], rmse: bool) -> "pd.DataFrame":
+    import pandas as pd
+
+    more = {"rmse": prediction.rmse.to_numpy()} if rmse else {}
+    return pd.concat([_named(prediction, part.assign(**more)) for part in parts], ignore_index=True)
+
+
+def _page(prediction: "Prediction", level: float, simultaneous: bool, n_jobs: int | None) -> str:
+    """What does not apply to the model is left off the page."""
+    from bootcover.report.prediction_page import prediction_page
+
+    def attempt(verb: Callable[..., Any], **more: Any) -> Any:
+        try:
+            return verb(prediction.model, seed=prediction.seed, n_jobs=n_jobs, **more)
+        except BootcoverError as error:
+            return note(f"The report is without `{verb.__name__}`: {error}")
+
+    validation = attempt(bc.validate, method=prediction.method, level=level)
+    return prediction_page(prediction, validation, attempt(bc.check), level, simultaneous)
+
+
+def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
+    if len(given) == 1 and "=" not in given[0]:
+        return given[0]
+    if not all("=" in text for text in given):
+        raise click.BadParameter("give one target, or FACTOR=TARGET for each grouping factor.")
+    targets = dict(text.rsplit("=", 1) for text in given)
+    if len(targets) < len(set(given)):
+        raise click.BadParameter("a grouping factor has two targets. Give it one.")
+    return targets
+
+
+_target = click.option(
+    "--target",
+    multiple=True,
+    default=["auto"],
+    callback=_read_target,
+    metavar="NAME",
+    help="auto, existing, new or population; or FACTOR=NAME, repeated.",
+)
+_method = click.option(
+    "--method",
+    default="robust",
+    metavar="NAME",
+    help="robust, pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, "
+    "independent or fixed.",
+)
+_simultaneous = click.option("--simultaneous", is_flag=True, help="Give intervals that all hold at once.")
+
+
+def _measure(name: str, kind: click.ParamType, metavar: str, gives: str) -> options.Decorator:
+    explained = f"In place of intervals, give {gives}; may be repeated."
+    return click.option(name, type=kind, multiple=True, metavar=metavar, help=explained)
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@click.option(
+    "--newdata", type=options.INPUT, metavar="FILE", help="The rows to predict.  [default: the fitted rows]"
+)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Add up the rows that share this column's value; may be repeated.  [default: an interval per row]",
+)
+@_target
+@click.option("--quantity", default="total", metavar="NAME", help="total, as it will be observed, or mean.")
+@_method
+@click.option("--aggregate", is_flag=True, help="Give one interval, for the total of all units.")
+@click.option("--frequency", metavar="COLUMN", help="How many outcomes each new row stands for.")
+@click.option("--add-observed", is_flag=True, help="Add each unit's fitted responses to its total.")
+@options.level
+@_simultaneous
+@click.option("--rmse", is_flag=True, help="Add each estimate's root mean squared error.")
+@_measure("--bound", options.LEVEL, "FRACTION", "the one-sided limit at this level")
+@_measure("--quantile", options.LEVEL, "FRACTION", "this quantile")
+@_measure("--tail-mean", options.LEVEL, "FRACTION", "the mean beyond this quantile")
+@_measure("--exceedance", click.FLOAT, "NUMBER", "the chance of a total above this")
+@click.option(
+    "--side", type=click.Choice(["upper", "lower"]), default="upper", help="Of --bound and --tail-mean."
+)
+@options.n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@click.option("--draws", type=options.OUTPUT, metavar="FILE", help="Write the draws here, a column per unit.")
+@options.plot
+@click.option(
+    "--report",
+    type=options.DOCUMENT,
+    metavar="FILE",
+    help="Also validate and check, and write one .html page of it all.",
+)
+@options.reading
+def predict(
+    fitting: Options,
+    reading: Options,
+    by: tuple[str, ...],
+    aggregate: bool,
+    level: tuple[float, ...],
+    simultaneous: bool,
+    rmse: bool,
+    side: str,
+    out: str | None,
+    draws: str | None,
+    plot: str | None,
+    report: str | None,
+    **predicting: Any,
+) -> None:
+    """Intervals for the totals of clusters, old and new.
+
+    \b
+    Example:
+      bootcover predict fleets.csv --family poisson \\
+        --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
+        --newdata fleets_next.csv --by fleet --seed 1 --out totals.csv
+    """
+    from bootcover.files import write_atomically
+
+    options.require_one_level(level, plot=plot, report=report)
+    asked = {name: predicting.pop(name) for name in ("bound", "quantile", "tail_mean", "exceedance")}
+    if simultaneous and any(asked.values()):
+        raise BootcoverError("--simultaneous is for intervals. Bounds and tails are for each unit alone.")
+    model = options.model(fitting, reading)
+    units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
+    prediction = units.aggregate() if aggregate else units
+    marks = {"simultaneous": True} if simultaneous else {}
+    parts = _measures(prediction, asked, side) or [
+        prediction.intervals(each, simultaneous).assign(level=each, **marks) for each in level
+    ]
+    table = _table(prediction, parts, rmse)
+    page = report and _page(prediction, level[0], simultaneous, predicting["n_jobs"])
+    made = origin(model, method=prediction.method, **prediction.settings)
+    matrix = {draws: _draws_table(prediction)} if draws else None
+    save({out: table}, plot, prediction, made, matrix, level=level[0], simultaneous=simultaneous)
+    if report and page:
+        write_atomically(report, page)
+        note(f"Wrote {report}")
+    notes(units.notes)
+    if "n_boot_needed" in table and (needed := int(table["n_boot_needed"].max())) > predicting["n_boot"]:
+        note(f"These tails are not steady: another seed would move them. Give --n-boot {needed} or more.")
+    if out is None:
+        show(table, made)
+
+
+def _values(model: "Model", name: str, texts: Sequence[str]) -> list[Any]:
+    """Numbers where the fitted column has them, so that the id 007 stays text."""
+    from bootcover.tables.labels import NUMBER
+
+    is_numeric = model.design.rows.table[model.design.column(name)].dtype.kind in "iuf"
+    return [float(text) if is_numeric and NUMBER.fullmatch(text) else text for text in texts]
+
+
+def _read_held(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Options:
+    if not all("=" in text for text in given):
+        raise click.BadParameter("write COLUMN=VALUE.")
+    held = dict(text.split("=", 1) for text in given)
+    if len(held) < len(set(given)):
+        raise click.BadParameter("a column has two values. Give it one.")
+    return held
+
+
+@click.command(cls=options.Command)
+@options.fitting
+@click.option("--over", required=True, metavar="COLUMN", help="The covariate that varies.")
+@click.option(
+    "--grid", multiple=True, metavar="VALUE", help="A value of it; may be repeated.  [default: its range]"
+)
+@click.option("--at", multiple=True, callback=_read_held, metavar="COLUMN=VALUE", help="Hold a column here.")
+@_target
+@_method
+@options.level
+@_simultaneous
+@options.n_boot
+@options.seed
+@options.n_jobs
+@options.out
+@options.plot
+@options.reading
+def bands(
+    fitting: Options,
+    reading: Options,
+    over: str,
+    grid: tuple[str, ...],
+    at: Options,
+    level: tuple[float, ...],
+    out: str | None,
+    plot: str | None,
+    **predicting: Any,
+) -> None:
+    """Confidence and prediction bands along one covariate.
+
+    \b
+    Example:
+      bootcover bands salamanders.csv --formula 'mass ~ length + (1 | site)' \\
+        --over length --simultaneous --seed 1 --plot bands.png
+    """
+    options.require_one_level(level, plot=plot)
+    model = options.model(fitting, reading)
+    values, held = _values(model, over, grid), {name: _values(model, name, [at[name]])[0] for name in at}
+    found = bc.bands(model, over, grid=values or None, at=held, **predicting)
+    table = stacked({each: found.table(each) for each in level})
+    table = table.assign(simultaneous=True) if found.simultaneous else table
+    made = origin(model, method=found.total.method, at=found.held, **found.total.settings)
+    save({out: table}, plot, found, made, level=level[0])
+    notes([f"Held at {found.held}."] * bool(found.at) + found.total.notes)
+    if out is None:
+        show(table, made)

@@ -1,0 +1,217 @@
+"""A model in one file: a zip archive of a JSON description and Parquet tables. docs/saving.md specifies it.
+
+It holds nothing of the optimiser's, so that it outlives changes to the engine. Opening it fits the rows
+again, which in the release that saved it gives the same model to the last bit.
+"""
+
+import io
+import json
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from bootcover import __version__
+from bootcover.arrays import Floats
+from bootcover.blas import one_blas_thread
+from bootcover.design import Design, build_design
+from bootcover.errors import BootcoverError, FitError
+from bootcover.files import PathLike, require_output, write_atomically
+from bootcover.limits import require_memory
+from bootcover.model.fitted import Model
+from bootcover.model.fitting import Fitter
+from bootcover.tables.columns import Columns
+from bootcover.tables.labels import label
+from bootcover.tables.names import listed_names
+
+FORMAT = 1
+_KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
+_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time")
+_SAME_LOGLIK = 1e-3
+# What a zip archive, JSON or Parquet raises when its bytes, or their fields, are not what they should be.
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, pa.ArrowException),
+    *(LookupError, TypeError, ValueError, AttributeError),
+)
+
+
+def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> None:
+    design = model.design
+    if type(design) is not Design:
+        raise BootcoverError(
+            "A working model cannot be saved: it is more than its formula. Save the fitted model, from which "
+            "`predict` makes it again."
+        )
+    if design.y is None or not np.array_equal(design.y, model.y):
+        raise BootcoverError("A refit of simulated responses cannot be saved. Save the model of the data.")
+    require_output(path)
+    table, more = design.rows.table, [design.column(name) for name in listed_names(columns, "columns")]
+    kept = design.rows.using(more).used
+    table = table[[name for name in table.columns if kept is None or name in kept]]
+    try:
+        content = _archive(model, table)
+        is_faithful = _are_alike(design, _design(*_contents(io.BytesIO(content))))
+    except (pa.ArrowException, OverflowError, BootcoverError) as error:
+        raise BootcoverError(f"The model's columns cannot be saved: {error}") from None
+    if not is_faithful:
+        raise BootcoverError(
+            "The model's columns would not read back as they are. Make them plain numbers, text, dates or "
+            "categories, and fit again."
+        )
+    write_atomically(path, content)
+
+
+def load(path: PathLike) -> Model:
+    """A model that `Model.save` wrote, in this release or an earlier one. No code in the file is run."""
+    if not isinstance(path, str | os.PathLike):
+        raise BootcoverError(f"load takes a file's path, not {type(path).__name__}.")
+    where = repr(os.fspath(path))
+    try:
+        with open(os.path.expanduser(path), "rb") as file, one_blas_thread():
+            try:
+                description, table = _contents(file)
+                return _model(description, _design(description, table))
+            except _DAMAGE:
+                raise BootcoverError("It is damaged, or is not a saved model.") from None
+    except (BootcoverError, OSError) as error:
+        raise BootcoverError(f"Cannot load {where}. {getattr(error, 'strerror', None) or error}") from None
+
+
+def _archive(model: Model, table: pd.DataFrame) -> bytes:
+    design, members = model.design, {}
+    plain, categories = {}, []
+    for name, column in table.items():
+        if isinstance(column.dtype, pd.CategoricalDtype):  # Parquet keeps only categories that are text
+            levels = pd.DataFrame({"level": _plain(column.cat.categories.to_series())})
+            members[f"categories/{len(categories)}.parquet"] = levels.to_parquet(index=False)
+            categories.append({"column": name, "ordered": bool(column.cat.ordered)})
+            column = column.cat.codes
+        plain[name] = _plain(column)
+    description = {
+        "kind": _KIND,
+        "format": FORMAT,
+        "version": __version__,
+        "formula": design.formula,
+        "family": design.family,
+        "options": {name: design.options[name] for name in _OPTIONS},
+        "estimator": {"link": model.family.link, "reml": model.reml, "quadrature": model.quadrature},
+        "categories": categories,
+        "dropped_rows": np.flatnonzero(~design.kept).tolist(),
+        "loglik": model.loglik,
+        "parameters": _parameters(model),
+    }
+    members |= {
+        _ROWS: pd.DataFrame(plain).to_parquet(index=False),
+        _DESCRIPTION: json.dumps(description, indent=1).encode(),
+    }
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():  # with no date, so that one model gives one file
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Python objects of several types, such as the ids 7 and "7b", become their labels."""
+    if column.dtype == object and Columns(column.to_frame("own"), indexed=False).kind("own") == "text":
+        return column.map(lambda value: value if isinstance(value, str) else label(value), na_action="ignore")
+    return column
+
+
+def _parameters(model: Model) -> dict[str, Any]:
+    """As `Fitter.at` takes them. A correlation beside an sd of zero is zero."""
+    coefs = {extra.name: model.extra_coef(slot) for slot, extra in model.family.extras.items()}
+    return {
+        "coef": model.coef.to_dict(),
+        "random": [
+            {"group": block.group, "sd": block.sd.tolist(), "corr": np.nan_to_num(block.corr).tolist()}
+            for block in model.random
+        ],
+        "extras": {name: coef.tolist() for name, coef in coefs.items() if coef is not None},
+    }
+
+
+def _contents(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
+    with zipfile.ZipFile(file) as archive:
+        require_memory(sum(member.file_size for member in archive.infolist()), "its contents")
+        description = json.loads(archive.read(_DESCRIPTION))
+        if description["kind"] != _KIND or description["format"] < 1:
+            raise ValueError
+        if description["format"] > FORMAT:
+            raise BootcoverError(
+                f"It has format {description['format']}, from bootcover {description.get('version')}, and "
+                f"this is {__version__}, which reads up to format {FORMAT}. Upgrade bootcover."
+            )
+
+        def read(name: str) -> pd.DataFrame:
+            return pd.read_parquet(io.BytesIO(archive.read(name)))
+
+        table = read(_ROWS)
+        for number, each in enumerate(description["categories"]):
+            levels = pd.Index(read(f"categories/{number}.parquet")["level"]).rename(None)
+            table[each["column"]] = pd.Categorical.from_codes(table[each["column"]], levels, each["ordered"])
+    return description, table
+
+
+def _design(description: dict[str, Any], table: pd.DataFrame) -> Design:
+    options = {name: description["options"][name] for name in _OPTIONS}
+    kept = np.ones(len(table) + len(description["dropped_rows"]), bool)
+    kept[description["dropped_rows"]] = False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of the data, as when they were fitted
+        design = build_design(
+            description["formula"],
+            table.set_axis(np.flatnonzero(kept)),
+            family=description["family"],
+            **options,
+        )
+    if design.n_dropped:
+        raise ValueError
+    return replace(design, kept=kept, rows=design.rows.using(table.columns))
+
+
+def _arrays(design: Design) -> list[Any]:
+    parts = [design.rows, *design.rows.terms, *design.timelines]
+    arrays = [value for part in parts for value in vars(part).values() if isinstance(value, np.ndarray)]
+    return [design.y, design.x_names, *(term.levels for term in design.terms), *arrays]
+
+
+def _are_alike(one: Design, other: Design) -> bool:
+    ours, theirs = _arrays(one), _arrays(other)
+    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+
+
+def _numbers(parameters: dict[str, Any]) -> Floats:
+    random = [block[part] for block in parameters["random"] for part in ("sd", "corr")]
+    return np.concatenate([list(parameters["coef"].values()), *random, *parameters["extras"].values()])
+
+
+def _model(description: dict[str, Any], design: Design) -> Model:
+    """Where another release's or machine's fit would differ, the saved estimates stand."""
+    assert design.y is not None
+    fitter, saved = Fitter(design, **description["estimator"]), description["parameters"]
+    if tuple(saved["coef"]) != design.x_names or len(saved["random"]) != len(design.terms):
+        raise ValueError
+    try:
+        model = fitter.fit(design.y)
+        if np.allclose(_numbers(_parameters(model)), _numbers(saved), rtol=1e-10, atol=0):
+            return model
+        fitter = model.fitter
+    except FitError:
+        pass
+    random = [(np.array(block["sd"]), np.array(block["corr"])) for block in saved["random"]]
+    model = fitter.at(design.y, coef=list(saved["coef"].values()), random=random, **saved["extras"])
+    if not abs(model.loglik - description["loglik"]) < _SAME_LOGLIK:
+        warnings.warn(
+            f"At the saved estimates the log-likelihood is {model.loglik:.3f}, and bootcover "
+            f"{description['version']} found {description['loglik']:.3f}. Fit the model again.",
+            stacklevel=3,
+        )
+    return model

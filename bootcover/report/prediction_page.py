@@ -1,0 +1,92 @@
+"""A prediction's report: one self-contained page, with how its intervals did on held-out data."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from bootcover.diagnostics import Check, Validation
+from bootcover.errors import BootcoverError
+from bootcover.files import PathLike, write_atomically
+from bootcover.intervals.prediction import Prediction
+from bootcover.model.origin import origin
+from bootcover.report import pages
+from bootcover.report.plots import plot
+from bootcover.report.style import percent
+from bootcover.report.tables import significant
+
+_DIGITS = 4
+
+
+def write_prediction_report(
+    prediction: Prediction, validation: Validation | None, check: Check | None, level: float, out: PathLike
+) -> Path:
+    """`out` is an .html file, or a folder for report.html."""
+    page = Path(out) if Path(out).suffix.lower() in (".html", ".htm") else Path(out) / "report.html"
+    text = prediction_page(prediction, validation, check, level)
+    pages.make_folder(page.parent)
+    write_atomically(page, text)
+    return page
+
+
+def prediction_page(
+    prediction: Prediction,
+    validation: Validation | None,
+    check: Check | None,
+    level: float,
+    simultaneous: bool = False,
+) -> str:
+    _require_same_model(prediction, validation, check)
+    targets, table = prediction.targets, prediction.intervals(level, simultaneous)
+    if targets.by is None:
+        table.insert(0, "row", range(1, len(table) + 1), allow_duplicates=True)
+    if targets.quantity == "total" and prediction.observed is not None:
+        table.insert(table.shape[1], "observed", prediction.observed, allow_duplicates=True)
+    n_labels = 1 + (1 if targets.by is None else len(targets.by))
+    kind = "prediction" if targets.quantity == "total" else "confidence"
+    made = origin(prediction.model, method=prediction.method, level=level, **prediction.settings)
+    return pages.render(
+        "prediction.html",
+        prediction=prediction,
+        subject=f"{'Total' if targets.quantity == 'total' else 'Expected'} {prediction.model.design.response}"
+        + (f" by {', '.join(targets.by)}" if targets.by else ""),
+        kind=f"{percent(level)}{' simultaneous' * simultaneous} {kind} interval",
+        grand=_text(prediction.aggregate().intervals(level), 1).iloc[0],
+        table=_text(table, n_labels),
+        n_labels=n_labels,
+        figure=_picture(prediction, level=level, simultaneous=simultaneous) if len(table) > 1 else None,
+        validation=validation,
+        validation_figure=validation and _picture(validation),
+        is_validated=validation is not None and prediction.method in set(validation.table["method"]),
+        check=check,
+        check_figure=check and _picture(check),
+        made=made,
+    )
+
+
+def _require_same_model(prediction: Prediction, validation: Validation | None, check: Check | None) -> None:
+    for name, given, kind in (("validation", validation, Validation), ("check", check, Check)):
+        if given is not None and not isinstance(given, kind):
+            raise BootcoverError(f"{name} must be a {kind.__name__}, not {type(given).__name__}.")
+    own = origin(prediction.model)
+    if check is not None and origin(check.model) != own:
+        raise BootcoverError("The checks are of another model than the prediction. Check that model.")
+    if validation is not None and own not in validation.origins.values():
+        raise BootcoverError("The validation is of another model than the prediction. Validate that model.")
+
+
+def _text(table: pd.DataFrame, n_labels: int) -> pd.DataFrame:
+    """Figures to the digits that the intervals' widths call for."""
+    text, width = table.astype(str), (table["upper"] - table["lower"]).median()
+    for place in range(n_labels, table.shape[1]):
+        values = table.iloc[:, place]
+        finer = len(f"{values.abs().median() / width:.0f}") - 1 if width > 0 else 0
+        whole = not (values % 1).any()
+        shown = [f"{each:,.0f}" if whole else significant(each, _DIGITS + finer) for each in values]
+        text.isetitem(place, pd.array(shown))
+    return text
+
+
+def _picture(result: object, **options: Any) -> dict[str, Any]:
+    figure = plot(result, **options)
+    return pages.embedded(figure, figure.to_bytes("png", pages.DPI))
