@@ -40,6 +40,8 @@ def _row_means(model: Model, units: Units, effects: Floats, variance: Floats) ->
 
 
 def _is_skewed(model: Model, mean_less_mode: Floats) -> bool:
+    if not model.family.is_concave:  # the mode may say little about the rest
+        return True
     shifts = model.fitter.simulator.placement.add_effects(np.zeros((1, 1)), model.state, mean_less_mode)
     return not np.abs(shifts).max() < _SLIGHT_SHIFT * model.family.eta_unit
 

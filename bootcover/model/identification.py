@@ -6,6 +6,7 @@ matrix V is reduced to R' V R for a few random columns R, which keeps the depend
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -103,8 +104,9 @@ def _serial_sketch(problem: Problem, term: int, sums: Floats, typical_decay: flo
 def _noise_slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[_Slope]:
     """Noise that an effect per row would only add to. Other families' differs from it in shape."""
     rows = design.rows
-    if problem.is_profiled and not design.known_variance:
-        for column in [np.ones(len(rows)), *problem.coordinates.blocks["dispersion"].x(rows).T]:
+    if replace(problem.family, zeros=None).is_profiled and not design.known_variance:
+        slopes = problem.coordinates.blocks["dispersion"].x(rows).T[(not problem.is_profiled) :]
+        for column in [np.ones(len(rows)), *slopes]:
             yield _Slope("the residual variance", probes.T * (column / rows.precision) @ probes)
     elif problem.family.has_trials and rows.trials.max() == 1:
         yield _Slope("the noise of single 0/1 outcomes", probes.T @ probes)

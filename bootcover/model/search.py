@@ -48,7 +48,9 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     """The best of several starts, for one response."""
     y, c = np.atleast_2d(y), problem.coordinates
     fit = _from_all_starts(problem, y, penalised)
-    for _ in range(_MAX_RESTARTS):
+    # Such a likelihood may rise for ever, and the caller then turns to the tempered one.
+    may_have_no_peak = fit.failure[0] and not penalised and problem.tempered()
+    for _ in range(1 if may_have_no_peak else _MAX_RESTARTS):
         largest = np.abs(fit.state.point[:, c.thetas]).max(initial=0)
         if not np.isfinite(fit.loglik[0]) or (largest < _FAR and not fit.failure[0]):
             break
@@ -143,6 +145,8 @@ class Estimate:
         fits = problem.maximise(responses, *self._warm_start, self.penalised)
         # The penalty leaves one peak that matters, and a finite one.
         again = fits.failure if self.penalised else self._doubt.of(fits, responses)
+        if not self.penalised and problem.family.has_zeros:
+            again &= responses.any(axis=1)
         for index in np.flatnonzero(again).tolist():
             cold = fit_cold(problem, responses[index], self.penalised)
             has_no_peak = cold.failure[0] and fits.failure[index] and not self.penalised

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from support.cases import OUTCOMES, PAIRS, make_case
+from support.cases import FURTHER_PAIRS, OUTCOMES, PAIRS, make_case
 from support.exact import metropolis
 from support.predictive import assert_moments, membership
 
@@ -13,6 +13,8 @@ import bootcover as bc
 from bootcover.design import build_design
 from bootcover.model.conditional import draw_given_data
 from bootcover.model.fitting import Fitter
+
+MULTIPLE = ("tweedie", "student_t", "inflated_poisson", "lognormal")  # tried with several terms too
 
 
 def rare_case(outcome, structure):
@@ -25,10 +27,35 @@ def rare_case(outcome, structure):
     ("outcome", "structure"), [pair for pair in PAIRS if OUTCOMES[pair[0]][1]["family"] != "gaussian"]
 )
 def test_draws_and_estimates_match_an_exact_sampler(outcome, structure):
-    case = rare_case(outcome, structure)
+    assert_matches_exact_sampler(rare_case(outcome, structure))
+
+
+@pytest.mark.parametrize(
+    ("outcome", "structure"),
+    [
+        (o, s)
+        for o, s in FURTHER_PAIRS
+        if s == "intercept" or (o in MULTIPLE and s in ("crossed_ar1", "per_row"))
+    ],
+)
+def test_so_do_those_of_the_further_families(outcome, structure):
+    assert_matches_exact_sampler(make_case(outcome, structure, clusters=4, rows_each=3, sd_factor=1.5))
+
+
+def assert_matches_exact_sampler(case):
     model, member = case.true_model(), membership(case.table, "g")
-    exact = metropolis(case.density, case.fixed, case.loadings, chains=150, sweeps=60)
-    by_chain = case.trials * model.family.inverse_link(exact) @ member.T
+    extras = model.extras(model.design.rows)
+
+    def tweedie(eta):  # the part that depends on eta, since its series is slow
+        first, second = 1 - extras.form, 2 - extras.form
+        return (case.y * np.exp(first * eta) / first - np.exp(second * eta) / second) / extras.dispersion
+
+    density = (
+        (lambda eta: tweedie(eta).reshape(eta.shape)) if model.family.name == "tweedie" else case.density
+    )
+    exact = metropolis(density, case.fixed, case.loadings, chains=150, sweeps=60)
+    means = model.family.mean(model.family.inverse_link(exact), case.trials, extras)
+    by_chain = case.trials * means @ member.T
     totals, own_error = by_chain.reshape(-1, len(member)), by_chain.mean(axis=0).std(axis=0) / np.sqrt(150)
     prediction = bc.predict(model, by="g", quantity="mean", method="plugin", n_boot=3999, seed=1, n_jobs=1)
     error = prediction.intervals()["estimate"] - totals.mean(axis=0)

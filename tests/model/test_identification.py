@@ -66,6 +66,12 @@ def test_one_more_time_is_enough(family, terms, times):
     assert np.isfinite(bc.fit(f"{family} ~ {terms}", panel(30, times), family=family).loglik)
 
 
+def test_a_hurdle_leaves_lognormal_noise_as_normal_as_an_effect_per_row():
+    table = panel().eval("y = gamma * (x > 0)")
+    with pytest.raises(bc.BootcoverError, match=r"\(1 \| id\) and the residual variance"):
+        bc.fit("y ~ (1 | g) + (1 | id)", table, family="lognormal", hurdle="~ 1")
+
+
 def test_rows_with_no_trials_identify_nothing():
     table = panel().assign(n=5, y=lambda d: d["poisson"] % 5)
     table.loc[0, ["h", "n", "y"]] = [99, 0, 0]
