@@ -14,7 +14,8 @@ _UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towa
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
 _LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
-_FAR_MOVE = 1.0  # in some row's eta: a refit that stays nearer than this to a finite fit is finite
+# In some row's eta: a refit that stays nearer than this to a finite fit is finite. Some links saturate soon.
+_FAR_MOVES, _LEAST_FAR_MOVE = {"log": 3.0, "logit": 3.0}, 1.0
 
 
 def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -> Ints:
@@ -24,10 +25,11 @@ def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -
     if family.has_trials:
         separated |= np.all(y == problem.rows.trials, axis=1) | (runaway_term(problem, y, state) >= 0)
     if family.has_zeros and problem.layout.n_fixed:
-        moves = (
-            np.inf if finite is None else np.abs((state.beta - finite.beta) @ problem.layout.x.T).max(axis=1)
-        )
-        if len(far := np.flatnonzero(~separated & (moves > _FAR_MOVE))):
+        is_far = ~separated
+        if finite is not None:
+            moves = (state.beta - finite.beta) @ problem.layout.x.T
+            is_far &= np.abs(moves, out=moves).max(axis=1) > _FAR_MOVES.get(family.link, _LEAST_FAR_MOVE)
+        if len(far := np.flatnonzero(is_far)):
             information = problem.condition(state[far], y[far], information=True).information
             separated[far] = separated_rows(problem, information).any(axis=1)
     return np.select([family.has_zeros & ~y.any(axis=1), separated, is_exact(problem, y, state)], [1, 2, 3])
