@@ -6,6 +6,7 @@ import click
 
 from bootcover.cli import options
 from bootcover.cli.output import note, origin, save
+from bootcover.errors import BootcoverError
 
 Options = dict[str, Any]
 
@@ -38,6 +39,8 @@ def fit(
       bootcover fit fleets.csv --family poisson \\
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
     """
+    if columns and saved is None:
+        raise BootcoverError("--columns says what to save. Give --save too.")
     model = options.model(fitting, reading)
     estimates = model.params.to_frame("estimate").assign(se=model.se).reset_index(names="parameter")
     rows = model.fitted.to_frame().assign(residual=model.residuals)

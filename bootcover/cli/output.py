@@ -40,7 +40,8 @@ def save(
     from bootcover.files import table_bytes, write_atomically
 
     wanted = {path: stamped(table, made or {}) for path, table in tables.items() if path is not None}
-    contents = {path: table_bytes(table, path) for path, table in {**wanted, **(plain or {})}.items() if path}
+    wanted |= {path: table for path, table in (plain or {}).items() if path is not None}
+    contents = {path: table_bytes(table, path) for path, table in wanted.items()}
     if plot is not None:
         contents[plot] = bc.plot(result, **drawing).to_bytes(plot.rpartition(".")[2].lower())
     for path, content in contents.items():

@@ -189,7 +189,7 @@ def predict(
     table = _table(prediction, parts, rmse)
     page = report and _page(prediction, level[0], simultaneous, predicting["n_jobs"])
     made = origin(model, method=prediction.method, **prediction.settings)
-    matrix = {draws: _draws_table(prediction)} if draws else None
+    matrix: Any = {draws: _draws_table(prediction)} if draws else None
     save({out: table}, plot, prediction, made, matrix, level=level[0], simultaneous=simultaneous)
     if report and page:
         write_atomically(report, page)

@@ -30,6 +30,8 @@ KNOWN = (
     "singular",
     "simultaneous",
     "rmse",
+    "mc_se",
+    "n_boot_needed",
 )
 ORIGIN = "bootcover_"  # starts the names of the columns that say what made a written table
 RANDOMISED = ("below_randomised", "above_randomised")

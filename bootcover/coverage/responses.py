@@ -47,7 +47,7 @@ def _responses(prediction: Any, source: Any, reading: Mapping[str, Any]) -> pd.D
             raise
         values = table[design.response]  # perhaps already totals, as of a 0/1 response
     ids = [name for name in (*by, "target") if name in table]
-    if by and not set(by) & set(ids):
+    if by and not set(by) & set(ids) and table.shape[1] > len(needed):  # a lone column pairs in order
         raise BootcoverError(f"The observed rows have no column {by[0]!r}, so they are in no unit.")
     return table[ids].assign(observed=values)
 

@@ -158,7 +158,7 @@ class Units:
         """Which units have rows in a fitted cluster, so that the data speak of their effects."""
         terms = zip(self.targets.design.terms, self.rows.terms, self.targets.integrated, strict=True)
         existing = [(own.cluster < len(term.levels)) & (not integrated) for term, own, integrated in terms]
-        return self.sum(sum(existing, np.zeros(len(self.rows)))) > 0
+        return self.sum(np.sum([np.zeros(len(self.rows)), *existing], axis=0)) > 0
 
     @property
     def touch_data(self) -> bool:

@@ -51,7 +51,7 @@ def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> Non
         )
     if design.y is None or not np.array_equal(design.y, model.y):
         raise BootcoverError("A refit of simulated responses cannot be saved. Save the model of the data.")
-    require_output(path)
+    require_output(path := _expanded(path))
     table, more = design.rows.table, [design.column(name) for name in listed_names(columns, "columns")]
     kept = design.rows.using(more).used
     table = table[[name for name in table.columns if kept is None or name in kept]]
@@ -70,11 +70,9 @@ def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> Non
 
 def load(path: PathLike) -> Model:
     """A model that `Model.save` wrote, in this release or an earlier one. No code in the file is run."""
-    if not isinstance(path, str | os.PathLike):
-        raise BootcoverError(f"load takes a file's path, not {type(path).__name__}.")
-    where = repr(os.fspath(path))
+    where = repr(path := _expanded(path))
     try:
-        with open(os.path.expanduser(path), "rb") as file, one_blas_thread():
+        with open(path, "rb") as file, one_blas_thread():
             try:
                 description, table = _contents(file)
                 return _model(description, _design(description, table))
@@ -84,9 +82,16 @@ def load(path: PathLike) -> Model:
         raise BootcoverError(f"Cannot load {where}. {getattr(error, 'strerror', None) or error}") from None
 
 
+def _expanded(path: object) -> str:
+    if not isinstance(path, str | os.PathLike):
+        raise BootcoverError(f"A model's file is given by its path, not by a {type(path).__name__}.")
+    return os.path.expanduser(path)
+
+
 def _archive(model: Model, table: pd.DataFrame) -> bytes:
     design, members = model.design, {}
-    plain, categories = {}, []
+    plain = {}
+    categories: list[dict[str, Any]] = []
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):  # Parquet keeps only categories that are text
             levels = pd.DataFrame({"level": _plain(column.cat.categories.to_series())})

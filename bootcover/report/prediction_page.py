@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bootcover.diagnostics import Check, Validation
-from bootcover.errors import BootcoverError
+from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.files import PathLike, write_atomically
 from bootcover.intervals.prediction import Prediction
 from bootcover.model.origin import origin
@@ -51,7 +51,7 @@ def prediction_page(
         subject=f"{'Total' if targets.quantity == 'total' else 'Expected'} {prediction.model.design.response}"
         + (f" by {', '.join(targets.by)}" if targets.by else ""),
         kind=f"{percent(level)}{' simultaneous' * simultaneous} {kind} interval",
-        grand=_text(prediction.aggregate().intervals(level), 1).iloc[0],
+        grand=_grand_total(prediction, level),
         table=_text(table, n_labels),
         n_labels=n_labels,
         figure=_picture(prediction, level=level, simultaneous=simultaneous) if len(table) > 1 else None,
@@ -75,12 +75,22 @@ def _require_same_model(prediction: Prediction, validation: Validation | None, c
         raise BootcoverError("The validation is of another model than the prediction. Validate that model.")
 
 
+def _grand_total(prediction: Prediction, level: float) -> dict[str, str] | None:
+    """None where the method has none, or where it would be a sum of logarithms."""
+    if prediction.model.design.scale_note or prediction.targets.n_units == 1:
+        return None
+    try:
+        return dict(_text(prediction.aggregate().intervals(level), 1).iloc[0])
+    except NotApplicableError:
+        return None
+
+
 def _text(table: pd.DataFrame, n_labels: int) -> pd.DataFrame:
     """Figures to the digits that the intervals' widths call for."""
     text, width = table.astype(str), (table["upper"] - table["lower"]).median()
     for place in range(n_labels, table.shape[1]):
         values = table.iloc[:, place]
-        finer = len(f"{values.abs().median() / width:.0f}") - 1 if width > 0 else 0
+        finer = len(f"{values.abs().median() / width:.0f}") - 1 if width > 0 and values.name != "size" else 0
         whole = not (values % 1).any()
         shown = [f"{each:,.0f}" if whole else significant(each, _DIGITS + finer) for each in values]
         text.isetitem(place, pd.array(shown))

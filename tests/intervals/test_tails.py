@@ -41,6 +41,13 @@ def test_the_error_allows_for_a_finite_sample_of_parameters():
     assert Tails(draws).quantile(0.95, None)[1]["mc_se"].mean() < 0.7 * value.std()
 
 
+def test_a_working_models_sample_is_part_of_its_error():
+    model = bc.fit("claims ~ offset(log(exposure)) + (1 | fleet)", bc.example("fleets"), family="poisson")
+    total = bc.predict(model, bc.example("fleets_next"), by=[], seed=1)
+    error, alone = (each.tail_mean(0.95)["mc_se"].item() for each in (total, drawn(total.draws.to_numpy())))
+    assert 1.05 * alone < error < 1.4 * alone
+
+
 def test_a_count_on_the_edge_of_the_tail_counts_in_part():
     counts = drawn([0.0] * 90 + [1.0] * 8 + [11.0] * 2)
     found = [counts.tail_mean(p)["tail_mean"].item() for p in (0.8, 0.95, 0.975)]

@@ -175,4 +175,6 @@ def test_what_would_not_come_back_is_not_saved(path):
         model.fitter.fit(model.y + 1).save(path)
     with pytest.raises(bc.BootcoverError, match="no column 'regoin'"):
         model.save(path, columns=["regoin"])
+    with pytest.raises(bc.BootcoverError, match="by its path"):
+        model.save(None)
     assert not path.exists()

@@ -32,6 +32,7 @@ def test_one_file_holds_it_all(totals, tmp_path):
         "held-out",
     ):
         assert part in text
+    assert f"interval is {totals.aggregate().intervals(0.9)['lower'].item():,.0f} to" in text
     assert "<b>" not in text
     assert "has not been tried" not in text
     for row in totals.intervals(0.9).itertuples():
@@ -40,6 +41,11 @@ def test_one_file_holds_it_all(totals, tmp_path):
 
 def test_a_page_without_a_validation_says_so(totals, tmp_path):
     assert "has not been tried" in bc.write_report(totals.aggregate(), out=tmp_path).read_text()
+
+
+def test_a_method_with_no_grand_total_still_has_a_page(totals, tmp_path):
+    new = bc.predict(totals.model, FLEETS[:30], by="fleet", target="new", method="conformal")
+    assert "grand total" not in bc.write_report(new, out=tmp_path).read_text()
 
 
 def test_another_models_results_are_refused(totals, tmp_path):

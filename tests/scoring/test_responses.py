@@ -52,6 +52,9 @@ def test_a_finite_populations_rows_may_be_the_unfitted_members_or_all():
 
 def test_rows_that_cannot_be_placed_or_read_are_refused():
     totals = bc.predict(bc.fit("y ~ (1 | g)", TABLE, family="poisson"), by="g", **QUICK)
+    assert (
+        "paired in order" in bc.score(totals, TABLE.groupby("g")[["y"]].sum().reset_index(drop=True)).notes[0]
+    )
     with pytest.raises(bc.BootcoverError, match="no column 'g'"):
         bc.score(totals, TABLE.drop(columns="g"))
     with pytest.raises(bc.BootcoverError, match="row 3"):

@@ -111,6 +111,8 @@ def _exchangeable_term(targets: Targets) -> int:
             'The method "conformal" needs independent clusters, which crossed grouping factors do not give.'
         )
     group, cluster = design.terms[outermost[0]].group, targets.rows.terms[outermost[0]].cluster
+    if targets.rows.frequency is not None and not targets.labels["size"].all():
+        raise NotApplicableError('The method "conformal" has no scale for a unit whose frequency is zero.')
     if (targets.labels["target"] != "new").any():
         raise NotApplicableError(f'The method "conformal" is for new clusters of {group!r} only.')
     if not np.array_equal(np.diff(cluster) != 0, np.diff(targets.unit) != 0) or (
