@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -50,18 +50,13 @@ def _as_series(value: Any) -> pd.Series:
     )
 
 
-def _each_model(model: Model, function: Callable[[Model], float]) -> Callable[[State], Floats]:
-    def values(state: State) -> Floats:
-        modes = np.broadcast_to(model.state.modes, (len(state), model.state.modes.size))
-        state = replace(state, modes=modes)
-        usable: Any = np.isfinite(np.hstack([state.point, state.beta, state.sigma])).all(axis=1)
-        return np.array(
-            [
-                function(Model(model.fitter, model.y, state[[k]], model.loglik)) if is_usable else np.nan
-                for k, is_usable in enumerate(usable)
-            ]
-        )
-
+def _each_model(model: Model, function: Callable[[Model], Any], state: State) -> Floats:
+    """The function of the model at each row of the state. It is NaN where a parameter is."""
+    state = replace(state, modes=np.broadcast_to(model.state.modes, (len(state), model.state.modes.size)))
+    usable = np.flatnonzero(np.isfinite(np.hstack([state.point, state.beta, state.sigma])).all(axis=1))
+    found = np.array([function(Model(model.fitter, model.y, state[[k]], model.loglik)) for k in usable])
+    values = np.full((len(state), *found.shape[1:]), np.nan)
+    values[usable] = found
     return values
 
 
@@ -114,7 +109,7 @@ def named_quantities(model: Model, names: Sequence[str] | str | None) -> list[Qu
         require_choice("parameter", name, [*model.params.index, *correlations])
         if name not in known:
             share = correlations[name]
-            known[name] = Quantity(name, share(model), _each_model(model, share), (0, 1))
+            known[name] = Quantity(name, share(model), partial(_each_model, model, share), (0, 1))
     return [known[name] for name in dict.fromkeys(names)]
 
 
@@ -134,24 +129,26 @@ class StatisticValues:
     def __init__(self, model: Model, statistic: Statistic) -> None:
         if not callable(statistic):
             raise BootcoverError("statistic must be a function of a fitted model.")
-        self._model, self.function = model, statistic
+        self._model, self._function = model, statistic
         self.observed = _as_series(statistic(model))
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "quantities"}
+        self._last: tuple[State, Floats] | None = None
 
     @cached_property
     def quantities(self) -> list[Quantity]:
-        def value(position: int) -> Callable[[Model], float]:
-            return lambda fit: self.of(fit)[position]
-
         return [
-            Quantity(name, estimate, _each_model(self._model, value(position)), is_statistic=True)
-            for position, (name, estimate) in enumerate(zip(self.observed.index, self.observed, strict=True))
+            Quantity(name, estimate, partial(self._value, position), is_statistic=True)
+            for position, (name, estimate) in enumerate(self.observed.items())
         ]
 
+    def _value(self, position: int, state: State) -> Floats:
+        """One call gives every value, and they are asked for one after another."""
+        if self._last is None or self._last[0] is not state:
+            values = _each_model(self._model, self.of, state).reshape(len(state), -1)
+            self._last = state, np.broadcast_to(values, (len(state), len(self.observed)))
+        return self._last[1][:, position]
+
     def of(self, fit: Model) -> Floats:
-        values = _as_series(self.function(fit))
+        values = _as_series(self._function(fit))
         same = values.index.equals(self.observed.index)
         return (values if same else values.reindex(self.observed.index)).to_numpy()
 

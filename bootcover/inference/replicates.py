@@ -75,8 +75,8 @@ class Replicates:
     ) -> pd.DataFrame:
         """An interval for each parameter, or those named ("icc" too), and for each value of the statistic.
 
-        "auto" is "studentised" for the coefficients. No quantile of the replicates covers a variance with few
-        clusters, so the rest have the adjusted profile's limits: see docs/inference.md.
+        With few clusters no quantile of the replicates covers, so "auto" always holds the adjusted profile's
+        interval too: see docs/inference.md.
         `replicates` counts those in which the value exists: a correlation does not, beside a zero sd.
         """
         method = "studentised" if method == "studentized" else method
@@ -99,24 +99,22 @@ class Replicates:
 
     def _is_parametric(self, quantity: Quantity) -> bool:
         own = self._statistic
-        return (
-            own is None or quantity not in own.quantities or own.is_parametric[own.quantities.index(quantity)]
-        )
+        return own is None or not quantity.is_statistic or own.is_parametric[own.quantities.index(quantity)]
 
     def _recommended(self, quantities: list[Quantity], draws: Floats, level: float) -> Floats:
         limits = _intervals(draws, level)
         if self.scheme in (None, "condition"):  # these replicates are not of the model's sampling law
             return limits
-        is_coefficient = np.array([each.is_coefficient for each in quantities], bool)
-        if len(own := np.flatnonzero(is_coefficient)):
-            found = self._limits([quantities[k] for k in own], draws[:, own], level, "studentised")
-            limits[own] = np.where(np.isnan(found), limits[own], found)
-        if rest := [k for k in np.flatnonzero(~is_coefficient) if self._is_parametric(quantities[k])]:
-            profiled = profile_limits(self.model, [quantities[k] for k in rest], level, adjusted=True)
-            # Other schemes see departures from the model, and a statistic may not be smooth.
-            is_named = np.array([[not quantities[k].is_statistic] for k in rest])
-            alone = (self.scheme == "redraw") & is_named & ~np.isnan(profiled)
-            limits[rest] = np.where(alone, profiled, _hull(profiled, limits[rest]))
+        if own := [k for k, each in enumerate(quantities) if each.is_coefficient]:
+            limits[own] = self._limits([quantities[k] for k in own], draws[:, own], level, "studentised")
+        if own := [k for k, each in enumerate(quantities) if self._is_parametric(each)]:
+            profiled = profile_limits(self.model, [quantities[k] for k in own], level, adjusted=True)
+            # A variance's replicates add nothing, unless their scheme can see departures from the model.
+            is_variance = np.array(
+                [[not (quantities[k].is_coefficient or quantities[k].is_statistic)] for k in own]
+            )
+            alone = (self.scheme == "redraw") & is_variance & ~np.isnan(profiled)
+            limits[own] = np.where(alone, profiled, _hull(profiled, limits[own]))
         return limits
 
     def _limits(self, quantities: list[Quantity], draws: Floats, level: float, method: str) -> Floats:

@@ -112,11 +112,12 @@ def test_bca_for_a_gamma_mean_is_the_exact_interval():
     np.testing.assert_allclose(np.exp(table.loc["(Intercept)", ENDS].to_numpy(float)), exact, rtol=0.03)
 
 
-def test_the_default_is_studentised_for_coefficients_and_adjusted_for_the_rest():
+def test_the_default_holds_the_adjusted_interval_of_whatever_has_one():
     model, _ = balanced_model()
     replicates = bc.bootstrap(model, 199, statistic=lambda fit: fit.y.max(), seed=1)
     table = replicates.confint()[ENDS]
-    np.testing.assert_allclose(table[:1], replicates.confint(method="studentised")[ENDS][:1])
+    both = pd.concat([replicates.confint(method="studentised")[:1], model.confint()[:1]])
+    np.testing.assert_allclose(table.iloc[0], [both["lower"].min(), both["upper"].max()])
     np.testing.assert_allclose(table[1:3], model.confint()[ENDS][1:])
     np.testing.assert_allclose(table[3:], replicates.confint(method="percentile")[ENDS][3:])
 

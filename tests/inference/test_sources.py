@@ -47,7 +47,7 @@ def test_the_cluster_bootstrap_of_a_balanced_mean_resamples_the_clusters_means()
     np.testing.assert_allclose(replicates.params["(Intercept)"], draws)
     errors = np.sqrt((counts * (means - draws[:, None]) ** 2).sum(axis=1) / 7)
     pivots = np.sort(y.mean() - (draws - y.mean()) / errors * means.std(ddof=1))
-    found = replicates.confint(0.8).loc["(Intercept)", ["lower", "upper"]].to_numpy(float)
+    found = replicates.confint(0.8, "studentised").loc["(Intercept)", ["lower", "upper"]].to_numpy(float)
     np.testing.assert_allclose(found - y.mean(), pivots[[19, 179]] - y.mean(), rtol=5e-3)
 
 
@@ -87,12 +87,12 @@ def test_wild_replicates_give_the_cluster_robust_variance_of_a_mean():
 
 
 @pytest.mark.parametrize("scheme", ["cluster", "residual", "wild"])
-def test_the_default_under_another_scheme_holds_the_adjusted_limits_of_a_variance(scheme):
+def test_the_default_under_another_scheme_holds_the_adjusted_limits(scheme):
     model = make_case("student_t", "intercept").fit()
     table, adjusted = model.confint(0.8, scheme=scheme, n_boot=19, seed=1), model.confint(0.8)
-    assert np.all(table["lower"][3:] <= adjusted["lower"][3:])
-    assert np.all(table["upper"][3:] >= adjusted["upper"][3:])
-    assert np.all(table["lower"][:3] != adjusted["lower"][:3])
+    assert np.all(table["lower"] <= adjusted["lower"])
+    assert np.all(table["upper"] >= adjusted["upper"])
+    assert np.any(table["lower"] < adjusted["lower"])
 
 
 @pytest.mark.parametrize(
