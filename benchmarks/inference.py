@@ -97,6 +97,11 @@ def coverage() -> None:
         if "adjusted" in table:
             shared = part[(part["method"] == "adjusted") & (part["dataset"] < part["datasets"] / 3)]
             table.insert(1, "on a third", shared.groupby("cell")["outcome"].mean())
+        if about in ("w", "x"):  # the hull of two intervals that overlap holds where either does
+            both = part[part["method"].isin(["adjusted", "studentised"])].groupby(["cell", "dataset"])[
+                "outcome"
+            ]
+            table["auto"] = both.any()[both.size() == 2].groupby("cell").mean()
         print(f"\n{about}, %\n{(100 * table).round(1).to_string()}")
 
 

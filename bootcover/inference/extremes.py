@@ -13,6 +13,7 @@ _STEP = 1e-6
 _TOLERANCE = 1e-7  # in standard errors of the quantity, and in log-likelihood
 _OUTSIDE, _INSIDE = 1e-5, 1e-2  # of the log-likelihood, from the cut-off
 _ENDLESS = 100.0  # standard errors
+_MISALIGNED = 1e-7  # one less the cosine between the two gradients, which are parallel at a limit
 _STIFFNESS = 10.0  # in log-likelihood, for falling a whole stride short
 _MOST_STRIDES = 150
 
@@ -28,6 +29,10 @@ def _smooth(quantity: Quantity, values: Any) -> Any:
 
 class _EndlessError(Exception):
     """The likelihood never falls to the cut-off on this side."""
+
+
+class _SolvedError(Exception):
+    """Stops the solver."""
 
 
 class LimitSearch:
@@ -94,17 +99,33 @@ class LimitSearch:
 
     def _leap(self, start: Floats) -> bool:
         """Solve the constrained problem outright: quick, and enough unless the surface is far from round."""
+
+        def score(at: Floats) -> float:
+            # The solver's own rule asks for more digits than an approximate likelihood has.
+            value, slope, slack, slack_slope = self._visit(at)
+            alignment = slope @ slack_slope / (np.linalg.norm(slope) * np.linalg.norm(slack_slope))
+            if (
+                abs(slack) < _OUTSIDE
+                and alignment > 1 - _MISALIGNED
+                and value < self._best[0] + 100 * _OUTSIDE
+            ):
+                raise _SolvedError
+            return value
+
         within = {"type": "ineq", "fun": lambda at: self._visit(at)[2], "jac": lambda at: self._visit(at)[3]}
-        found = minimize(
-            lambda at: self._visit(at)[0],
-            start,
-            jac=lambda at: self._visit(at)[1],
-            method="SLSQP",
-            constraints=within,
-            options={"ftol": _TOLERANCE, "maxiter": 40 + len(start)},
-        )
-        score, _, slack, _ = self._visit(found.x)
-        is_solved = found.success and abs(slack) < _OUTSIDE and score < self._best[0] + 100 * _OUTSIDE
+        try:
+            found = minimize(
+                score,
+                start,
+                jac=lambda at: self._visit(at)[1],
+                method="SLSQP",
+                constraints=within,
+                options={"ftol": _TOLERANCE, "maxiter": 40 + len(start)},
+            )
+        except _SolvedError:
+            return True
+        value, _, slack, _ = self._visit(found.x)
+        is_solved = found.success and abs(slack) < _OUTSIDE and value < self._best[0] + 100 * _OUTSIDE
         return bool(is_solved) or self._is_at_edge()
 
     def _walk(self) -> bool:

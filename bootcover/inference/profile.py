@@ -72,7 +72,12 @@ class _Profiler:
         times the square of its share in that coefficient's variance, as in Satterthwaite's rule.
         """
         model = self._surface.model
-        c, state = model.problem.coordinates, self._surface.states(np.zeros((1, self._surface.size)))
+        c = model.problem.coordinates
+        # At the peak, unless the origin, which is off every boundary, has larger variances.
+        both = self._surface.states(np.array([np.zeros(self._surface.size), self._surface.peak]))
+        state = both[[0]]
+        thetas = both.point[:, c.thetas]
+        state.point[0, c.thetas] = np.where(np.abs(thetas[1]) > np.abs(thetas[0]), thetas[1], thetas[0])
         p, n_terms = state.beta.shape[1], len(c.widths)
         moved = state[np.zeros(1 + n_terms + p, int)]
         for term in range(n_terms):

@@ -86,6 +86,10 @@ class Surface:
         """Of the fitted beta at each point, before a profiled model's sigma^2."""
         fitted = self.model.state
         state = State(points, fitted.beta, fitted.sigma, fitted.modes)
+        if not self._problem.is_profiled:  # one search leaves the modes too rough to take differences
+            state = State(
+                points, fitted.beta, fitted.sigma, self._problem.condition(state, self.model.y).modes
+            )
         return self._problem.condition(state, self.model.y, information=True).information
 
     def states(self, places: Floats) -> State:
