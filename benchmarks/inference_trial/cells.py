@@ -58,9 +58,8 @@ class Cell:
 
 CELLS = [
     *(Cell(family, 6) for family in ("gaussian", "poisson", "binomial")),
-    Cell("gaussian", 6, sd=0.25),
-    Cell("gaussian", 12, slope_sd=0.4),
+    Cell("gaussian", 30),
     Cell("negative_binomial", 12),
-    Cell("binomial", 12),
-    *(Cell(family, 30) for family in ("gaussian", "poisson")),
+    Cell("gaussian", 12, slope_sd=0.4),
+    Cell("gaussian", 6, sd=0.25),
 ]
