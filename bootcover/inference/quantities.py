@@ -174,7 +174,7 @@ class StatisticValues:
         """Which values are functions of the parameters alone. Only those have a likelihood."""
         model = self._model
         same = np.ones(len(self.observed), bool)
-        inside = model.problem.evaluate(model.estimate._warm_start[0], model.y)[0].state
+        inside = model.problem.evaluate(model.estimate.warm_start[0], model.y)[0].state
         # Off the boundary as well: with an sd of zero, no effect depends on the data.
         for state in (model.state, inside):
             own = self.of(Model(model.fitter, model.y, state, model.loglik))

@@ -30,7 +30,7 @@ class Surface:
         self._n_point = model.state.point.shape[1]
         self._is_restricted = restricted and not self._problem.is_profiled
         self._has_sigma = self._problem.is_profiled and not model.design.known_variance
-        point, covariance = model.estimate._warm_start
+        point, covariance = model.estimate.warm_start
         variances = [1.0] * (model.state.beta.size * self._problem.is_profiled)
         variances += [0.5 / self._problem.layout.residual_df] * self._has_sigma
         self._root = np.diag(np.sqrt([*np.zeros(self._n_point), *variances]))

@@ -97,7 +97,7 @@ class Estimate:
         return positive_inverse(self.hessian, self.state.point, 0.1)
 
     @cached_property
-    def _warm_start(self) -> tuple[Floats, Floats]:
+    def warm_start(self) -> tuple[Floats, Floats]:
         """The estimate and its inverse Hessian, moved off any boundary, where the gradient says nothing."""
         point, inverse = self._with_some_noise(), self._covariance
         if point is not self.state.point:
@@ -142,7 +142,7 @@ class Estimate:
     def refit(self, responses: Floats) -> Fits:
         """Fit each row of `responses` from this estimate; one that is in doubt or fails, again from cold."""
         problem = self.problem
-        fits = problem.maximise(responses, *self._warm_start, self.penalised)
+        fits = problem.maximise(responses, *self.warm_start, self.penalised)
         # The penalty leaves one peak that matters, and a finite one.
         again = fits.failure if self.penalised else self._doubt.of(fits, responses)
         if not self.penalised and problem.family.has_zeros:
