@@ -35,6 +35,7 @@ class Extra:
     weight_power: float = 0.0  # a row's value is multiplied by its weight to this power
     # Reflect errors in the distance, and not in its logarithm, whose long tail would make absurd draws.
     reflects_distance: bool = False
+    largest_excess: float | None = None  # of a reflected value over the estimate
 
     @property
     def link_name(self) -> str:
@@ -58,6 +59,8 @@ class Extra:
 
     def reflected(self, link: Floats, refitted: Floats) -> Floats:
         """As far from the estimate as a refit is, on the other side."""
+        if self.largest_excess:
+            return np.minimum(2 * link - refitted, self.link(self.value(link) + self.largest_excess))
         if not self.reflects_distance:
             return 2 * link - refitted
         own, other = (held_exp(self.departure * each) for each in (link, refitted))

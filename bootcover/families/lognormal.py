@@ -1,5 +1,6 @@
 """log y is normal round eta, with sd sigma. So the location is the median, and the mean lies above it."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from bootcover.kernels import families as codes
 class Lognormal(Family):
     name = "lognormal"
     codes = {"log": codes.LOGNORMAL}
-    dispersion = SIGMA
+    dispersion = replace(SIGMA, largest_excess=1.5)  # it is exponentiated, as a random effect's sd is
     _is_glm = True
     _concave_links = ("log",)
 

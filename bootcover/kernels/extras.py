@@ -15,6 +15,8 @@ from bootcover.kernels.special import exponential, logarithm, logarithm1p
 
 NEAREST = 1e-12  # added to t^2, so that the link is finite on the boundary
 _SLOPE_RIDGE = 1 / 4**2
+# Where a few rows can be fitted exactly, the likelihood outruns log t. This stops t near 1e-5.
+_NOISE_WALL = 1e-10
 
 
 @inlined
@@ -127,6 +129,9 @@ def keep_extras_inside(m: Layout, w: Work, penalty: Penalty) -> Lanes:
             distance = abs(own) if m.has_boundary[level] else exponential(departure * own)
             value += pull * distance - penalty.floor * logarithm(distance)
             by_log = pull * distance - penalty.floor
+            if extra == DISPERSION and not m.is_discrete:
+                wall = _NOISE_WALL / (distance * distance)
+                value, by_log = value + wall, by_log - 2.0 * wall
             w.gradient[level] += by_log / own if m.has_boundary[level] else by_log * departure
         for j in range(level + 1, m.extra_start[extra + 1]):
             value += 0.5 * _SLOPE_RIDGE * w.point[j] * w.point[j]

@@ -149,8 +149,7 @@ def _climb(m: Layout, w: Work, c: Chunk) -> Lanes:
         if any_lane(convex & ~back):
             # A negative weight counts by its size at first, which suits a far outlier, and then by less.
             for i in range(c.n_rows):
-                weight, size = w.weight[i], _soft_size(m, w, i)[0]
-                w.weight[i] = where(convex, 0.5 * (size + weight + caution * (size - weight)), weight)
+                w.weight[i] *= where(convex & (w.weight[i] < 0.0), -caution, 1.0)
             factor_curvature(m, w, c)
         caution = where(back, 1.0, where(convex, 0.7 * caution, caution))
         gain, _, fraction = _set_step(m, w, c)

@@ -132,13 +132,19 @@ def test_the_penalty_keeps_the_zeros_coefficients_finite_where_a_level_has_none(
 
 
 def test_where_the_laplace_approximation_has_no_maximum_it_is_tempered():
-    model = bc.fit(
-        "invest ~ value + capital + (1 | firm)",
-        bc.example("grunfeld").query("firm != 'American Steel'"),
-        family="student_t",
-    )
-    assert "Tempered" in repr(model)
-    assert np.isfinite(model.se).all() and model.df < 2
+    """With a large effect per row, a zero may be an extra one or have a very low effect."""
+    cases = [make_case("inflated_poisson", "per_row", seed, sd_factor=4, clusters=8) for seed in range(12)]
+    tempered = [(case, model) for case in cases if "Tempered" in repr(model := case.fit())]
+    assert 0 < len(tempered) < len(cases)
+    for case, model in tempered:
+        assert np.isfinite(model.se).all()
+        assert model.loglik < case.at_estimates(model).true_model().loglik
+
+
+def test_a_gaussian_log_link_refits_means_that_span_many_orders():
+    truth = make_case("gaussian_log", "intercept", sd_factor=5).true_model()
+    fits = truth.problem.evaluate(np.repeat(truth.state.point, 16, axis=0), bc.simulate(truth, 16, seed=1))[0]
+    assert np.isfinite(fits.loglik).all()
 
 
 def test_the_effects_are_found_from_far_below_huge_counts():
