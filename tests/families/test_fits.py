@@ -138,7 +138,10 @@ def test_where_the_laplace_approximation_has_no_maximum_it_is_tempered():
     assert 0 < len(tempered) < len(cases)
     for case, model in tempered:
         assert np.isfinite(model.se).all()
-        assert model.loglik < case.at_estimates(model).true_model().loglik
+        at_same_peak = case.true_model().problem.evaluate(model.state.point, case.y, near=model.state.modes)[
+            0
+        ]
+        assert model.loglik < at_same_peak.loglik[0]
 
 
 def test_a_gaussian_log_link_refits_means_that_span_many_orders():
