@@ -12,10 +12,11 @@ from bootcover.working.fitted import Working
 from bootcover.working.newcomers import added_variance
 from bootcover.working.volatility import Volatility, bounded_normal
 
-# The sd of the log scale of a shared shock. A few periods cannot show the tails, and real ones are heavy.
-_SHOCK_SD = 0.4
-# Under a log link, how far volatility may raise a typical sd. Beyond lie only absurd upper limits.
-_LARGEST_EXCESS = 0.5
+# The mean and sd of the log scale of a new shared shock. A few periods cannot show the tails of their law,
+# and in real panels the next shock is a little larger than the fitted ones suggest.
+_SHOCK_MEAN, _SHOCK_SD = 0.1, 0.4
+# Under a log link, how far a scale may raise a typical variance. Beyond lie only absurd upper limits.
+_LARGEST_EXCESS = 0.75
 
 
 class JointDraws:
@@ -52,7 +53,8 @@ class JointDraws:
         drawn = np.isfinite(fitted).all(axis=1)
         state, fitted = state[drawn], fitted[drawn]
         noise = state.sigma * units.placement.noise(len(state), rng)
-        noise[:, self._shocks] *= np.exp(_SHOCK_SD * bounded_normal(rng, (len(state), len(self._shocks))))
+        if len(self._shocks):
+            noise[:, self._shocks] *= self._shock_scales(state, rng)
         if self._fanning.any():
             noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
         extras = units.extras(state)
@@ -67,6 +69,18 @@ class JointDraws:
         if units.targets.quantity == "mean":
             return units.expected_totals(units.means(state, effects))
         return units.outcomes(units.locations(state, effects), extras, rng)
+
+    def _held(self, scales: Floats, variance: Floats | float) -> Floats:
+        if self._units.family.link != "log":
+            return scales
+        return np.minimum(scales, np.sqrt(1 + _LARGEST_EXCESS / (variance + 1e-24)))
+
+    def _shock_scales(self, state: State, rng: np.random.Generator) -> Floats:
+        c, term = self._mode.problem.coordinates, self._mode.design.shared_term
+        assert term is not None
+        rho = c.rho(state.point, [c.term_angle[term]]) ** self._mode.panel.steps_per_period
+        scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), len(self._shocks))))
+        return self._held(scales, c.covariance(state, term)[:, 0] * (1 - rho**2))
 
     def _start_variance(self, state: State) -> Floats:
         """Of the start of each new cluster's drift."""
@@ -84,8 +98,8 @@ class JointDraws:
         eta = units.placement.predictor(state, self._effects(state, fitted, calm))
         scales = volatility.draw_scales(self._rows, self._steps, eta, rng)
         drift, row = scales / self._fitted_scales.drift, scales / self._fitted_scales.noise
-        most = 1 + _LARGEST_EXCESS / (volatility.typical_sd + 1e-12) if units.family.link == "log" else np.inf
+        typical = volatility.typical_sd**2
         return [
-            np.minimum(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), most)
+            self._held(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), typical)
             for each in (drift[:, self._drift_rows], row)
         ]
