@@ -21,7 +21,7 @@ class BetaBinomial(Binomial):
         "phi",
         departure=-0.5,
         limit="no overdispersion: the binomial limit",
-        reflects_distance=True,
+        reflection=1,
         weight_power=1.0,
     )
     overdispersed = None

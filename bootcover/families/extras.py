@@ -33,8 +33,8 @@ class Extra:
     limits: tuple[float, float] | None = None
     at_limits: tuple[str, str] | None = None  # what it means to be at each, if neither is a `limit`
     weight_power: float = 0.0  # a row's value is multiplied by its weight to this power
-    # Reflect errors in the distance, and not in its logarithm, whose long tail would make absurd draws.
-    reflects_distance: bool = False
+    # Errors are reflected in this power of the distance. Zero is its logarithm, whose tail is longest.
+    reflection: int = 0
     largest_excess: float | None = None  # of a reflected value over the estimate
 
     @property
@@ -61,11 +61,12 @@ class Extra:
         """As far from the estimate as a refit is, on the other side."""
         if self.largest_excess:
             return np.minimum(2 * link - refitted, self.link(self.value(link) + self.largest_excess))
-        if not self.reflects_distance:
+        if not self.reflection:
             return 2 * link - refitted
-        own, other = (held_exp(self.departure * each) for each in (link, refitted))
-        return np.log(np.maximum(2 * own - other, 1e-3 * own)) / self.departure
+        power = self.reflection * self.departure
+        own, other = held_exp(power * link), held_exp(power * refitted)
+        return np.log(np.maximum(2 * own - other, 1e-3 * own)) / power
 
 
 SIGMA = Extra("sigma", departure=1.0, pull=0.01, weight_power=-0.5)
-ZERO_CHANCE = Extra("p_zero", 0.5, limit="no such zeros", limits=(0.0, 1.0), reflects_distance=True)
+ZERO_CHANCE = Extra("p_zero", 0.5, limit="no such zeros", limits=(0.0, 1.0), reflection=1)
