@@ -1,13 +1,14 @@
-"""The league table: how well each interval method covers, and whether the default meets its criteria.
+"""The league table: how well each interval method covers, and whether each meets its criteria.
 
     python benchmarks/league.py                      everything; run it again to resume
     python benchmarks/league.py grid --fresh         one section, from the start
     python benchmarks/league.py grid --cells Poisson --datasets 50 --out /tmp/trial
     python benchmarks/league.py tables               only league.md and cells.csv, from what is there
 
-Sections: `grid`, the default on every cell; `methods`, the others on a dozen cells; `double`, which refits 40
-times as often, on four of those; `peers`, lme4::bootMer and merTools::predictInterval on three (needs Rscript
-with both); `published`, the Fay-Herriot design of Chen, Hirose and Lahiri.
+Sections: `grid`, the pivot on every cell; `robust`, the default beside it on those with ten clusters or more;
+`methods`, the others on a dozen cells; `double`, which refits 40 times as often, on four of those; `peers`,
+lme4::bootMer and merTools::predictInterval on three (needs Rscript with both);
+`published`, the Fay-Herriot design of Chen, Hirose and Lahiri.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""What the default must achieve, as bounds on measured figures."""
+"""What `pivot` and `robust` must achieve, as bounds on measured figures."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import pandas as pd
 
 from league_table.peers import PEERS
 
-ERRORS_ALLOWED = 3  # Monte Carlo errors; on the grid only
+ERRORS_ALLOWED = 3  # Monte Carlo errors, for coverage in the sections grid and robust
 COVERAGE, TAILS = ("coverage_randomised",), ("below_randomised", "above_randomised")
 
 # The better of their two single bootstraps (Fay-Herriot estimator; 1,000 data sets, 400 replicates).
@@ -29,6 +29,7 @@ class Check(NamedTuple):
     error: float = 0
 
 
+_ONE_CLUSTER = ("existing", "new", "next period")
 _TOTALS = "quantity == 'total' and clusters >= 10"
 _USUAL, _NEAR_ZERO = f"{_TOTALS} and not near_zero", f"{_TOTALS} and near_zero"
 # The criterion, the rows that it applies to, the level, the measures and their bounds.
@@ -65,6 +66,23 @@ def _grid_checks(grid: pd.DataFrame) -> Iterator[Check]:
                 yield Check(criterion, row["cell"], row["target"], name, row[measure], low, high, error)
 
 
+def _robust_checks(rows: pd.DataFrame) -> Iterator[Check]:
+    rows = rows[rows["level"] == 0.95]
+    pivot = rows[rows["method"] == "pivot"].set_index(["cell", "target"])["interval_score"]
+    for row in rows[rows["method"] == "robust"].to_dict("records"):
+        where, figure = (row["cell"], row["target"]), ("coverage", row["coverage_randomised"])
+        error = row["coverage_randomised_se"]
+        if row["misspecified"]:
+            yield Check("robust, model wrong: covers at least 93%", *where, *figure, 0.93, 1, error)
+        elif row["quantity"] == "mean":
+            yield Check("robust, model right: means cover at least 94%", *where, *figure, 0.94, 1, error)
+        else:
+            yield Check("robust, model right: totals cover 94-97%", *where, *figure, 0.94, 0.97, error)
+            if row["target"] in _ONE_CLUSTER:
+                share = "share of the pivot's", row["interval_score"] / pivot[where]
+                yield Check("robust, model right: a cluster's score is within 5%", *where, *share, 0, 1.05)
+
+
 def _peer_checks(peers: pd.DataFrame) -> Iterator[Check]:
     errors = coverage_error(peers).groupby(peers["method"]).mean()
     better = errors[list(PEERS)].idxmin()
@@ -97,7 +115,13 @@ def _published_checks(published: pd.DataFrame) -> Iterator[Check]:
 def check(results: pd.DataFrame) -> pd.DataFrame:
     """A row per figure and criterion, with `met`. A figure that could not be measured is a miss."""
     found: list[Check] = []
-    for name, checks in (("grid", _grid_checks), ("peers", _peer_checks), ("published", _published_checks)):
+    makers = {
+        "grid": _grid_checks,
+        "robust": _robust_checks,
+        "peers": _peer_checks,
+        "published": _published_checks,
+    }
+    for name, checks in makers.items():
         if len(rows := section(results, name)):
             found.extend(checks(rows))
     table = pd.DataFrame(found, columns=Check._fields)

@@ -50,14 +50,14 @@ def _grid(grid: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     right["kind"] += " (" + right.groupby("kind")["cell"].transform("nunique").astype(str) + " cells)"
     for level, rows in right.groupby("level"):
         table = _by_target(rows, "kind", mean_and_range).T.rename_axis("target").reset_index()
-        yield f"The default at {level:.0%} where the model is right: mean (range) over cells", table
-    yield "The default at 95% where the model is wrong", _each_cell(grid[grid["misspecified"]])
+        yield f"`pivot` at {level:.0%} where the model is right: mean (range) over cells", table
+    yield "`pivot` at 95% where the model is wrong", _each_cell(grid[grid["misspecified"]])
     small = grid[grid["cell"].str.contains("2-4 rows")]
-    yield "The default at 95% on small binary clusters, by Laplace and by quadrature", _each_cell(small)
+    yield "`pivot` at 95% on small binary clusters, by Laplace and by quadrature", _each_cell(small)
 
 
-def _against_default(rows: pd.DataFrame) -> pd.DataFrame:
-    """The rows that gave intervals, with the log of their width and score over the default's."""
+def _against_pivot(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that gave intervals, with the log of their width and score over the pivot's."""
     keys, measures = ["cell", "target", "level"], ["median_width", "interval_score"]
     default = rows.loc[rows["method"] == "pivot", [*keys, *measures]]
     rows = rows[rows["n_datasets"] > 0].merge(default, on=keys, suffixes=("", "_default"))
@@ -72,8 +72,30 @@ def _ratios(rows: pd.DataFrame) -> dict[str, str]:
     }
 
 
+def _robust(rows: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    rows = _against_pivot(rows[rows["level"] == 0.95])
+    right = rows[~rows["misspecified"]]
+    table = pd.DataFrame(
+        {"target": target, "cells": own["cell"].nunique()}
+        | {
+            f"`{name}`": mean_and_range(each)
+            for name, each in own.groupby("method", sort=False)["coverage_randomised"]
+        }
+        | _ratios(own[own["method"] == "robust"])
+        for target, own in right.groupby("target", sort=False)
+    )
+    yield "`robust` at 95% where the model is right: mean (range) over cells", table
+    wrong = rows[rows["misspecified"]]
+    for is_forecast, cells in wrong.groupby(wrong["target"].str.contains("next period")):
+        robust, pivot = (
+            _each_cell(cells[cells["method"] == name]).set_index("cell") for name in ("robust", "pivot")
+        )
+        title = "`robust` (`pivot`) at 95% where " + ("periods move" if is_forecast else "the model is wrong")
+        yield title, (robust + " (" + pivot + ")").reset_index()
+
+
 def _methods(methods: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    for target, rows in _against_default(methods[methods["level"] == 0.95]).groupby("target", sort=False):
+    for target, rows in _against_pivot(methods[methods["level"] == 0.95]).groupby("target", sort=False):
         table = pd.DataFrame(
             {"method": f"`{method}`", "cells": len(own)}
             | {"ties randomised": mean_and_range(own["coverage_randomised"])}
@@ -86,11 +108,11 @@ def _methods(methods: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def _double(double: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
     rows = double.assign(cell=double["cell"] + ": `" + double["method"] + "`")
-    yield "The double bootstrap at 95%, beside the default on the same data sets", _each_cell(rows)
+    yield "The double bootstrap at 95%, beside the pivot on the same data sets", _each_cell(rows)
 
 
 def _peers(peers: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    rows = _against_default(peers).assign(error=coverage_error)
+    rows = _against_pivot(peers).assign(error=coverage_error)
     table = pd.DataFrame(
         {"method": f"`{method}`", "mean absolute error, points": f"{100 * own['error'].mean():.2f}"}
         | {"mean Monte Carlo error": f"{100 * own['coverage_randomised_se'].mean():.2f}"}
@@ -137,8 +159,8 @@ def _extent(results: pd.DataFrame) -> pd.DataFrame:
 
 
 def _lost(results: pd.DataFrame) -> pd.DataFrame:
-    """A method that never gave an interval does not apply. That excuse is not open to the default."""
-    lost = results.query("n_failed > 0 and (n_datasets > 0 or method == 'pivot')")
+    """A method that never gave an interval does not apply. That excuse is not open to these two."""
+    lost = results.query("n_failed > 0 and (n_datasets > 0 or method in ['pivot', 'robust'])")
     lost = lost.groupby(["section", "cell", "method"], sort=False)["n_failed"].max().reset_index()
     table = lost.groupby(["section", "cell", "n_failed"], sort=False)["method"].agg(", ".join).reset_index()
     return table.rename(columns={"n_failed": "data sets", "method": "methods"})
@@ -152,17 +174,25 @@ def verdicts(results: pd.DataFrame, checks: pd.DataFrame) -> Tables:
     return {
         "What was run": _extent(results),
         "Data sets that gave no interval": _lost(results),
-        f"Criteria (on the grid, {ERRORS_ALLOWED} Monte Carlo errors are allowed)": criteria,
+        f"Criteria (for coverage in the grid and for robust, {ERRORS_ALLOWED} Monte Carlo errors are allowed)": criteria,
         "Every miss, ± its Monte Carlo error": misses[["criterion", "cell", "target", "measure", "percent"]],
     }
 
 
 def league_page(results: pd.DataFrame, checks: pd.DataFrame) -> str:
     tables = verdicts(results, checks)
-    makers = {"grid": _grid, "methods": _methods, "double": _double, "peers": _peers, "published": _published}
+    makers = {
+        "grid": _grid,
+        "robust": _robust,
+        "methods": _methods,
+        "double": _double,
+        "peers": _peers,
+        "published": _published,
+    }
     for name, make in makers.items():
         if len(rows := section(results, name)):
             tables.update(make(rows))
-    grid = section(results, "grid")
-    tables["The default at 95% in every cell"] = _each_cell(grid[~grid["misspecified"]])
+    for name, method in (("grid", "pivot"), ("robust", "robust")):
+        if len(rows := section(results, name).query(f"method == '{method}' and not misspecified")):
+            tables[f"`{method}` at 95% in every cell"] = _each_cell(rows)
     return f"# League table\n\nCoverage is in percent, with ties randomised.\n\n{titled(tables)}"

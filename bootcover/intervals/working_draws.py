@@ -10,11 +10,9 @@ from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block
 from bootcover.working.fitted import Working
 from bootcover.working.newcomers import added_variance
+from bootcover.working.shocks import draw_shock_scales, shock_variance
 from bootcover.working.volatility import Volatility, bounded_normal
 
-# The mean and sd of the log scale of a new shared shock. A few periods cannot show the tails of their law,
-# and in real panels the next shock is a little larger than the fitted ones suggest.
-_SHOCK_MEAN, _SHOCK_SD = 0.1, 0.4
 # Under a log link, how far a scale may raise a typical variance. Beyond lie only absurd upper limits.
 _LARGEST_EXCESS = 0.75
 
@@ -53,8 +51,9 @@ class JointDraws:
         drawn = np.isfinite(fitted).all(axis=1)
         state, fitted = state[drawn], fitted[drawn]
         noise = state.sigma * units.placement.noise(len(state), rng)
-        if len(self._shocks):
-            noise[:, self._shocks] *= self._shock_scales(state, rng)
+        if len(self._shocks) and (term := self._mode.design.shared_term) is not None:
+            scales = draw_shock_scales(self._mode, state, fitted, term, len(self._shocks), rng)
+            noise[:, self._shocks] *= self._held(scales, shock_variance(self._mode, state, term))
         if self._fanning.any():
             noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
         extras = units.extras(state)
@@ -74,13 +73,6 @@ class JointDraws:
         if self._units.family.link != "log":
             return scales
         return np.minimum(scales, np.sqrt(1 + _LARGEST_EXCESS / (variance + 1e-24)))
-
-    def _shock_scales(self, state: State, rng: np.random.Generator) -> Floats:
-        c, term = self._mode.problem.coordinates, self._mode.design.shared_term
-        assert term is not None
-        rho = c.rho(state.point, [c.term_angle[term]]) ** self._mode.panel.steps_per_period
-        scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), len(self._shocks))))
-        return self._held(scales, c.covariance(state, term)[:, 0] * (1 - rho**2))
 
     def _start_variance(self, state: State) -> Floats:
         """Of the start of each new cluster's drift."""

@@ -1,0 +1,36 @@
+"""The size of a new period's shared shock, as a multiple of the sd that the working model gives it."""
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.model.coordinates import State
+from bootcover.working.mode import Mode
+from bootcover.working.volatility import bounded_normal
+
+# The mean and sd of its logarithm. A few periods cannot show the tails of the shocks' law, and in real panels
+# the next shock is a little larger than the fitted ones suggest.
+_SHOCK_MEAN, _SHOCK_SD = 0.1, 0.4
+# Calm and turbulent times last. Each fitted shock counts this much of the next, and their mean counts as one.
+_MEMORY = 0.6
+
+
+def shock_variance(mode: Mode, state: State, term: int) -> Floats:
+    """Of one period's shock on the link scale, as (replicates, 1)."""
+    c = mode.problem.coordinates
+    rho = c.rho(state.point, [c.term_angle[term]]) ** mode.panel.steps_per_period
+    return c.covariance(state, term)[:, 0] * (1 - rho**2)
+
+
+def draw_shock_scales(
+    mode: Mode, state: State, effects: Floats, term: int, count: int, rng: np.random.Generator
+) -> Floats:
+    """For `count` new periods, given each replicate's fitted `effects`."""
+    scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), count)))
+    c, sites = mode.problem.coordinates, mode.problem.effects.site_first[term]
+    if len(sites) < 2:
+        return scales
+    decay = c.rho(state.point, [c.term_angle[term]]) ** mode.problem.effects.gap[sites[1:]]
+    squares = (effects[:, sites[1:]] - decay * effects[:, sites[:-1]]) ** 2 / (1 - decay**2)
+    weights = _MEMORY ** np.arange(len(sites) - 1)[::-1]
+    recent = (1 + squares @ weights / squares.mean(axis=1)) / (1 + weights.sum())
+    return scales * np.sqrt(recent)[:, None]
