@@ -14,7 +14,8 @@ from bootcover.working.shocks import draw_shock_scales, shock_variance
 from bootcover.working.volatility import Volatility, bounded_normal
 
 # Under a log link, how far a scale may raise a typical variance. Beyond lie only absurd upper limits.
-_LARGEST_EXCESS = 0.75
+# A shared shock is held closer, as its long tail does not average out in a sum over clusters.
+_LARGEST_EXCESS, _LARGEST_SHARED_EXCESS = 0.75, 0.1
 
 
 class JointDraws:
@@ -53,7 +54,9 @@ class JointDraws:
         noise = state.sigma * units.placement.noise(len(state), rng)
         if len(self._shocks) and (term := self._mode.design.shared_term) is not None:
             scales = draw_shock_scales(self._mode, state, fitted, term, len(self._shocks), rng)
-            noise[:, self._shocks] *= self._held(scales, shock_variance(self._mode, state, term))
+            noise[:, self._shocks] *= self._held(
+                scales, shock_variance(self._mode, state, term), _LARGEST_SHARED_EXCESS
+            )
         if self._fanning.any():
             noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
         extras = units.extras(state)
@@ -69,10 +72,10 @@ class JointDraws:
             return units.expected_totals(units.means(state, effects))
         return units.outcomes(units.locations(state, effects), extras, rng)
 
-    def _held(self, scales: Floats, variance: Floats | float) -> Floats:
+    def _held(self, scales: Floats, variance: Floats | float, excess: float = _LARGEST_EXCESS) -> Floats:
         if self._units.family.link != "log":
             return scales
-        return np.minimum(scales, np.sqrt(1 + _LARGEST_EXCESS / (variance + 1e-24)))
+        return np.minimum(scales, np.sqrt(1 + excess / (variance + 1e-24)))
 
     def _start_variance(self, state: State) -> Floats:
         """Of the start of each new cluster's drift."""

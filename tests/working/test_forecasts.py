@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import cases
 from support.panels import FORMULAS, panel, split
 
 import bootcover as bc
