@@ -100,7 +100,7 @@ def _auxiliary(model: bc.Model) -> Floats:
 
 
 def _gpboost(model: bc.Model, cold: bool) -> Iterator[Refit]:
-    """It has no REML, quadrature, correlated effects, hurdles for counts or formulas of their own for zeros."""
+    """It has no REML, quadrature, correlated effects, hurdles for counts or separate formula for zeros."""
     import gpboost
 
     silent = logging.getLogger("gpboost")

@@ -68,7 +68,7 @@ def logit(y: Lanes, trials: float, eta: Lanes) -> Terms:
     return value, y - trials * p, weight, weight * (1.0 - 2.0 * p)
 
 
-@kernel
+@inlined
 def probit(y: Lanes, trials: float, eta: Lanes) -> Terms:
     t = at_most(abs(eta), 37.0)  # the tail underflows beyond this
     tail = 0.5 * erfc(t / math.sqrt(2.0))
@@ -85,7 +85,7 @@ def probit(y: Lanes, trials: float, eta: Lanes) -> Terms:
     return value, sign * (likely * rise - unlikely * fall), weight, sign * skew
 
 
-@kernel
+@inlined
 def cloglog(y: Lanes, trials: float, eta: Lanes) -> Terms:
     hazard = exp(eta)
     p = -expm1(-hazard)

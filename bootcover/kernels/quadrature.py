@@ -2,9 +2,10 @@
 
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.lanes import Lanes, splat, sqrt
+from bootcover.kernels.families import plain_terms
+from bootcover.kernels.lanes import Lanes, splat, sqrt, where
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
-from bootcover.kernels.rows import row_terms
+from bootcover.kernels.rows import any_terms
 from bootcover.kernels.special import exp, log
 
 
@@ -13,15 +14,27 @@ def _at_node(m: Layout, w: Work, c: Chunk, j: int, away: Lanes) -> tuple[Lanes, 
     """At `away` from effect j's mode: the log posterior and z' score. Each row's score goes to `shift`."""
     effect = w.modes[j] + away
     height, pull = -0.5 * effect * effect, splat(0.0)
-    for row in range(m.component_rows[j], m.component_rows[j + 1]):
+    first, end = m.component_rows[j], m.component_rows[j + 1]
+    for row in range(first, first if m.has_extras else end):
         i = row - c.first_row
         eta = w.eta[i] + w.loading[0, i] * away
-        value, w.shift[i], _, _ = row_terms(m, w, row, eta)
-        height += value
-        pull += m.z[0, row] * w.shift[i]
-        for extra in range(N_EXTRAS * m.has_extras):
+        value, w.shift[i], _, _ = plain_terms(m.family, w.y[row], splat(m.trials[row]), eta)
+        height, pull = height + value, pull + m.z[0, row] * w.shift[i]
+    for row in range(first, end if m.has_extras else first):
+        i = row - c.first_row
+        value, w.shift[i], _, _ = any_terms(m, w, row, w.eta[i] + w.loading[0, i] * away, m.chunk_capacity)
+        height, pull = height + value, pull + m.z[0, row] * w.shift[i]
+        for extra in range(N_EXTRAS):
             w.at_node[i, extra] = w.by_extra[m.chunk_capacity, 3 * extra]
     return height, pull
+
+
+@kernel
+def _average_extra_slopes(w: Work, first: int, end: int, share: Lanes) -> None:
+    """Move the slopes of the rows' values in the extras this share of the way to those at the node."""
+    for i in range(first, end):
+        for extra in range(N_EXTRAS):
+            w.by_extra[i, 3 * extra] += share * (w.at_node[i, extra] - w.by_extra[i, 3 * extra])
 
 
 @kernel
@@ -37,8 +50,6 @@ def apply_quadrature(m: Layout, w: Work, c: Chunk) -> Lanes:
         mass = slope = stretch = by_theta = splat(0.0)
         for i in range(first, end):
             w.eta_slope[i] = 0.0
-            for extra in range(N_EXTRAS * m.has_extras):
-                w.by_extra[i, 3 * extra] = 0.0
         for node in range(m.n_nodes):  # the first is the mode itself
             away = spacing * m.nodes[node]
             height, pull = _at_node(m, w, c, j, away)
@@ -52,13 +63,11 @@ def apply_quadrature(m: Layout, w: Work, c: Chunk) -> Lanes:
             by_theta += share * pull * away
             for i in range(first, end):
                 w.eta_slope[i] -= share * w.shift[i]
-                for extra in range(N_EXTRAS * m.has_extras):
-                    w.by_extra[i, 3 * extra] += share * w.at_node[i, extra]
+            if m.has_extras:
+                _average_extra_slopes(w, first, end, where(mass > 0.0, share / mass, 0.0))
         scale = 1.0 / mass
         for i in range(first, end):
             w.eta_slope[i] *= scale
-            for extra in range(N_EXTRAS * m.has_extras):
-                w.by_extra[i, 3 * extra] *= scale
         w.adjoint[j] = -slope * scale
         w.inverse[j] *= 1.0 + stretch * scale
         w.gradient[m.first_theta] -= by_theta * scale

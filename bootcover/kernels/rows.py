@@ -6,12 +6,14 @@ from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.densities import Slopes, Terms
 from bootcover.kernels.families import (
+    CLOGLOG,
     GAMMA,
     GAUSSIAN,
     LOGIT,
     LOGNORMAL,
     NEGATIVE_BINOMIAL,
     POISSON,
+    PROBIT,
     TWEEDIE,
     density,
     density_of,
@@ -101,6 +103,10 @@ def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
     family = -1 if _has_zero_block(m) else m.family
     if family == LOGIT:
         return _set_rows(m, w, c, np.int64(LOGIT), complete)
+    if family == PROBIT:
+        return _set_rows(m, w, c, np.int64(PROBIT), complete)
+    if family == CLOGLOG:
+        return _set_rows(m, w, c, np.int64(CLOGLOG), complete)
     if family == POISSON:
         return _set_rows(m, w, c, np.int64(POISSON), complete)
     if family == GAUSSIAN:
