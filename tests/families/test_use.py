@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ks_2samp
+from scipy.stats import ks_2samp, norm
 from support.cases import FURTHER, make_case
 
 import bootcover as bc
@@ -42,13 +42,16 @@ def test_with_plenty_of_data_the_sound_methods_agree_and_the_rest_answer(outcome
     for method in set(METHOD_NAMES) - {"oracle", "robust"}:
         options = {"target": target, "quantity": quantity, "n_boot": 19 if method == "double" else 399}
         try:
-            found[method] = bc.predict(model, rows, by="g", method=method, **options, **QUICK).intervals(0.6)
+            found[method] = bc.predict(model, rows, by="g", method=method, **options, **QUICK)
         except NotApplicableError:
             assert method in ("conformal", "fixed", "plugin")
-    ends = {method: table[["lower", "upper"]].to_numpy(float)[0] for method, table in found.items()}
+    ends = {name: each.intervals(0.6)[["lower", "upper"]].to_numpy(float)[0] for name, each in found.items()}
     assert all(np.isfinite(own).all() and own[0] <= own[1] for own in ends.values())
-    for method in ["pivot", "redraw"] + ["normal"] * (target != "new"):  # a new cluster's total is skewed
+    for method in ("pivot", "redraw"):
         assert np.abs(ends[method] - ends["posterior"]).max() < 0.45 * np.ptp(ends["posterior"]), method
+    # A symmetric interval cannot have a skewed total's quantiles, but should have its sd.
+    sd = found["posterior"].draws.to_numpy().std()
+    assert np.ptp(ends["normal"]) / (2 * norm.ppf(0.8)) == pytest.approx(sd, rel=0.3)
 
 
 @pytest.mark.parametrize("outcome", MAIN)
