@@ -1,4 +1,4 @@
-"""How often simultaneous 95% intervals all hold, with 6 to 30 clusters. docs/prediction.md has the table.
+"""How often simultaneous 95% intervals all hold, with 6 to 30 clusters. docs/decisions.md has the table.
 
 python benchmarks/simultaneous.py --datasets 200
 

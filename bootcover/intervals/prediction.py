@@ -98,7 +98,7 @@ class Prediction:
         """Each unit's mean above its `p` quantile (or below it), in the column `tail_mean`.
 
         As for `bound` and `quantile`, `mc_se` is the Monte Carlo standard error, and `n_boot_needed` is the
-        number of draws from which on the value and that error can be relied on.
+        least number of draws that could steady the value, to judge by these.
         """
         require_choice("side", side, ("lower", "upper"))
         require_probability("probability", p)
