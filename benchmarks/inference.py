@@ -1,6 +1,6 @@
 """How often do confidence intervals cover, how often do tests reject a true null, and how fast are they?
 
-    python benchmarks/inference.py             all of it, in about a quarter of an hour on one core
+    python benchmarks/inference.py             all of it, in about ten minutes on one core
     python benchmarks/inference.py coverage    or `lme4`, or `speed`; those two need Rscript, with lme4
 
 Each cell's results are kept in benchmarks/results/inference. Delete them to measure again.
@@ -25,7 +25,12 @@ OUT = HERE / "results" / "inference"
 # The default interval and the tests have all the data sets, and the other methods the first third.
 N_BOOT, N_TEST = 399, 99  # a 5% test is exact with 99
 BOOTSTRAPS = ("percentile", "basic", "bca", "studentised")
-LME4 = [(0, "Wald", 400), (0, "profile", 100), (0, "boot", 50), (1, "Wald", 200)]
+LME4 = [  # the cell, their method, ours, and the data sets
+    (0, "Wald", "wald", 400),
+    (0, "profile", "profile", 100),
+    (0, "boot", "percentile", 50),
+    (1, "Wald", "wald", 200),
+]
 LME4_N_BOOT = 99
 
 
@@ -106,13 +111,16 @@ def coverage() -> None:
 
 
 def lme4() -> None:
-    for place, method, datasets in LME4:
+    """Beside our method of the same kind and our default, on the same data sets."""
+    for place, method, own, datasets in LME4:
         cell = CELLS[place]
         limits = kept(f"lme4 {method}, {cell.name}", partial(run_lme4, method, cell, datasets, LME4_N_BOOT))
         held = holds(limits, limits["parameter"].map(cell.truth)).groupby(limits["parameter"]).mean()
-        missing = limits["lower"].isna().groupby(limits["parameter"]).sum().to_dict()
-        shares = (100 * held).round(1).to_dict()
-        print(f"lme4 {method}; {cell.name}; {datasets}: {shares}; no interval: {missing}")
+        rows = kept(cell.name, partial(measure, cell))
+        ours = rows[rows["dataset"] < datasets].pivot_table("outcome", "about", "method")
+        table = held.to_frame(f"lme4 {method}").join(ours[[own, "adjusted"]])
+        table["lme4 gave none"] = limits["lower"].isna().groupby(limits["parameter"]).mean()
+        print(f"\n{cell.name}; {datasets} data sets, %\n{(100 * table).round(1).to_string()}")
 
 
 def speed() -> None:

@@ -36,7 +36,7 @@ def test_profile_limits_are_lme4s(formula, family):
 
 
 def test_from_a_singular_fit_the_profile_leaves_the_boundary():
-    """lme4 warns here, and keeps the sd at zero for two limits. So the dense likelihood is the judge."""
+    """lme4 warns here, and two of its limits fall short. So the dense likelihood is the judge."""
     data = pd.read_csv(R_FOLDER / "data.csv")
     model, together = (
         bc.fit("flat ~ x + (1 | g)", data, reml=False),
