@@ -167,5 +167,36 @@ _FURTHER = [
          prepare=preparing.people_in_poverty),
     Case("exercise", "carData/Blackmore", "exercise ~ age * group + (1 | subject)", "tweedie", "subject"),
 ]  # fmt: skip
-SETS = {"first": _FIRST, "further": _FURTHER}
+# These played no part in choosing any constant.
+_UNSEEN = [
+    Case("births", "mosaicData/Birthdays", "births ~ year + (1 | state)", "poisson", "state", "year",
+         where="year >= 1979", prepare=preparing.births_by_state),
+    Case("films", "ggplot2movies/movies", "films ~ year + (1 | genre)", "negative_binomial", "genre", "year",
+         where="1990 <= year <= 2003", prepare=preparing.films_by_genre),
+    Case("town sizes", "gt/towny", "people ~ year + (1 | name)", "negative_binomial", "name", "year",
+         prepare=preparing.censuses, most=80),
+    Case("childless", "stevedata/gss_wages", "cbind(none, n - none) ~ year + (1 | occrecode)", "binomial",
+         "occrecode", "year", where="year >= 2000", prepare=preparing.childless_by_occupation),
+    Case("thought disorder", "HSAUR/schizophrenia2", "disorder ~ month + onset + (1 | subject)", "binomial",
+         "subject", "month", where="disorder.notna()"),
+    Case("firm jobs", "plm/Snmesp", "n ~ w + k + y + (1 | firm)", "gaussian", "firm", "year", most=80),
+    Case("saving rates", "plm/SumHes", "sr ~ log(gdp) + (1 | country)", "gaussian", "country", "year",
+         where="year >= 1976", most=60),
+    Case("interest rates", "plm/Parity", "il ~ uil + (1 | country)", "gaussian", "country", "time",
+         where="time > 84"),
+    Case("rat weights", "nlme/BodyWeight", "weight ~ Time * factor(Diet) + (Time | Rat)", "gaussian", "Rat",
+         "Time"),
+    Case("heights", "nlme/Oxboys", "height ~ age + (age | Subject)", "gaussian", "Subject", "Occasion"),
+    Case("depression", "HSAUR/BtheB", "bdi ~ before + treatment + month + (1 | patient)", "gaussian",
+         "patient", "month", prepare=preparing.depression_scores),
+    Case("labour share", "stevedata/pwt_sample", "labsh ~ hc + (1 | country)", "gaussian", "country", "year",
+         where="year >= 2005"),
+    Case("natural gas", "AER/NaturalGas",
+         "consumption ~ log(price) + log(heating) + log(income) + (1 | state)", "gamma", "state", "year"),
+    Case("infant deaths", "dslabs/gapminder", "infant_mortality ~ year + (1 | country)", "gamma", "country",
+         "year", where="2006 <= year <= 2015", most=60),
+    Case("incarceration", "wooldridge/prison", "pris ~ unem + year + (1 | state)", "gamma", "state", "year",
+         where="year >= 84"),
+]  # fmt: skip
+SETS = {"first": _FIRST, "further": _FURTHER, "unseen": _UNSEEN}
 CASES = {case.name: case for cases in SETS.values() for case in cases}

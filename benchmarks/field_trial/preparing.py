@@ -69,3 +69,31 @@ def numbered_seasons(harvests: pd.DataFrame) -> pd.DataFrame:
 
 def people_in_poverty(counties: pd.DataFrame) -> pd.DataFrame:
     return counties.assign(poor=(counties["percbelowpoverty"] * counties["poppovertyknown"] / 100).round())
+
+
+def births_by_state(days: pd.DataFrame) -> pd.DataFrame:
+    return _tally(days, ["state", "year"], births=days["births"])
+
+
+def films_by_genre(films: pd.DataFrame) -> pd.DataFrame:
+    genres = ["Action", "Animation", "Comedy", "Drama", "Documentary", "Romance", "Short"]
+    counts = films.groupby("year", as_index=False)[genres].sum()
+    return counts.melt("year", var_name="genre", value_name="films")
+
+
+def censuses(towns: pd.DataFrame) -> pd.DataFrame:
+    counts = towns.melt("name", [f"population_{year}" for year in range(1996, 2022, 5)], "year", "people")
+    counts = counts.dropna().assign(year=lambda table: table["year"].str[-4:].astype(int))
+    return counts.drop_duplicates(["name", "year"]).query("people > 0")
+
+
+def childless_by_occupation(people: pd.DataFrame) -> pd.DataFrame:
+    people = people.dropna(subset=["childs", "occrecode"])
+    return _tally(people, ["occrecode", "year"], none=people["childs"] == 0)
+
+
+def depression_scores(patients: pd.DataFrame) -> pd.DataFrame:
+    patients = patients.rename(columns={"rownames": "patient", "bdi.pre": "before"})
+    visits = [f"bdi.{month}m" for month in (2, 4, 6, 8)]
+    scores = patients.melt(["patient", "treatment", "before"], visits, "month", "bdi").dropna()
+    return scores.assign(month=scores["month"].str[4].astype(int))

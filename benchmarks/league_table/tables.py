@@ -174,7 +174,7 @@ def verdicts(results: pd.DataFrame, checks: pd.DataFrame) -> Tables:
     return {
         "What was run": _extent(results),
         "Data sets that gave no interval": _lost(results),
-        f"Criteria (in the sections grid and robust, {ERRORS_ALLOWED} Monte Carlo errors are allowed)": criteria,
+        f"Criteria (for grid and robust, {ERRORS_ALLOWED} Monte Carlo errors are allowed)": criteria,
         "Every miss, ± its Monte Carlo error": misses[["criterion", "cell", "target", "measure", "percent"]],
     }
 

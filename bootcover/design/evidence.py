@@ -54,12 +54,11 @@ def find_timelines(
     for name in columns.table.columns:
         if isinstance(name, str) and name not in measures and (sign := _sign(columns, name)):
             with suppress(BootcoverError):  # a column that cannot be read as times is not evident
-                if _is_shared(
-                    _order(columns, name), sign, [c for names, c in groupings if name not in names]
-                ):
+                others = [cluster for names, cluster in groupings if name not in names]
+                if _is_shared(_order(columns, name), sign, others if terms else None):
                     found[sign].append(read_timeline(columns, name))
     evident = found["calendar"] + found["clock"] or found["hint"]
-    return [_through_years(columns, evident[0])] if len(evident) == 1 else evident
+    return [_through_years(columns, each) for each in evident]
 
 
 def named_timeline(columns: Columns, terms: Sequence[FittedTerm], name: str) -> Timeline:
@@ -126,10 +125,12 @@ def _order(columns: Columns, name: str) -> Ints:
     return pd.factorize(columns.numbers(name), sort=True)[0]
 
 
-def _is_shared(period: Ints, sign: str, groupings: list[Ints]) -> bool:
+def _is_shared(period: Ints, sign: str, groupings: list[Ints] | None) -> bool:
     dated = period != MISSING
     if dated.mean() < 0.5:
         return False
+    if groupings is None:  # with no clusters to go by, a calendar name and values that repeat must do
+        return sign == "calendar" and 1 < len(np.unique(period[dated])) <= dated.sum() / 2
     return any(_share_periods(period[dated], cluster[dated], sign) for cluster in groupings)
 
 

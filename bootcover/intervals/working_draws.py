@@ -1,5 +1,7 @@
 """Joint draws of the units from a working model: parameters, fitted effects, new effects and then noise."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
@@ -9,6 +11,7 @@ from bootcover.model.conditional import draw_given_data
 from bootcover.model.coordinates import State
 from bootcover.resampling.blocks import Block
 from bootcover.working.fitted import Working
+from bootcover.working.horizon import step_scales
 from bootcover.working.newcomers import added_variance
 from bootcover.working.shocks import draw_shock_scales, shock_variance
 from bootcover.working.volatility import Volatility, bounded_normal
@@ -31,6 +34,20 @@ class JointDraws:
         self._fanning = np.empty(0)
         if len(self._starts):
             self._fanning = added_variance(self._mode, self._steps[self._start_rows])
+        self._far_steps = list(self._find_far_steps())
+
+    def _find_far_steps(self) -> Iterator[tuple[int, Ints, Floats, Floats]]:
+        """For each added term, the steps that end over a period past the data: how far, and their gaps."""
+        panel, chain = self._mode.panel, self._units.placement.chain
+        for term in range(len(panel.design.terms), len(self._mode.design.terms)):
+            new, rows = self._new_effects(term, linked=True)
+            ahead = (self._steps[rows] - panel.steps.max()) / panel.steps_per_period
+            # A new cluster's chain starts at its whole variance, and has no more to gain.
+            is_far = (ahead > 1) & (
+                self._units.rows.terms[term].cluster[rows] < len(self._mode.design.terms[term].levels)
+            )
+            if is_far.any():
+                yield term, new[is_far], ahead[is_far], chain.gap_before[new[is_far]] / panel.steps_per_period
 
     def _new_effects(self, term: int | None, linked: bool) -> tuple[Ints, Ints]:
         """Of an AR(1) term, with a row of each: the steps from another effect, or the starts of chains."""
@@ -57,6 +74,8 @@ class JointDraws:
             noise[:, self._shocks] *= self._held(
                 scales, shock_variance(self._mode, state, term), _LARGEST_SHARED_EXCESS
             )
+        for term, steps, ahead, gap in self._far_steps:
+            noise[:, steps] *= step_scales(self._mode.rho(state, term), ahead, gap)
         if self._fanning.any():
             noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
         extras = units.extras(state)

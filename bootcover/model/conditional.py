@@ -30,6 +30,8 @@ class EffectsGivenData:
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """Independent draws, as (count, effects): one under each of `count` states, or all under one."""
         problem, state, n_effects = self._problem, self._state, self._problem.effects.count
+        if not n_effects:
+            return np.empty((count, 0))
         if problem.is_profiled:
             noise = state.sigma[:, None] * rng.standard_normal((count, 1, n_effects))
             return problem.condition(state, self._y, noise).effects[:, 0]

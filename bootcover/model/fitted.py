@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 class Model:
     """A mixed model at its estimates. Everything but the estimates is worked out when first asked for."""
 
+    is_posterior_mode = False  # as a working model is; otherwise it is at the likelihood's maximum
+
     def __init__(self, fitter: "Fitter", y: Floats, state: State, loglik: float) -> None:
         self.fitter, self.design, self.family, self.problem = (
             fitter,

@@ -32,6 +32,8 @@ def _heading(model: "Model") -> list[str]:
         title = f"Generalized linear mixed model fitted by maximum likelihood ({rule})"
     if not model.design.terms:
         title = title.replace(" mixed", "").removesuffix(" (Laplace)")
+    if model.is_posterior_mode:
+        title = title.split(" fitted by")[0] + " at its posterior mode, as the method robust made it"
     coding = f"; {model.design.coding}" if model.design.coding else ""
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
@@ -72,7 +74,7 @@ def _counts(model: "Model") -> list[str]:
         outer = {
             t.group: 0 for j, t in enumerate(design.terms) if t.group != term.group and design.nested_in(i, j)
         }
-        groups[term.group] = f"{term.group}, {len(term.levels)}" + (
+        groups[term.group] = f"{term.group}, {term.levels.nunique()}" + (
             f" (nested in {', '.join(outer)})" if outer else ""
         )
     dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""

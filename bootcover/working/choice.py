@@ -105,9 +105,10 @@ def _can_vary(mode: Mode) -> bool:
 
 def _add_shared(search: _Search, panel: Panel, is_forecast: bool) -> None:
     """A new period's shock is allowed for however little the fitted ones show. A fitted one's is known."""
-    if not (panel.can_share and is_forecast and search.consider("shared", Parts(shared=True))):
+    can_share = panel.can_share(is_forecast)
+    if not (can_share and is_forecast and search.consider("shared", Parts(shared=True))):
         is_fitted = search.consider("formula", Parts())
-        if is_fitted and panel.can_share and not is_forecast:
+        if is_fitted and can_share and not is_forecast:
             search.consider("shared", Parts(shared=True), _OPTIONAL_GAIN)
 
 

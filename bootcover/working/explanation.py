@@ -50,6 +50,8 @@ def explain(working: Working, new_terms: list[int]) -> list[str]:
         sentences.append(f"Working model: {_describe(working.choice.mode)}.")
     elif not found and not working.failures:
         sentences.append("The data needed nothing beyond the formula, which is the working model.")
+    if working.panel.periods is None:
+        sentences.append("The model has no periods, so nothing is allowed for changes over time.")
     for part, cause in working.failures.items():
         used = "the working model named here" if working.choice else "the formula alone"
         sentences.append(f"A model with {_PART_NAMES[part]} could not be fitted, so {used} is used. {cause}")

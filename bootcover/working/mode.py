@@ -47,7 +47,14 @@ class Mode:
 
     @cached_property
     def model(self) -> Model:
-        return Model(self.fitter, self.y, self.state, self.loglik)
+        model = Model(self.fitter, self.y, self.state, self.loglik)
+        model.is_posterior_mode = True
+        return model
+
+    def rho(self, state: State, term: int) -> Floats:
+        """An AR(1) term's correlation over one period, as (replicates, 1)."""
+        c, is_added = self.problem.coordinates, term >= len(self.typed.design.terms)
+        return c.rho(state.point, [c.term_angle[term]]) ** (self.panel.steps_per_period if is_added else 1)
 
     def evaluate(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
         """The likelihood, the log posterior, and the gradient of minus that in the engine's coordinates.

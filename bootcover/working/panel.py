@@ -1,7 +1,5 @@
 """How a model's clusters lie in time, and so which terms can be added to it."""
 
-from functools import cached_property
-
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
@@ -59,15 +57,15 @@ class Panel:
             return ()
         return tuple(k for k in self.groupings[:_MOST_DRIFTS] if not self.design.terms[k].ar1)
 
-    @cached_property
-    def can_share(self) -> bool:
-        """Whether the formula leaves room for a level that the clusters share in each period."""
+    def can_share(self, is_forecast: bool) -> bool:
+        """Whether the formula leaves room for a level that the clusters share in each period.
+
+        Fixed effects may fit every period's level, but they cannot foresee a new period's.
+        """
         if self.periods is None or any(self.design.terms[k].is_shared for k in self.period_terms):
             return False
         x = self.design.rows.x
-        if self.n_periods > x.shape[1] or self.periods.column not in self.design.predictor_columns:
-            return True
-        if self.n_periods == 2:  # a trend, which the next period can leave
+        if is_forecast or self.n_periods > x.shape[1]:
             return True
         level = np.cos(self.steps * 2.0 + 1)  # any other function of the period would do
         basis = np.linalg.qr(x).Q

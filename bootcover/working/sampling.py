@@ -111,6 +111,10 @@ def _normalised(log_weights: Floats) -> Floats:
 
 def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> Sample:
     """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
+    layout = mode.problem.layout
+    freedom = layout.residual_df if mode.problem.is_profiled and not layout.known_scale else None
+    if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
+        return Sample(np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
     centre, covariance = mode.position[mode.n_betas :], 1.2 * _first_covariance(mode)
     proposals: list[_Proposal] = []
     values, found = np.empty((0, len(centre))), []
@@ -132,6 +136,4 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
         raise FitError("Its parameters' distribution is too irregular to sample.")
     _, states, roots = zip(*found, strict=True)
     state = State(*map(np.concatenate, zip(*(vars(each).values() for each in states), strict=True)))
-    layout = mode.problem.layout
-    freedom = layout.residual_df if mode.problem.is_profiled and not layout.known_scale else None
     return Sample(weights, state, np.concatenate(roots), freedom)

@@ -16,9 +16,7 @@ _MEMORY = 0.6
 
 def shock_variance(mode: Mode, state: State, term: int) -> Floats:
     """Of one period's shock on the link scale, as (replicates, 1)."""
-    c = mode.problem.coordinates
-    rho = c.rho(state.point, [c.term_angle[term]]) ** mode.panel.steps_per_period
-    return c.covariance(state, term)[:, 0] * (1 - rho**2)
+    return mode.problem.coordinates.covariance(state, term)[:, 0] * (1 - mode.rho(state, term) ** 2)
 
 
 def draw_shock_scales(

@@ -169,12 +169,16 @@ MONTHLY = {"year": np.repeat([2019, 2020, 2021], 12)[:30], "month": np.tile(np.a
 def test_of_year_and_month_a_prediction_takes_the_one_moved_beyond_or_asks():
     built = design(panel(**MONTHLY))
     assert built.options["time"] is None
-    periods = placed(built, year=[2022], month=[1])
-    assert (periods.column, periods.new.tolist()) == ("year", [3])
-    assert periods_of(built, built.rows).column == "year"
-    for unclear in ({}, {"year": [2021], "month": [7]}, {"month": [3]}):
-        with pytest.raises(BootcoverError, match="could be 'year' or 'month'"):
-            placed(built, **unclear)
+    for rows, right in (
+        ({"year": [2022]}, ("year", [3])),
+        ({"year": [2021], "month": [7]}, ("month", [30])),
+        ({"year": [2022], "month": [1]}, ("month", [36])),
+    ):
+        periods = placed(built, **rows)
+        assert (periods.column, periods.new.tolist()) == right
+    assert periods_of(built, built.rows).column == "month"
+    with pytest.raises(BootcoverError, match="could be 'year' or 'month'"):
+        placed(built)
 
 
 def test_named_months_run_on_through_the_years():

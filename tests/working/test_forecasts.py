@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support.panels import FORMULAS, panel, split
 
 import bootcover as bc
+from bootcover.working.horizon import step_scales
 
 QUICK = {"by": "g", "n_boot": 199, "seed": 1, "n_jobs": 1}
 FAULTS = {"shock": 0.2, "drift": 0.15, "noise": 0.15, "spread": 0.5}
@@ -156,3 +157,35 @@ def test_it_predicts_ragged_panels_at_any_times(family, clusters, times, step, l
         prediction = bc.predict(model, new, **QUICK | {"n_boot": 39} | options)
         assert np.isfinite(prediction.intervals()[["estimate", "lower", "upper"]]).all(axis=None)
         assert (widths(prediction) > 0).all() and prediction.working is not model
+
+
+def test_fixed_effects_that_fit_every_period_do_not_foresee_the_next():
+    history, new = split(panel("gaussian", periods=4, shock=0.2, noise=0.2))
+    model = bc.fit("y ~ poly(year, 2) + (1 | g)", history)
+    ours, pivot = (
+        bc.predict(model, new, **QUICK | {"by": [], "method": each}) for each in ("robust", "pivot")
+    )
+    assert ours.working.design.terms[-1].is_shared and "too few" in repr(ours)
+    assert widths(ours) > 2 * widths(pivot)
+
+
+@pytest.mark.parametrize("time", [None, False])
+@pytest.mark.parametrize("family", list(FORMULAS))
+def test_a_formula_with_no_random_term(family, time):
+    history, new = split(panel(family, **FAULTS | {"spread": 1}))
+    model = bc.fit(FORMULAS[family].replace("(1 | g)", "factor(g)"), history, family=family, time=time)
+    prediction = bc.predict(model, new, **QUICK)
+    assert np.mean(hits(prediction)) > 0.7 and not prediction.forecast.working.failures
+    assert ("ar1(0 + factor(year) | 1)" in prediction.working.design.formula) == (time is None)
+    assert ("has no periods" in repr(prediction)) == (time is False)
+
+
+@pytest.mark.parametrize("steps", [[5], [1, 2, 3, 4, 5], [2, 5]])
+def test_the_variance_far_ahead_is_the_same_whichever_periods_lie_between(steps):
+    rho, variance = np.array([[0.8]]), 0.0
+    for ahead, gap in zip(steps, np.diff([0, *steps]), strict=True):
+        step = (
+            step_scales(rho, np.array([ahead]), np.array([gap])) ** 2 * (1 - rho ** (2 * gap)) / (1 - rho**2)
+        )
+        variance = rho ** (2 * gap) * variance + step
+    assert variance.item() == pytest.approx(sum(0.8**k for k in range(5)))
