@@ -124,7 +124,7 @@ def test_invalid_responses(left, family, y, message):
         ("gaussian", {"weights": "y"}, "weight 'y' is 0 in row 2"),
         ("gaussian", {"weights": [1, 2, 3, 4]}, "name of a column"),
         ("gaussian", {"weights": "w", "known_variance": "w"}, "neither weights nor dispersion"),
-        ("gaussian", {"dispersion": "~ (1 | g)"}, "main formula"),
+        ("gaussian", {"dispersion": "~ (1 | g)"}, "takes fixed effects only"),
         ("gaussian", {"dispersion": "~ 0 + n"}, "needs its intercept"),
     ],
 )
