@@ -33,6 +33,18 @@ def test_the_currency_changes_nothing_but_the_units(outcome, factor):
     np.testing.assert_allclose(other / factor, own, rtol=1e-3, atol=1e-3)
 
 
+@pytest.mark.parametrize("factor", [1e-8, 1e8])
+@pytest.mark.parametrize("outcome", ["student_t", "gamma_inverse"])
+def test_the_fixed_baseline_keeps_its_covariates_in_any_currency(outcome, factor):
+    case = make_case(outcome, "intercept")
+    rows = case.table.assign(x=case.table["x"].max())
+    own, other = (
+        bc.predict(case.fit(case.table.assign(y=case.y * each)), rows, by=[], method="fixed", **QUICK)
+        for each in (1, factor)
+    )
+    np.testing.assert_allclose(other.draws.mean() / factor, own.draws.mean(), rtol=1e-3)
+
+
 @pytest.mark.parametrize("reml", [False, True])
 def test_a_lognormal_is_the_gaussian_model_of_the_logarithm(reml):
     case = make_case("lognormal", "slope")

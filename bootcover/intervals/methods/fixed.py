@@ -45,7 +45,9 @@ def _columns(model: Model, rows: Rows) -> Matrix:
         term.group: csr_array((np.ones(len(rows)), (index, own.cluster)), shape=(len(rows), len(term.levels)))
         for term, own in terms
     }
-    x = hstack([*indicators.values(), csr_array(model.problem.coordinates.x(rows))], format="csr")
+    # Aliases are found by size, so the covariates must be of the indicators' size in any currency.
+    covariates = model.problem.coordinates.x(rows) / model.family.eta_unit
+    x = hstack([*indicators.values(), csr_array(covariates)], format="csr")
     return x.toarray() if (len(model.y) + len(rows)) * x.shape[1] < _DENSE_VALUES else x
 
 
