@@ -17,6 +17,7 @@ Clock = Literal["number", "day", "month", "category"]
 _MONTHS_IN = {"q": 3, "h": 6, "m": 1}
 _PART_OF_YEAR = re.compile(r"(?P<year>\d{4})[-_ /]?(?P<part>Q[1-4]|H[12]|M\d\d?)", re.IGNORECASE)
 _PART_FIRST = re.compile(r"(?P<part>Q[1-4]|H[12])[-_ /]?(?P<year>\d{4})", re.IGNORECASE)
+_MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)")
 _ISO_WEEK = re.compile(r"([12]\d{3})[- ]?W(0?[1-9]|[1-4]\d|5[0-3])", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # pandas' label for a week
 # 202012 is not 89 before 202101.
@@ -95,6 +96,8 @@ def _date_text(text: str) -> str:
     if match := _PART_OF_YEAR.fullmatch(text) or _PART_FIRST.fullmatch(text):
         length, number = _MONTHS_IN[match["part"][0].lower()], int(match["part"][1:])
         return f"{match['year']}-{length * (number - 1) + 1:02}"
+    if match := _MONTH_FIRST.fullmatch(text):
+        return f"{match[2]}-{int(match[1]):02}"
     if match := _ISO_WEEK.fullmatch(text):
         first = datetime.date.fromisocalendar(int(match[1]), 1, 1)
         return str(first + datetime.timedelta(weeks=int(match[2]) - 1))
@@ -107,6 +110,8 @@ def _spelled_like(model: str, date: pd.Timestamp) -> str:
     if match := _PART_OF_YEAR.fullmatch(model) or _PART_FIRST.fullmatch(model):
         letter = match["part"][0]
         return f"{date.year}{letter}{(date.month - 1) // _MONTHS_IN[letter.lower()] + 1}"
+    if _MONTH_FIRST.fullmatch(model):
+        return date.strftime(f"%m{model[-5]}%Y")
     if _ISO_WEEK.fullmatch(model):
         return date.strftime("%G-W%V")
     if _PACKED_DATE.fullmatch(model):
