@@ -66,7 +66,7 @@ def build_design(
     terms = tuple(fitted.term for fitted in fitted_terms)
     require_distinct_effects(terms)
     if spec.response.family.is_profiled and not spec.known_variance:
-        _require_residual(terms, len(columns), len(fixed.kept))
+        _require_residual(spec.response.family, terms, len(columns), len(fixed.kept))
     rows = assemble_rows(spec, scope, fixed.reduce(x), extras, trials, term_rows)
     measures = {*spec.response.columns, *spec.response.trial_columns, spec.noise_column or ""}
     measures.update(column_names(spec.formula.offsets))
@@ -122,7 +122,7 @@ def _complete_rows(
     if "pi" in computed and "pi" in columns:  # a column, if there is one; else the constant
         needed.append("pi")
     missing = {name: columns.missing(name) for name in needed}
-    kept = ~np.logical_or.reduce(list(missing.values()))
+    kept = ~np.logical_or.reduce([np.zeros(len(columns), bool), *missing.values()])
     if not kept.any():
         worst = max(missing, key=lambda name: missing[name].sum())
         raise BootcoverError(
@@ -142,12 +142,13 @@ def _require_trials(family: Family, trials: Floats) -> None:
         )
 
 
-def _require_residual(terms: tuple[RandomTerm, ...], rows: int, coefficients: int) -> None:
+def _require_residual(family: Family, terms: tuple[RandomTerm, ...], rows: int, coefficients: int) -> None:
     for term in terms:
         if len(term.levels) == rows:
+            other = ", or give known_variance" * family.is_linear
             raise BootcoverError(
-                f"{term.group!r} has one row per cluster, so in a Gaussian model its variance cannot be told "
-                "from the residual variance. Remove the term, or give known_variance."
+                f"{term.group!r} has one row per cluster, so in a {family.name} model its variance cannot be "
+                f"told from the residual variance. Remove the term{other}."
             )
     if coefficients >= rows:
         raise BootcoverError(

@@ -109,6 +109,8 @@ class Response:
                 return match_levels(value, self.levels, scope, what).codes * self.trials(scope)
         if self.proportion:
             return self._successes(scope, what)
+        if self.logged:
+            self._require_no_zeros(scope, what)
         y = scope.numbers(self.outcome, what)
         if not self.family.is_discrete:
             columns.require(self.family.supports(y, 1), y, what, self._amount_rule(y))
@@ -142,6 +144,13 @@ class Response:
             return {target.value: y}
         failures = {others[0][1].value: (trials - y).astype(np.int64)} if self.sums_the_successes else {}
         return {target.value: y.astype(np.int64), **failures}
+
+    def _require_no_zeros(self, scope: Scope, what: str) -> None:
+        """Removing the zeros, as is advised for other infinite values, would overstate every total."""
+        logarithms = np.broadcast_to(np.asarray(scope.value(self.outcome), float), len(scope.columns))
+        rule = f"zero has no logarithm. Fit {self.logged} ~ ... with family='lognormal' and hurdle='~ 1'"
+        if not np.isnan(logarithms).any():  # a hurdle is no remedy for negative values
+            scope.columns.require(~np.isneginf(logarithms), logarithms, what, rule)
 
     def _amount_rule(self, y: Floats) -> str:
         if self.family.has_zeros:

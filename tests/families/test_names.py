@@ -62,6 +62,8 @@ def test_an_unknown_family_is_not_steered_to_one_with_less_variance(name, advice
     [
         ("y", {"family": "gamma"}, "use family='tweedie', or add hurdle"),
         ("y", {"family": "lognormal"}, "use family='tweedie', or add hurdle"),
+        ("log(y)", {}, "Fit y ~ ... with family='lognormal' and hurdle"),
+        ("log(y - 1)", {}, "must be finite"),
         ("I(y - 1)", {"family": "tweedie"}, "zero or more"),
         ("y", {"family": "gamma", "zero_inflation": "~ 1"}, "Use hurdle"),
         ("y", {"family": "tweedie", "hurdle": "~ 1"}, "hurdle is not for the tweedie"),
@@ -85,6 +87,14 @@ def test_an_unknown_family_is_not_steered_to_one_with_less_variance(name, advice
 def test_a_refusal_names_its_remedy(response, options, message):
     with pytest.raises(bc.BootcoverError, match=message):
         bc.fit(f"{response} ~ 1 + (1 | g)", TABLE, **options)
+
+
+def test_known_variances_are_offered_only_to_the_family_that_takes_them():
+    table = TABLE.assign(row=range(len(TABLE)))
+    with pytest.raises(bc.BootcoverError, match="or give known_variance"):
+        bc.fit("cost ~ 1 + (1 | row)", table)
+    with pytest.raises(bc.BootcoverError, match=r"lognormal model.*Remove the term\.$"):
+        bc.fit("cost ~ 1 + (1 | row)", table, family="lognormal")
 
 
 @pytest.mark.parametrize("response", ["log(cost)", "log10(cost)", "I(log(cost + 1))", "log1p(cost)"])

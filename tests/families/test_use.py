@@ -112,6 +112,13 @@ def study(truth, **settings):
     return bc.Study(design=design, truth=truth, **{"n_datasets": 12, "n_boot": 199, "seed": 1} | settings)
 
 
+def test_a_study_can_fit_a_formula_that_uses_no_column():
+    settings = {"fit": {"formula": "y ~ 1"}, "methods": ["plugin"], "targets": [{"target": "new", "by": "g"}]}
+    done = bc.run_study(study({"sd": 3, "sigma": 1}, **settings), n_jobs=1, progress=False)
+    assert done.table["n_failed"].sum() == 0
+    assert done.table["coverage"].max() < 0.7  # a cluster's rows are taken as independent
+
+
 @pytest.mark.parametrize("name", TRUTHS)
 def test_in_a_study_the_oracle_covers_as_it_must(name, tmp_path):
     targets = [{"target": "new", "by": "g"}]
