@@ -30,6 +30,7 @@ def main() -> None:
         "floor": floor.against_exp_and_log,
         "fit": refits.single_fits,
         "predict": predictions.predict,
+        "default": predictions.default,
         "workers": predictions.workers,
         "scaling": scaling.growth,
         "nested": scaling.large_nested_fit,

@@ -33,7 +33,7 @@ def _model_arguments(bench: Bench, workload: Workload) -> list[Any]:
 def start(bench: Bench) -> None:
     rows = [{"command": "--help", "elapsed s": _command("--help", budget=1)}]
     for name, workload, _ in bench.each(STANDARD, "cbpp"):
-        arguments = ["predict", *_model_arguments(bench, workload), "--by", workload.by]
+        arguments = ["predict", *_model_arguments(bench, workload), "--by", workload.by, "--method", "pivot"]
         with tempfile.TemporaryDirectory() as cache:
             for when in ("compiling", "compiled"):
                 elapsed = _command(*arguments, NUMBA_CACHE_DIR=cache)
@@ -47,7 +47,10 @@ def _both_ways(
     """Each verb as a call, and as a command's arguments where it has one."""
     draws, fitted = {"n_boot": N_BOOT, "seed": 1}, _model_arguments(bench, workload)
     drawn = [*fitted, "--n-boot", N_BOOT, "--seed", 1]
-    responses, prediction = bc.simulate(model, N_BOOT, seed=1), bc.predict(model, by=workload.by, **draws)
+    responses, prediction = (
+        bc.simulate(model, N_BOOT, seed=1),
+        bc.predict(model, by=workload.by, method="pivot", **draws),
+    )
     table = prediction.intervals()
     observed = np.round(table["estimate"])
     table.assign(observed=observed).to_csv(folder / "intervals.csv", index=False)
@@ -57,8 +60,8 @@ def _both_ways(
         "refit": (lambda: bc.refit(model, responses), []),
         "bootstrap": (lambda: bc.bootstrap(model, **draws).confint(), drawn),
         "predict": (
-            lambda: bc.predict(model, by=workload.by, **draws).intervals(),
-            [*drawn, "--by", workload.by],
+            lambda: bc.predict(model, by=workload.by, method="pivot", **draws).intervals(),
+            [*drawn, "--by", workload.by, "--method", "pivot"],
         ),
         "score": (lambda: str(bc.score(table, observed)), [folder / "intervals.csv"]),
         "validate": (lambda: str(bc.validate(model, folds=5, **draws)), [*drawn, "--folds", 5]),

@@ -45,3 +45,12 @@ def losses(clusters: int = 120, rows_each: int = 7) -> pd.DataFrame:
     injured = rng.binomial(30, rng.beta(8 * chance, 8 * (1 - chance)))
     table = pd.DataFrame({"employer": employer, "payroll": payroll, "staff": 30, "x": x})
     return table.assign(loss=loss, severity=severity, injured=injured)
+
+
+def drifting_panel(clusters: int, periods: int) -> pd.DataFrame:
+    """Poisson counts with an effect for each cluster, year and row, and a random walk in each cluster."""
+    rng = np.random.default_rng(1)
+    g, year = np.indices((clusters, periods)).reshape(2, -1)
+    x, walks = rng.normal(size=len(g)), rng.normal(0, 0.15, (clusters, periods)).cumsum(axis=1)
+    eta = 1.5 + 0.2 * x + rng.normal(0, 0.5, clusters)[g] + rng.normal(0, 0.1, periods)[year] + walks[g, year]
+    return pd.DataFrame({"g": g, "year": year, "x": x, "y": rng.poisson(np.exp(rng.normal(eta, 0.2)))})
