@@ -82,7 +82,7 @@ def test_periods_are_held_out_by_default_where_they_can_be_forecast():
     assert chosen(table) == ["4", "5", "6", "7"]
     assert chosen(table.query("year < 4")) == ["3"]
     assert chosen(table, options={"holdout": "periods"}) == ["7"]
-    assert chosen(table.assign(month=1 + table.index % 2 * table["g"] % 3)) == ["4", "5", "6", "7"]
+    assert chosen(table.assign(month=1 + table.index % 2 * table["g"] % 3)) == ["6:1", "7:1", "7:2", "7:3"]
     assert chosen(table.query("year < 3")) == chosen(table, time=False) == "clusters"
     assert chosen(table, "y ~ factor(year) + (1 | g)") == chosen(table, options={"folds": 2}) == "clusters"
     with pytest.raises(bc.BootcoverError, match="needs time"):
