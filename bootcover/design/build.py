@@ -11,7 +11,7 @@ from bootcover.arrays import Floats
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
-from bootcover.design.evidence import find_timelines, named_timeline
+from bootcover.design.evidence import find_timelines, lone_periods, named_timeline
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification, specify
@@ -74,8 +74,9 @@ def build_design(
         timelines = find_timelines(columns, fitted_terms, [each.cluster for each in term_rows], measures)
     else:
         timelines = [named_timeline(columns, fitted_terms, time)] if time else []
+    lone = lone_periods(columns, measures) if time is None and not timelines else []
     if not pickle_all_columns:
-        times = (name for timeline in timelines for name in timeline.columns)
+        times = (name for timeline in timelines + lone for name in timeline.columns)
         rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
     options["time"] = timelines[0].column if len(timelines) == 1 else time
     labels = {name: factor.labels for name, factor in ids.items()}
@@ -94,6 +95,7 @@ def build_design(
         fitted_terms,
         tuple(timelines),
         columns.table.index,
+        tuple(lone),
     )
 
 

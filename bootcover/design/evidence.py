@@ -61,6 +61,16 @@ def find_timelines(
     return [_through_years(columns, each) for each in evident]
 
 
+def lone_periods(columns: Columns, measures: Collection[str]) -> list[Timeline]:
+    """Calendar columns with one value. Such data are a cross-section, until new rows move beyond it."""
+    found = []
+    for name in columns.table.columns:
+        if isinstance(name, str) and name not in measures and _sign(columns, name) == "calendar":
+            with suppress(BootcoverError):
+                found += [read_timeline(columns, name)] if columns.table[name].nunique() == 1 else []
+    return found
+
+
 def named_timeline(columns: Columns, terms: Sequence[FittedTerm], name: str) -> Timeline:
     return serial_timelines(columns, terms).get(name) or _through_years(columns, read_timeline(columns, name))
 

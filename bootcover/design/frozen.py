@@ -40,6 +40,7 @@ class Design:
     _fitted_terms: tuple[FittedTerm, ...]
     timelines: tuple[Timeline, ...]  # the time column; several where any of them could be it
     index: pd.Index  # of the fitted rows in the input
+    lone_periods: tuple[Timeline, ...]  # without timelines: calendar columns that have one value
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, family={self.family!r}, rows={len(self.rows)})"

@@ -53,7 +53,9 @@ class Periods:
 def periods_of(design: "Design", rows: Rows) -> Periods | None:
     """None if the model has no periods. Where several columns could be and `rows` do not say, it asks."""
     if not design.timelines:
-        return None
+        present = [each for each in design.lone_periods if each.column in rows.table.columns]
+        placed = (Periods(each, each.positions(rows.table)) for each in present)
+        return next((periods for periods in placed if periods.are_new), None)
     timeline = choose_timeline(design.timelines, rows.table)
     if timeline is None:
         raise undecided(design.timelines, "and the new rows do not show which")

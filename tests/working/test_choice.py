@@ -107,7 +107,7 @@ def test_the_working_model_is_a_model_like_any_other():
 @pytest.mark.parametrize("periods", [1, 2, 3])
 def test_with_few_periods_it_is_cautious_and_says_so(periods):
     history, new = split(panel(periods=periods + 1, rows=3))
-    model = bc.fit(FORMULAS["poisson"], history, family="poisson", time="year")
+    model = bc.fit(FORMULAS["poisson"], history, family="poisson")
     ours, pivot = (
         bc.predict(model, new, **QUICK | {"by": [], "method": each}) for each in ("robust", "pivot")
     )
@@ -157,3 +157,14 @@ def test_if_no_model_can_be_sampled_the_pivot_answers(monkeypatch):
     )
     assert ours.working is ours.model and "the formula alone is used" in repr(ours)
     pd.testing.assert_frame_equal(ours.intervals(), pivot.intervals())
+
+
+def test_a_cross_section_has_no_periods_until_new_rows_leave_its_year(tmp_path):
+    history, new = split(panel(periods=2, rows=3))
+    model = bc.fit(FORMULAS["poisson"], history, family="poisson")
+    for rows in (None, history, new.drop(columns="year")):
+        assert "has no periods" in repr(bc.predict(model, rows, **QUICK))
+    model.save(tmp_path / "model.bootcover")
+    ours, loaded = (bc.predict(each, new, **QUICK) for each in (model, bc.load(tmp_path / "model.bootcover")))
+    assert ours.working.design.terms[-1].is_shared
+    pd.testing.assert_frame_equal(ours.draws, loaded.draws, check_exact=True)
