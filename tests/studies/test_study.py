@@ -96,7 +96,8 @@ truth.effects = { distribution = "t", df = 9 }
         ("sd = 1.5", "sd = 1\neffects = { distribution = 't', df = 2 }", "truth.effects.df"),
         ("seed = 5", "seed = " + "[" * 4000, "not valid TOML"),
         ("seed = 5", "a." * 100_000 + "a = 1", "too long"),
-        ("seed = 5", "name" + ".a" * 2000 + " = 1", "nest more than"),
+        ("seed = 5", "name" + ".a" * 900 + " = 1", "nest more than"),
+        ("seed = 5", "name" + ".a" * 2000 + " = 1", "nest more than|more than the allowed"),  # newer tomllib
         ("seed = 5", "name = 0x" + "f" * 5000, "far too large"),
         ("seed = 5", "seed = " + "9" * 5000, "not valid TOML"),
         ("seed = 5", "".join(f"grid.k{k} = {list(range(100))}\n" for k in range(9)), "10,000 scenarios"),
