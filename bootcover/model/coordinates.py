@@ -4,7 +4,7 @@ The columns of X, and of each term's Z, are made orthonormal. So the search, its
 do not depend on the units or the origin of any covariate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +38,10 @@ class State:
 
     def __getitem__(self, replicates: Any) -> "State":
         return State(*(values[replicates] for values in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: Iterable["State"]) -> "State":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 
 class Coordinates:

@@ -160,11 +160,16 @@ class Model:
         return 2 * len(self.params) - 2 * self.loglik
 
     @property
+    def eta(self) -> Floats:
+        """The fitted rows' linear predictor at the effects' modes, as (1, rows)."""
+        return self.fitter.simulator.placement.predictor(self.state, self.state.modes)
+
+    @property
     def fitted(self) -> pd.Series:
         """Each row's mean at the effects' modes, indexed as the data were. Under trials, a proportion."""
-        rows, eta = self.design.rows, self.fitter.simulator.placement.predictor(self.state, self.state.modes)
+        rows = self.design.rows
         means = self.family.mean(
-            self.family.inverse_link(eta[0]), rows.trials, self.extras(rows, noise=False)
+            self.family.inverse_link(self.eta[0]), rows.trials, self.extras(rows, noise=False)
         )
         return pd.Series(means, self.design.index, name="fitted")
 

@@ -50,8 +50,7 @@ class Fits:
     @classmethod
     def joined(cls, parts: list["Fits"]) -> "Fits":
         states, *columns = zip(*(vars(part).values() for part in parts), strict=True)
-        state = State(*map(np.concatenate, zip(*(vars(state).values() for state in states), strict=True)))
-        return cls(state, *map(np.concatenate, columns))
+        return cls(State.joined(states), *map(np.concatenate, columns))
 
 
 def table(values: Any) -> Floats:

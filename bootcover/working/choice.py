@@ -9,7 +9,6 @@ from bootcover.model.fitted import Model
 from bootcover.working.design import Parts, Scales
 from bootcover.working.mode import Mode
 from bootcover.working.newcomers import with_newcomers
-from bootcover.working.noise import fitted_eta
 from bootcover.working.panel import Panel
 from bootcover.working.volatility import Volatility
 
@@ -72,25 +71,28 @@ class _Search:
 def _overdispersion_gain(typed: Model) -> float:
     """Rows count for less where events are rare, where a few rows have most, and as effects use them up."""
     rows = typed.design.rows
-    eta = fitted_eta(typed)
-    variance = typed.family.working_moments(eta, rows.trials, typed.extras(rows))[2]
+    variance = typed.family.working_moments(typed.eta, rows.trials, typed.extras(rows))[2]
     spare = max(1 - (typed.problem.effects.count + rows.x.shape[1]) / len(rows), 0.2)
     evenness = variance.mean() ** 2 / np.mean(variance**2)
     informative = spare * evenness * np.sum(variance / (variance + 0.5))
     return float(np.clip(_ENOUGH_ROWS / (informative + 1e-9) - 1, 0, _MOST_OVERDISPERSION_GAIN))
 
 
+def _is_binary(typed: Model) -> bool:
+    """A 0/1 row has no variance, and no chance of zero, apart from its mean."""
+    return typed.family.has_trials and typed.design.rows.trials.max() <= 1
+
+
 def _can_overdisperse(typed: Model, panel: Panel) -> bool:
-    single_trials = typed.family.has_trials and typed.design.rows.trials.max() <= 1
-    return bool(typed.family.overdispersed) and not single_trials and not panel.has_row_effect
+    return bool(typed.family.overdispersed) and not _is_binary(typed) and not panel.has_row_effect
 
 
 def _has_spare_zeros(mode: Mode) -> bool:
     """More than are expected at the fitted effects, which fit the zeros as well as they can."""
     family, rows, state = mode.problem.family, mode.design.rows, mode.state
-    if not family.can_inflate or family.zeros or (family.has_trials and rows.trials.max() <= 1):
+    if not family.can_inflate or family.zeros or _is_binary(mode.typed):
         return False
-    location = family.inverse_link(fitted_eta(mode.model))
+    location = family.inverse_link(mode.model.eta)
     expected = family.zero_chance(location, rows.trials, mode.problem.coordinates.extras(state, rows))
     is_surprising = (mode.y == 0) & (expected[0] < 0.01)
     return bool(np.sum(mode.y == 0) > expected.sum() or is_surprising.any())

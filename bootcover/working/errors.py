@@ -11,7 +11,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.model.placement import Placement
 from bootcover.working.mode import Mode
-from bootcover.working.noise import fitted_eta, link_noise
+from bootcover.working.noise import link_noise
 
 _LATEST_ROWS = 40  # of a cluster
 _NOISIEST = 0.3  # variance on the link scale, past which a row is too far from normal to be of use
@@ -62,7 +62,7 @@ def one_step_errors(mode: Mode) -> Errors:
     cluster = np.arange(len(rows)) if grouping is None else typed.design.rows.terms[grouping].cluster
     is_local = [grouping is not None and design.is_within(k, grouping) for k in range(len(design.terms))]
 
-    eta = fitted_eta(mode.model)
+    eta = mode.model.eta
     mean, slope, _ = family.working_moments(eta, rows.trials, problem.coordinates.extras(state, rows))
     sampling, noise = link_noise(problem, state.point, state.sigma, eta)
     is_seen = np.isfinite(sampling) & ((mode.y != 0) | (not problem.family.zeros))
@@ -89,7 +89,7 @@ def one_step_errors(mode: Mode) -> Errors:
     useful = is_later & (share > 1e-3)
     if not family.is_profiled and family.link != "identity":
         # Judged by the formula's own fit, which a single row hardly moves.
-        variance = np.add(*link_noise(problem, state.point, state.sigma, fitted_eta(typed)))
+        variance = np.add(*link_noise(problem, state.point, state.sigma, typed.eta))
         useful &= variance[index] < _NOISIEST * family.eta_unit**2
     n_known = rows.x.shape[1] + sum(
         len(first) for first, own in zip(problem.effects.site_first, is_local, strict=True) if not own

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from bootcover.working.choice import Failure
+from bootcover.working.design import Parts
 from bootcover.working.fitted import Working
 from bootcover.working.mode import Mode
 from bootcover.working.volatility import Volatility
@@ -82,28 +83,28 @@ def _findings(working: Working) -> tuple[list[str], list[str]]:
     return found, doubtful
 
 
-def _parts(mode: Mode) -> Iterator[tuple[str, dict[str, object]]]:
-    """Each added part in words, and the change that takes it out."""
+def _parts(mode: Mode) -> Iterator[tuple[str, Parts]]:
+    """Each added part in words, and the parts without it."""
     parts, typed, model = mode.parts, mode.typed, mode.model
     scale = "" if typed.family.link == "identity" else f" on the {typed.family.link} scale"
     if parts.overdispersion:
-        yield f"more noise than the {typed.family.name} family has", {"overdispersion": False}
+        yield f"more noise than the {typed.family.name} family has", replace(parts, overdispersion=False)
     if parts.zeros:
         share = float(np.mean(model.extras(mode.design.rows).zero))
-        yield f"extra zeros, in {share:.1%} of rows", {"zeros": False}
+        yield f"extra zeros, in {share:.1%} of rows", replace(parts, zeros=False)
     for place, block in enumerate(model.random[len(typed.design.terms) :]):
         rho = block.corr[0] ** mode.panel.steps_per_period
         step = f"about {block.sd[0] * np.sqrt(2 * (1 - rho)):.2g} a period{scale}"
         if place < len(parts.drifts):
             others = parts.drifts[:place] + parts.drifts[place + 1 :]
-            yield f"drift within each {block.group} ({step})", {"drifts": others}
+            yield f"drift within each {block.group} ({step})", replace(parts, drifts=others)
         else:
-            yield f"periods that move all clusters together ({step})", {"shared": False}
+            yield f"periods that move all clusters together ({step})", replace(parts, shared=False)
 
 
-def _is_clear(mode: Mode, without: dict[str, object]) -> bool:
+def _is_clear(mode: Mode, without: Parts) -> bool:
     try:
-        simpler = Mode(mode.typed, mode.panel, replace(mode.parts, **without), mode)  # type: ignore[arg-type]
+        simpler = Mode(mode.typed, mode.panel, without, mode)
     except Failure:
         return True
     return mode.loglik - simpler.loglik > _CLEAR_GAIN

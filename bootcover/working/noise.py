@@ -1,4 +1,4 @@
-"""The fitted rows on the link scale: where each lies, and the variance of its noise."""
+"""Each fitted row's noise, as a variance on the link scale."""
 
 from dataclasses import replace
 
@@ -6,15 +6,9 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.coordinates import State
-from bootcover.model.fitted import Model
 from bootcover.model.problem import Problem
 
 _NUDGE = 1e-3
-
-
-def fitted_eta(model: Model) -> Floats:
-    """At the effects' modes, as (1, rows)."""
-    return model.fitter.simulator.placement.predictor(model.state, model.state.modes)
 
 
 def link_noise(problem: Problem, point: Floats, sigma: Floats, eta: Floats) -> tuple[Floats, Floats]:

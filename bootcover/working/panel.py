@@ -79,8 +79,10 @@ class Panel:
 
     def steps_of(self, rows: Rows) -> Ints:
         """A time beyond the fitted ones, however slightly, is a step of its own."""
-        if self.periods is None or rows is self.design.rows:
-            return self.steps if rows is self.design.rows else np.zeros(len(rows), np.int64)
+        if rows is self.design.rows:
+            return self.steps
+        if self.periods is None:
+            return np.zeros(len(rows), np.int64)
         times: Floats = self.periods.of(rows)
         steps = np.rint(times * self.steps_per_period).astype(np.int64)
         return np.where(times > self.periods.fitted.max(), np.maximum(steps, self.steps.max() + 1), steps)

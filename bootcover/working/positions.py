@@ -16,7 +16,7 @@ from bootcover.model.coordinates import Coordinates
 from bootcover.model.fitted import Model
 from bootcover.model.problem import Problem
 from bootcover.working.design import WorkingDesign
-from bootcover.working.noise import fitted_eta, link_noise
+from bootcover.working.noise import link_noise
 
 Named = dict[Hashable, float]
 
@@ -43,7 +43,7 @@ def _residual_sd(typed: Model) -> float:
         return 1.0
     rows, family = typed.design.rows, replace(typed.family, zeros=None)
     y = np.where(typed.y == 0, np.nan, typed.y) if typed.family.zeros else typed.y
-    mean, slope, _ = family.working_moments(fitted_eta(typed), rows.trials, typed.extras(rows))
+    mean, slope, _ = family.working_moments(typed.eta, rows.trials, typed.extras(rows))
     residuals = (family.working(y) - mean) / np.where(slope == 0, np.nan, slope) / family.eta_unit
     return float(np.clip(1.5 * np.nanmedian(np.abs(residuals)), 1e-6, 1))
 
@@ -95,7 +95,7 @@ class Positions:
 
     def _measure_noise(self, problem: Problem, typed: Model) -> float:
         """Returns a typical row's variance at the first guess."""
-        parts = link_noise(problem, self.points(self._guess[None]), np.ones((1, 1)), fitted_eta(typed))
+        parts = link_noise(problem, self.points(self._guess[None]), np.ones((1, 1)), typed.eta)
         is_seen = np.isfinite(parts[0])
         self.sampling, noise = (
             float(np.median(each[is_seen])) / problem.family.eta_unit**2 for each in parts

@@ -22,6 +22,10 @@ _LEAST_EFFECTIVE = 8
 _QUADRATIC_GAIN = 0.5  # past this, one Newton step for the coefficients is checked by another
 
 
+def _effective_size(weights: Floats) -> float:
+    return float(1 / np.sum(weights**2))
+
+
 @dataclass(frozen=True)
 class Sample:
     weights: Floats
@@ -31,7 +35,7 @@ class Sample:
 
     @property
     def effective_size(self) -> float:
-        return float(1 / np.sum(self.weights**2))
+        return _effective_size(self.weights)
 
     def draw(self, count: int, rng: np.random.Generator) -> State:
         chosen = rng.choice(len(self.weights), count, p=self.weights)
@@ -126,7 +130,7 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
         found.append(_integrate(mode, values[-size:]))
         heights = np.concatenate([height for height, _, _ in found])
         weights = _normalised(heights - logsumexp([each.log_density(values) for each in proposals], axis=0))
-        reached = 1 / np.sum(weights**2)
+        reached = _effective_size(weights)
         if reached >= effective:
             break
         trust, mean = reached / (reached + len(centre)), weights @ values
@@ -135,5 +139,4 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     if reached < _LEAST_EFFECTIVE:
         raise FitError("Its parameters' distribution is too irregular to sample.")
     _, states, roots = zip(*found, strict=True)
-    state = State(*map(np.concatenate, zip(*(vars(each).values() for each in states), strict=True)))
-    return Sample(weights, state, np.concatenate(roots), freedom)
+    return Sample(weights, State.joined(states), np.concatenate(roots), freedom)

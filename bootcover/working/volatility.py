@@ -13,7 +13,6 @@ from bootcover.design.arrays import Rows
 from bootcover.tables.columns import Mask
 from bootcover.working.errors import Errors, one_step_errors
 from bootcover.working.mode import Mode
-from bootcover.working.noise import fitted_eta
 
 # Prior sds, on the log scale. The periods' parts are a trend, a random walk and noise.
 _LEVEL_SD, _SLOPE_SD, _CLUSTER_SD, _ROW_SD = 0.45, 0.35, 0.5, 0.5
@@ -63,7 +62,7 @@ class Volatility:
         ]
         self._fit(errors, x, mode.design.fitted_scales[errors.row])
 
-        eta = fitted_eta(mode.model)[0]
+        eta = mode.model.eta[0]
         self._fitted_size = self._standardised(self._size(eta, rows.trials))
 
     def _size(self, eta: Floats, trials: Floats) -> Floats:
