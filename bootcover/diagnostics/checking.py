@@ -15,8 +15,8 @@ from bootcover.diagnostics.selection import select_checks
 from bootcover.diagnostics.statistics import Compute, Groups, Sample, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.limits import require_memory
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model, require_model
+from bootcover.model.state import State
 from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
 from bootcover.resampling.quantiles import central_interval, quantiles, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed

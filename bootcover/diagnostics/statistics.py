@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.coordinates import State
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
+from bootcover.model.state import State
 
 _TINY = 1e-300
 

@@ -11,10 +11,10 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.families import Extra
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.parameters import limits_of, parameter_table
 from bootcover.model.problem import Fits
+from bootcover.model.state import State
 from bootcover.model.variances import RowVariances, grouping_factors
 from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream

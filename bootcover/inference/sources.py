@@ -10,13 +10,13 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import TermRows
 from bootcover.errors import NotApplicableError
-from bootcover.model.coordinates import State
 from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.model.problem import Fits, Problem
 from bootcover.model.search import fit_cold
 from bootcover.model.simulation import outer_clusters
 from bootcover.model.standard_errors import Values, standard_errors
+from bootcover.model.state import State
 from bootcover.model.unbounded import find_causes
 from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
+from bootcover.model.state import State
 
 _STEP = 1e-3  # the information has only as many digits as the modes
 _RIDGE = 0.01  # on the information, which separation makes singular

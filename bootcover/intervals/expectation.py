@@ -17,7 +17,7 @@ _DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 
 
 def expected_totals(model: Model, units: Units) -> Floats:
-    placement, state, n_effects = units.placement, model.state, model.problem.effects.count
+    placement, state, n_effects = units.placement, model.state, model.problem.n_effects
     if model.family.is_linear:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
     found = model.problem.condition(state, model.y, np.zeros((1, 1, n_effects)))
@@ -60,7 +60,7 @@ def _by_sampling(model: Model, units: Units, unseen: Floats) -> Floats:
 
 def _by_quadrature(model: Model, units: Units) -> Floats:
     """Each row's mean over its cluster's exact posterior; meaningless for the rows of new clusters."""
-    n_effects, placement = model.problem.effects.count, units.placement
+    n_effects, placement = model.problem.n_effects, units.placement
     nodes, weights = np.polynomial.hermite_e.hermegauss(np.prod(_NODES))
     noise = np.broadcast_to(nodes.reshape(*_NODES, 1), (*_NODES, n_effects))
     found = model.problem.condition(model.state, model.y, noise)

@@ -12,7 +12,7 @@ from bootcover.arrays import Floats
 from bootcover.families import Extras
 from bootcover.intervals.studentising import Known, link_and_shares
 from bootcover.intervals.units import Units
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 
 _TINY = 1e-300
 _NO_NOISE = 1e-3  # of the noise's sd: what is left is a count's own variance, which no parameter scales

@@ -6,8 +6,8 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.state import State
 
 _ETA_STEP = 0.01
 
@@ -64,7 +64,7 @@ def _per_mean(units: Units, psi: Floats) -> Floats:
 
 def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:
     """The integrated mean depends on the variances too, so their error joins the coefficients'."""
-    placement, c = units.placement, units.problem.coordinates
+    placement, p = units.placement, units.problem.index.n_coefficients
     variance = placement.prior_variance(state, units.targets.integrated)
     step = _ETA_STEP * units.family.eta_unit
     below, means, above = (
@@ -75,21 +75,18 @@ def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool
     shares = (above - below) / (2 * step) * per_mean
     by_variance = (above - 2 * means + below) / (2 * step**2) * per_mean  # the heat equation
 
-    slopes = np.zeros((c.n_parameters, *psi.shape))
-    for j in range(c.first_theta):
+    slopes = np.zeros((units.problem.index.size, *psi.shape))
+    for j in range(p):
         slopes[j] = units.sum(shares * placement.x[:, j])
-    for term in np.flatnonzero(units.targets.integrated).tolist():
-        z = placement.z[c.first_slot[term] : c.first_slot[term + 1]]
-        loadings = c.root(state.point, term).transpose(0, 2, 1) @ z * state.sigma[:, :, None] ** 2
-        for j, (column, row) in enumerate(zip(*np.triu_indices(len(z)), strict=True), c.term_thetas[term]):
-            slopes[j] = units.sum(2 * by_variance * z[row] * loadings[:, column])
+    for j, variance_slope in placement.prior_variance_slopes(state, units.targets.integrated):
+        slopes[j] = units.sum(by_variance * variance_slope)
     # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.
     covariance = positive_inverse(
         units.problem.hessians(state, y, penalised, central=False), state.point, 0.05
     )
-    with_variances = covariance[:, c.first_theta :] @ slopes.transpose(1, 0, 2)
-    solved = np.linalg.solve(covariance[:, c.first_theta :, c.first_theta :], with_variances)
+    with_variances = covariance[:, p:] @ slopes.transpose(1, 0, 2)
+    solved = np.linalg.solve(covariance[:, p:, p:], with_variances)
     added = (with_variances * solved).sum(axis=1)
     if units.problem.is_profiled:  # sigma scales the variances, and is not in the point
-        added += 2 * units.sum(by_variance * variance) ** 2 / units.problem.layout.residual_df
+        added += 2 * units.sum(by_variance * variance) ** 2 / units.problem.residual_df
     return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised)) + added))

@@ -9,10 +9,10 @@ from bootcover.arrays import Floats
 from bootcover.families import Extras
 from bootcover.families.sums import draw_sums
 from bootcover.intervals.targets import Targets
-from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of
 from bootcover.model.placement import Placement
 from bootcover.model.problem import Problem
+from bootcover.model.state import State
 from bootcover.model.uncertainty import UnitErrors
 
 
@@ -95,9 +95,7 @@ class Units:
             self.placement.predictor(state, effects),
             self.placement.prior_variance(state, self.targets.integrated),
         )
-        return self.integrated_means(
-            eta, variance, self.problem.coordinates.extras(state, self.rows, noise=False)
-        )
+        return self.integrated_means(eta, variance, self.problem.extras(state, self.rows, noise=False))
 
     def integrated_means(self, eta: Floats, variance: Floats, extras: Extras) -> Floats:
         """Where each row's eta has this much normal variance."""
@@ -119,7 +117,7 @@ class Units:
 
     def extras(self, state: State, refits: State | None = None) -> Extras:
         """What `outcomes` takes; with `refits`, reflected about `state`. Most means need none."""
-        return self.problem.coordinates.extras(state, self.rows, self.targets.quantity == "total", refits)
+        return self.problem.extras(state, self.rows, self.targets.quantity == "total", refits)
 
     def noise_variance(self, extras: Extras) -> Any:
         """Of each Gaussian total, given its mean."""

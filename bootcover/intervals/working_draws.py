@@ -8,7 +8,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.working_units import working_units
 from bootcover.model.conditional import draw_given_data
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
 from bootcover.working.fitted import Working
 from bootcover.working.horizon import step_scales
@@ -53,15 +53,10 @@ class JointDraws:
         """Of an AR(1) term, with a row of each: the steps from another effect, or the starts of chains."""
         if term is None:
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        placement, chain = self._units.placement, self._units.placement.chain
-        effect = placement.effect[placement.problem.coordinates.first_slot[term]]
-        new, row = np.unique(effect - chain.first, return_index=True)
-        new, row = new[new >= 0], row[new >= 0]
+        chain = self._units.placement.chain
+        new, row = self._units.placement.new_effects(term)
         chosen = ((chain.before[new] >= 0) | (chain.after[new] >= 0)) == linked
         return new[chosen], row[chosen]
-
-    def _effects(self, state: State, fitted: Floats, noise: Floats) -> Floats:
-        return self._units.placement.chain.extend(self._mode.problem.coordinates, state.point, fitted, noise)
 
     def __call__(self, block: Block, rng: np.random.Generator) -> Floats:
         units, state = self._units, self._sample.draw(block.count, rng)
@@ -86,7 +81,7 @@ class JointDraws:
                 extras = extras._replace(
                     dispersion=extras.dispersion / row_scales ** (2 * extra.weight_power)
                 )
-        effects = self._effects(state, fitted, noise)
+        effects = units.placement.extend_with(state, fitted, noise)
         if units.targets.quantity == "mean":
             return units.expected_totals(units.means(state, effects))
         return units.outcomes(units.locations(state, effects), extras, rng)
@@ -101,7 +96,7 @@ class JointDraws:
         term = self._mode.design.drift_term
         assert term is not None
         scales = self._fitted_scales.drift[self._start_rows]
-        return self._mode.problem.coordinates.covariance(state, term)[:, 0] * scales**2
+        return self._mode.problem.terms[term].covariance(state)[:, 0] * scales**2
 
     def _scales(
         self, volatility: Volatility, state: State, fitted: Floats, noise: Floats, rng: np.random.Generator
@@ -109,7 +104,7 @@ class JointDraws:
         """Of each step of drift and of each row's noise, as multiples of what the working model has."""
         units, calm = self._units, noise.copy()
         calm[:, self._shocks] = calm[:, self._drifts] = 0
-        eta = units.placement.predictor(state, self._effects(state, fitted, calm))
+        eta = units.placement.predictor(state, units.placement.extend_with(state, fitted, calm))
         scales = volatility.draw_scales(self._rows, self._steps, eta, rng)
         drift, row = scales / self._fitted_scales.drift, scales / self._fitted_scales.noise
         typical = volatility.typical_sd**2

@@ -30,8 +30,7 @@ class _ShapedPlacement(Placement):
         self._shapes = []
         for term in terms:
             if shape := working.shape(term):
-                new = np.unique(self.effect[problem.coordinates.first_slot[term]]) - self.chain.first
-                self._shapes.append((new[new >= 0], shape))
+                self._shapes.append((self.new_effects(term)[0], shape))
 
     def noise(self, count: int, rng: np.random.Generator) -> Floats:
         noise = super().noise(count, rng)

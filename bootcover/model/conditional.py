@@ -7,8 +7,8 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.trajectories import allocate_motion, run_chains
-from bootcover.model.coordinates import State
 from bootcover.model.problem import Problem, table
+from bootcover.model.state import State
 
 # Two turns give the skewness to first order; by the fourth, a chain has forgotten its start.
 _TURNS = 4

@@ -4,8 +4,7 @@ The columns of X, and of each term's Z, are made orthonormal. So the search, its
 do not depend on the units or the origin of any covariate.
 """
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -18,30 +17,8 @@ from bootcover.families import Extras, Family
 from bootcover.kernels.prior import RHO_LIMIT
 from bootcover.model.bases import orthonormaliser
 from bootcover.model.extras import ExtraBlock
-
-
-@dataclass(frozen=True)
-class State:
-    """Parameters and effects in the optimiser's coordinates, a row per replicate.
-
-    The effects on the link scale are Lambda times `modes`. A profiled model's Lambda is relative to sigma,
-    so its modes have prior sd `sigma`; elsewhere `sigma` is one.
-    """
-
-    point: Floats
-    beta: Floats
-    sigma: Floats  # (replicates, 1)
-    modes: Floats
-
-    def __len__(self) -> int:
-        return len(self.point)
-
-    def __getitem__(self, replicates: Any) -> "State":
-        return State(*(values[replicates] for values in vars(self).values()))
-
-    @classmethod
-    def joined(cls, parts: Iterable["State"]) -> "State":
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+from bootcover.model.index import ParameterIndex
+from bootcover.model.state import State
 
 
 class Coordinates:
@@ -100,6 +77,16 @@ class Coordinates:
         self.has_boundary[self.angles] = True
         for block in self.blocks.values():
             self.has_boundary[block.span] = block.has_boundary
+        self.index = ParameterIndex(
+            coefficients=self.betas,
+            factors=self.thetas,
+            angles=self.angles,
+            extras=self.extra_parameters,
+            extra_blocks=self.blocks,
+            diagonal=self.diagonal,
+            off_diagonal=self.first_theta + np.flatnonzero(self.theta_row != self.theta_column),
+            has_boundary=self.has_boundary,
+        )
 
     def x(self, rows: Rows) -> Floats:
         return rows.x @ self.fixed_basis

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import State
 from bootcover.model.problem import Fits, Problem
+from bootcover.model.state import State
 
 # In log-likelihood. The other account is not at its own best, so these are generous.
 _SERIAL_MARGIN, _NOISE_MARGIN, _RUGGED_MARGIN = 8.0, 3.0, 15.0

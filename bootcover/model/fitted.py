@@ -14,12 +14,12 @@ from bootcover.arrays import Floats
 from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError
 from bootcover.families import Extras
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
 from bootcover.model.problem import FAILURE_CAUSES
 from bootcover.model.search import Estimate, fit_cold
+from bootcover.model.state import State
 from bootcover.model.summary import summarise
 from bootcover.model.unbounded import separated_rows
 from bootcover.model.uncertainty import UnitErrors

@@ -16,12 +16,12 @@ from bootcover.blas import one_blas_thread
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError, FitError
 from bootcover.families import get_family
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.identification import require_identified
 from bootcover.model.problem import FAILURE_CAUSES, Problem
 from bootcover.model.search import fit_cold
 from bootcover.model.simulation import Simulator
+from bootcover.model.state import State
 from bootcover.model.unbounded import is_exact, runaway_term
 
 MAX_QUADRATURE = 100

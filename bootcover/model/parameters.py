@@ -7,7 +7,8 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.families import Family
-from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.coordinates import Coordinates
+from bootcover.model.state import State
 
 
 @dataclass(frozen=True, eq=False)

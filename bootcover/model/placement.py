@@ -1,6 +1,6 @@
 """Rows placed among the effects: the fitted ones, and new ones numbered after them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows, TermRows
-from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import distinct_rows
 from bootcover.model.problem import Problem
+from bootcover.model.state import State
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,17 @@ class Placement:
         """Fitted effects followed by the new ones: drawn, or without `rng` at their conditional means."""
         count = max(len(state), len(fitted))
         noise = np.zeros((count, self.n_new)) if rng is None else state.sigma * self.noise(count, rng)
+        return self.extend_with(state, fitted, noise)
+
+    def extend_with(self, state: State, fitted: Floats, noise: Floats) -> Floats:
+        """Fitted effects followed by the new ones that this (replicates, `n_new`) noise gives."""
         return self.chain.extend(self.problem.coordinates, state.point, fitted, noise)
+
+    def new_effects(self, term: int) -> tuple[Ints, Ints]:
+        """Each new site of a term: its first effect's column in `noise`, and a row that has it."""
+        effect = self.effect[self.problem.coordinates.first_slot[term]]
+        new, row = np.unique(effect - self.chain.first, return_index=True)
+        return new[new >= 0], row[new >= 0]
 
     def noise(self, count: int, rng: np.random.Generator) -> Floats:
         """What the new effects are made from: uncorrelated, with a variance of one."""
@@ -162,3 +173,13 @@ class Placement:
             z = self.z[c.first_slot[term] : c.first_slot[term + 1]]
             variance = variance + ((c.root(state.point, term).transpose(0, 2, 1) @ z) ** 2).sum(axis=1)
         return variance * state.sigma**2
+
+    def prior_variance_slopes(self, state: State, terms: Sequence[bool]) -> Iterator[tuple[int, Floats]]:
+        """Each place in a point that moves `prior_variance`, with its slope there, as (replicates, rows)."""
+        c = self.problem.coordinates
+        for term in np.flatnonzero(terms).tolist():
+            z = self.z[c.first_slot[term] : c.first_slot[term + 1]]
+            loadings = c.root(state.point, term).mT @ z * state.sigma[:, :, None] ** 2
+            entries = zip(*np.triu_indices(len(z)), strict=True)
+            for place, (column, row) in enumerate(entries, c.term_thetas[term]):
+                yield place, 2 * z[row] * loadings[:, column]

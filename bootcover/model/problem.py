@@ -11,16 +11,19 @@ from scipy.special import gammaln
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.families import Family
+from bootcover.design.arrays import Rows
+from bootcover.families import Extras, Family
 from bootcover.kernels import refit
 from bootcover.kernels.layout import Penalty, Work, allocate_work
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
-from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import Effects
 from bootcover.model.layout import build_layout
 from bootcover.model.rivals import NoiseRatio
 from bootcover.model.spreads import uneven_spreads
+from bootcover.model.state import State
+from bootcover.model.terms import RandomTerm
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
@@ -59,6 +62,12 @@ def table(values: Any) -> Floats:
 
 
 class Problem:
+    """A design and a family, laid out for the kernels.
+
+    Other folders read a `State` through `terms`, `extras`, `coef` and `is_singular`, and find their way in a
+    point by `index`. `coordinates`, `effects` and `layout` are for this folder alone.
+    """
+
     def __init__(
         self,
         design: Design,
@@ -68,10 +77,16 @@ class Problem:
         coordinates: Coordinates | None = None,
     ) -> None:
         self.rows, self.family = design.rows, family
-        self.is_profiled = family.is_profiled
+        self.is_profiled, self._reml, self._quadrature = family.is_profiled, reml, quadrature
         self.coordinates = coordinates or Coordinates(design, family)
         self.effects = Effects(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
+        self.index = self.coordinates.index
+        self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
+        self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
+        self.residual_df = len(self.rows) - self.n_fixed * reml
+        # Sigma is then estimated, on `residual_df`, though it is no part of the point.
+        self.profiles_sigma = self.is_profiled and not design.known_variance
         self.noise_ratio = NoiseRatio(
             self.coordinates, self.layout.term_is_rival, bool(design.known_variance)
         )
@@ -98,6 +113,37 @@ class Problem:
         other = copy(self)
         other.is_tempered = True
         return other
+
+    def on_rows_of(self, design: Design) -> "Problem":
+        """The same likelihood for a resample of the rows. A point means the same in both."""
+        other = Problem(design, self.family, self._reml, self._quadrature, self.coordinates)
+        other.is_tempered = self.is_tempered
+        return other
+
+    def fixed_columns(self, rows: Rows) -> Floats:
+        """The columns that a state's `beta` multiplies. On the fitted rows they are orthogonal."""
+        return self.coordinates.x(rows)
+
+    def coef(self, beta: Floats) -> Floats:
+        """The coefficients of the formula's own columns, for each row of `beta`. The map is linear."""
+        return beta @ self.coordinates.fixed_basis.T
+
+    def extras(self, state: State, rows: Rows, noise: bool = True, refits: State | None = None) -> Extras:
+        """The family's extra parameters on these rows: see `Coordinates.extras`."""
+        return self.coordinates.extras(state, rows, noise, refits)
+
+    def is_singular(self, state: State) -> Any:
+        """For each replicate: whether a variance is zero, or a correlation is one."""
+        return self.coordinates.is_singular(state.point)
+
+    def state_at(self, points: Floats) -> State:
+        """Of a model that is not profiled, without its effects."""
+        count = len(points)
+        return State(points, points[:, self.index.coefficients], np.ones((count, 1)), np.empty((count, 0)))
+
+    def null_coefficients(self, y: Floats) -> Floats:
+        """A point's coefficients where eta is the constant that fits the total of the one response `y`."""
+        return (self.centres(y[None])[0] * self.layout.constant)[self.index.coefficients]
 
     @cached_property
     def spreads(self) -> list[Floats]:

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import Coordinates, State
+from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import Effects
+from bootcover.model.state import State
 
 _LARGE_SHARE = 1 / 3  # of the rows
 _TINY = 1e-100

@@ -9,10 +9,10 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.cold import cold_starts
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.doubt import Doubt
 from bootcover.model.problem import Fits, Problem
+from bootcover.model.state import State
 from bootcover.model.unbounded import find_causes, separated_rows
 
 # Far beyond its starts, the search's picture of the curvature is too stale to show that it has arrived.

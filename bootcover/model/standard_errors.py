@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.problem import Problem
+from bootcover.model.state import State
 
 Values = Callable[[State], Floats]  # as (replicates, values)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.coordinates import State
 from bootcover.model.problem import Fits, Problem
+from bootcover.model.state import State
 
 UNBOUNDED_CAUSES = ("", "no events", "separation", "exact fit")
 

@@ -7,10 +7,10 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.kernels.structs import lane_arrays
 from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
-from bootcover.model.coordinates import State
 from bootcover.model.pattern import starts_of
 from bootcover.model.placement import Placement
 from bootcover.model.problem import table
+from bootcover.model.state import State
 
 
 class Variances(NamedTuple):

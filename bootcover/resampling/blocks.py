@@ -10,10 +10,10 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.problem import FAILURE_CAUSES, Fits
 from bootcover.model.search import NO_CAUTION, Caution, Estimate
+from bootcover.model.state import State
 from bootcover.model.unbounded import UNBOUNDED_CAUSES
 from bootcover.resampling.streams import Stream
 

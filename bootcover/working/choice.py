@@ -72,7 +72,7 @@ def _overdispersion_gain(typed: Model) -> float:
     """Rows count for less where events are rare, where a few rows have most, and as effects use them up."""
     rows = typed.design.rows
     variance = typed.family.working_moments(typed.eta, rows.trials, typed.extras(rows))[2]
-    spare = max(1 - (typed.problem.effects.count + rows.x.shape[1]) / len(rows), 0.2)
+    spare = max(1 - (typed.problem.n_effects + rows.x.shape[1]) / len(rows), 0.2)
     evenness = variance.mean() ** 2 / np.mean(variance**2)
     informative = spare * evenness * np.sum(variance / (variance + 0.5))
     return float(np.clip(_ENOUGH_ROWS / (informative + 1e-9) - 1, 0, _MOST_OVERDISPERSION_GAIN))
@@ -93,7 +93,7 @@ def _has_spare_zeros(mode: Mode) -> bool:
     if not family.can_inflate or family.zeros or _is_binary(mode.typed):
         return False
     location = family.inverse_link(mode.model.eta)
-    expected = family.zero_chance(location, rows.trials, mode.problem.coordinates.extras(state, rows))
+    expected = family.zero_chance(location, rows.trials, mode.problem.extras(state, rows))
     is_surprising = (mode.y == 0) & (expected[0] < 0.01)
     return bool(np.sum(mode.y == 0) > expected.sum() or is_surprising.any())
 

@@ -44,15 +44,13 @@ def _latest_rows(mode: Mode, cluster: Ints, eta: Floats) -> Ints:
 
 def _covariance(mode: Mode, term: int, index: Ints) -> Floats:
     """Of one term's effects on each cluster's rows."""
-    c, own = mode.problem.coordinates, mode.design.rows.terms[term]
+    random, own = mode.problem.terms[term], mode.design.rows.terms[term]
     z, cluster = own.z[index] * (index >= 0)[:, :, None], own.cluster[index]
-    covariance = z @ c.covariance(mode.state, term)[0] @ z.transpose(0, 2, 1)
+    covariance = z @ random.covariance(mode.state)[0] @ z.transpose(0, 2, 1)
     covariance *= cluster[:, :, None] == cluster[:, None]
     if own.step is not None:
         step = own.step[index]
-        covariance *= c.rho(mode.state.point, c.term_angle[term])[0] ** np.abs(
-            step[:, :, None] - step[:, None]
-        )
+        covariance *= random.autocorrelation(mode.state).item() ** np.abs(step[:, :, None] - step[:, None])
     return covariance
 
 
@@ -63,7 +61,7 @@ def one_step_errors(mode: Mode) -> Errors:
     is_local = [grouping is not None and design.is_within(k, grouping) for k in range(len(design.terms))]
 
     eta = mode.model.eta
-    mean, slope, _ = family.working_moments(eta, rows.trials, problem.coordinates.extras(state, rows))
+    mean, slope, _ = family.working_moments(eta, rows.trials, problem.extras(state, rows))
     sampling, noise = link_noise(problem, state.point, state.sigma, eta)
     is_seen = np.isfinite(sampling) & ((mode.y != 0) | (not problem.family.zeros))
     residual = ((family.working(np.where(is_seen, mode.y, 1)) - mean) / np.where(is_seen, slope, np.inf))[0]
@@ -92,7 +90,7 @@ def one_step_errors(mode: Mode) -> Errors:
         variance = np.add(*link_noise(problem, state.point, state.sigma, typed.eta))
         useful &= variance[index] < _NOISIEST * family.eta_unit**2
     n_known = rows.x.shape[1] + sum(
-        len(first) for first, own in zip(problem.effects.site_first, is_local, strict=True) if not own
+        term.n_sites for term, own in zip(problem.terms, is_local, strict=True) if not own
     )
     return Errors(
         row=index[useful],

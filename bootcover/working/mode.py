@@ -6,10 +6,10 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
-from bootcover.model.coordinates import State
 from bootcover.model.fitted import Model
 from bootcover.model.fitting import Fitter
 from bootcover.model.problem import Fits
+from bootcover.model.state import State
 from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel
 from bootcover.working.positions import Named
@@ -33,10 +33,10 @@ class Mode:
         self.fitter = Fitter(self.design, link=typed.family.link, reml=reml, quadrature=quadrature)
         self.problem = problem = self.fitter.problem
         self.prior = Prior(problem, self.design, typed)
-        self.n_betas = problem.coordinates.first_theta
+        self.n_betas = problem.index.n_coefficients
         self.ridge = problem.penalty(penalised=True).ridge
-        self._centre = (problem.centres(self.y[None])[0] * problem.layout.constant)[: self.n_betas]
-        self._modes = np.zeros((1, problem.effects.count))
+        self._centre = problem.null_coefficients(self.y)
+        self._modes = np.zeros((1, problem.n_effects))
         self.position = self._search(self.prior.positions.start(near.named if near else {}))
         fits = self.evaluate(self.position[None])[0]
         self.state, self.loglik = fits.state, float(fits.loglik[0])
@@ -53,8 +53,8 @@ class Mode:
 
     def rho(self, state: State, term: int) -> Floats:
         """An AR(1) term's correlation over one period, as (replicates, 1)."""
-        c, is_added = self.problem.coordinates, term >= len(self.typed.design.terms)
-        return c.rho(state.point, [c.term_angle[term]]) ** (self.panel.steps_per_period if is_added else 1)
+        steps = self.panel.steps_per_period if term >= len(self.typed.design.terms) else 1
+        return self.problem.terms[term].autocorrelation(state) ** steps
 
     def evaluate(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
         """The likelihood, the log posterior, and the gradient of minus that in the engine's coordinates.

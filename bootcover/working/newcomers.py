@@ -35,7 +35,7 @@ def with_newcomers(mode: Mode) -> Scales:
     variance = weights @ ((levels - shift) ** 2 + errors.fitted[0])
     terms[drift] = False
     rest = np.mean(placement.prior_variance(mode.state, terms))
-    ratio = (variance - rest) / mode.problem.coordinates.covariance(mode.state, drift).item()
+    ratio = (variance - rest) / mode.problem.terms[drift].covariance(mode.state).item()
     scale = np.sqrt(np.clip(ratio, scales.clusters.min() ** 2, scales.clusters.max() ** 2))
     return replace(scales, new_shift=float(shift), new_drift=float(scale))
 

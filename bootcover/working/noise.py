@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import State
 from bootcover.model.problem import Problem
+from bootcover.model.state import State
 
 _NUDGE = 1e-3
 
@@ -20,7 +20,7 @@ def link_noise(problem: Problem, point: Floats, sigma: Floats, eta: Floats) -> t
     family = replace(problem.family, zeros=None)
 
     def variance(precision: float) -> Floats:
-        extras = problem.coordinates.extras(state, replace(rows, precision=rows.precision * precision))
+        extras = problem.extras(state, replace(rows, precision=rows.precision * precision))
         _, slope, variance = family.working_moments(eta, rows.trials, extras)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             return np.nan_to_num((variance / slope**2)[0], nan=np.inf, posinf=np.inf)

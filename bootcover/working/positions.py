@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import expit
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import Coordinates
 from bootcover.model.fitted import Model
 from bootcover.model.problem import Problem
 from bootcover.working.design import WorkingDesign
@@ -26,13 +25,13 @@ LOG_RANGE, _LOGIT_RANGE = (-20.0, 14.0), (-15.0, 12.0)
 _SPARSE_RHO = 0.8
 
 
-def _names(c: Coordinates, labels: Sequence[Hashable]) -> list[Hashable]:
+def _names(problem: Problem, labels: Sequence[Hashable]) -> list[Hashable]:
     """For each place in a point, a name that models with other terms use too."""
-    names: list[Hashable] = [("beta", j) for j in range(c.first_theta)]
-    for label, count in zip(labels, np.diff(c.term_thetas), strict=True):
-        names += [(label, j) for j in range(count)]
-    names += [(label, "rho") for label, serial in zip(labels, c.is_serial, strict=True) if serial]
-    for slot, block in c.blocks.items():
+    names: list[Hashable] = [("beta", j) for j in range(problem.index.n_coefficients)]
+    for label, term in zip(labels, problem.terms, strict=True):
+        names += [(label, j) for j in range(term.factor.stop - term.factor.start)]
+    names += [(label, "rho") for label, term in zip(labels, problem.terms, strict=True) if term.is_serial]
+    for slot, block in problem.index.extra_blocks.items():
         names += [(slot, j) for j in range(block.span.stop - block.span.start)]
     return names
 
@@ -50,13 +49,15 @@ def _residual_sd(typed: Model) -> float:
 
 def _first_guess(typed: Model, names: list[Hashable]) -> Floats:
     """Plain coordinates: the formula's fit, and each added part at a share of its residuals."""
-    c, point, residual = typed.problem.coordinates, typed.state.point[0].copy(), _residual_sd(typed)
-    point[c.diagonal] = np.log(np.maximum(np.abs(point[c.diagonal]), 0.1 * residual))
-    for block in () if typed.problem.is_profiled else c.blocks.values():
+    index, point, residual = typed.problem.index, typed.state.point[0].copy(), _residual_sd(typed)
+    point[index.diagonal] = np.log(np.maximum(np.abs(point[index.diagonal]), 0.1 * residual))
+    for block in () if typed.problem.is_profiled else index.extra_blocks.values():
         level = point[block.span.start]
         distance = np.log(max(abs(level), 0.1 * residual))
         point[block.span.start] = distance if block.has_boundary else block.extra.departure * level
-    known = {("zero", 0): -1.5} | dict(zip(_names(c, range(len(typed.design.terms))), point, strict=True))
+    known = {("zero", 0): -1.5} | dict(
+        zip(_names(typed.problem, range(len(typed.design.terms))), point, strict=True)
+    )
     return np.array([known.get(name, np.log(0.4 * residual)) for name in names])
 
 
@@ -67,30 +68,32 @@ class Positions:
     """
 
     def __init__(self, problem: Problem, design: WorkingDesign, typed: Model) -> None:
-        c, n_typed = problem.coordinates, len(typed.design.terms)
-        self._c, self._is_profiled = c, problem.is_profiled
+        index, n_typed = problem.index, len(typed.design.terms)
+        self._index, self._is_profiled = index, problem.is_profiled
         labels = [*range(n_typed), *(("drift", k) for k in design.parts.drifts), "shared"]
-        self._names = _names(c, labels[: len(design.terms)])
-        self.levels = {} if problem.is_profiled else {block.span.start: block for block in c.blocks.values()}
-        self.noise = c.first_dispersion if self.levels and "dispersion" in c.blocks else None
-        self.drift = None if design.drift_term is None else int(c.term_thetas[design.drift_term])
+        self._names = _names(problem, labels[: len(design.terms)])
+        self.levels = (
+            {} if problem.is_profiled else {block.span.start: block for block in index.extra_blocks.values()}
+        )
+        self.noise = index.extras.start if self.levels and "dispersion" in index.extra_blocks else None
+        self.drift = None if design.drift_term is None else problem.terms[design.drift_term].factor.start
         self.has_natural_size = not problem.is_profiled and problem.family.link != "identity"
-        self._other_logs = c.diagonal[c.diagonal != self.drift]
-        self._off_diagonal = c.first_theta + np.flatnonzero(c.theta_row != c.theta_column)
+        self._other_logs = index.diagonal[index.diagonal != self.drift]
+        self._off_diagonal = index.off_diagonal
         # The search's columns have a mean square of one, and plain coordinates are for a scale of one.
         self._loading = np.sqrt(np.mean(design.fitted_scales**2))
 
-        serial = np.flatnonzero(c.is_serial)
-        self._steps = c.term_thetas[serial]
+        serial = np.flatnonzero([term.is_serial for term in problem.terms])
+        self._steps = [term.factor.start for term in problem.terms if term.is_serial]
         self._steps_per_period = np.where(serial < n_typed, 1, design.panel.steps_per_period)
         self._least_rho = np.where(serial < n_typed, -1.0, 0.0)
         self._guess = _first_guess(typed, self._names)
-        self._guess[c.angles] = 1.0
+        self._guess[index.angles] = 1.0
         self.sampling, self.noise_per_square = 1.0, 1.0
         if not problem.is_profiled:
             variance = self._measure_noise(problem, typed) * self.has_natural_size
             for place in np.flatnonzero((serial >= n_typed) & (serial != design.shared_term)):
-                rows_per_cell = len(typed.y) / len(problem.effects.site_first[serial[place]])
+                rows_per_cell = len(typed.y) / problem.terms[serial[place]].n_sites
                 self._least_rho[place] = _SPARSE_RHO * variance / (variance + rows_per_cell)
 
     def _measure_noise(self, problem: Problem, typed: Model) -> float:
@@ -136,11 +139,11 @@ class Positions:
 
     def points(self, plain: Floats) -> Floats:
         """In the engine's coordinates."""
-        c, points = self._c, plain.copy()
-        points[:, c.diagonal] = np.exp(plain[:, c.diagonal].clip(*LOG_RANGE))
-        rho = self._least_rho + (1 - self._least_rho) * expit(plain[:, c.angles].clip(*_LOGIT_RANGE))
+        index, points = self._index, plain.copy()
+        points[:, index.diagonal] = np.exp(plain[:, index.diagonal].clip(*LOG_RANGE))
+        rho = self._least_rho + (1 - self._least_rho) * expit(plain[:, index.angles].clip(*_LOGIT_RANGE))
         points[:, self._steps] /= np.sqrt(1 - rho**2)
-        points[:, c.angles] = np.arccos(np.sign(rho) * np.abs(rho) ** (1 / self._steps_per_period))
+        points[:, index.angles] = np.arccos(np.sign(rho) * np.abs(rho) ** (1 / self._steps_per_period))
         if self.drift is not None:
             points[:, self.drift] *= self._loading
         for j, block in self.levels.items():

@@ -32,15 +32,15 @@ def _share(part: Floats, rest: Floats | float, law: tuple[float, float]) -> Floa
 class Prior:
     def __init__(self, problem: Problem, design: WorkingDesign, typed: Model) -> None:
         self.positions = Positions(problem, design, typed)
-        self._c, self._family, self._n_rows = problem.coordinates, problem.family, len(typed.y)
+        self._terms, self._has_boundary = problem.terms, problem.index.has_boundary
+        self._family, self._n_rows = problem.family, len(typed.y)
         self._drift_term, self._shared_term = design.drift_term, design.shared_term
         self._period_terms = design.panel.period_terms
-        roots = (typed.problem.coordinates.root(typed.state.point, k) for k in range(len(typed.design.terms)))
-        self._typed_sds = [np.linalg.norm(root) for root in roots]
+        self._typed_sds = [np.linalg.norm(term.cholesky(typed.state)) for term in typed.problem.terms]
 
     def __call__(self, positions: Floats) -> tuple[Floats, Floats]:
         """The engine's points, and the log prior there, but for that of the coefficients."""
-        c, places = self._c, self.positions
+        places = self.positions
         plain, total = places.plain(positions)
         squares, own = np.exp(2 * plain.clip(*LOG_RANGE)), np.full(len(plain), places.sampling)
         for j, block in places.levels.items():
@@ -53,11 +53,11 @@ class Prior:
         if places.drift is not None:
             total += _share(squares[:, places.drift], own, _EVEN_SHARE)
             own += squares[:, places.drift]
-        for term, first in enumerate(c.term_thetas[:-1]):
-            if c.is_serial[term]:
-                total += self._of_rho(term, plain[:, c.term_angle[term]])
-            if c.is_serial[term] or (term in self._period_terms and c.widths[term] == 1):
-                total += self._of_step(term, squares[:, first], own)
+        for term, random in enumerate(self._terms):
+            if random.is_serial:
+                total += self._of_rho(term, plain[:, random.angle])
+            if random.is_serial or (term in self._period_terms and random.width == 1):
+                total += self._of_step(term, squares[:, random.factor.start], own)
             else:
                 total += self._of_term(term, plain, squares, own)
         return places.points(plain), total
@@ -77,8 +77,8 @@ class Prior:
 
     def _of_term(self, term: int, plain: Floats, squares: Floats, own: Floats) -> Floats:
         """For one of the formula's: flat in an sd near zero, and in its logarithm far from zero."""
-        block = slice(*self._c.term_thetas[term : term + 2])
-        is_log = self._c.has_boundary[block]
+        block = self._terms[term].factor
+        is_log = self._has_boundary[block]
         size = np.where(is_log, squares[:, block], plain[:, block] ** 2).sum(axis=1)
         total = plain[:, block] @ is_log - len(is_log) / 2 * np.log(size + own)
         if not self.positions.has_natural_size:

@@ -12,7 +12,7 @@ from scipy.special import logsumexp
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
 from bootcover.limits import require_memory
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 from bootcover.working.mode import Mode
 
 _FREEDOM = 7  # of the t proposals
@@ -115,8 +115,7 @@ def _normalised(log_weights: Floats) -> Floats:
 
 def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> Sample:
     """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
-    layout = mode.problem.layout
-    freedom = layout.residual_df if mode.problem.is_profiled and not layout.known_scale else None
+    freedom = mode.problem.residual_df if mode.problem.profiles_sigma else None
     if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
         return Sample(np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
     centre, covariance = mode.position[mode.n_betas :], 1.2 * _first_covariance(mode)
@@ -124,7 +123,7 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     values, found = np.empty((0, len(centre))), []
     for round_number in range(_MOST_ROUNDS):
         size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else max(_TRIAL_SIZE, -(-effective // 8) * 8)
-        require_memory(24 * (len(values) + size) * mode.problem.layout.n_fixed**2, "The coefficients' errors")
+        require_memory(24 * (len(values) + size) * mode.problem.n_fixed**2, "The coefficients' errors")
         proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))
         values = np.vstack([values, proposals[-1].draw(rng)])
         found.append(_integrate(mode, values[-size:]))

@@ -90,7 +90,7 @@ def shape_of(typed: Model, term: int) -> Shape | None:
     reliability = np.clip(1 - errors.fitted[0, row] / prior, 1e-6, 1 - 1e-9)
     if np.median(reliability) < _LEAST_RELIABILITY:
         return None
-    modes = estimate.modes[0, typed.problem.effects.site_first[term][::stride]] / estimate.sigma[0, 0]
+    modes = typed.problem.terms[term].first_effects(estimate.modes)[0, ::stride] / estimate.sigma[0, 0]
     sd = np.sqrt(prior) * (1 + 2 / np.sqrt(len(modes))) * (typed.family.link == "log")  # a high guess
     priors = np.array([law.prior for law in _LAWS])
     priors[1:] *= min(len(modes) / _ENOUGH_CLUSTERS, 1) ** 1.5

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 from bootcover.working.mode import Mode
 from bootcover.working.volatility import bounded_normal
 
@@ -16,7 +16,7 @@ _MEMORY = 0.6
 
 def shock_variance(mode: Mode, state: State, term: int) -> Floats:
     """Of one period's shock on the link scale, as (replicates, 1)."""
-    return mode.problem.coordinates.covariance(state, term)[:, 0] * (1 - mode.rho(state, term) ** 2)
+    return mode.problem.terms[term].covariance(state)[:, 0] * (1 - mode.rho(state, term) ** 2)
 
 
 def draw_shock_scales(
@@ -24,11 +24,9 @@ def draw_shock_scales(
 ) -> Floats:
     """For `count` new periods, given each replicate's fitted `effects`."""
     scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), count)))
-    c, sites = mode.problem.coordinates, mode.problem.effects.site_first[term]
-    if len(sites) < 2:
+    squares = mode.problem.terms[term].squared_innovations(state, effects)
+    if not squares.shape[1]:
         return scales
-    decay = c.rho(state.point, [c.term_angle[term]]) ** mode.problem.effects.gap[sites[1:]]
-    squares = (effects[:, sites[1:]] - decay * effects[:, sites[:-1]]) ** 2 / (1 - decay**2)
-    weights = _MEMORY ** np.arange(len(sites) - 1)[::-1]
+    weights = _MEMORY ** np.arange(squares.shape[1])[::-1]
     recent = (1 + squares @ weights / squares.mean(axis=1)) / (1 + weights.sum())
     return scales * np.sqrt(recent)[:, None]

@@ -16,7 +16,7 @@ from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.limits import require_memory
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 from bootcover.resampling.blocks import Block, Refits, Tally, split_replicates
 from bootcover.resampling.streams import Stream
 

@@ -46,7 +46,7 @@ def _columns(model: Model, rows: Rows) -> Matrix:
         for term, own in terms
     }
     # Aliases are found by size, so the covariates must be of the indicators' size in any currency.
-    covariates = model.problem.coordinates.x(rows) / model.family.eta_unit
+    covariates = model.problem.fixed_columns(rows) / model.family.eta_unit
     x = hstack([*indicators.values(), csr_array(covariates)], format="csr")
     return x.toarray() if (len(model.y) + len(rows)) * x.shape[1] < _DENSE_VALUES else x
 

@@ -106,7 +106,7 @@ def _has_excess(model: Model) -> bool:
 
 def _with_excess(model: Model, rows: Rows, excess: Any) -> Extras:
     """The mixed model's shapes on these rows, rescaled so that the average fitted row's is 1 / excess."""
-    block, state = model.problem.coordinates.blocks["dispersion"], model.state
+    block, state = model.problem.index.extra_blocks["dispersion"], model.state
     relative = block.links(state.point, state.sigma, rows) - block.level(state.point, state.sigma)
     return Extras(np.exp(relative[0]) / excess)
 

@@ -9,7 +9,6 @@ from bootcover.errors import FitError
 from bootcover.intervals.methods.glm import fit_glm, wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
-from bootcover.model.coordinates import State
 from bootcover.model.problem import FAILURE_CAUSES, Problem
 from bootcover.model.search import fit_cold, positive_inverse
 from bootcover.resampling.blocks import Block
@@ -19,7 +18,7 @@ def independent(task: Task) -> Sampler:
     model, rows = task.model, task.model.design.rows
     if not model.family.is_glm:
         return _by_likelihood(task)
-    glm = fit_glm(model, model.problem.coordinates.x(rows), model.y, rows.trials)
+    glm = fit_glm(model, model.problem.fixed_columns(rows), model.y, rows.trials)
     return wald_sampler(task, glm, task.units.placement.x)
 
 
@@ -40,12 +39,7 @@ def _by_likelihood(task: Task) -> Sampler:
     )
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
-        points, none = (
-            point + rng.standard_normal((block.count, len(root))) @ root.T,
-            np.empty((block.count, 0)),
-        )
-        return units.draw(
-            State(points, points[:, problem.coordinates.betas], np.ones((1, 1)), none), none, rng
-        )
+        state = problem.state_at(point + rng.standard_normal((block.count, len(root))) @ root.T)
+        return units.draw(state, state.modes, rng)
 
     return Sampler(draw)

@@ -9,8 +9,8 @@ from bootcover.arrays import Floats
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Task
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.state import State
 
 _STEP = 1e-4
 
@@ -59,7 +59,7 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
             variance = variance + units.total(family.variance(locations, trials, units.extras(state)))
         return np.maximum(variance, 1e-300)
 
-    first, point = problem.coordinates.first_theta, model.state.point
+    first, point = problem.index.n_coefficients, model.state.point
     steps = np.diag(_STEP * np.maximum(np.abs(point[0]), 0.05))[first:]
     # The estimate itself comes last, so that there is a point even where nothing can move.
     variances = variance_at(problem.evaluate(point + np.vstack([steps, -steps, 0 * point]), model.y)[0].state)
@@ -67,20 +67,20 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
     slopes = (above - below) / (2 * steps.sum(axis=1, keepdims=True))
     covariance = positive_inverse(model.estimate.hessian, point, 1e-6)[0, first:, first:]
     spread = (slopes * (covariance @ slopes)).sum(axis=0)
-    if problem.is_profiled and not model.design.known_variance:  # sigma is profiled out of the Hessian
-        spread += 2 / problem.layout.residual_df
+    if problem.profiles_sigma:  # sigma is profiled out of the Hessian
+        spread += 2 / problem.residual_df
     return variance_at(model.state)[0], 2 / np.clip(spread, 1e-12, 2)
 
 
 def _variance_from_extras(task: Task) -> Floats:
     """What their errors add to that of each mean, with the other parameters moving as they do with them."""
-    model, units, own = task.model, task.units, task.model.problem.coordinates.extra_parameters
+    model, units, own = task.model, task.units, task.model.problem.index.extras
     covariance = positive_inverse(model.estimate.hessian, model.state.point, 0.1)[0]
     moves = np.linalg.solve(np.linalg.cholesky(covariance[own, own]), covariance[own])
     points = model.state.point + _STEP * np.vstack([np.zeros(len(covariance)), moves])
     states = model.problem.evaluate(points, model.y, near=model.state.modes)[0].state
     if model.problem.is_profiled:
         states = states[[*range(len(states)), 0]]
-        states.sigma[-1] *= 1 + _STEP / np.sqrt(2 * model.problem.layout.residual_df)
+        states.sigma[-1] *= 1 + _STEP / np.sqrt(2 * model.problem.residual_df)
     totals = units.expected_totals(units.means(states, units.placement.extend(states, states.modes)))
     return (((totals[1:] - totals[0]) / _STEP) ** 2).sum(axis=0)

@@ -10,8 +10,8 @@ from bootcover.intervals.shifting import Pattern
 from bootcover.intervals.studentising import predict_known
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
-from bootcover.model.coordinates import State
 from bootcover.model.search import Caution
+from bootcover.model.state import State
 from bootcover.resampling.blocks import Refits
 
 # The pivot's tails shorten as a variance nears zero, and an underestimated variance would hand that on.

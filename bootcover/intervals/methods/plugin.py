@@ -7,7 +7,7 @@ from bootcover.errors import NotApplicableError
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.conditional import draw_given_data
-from bootcover.model.coordinates import State
+from bootcover.model.state import State
 
 
 def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -15,7 +15,7 @@ def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.
     if units.touch_data:
         effects = draw_given_data(units.problem, state, y, count, rng)
     else:
-        effects = np.zeros((count, units.problem.effects.count))
+        effects = np.zeros((count, units.problem.n_effects))
     return units.draw(state, effects, rng)
 
 

@@ -9,11 +9,11 @@ from bootcover.intervals.methods import shared_stream
 from bootcover.intervals.methods.hamiltonian import sample
 from bootcover.intervals.methods.plugin import predictive_draws
 from bootcover.intervals.task import Sampler, Task
-from bootcover.model.coordinates import State
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.fitted import Model
 from bootcover.model.fitting import Fitter
 from bootcover.model.problem import Problem
+from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream
 
@@ -50,30 +50,29 @@ class _Density:
     """
 
     def __init__(self, model: Model) -> None:
-        self._problem, self._y, c = model.problem, model.y, model.problem.coordinates
+        self._problem, self._y, index = model.problem, model.y, model.problem.index
         estimate = model.penalised_estimate
         self._modes, point = estimate.state.modes, estimate.state.point[0]
         covariance = positive_inverse(estimate.hessian, point[None], 0.1)[0]
-        self._stretched = np.zeros(c.n_parameters, bool)
-        self._stretched[c.thetas] = True
-        self._stretched[c.extra_parameters] = c.has_boundary[c.extra_parameters]
+        self._stretched = np.zeros(index.size, bool)
+        self._stretched[index.factors] = True
+        self._stretched[index.extras] = index.has_boundary[index.extras]
         self._width = np.sqrt(np.diag(covariance))
         self.start = np.where(self._stretched, np.arcsinh(point / self._width), point)
         self.root = np.linalg.cholesky(covariance) / self._stretch(point)[:, None]
 
         # Each prior is proportional to (spread + (point - centre)^2)^-power.
-        self._centre = np.zeros(c.n_parameters)
-        self._centre[: c.first_theta] = (
-            self._problem.centres(model.y[None])[0] * self._problem.layout.constant[: c.first_theta]
-        )
-        self._spread = np.full(c.n_parameters, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
-        self._power = np.full(c.n_parameters, (_PRIOR_FREEDOM + 1) / 2)
-        self._power[c.angles] = 0
+        self._centre = np.zeros(index.size)
+        self._centre[index.coefficients] = self._problem.null_coefficients(model.y)
+        self._spread = np.full(index.size, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
+        self._power = np.full(index.size, (_PRIOR_FREEDOM + 1) / 2)
+        self._power[index.angles] = 0
         if model.family.link == "identity":  # the coefficients' prior is flat
-            self._power[c.betas] = 0
+            self._power[index.coefficients] = 0
         if self._problem.is_profiled:  # sd / sigma has no natural size, so its tail must be heavier
-            self._spread[: c.first_angle], self._power[: c.first_angle] = 1, 0.5
-            self._power[c.term_thetas[:-1][c.is_serial]] = 1  # AR(1) effects can stand in for the residual
+            self._spread[index.factors], self._power[index.factors] = 1, 0.5
+            serial_sds = [term.factor.start for term in self._problem.terms if term.is_serial]
+            self._power[serial_sds] = 1  # AR(1) effects can stand in for the residual
 
     def points(self, positions: Floats) -> Floats:
         return np.where(self._stretched, self._width * np.sinh(np.clip(positions, -50, 50)), positions)
@@ -98,11 +97,10 @@ class _Density:
 def _complete(problem: Problem, points: Floats, y: Floats, rng: np.random.Generator) -> State:
     """Draw what a Gaussian likelihood has integrated out: sigma, and then beta."""
     if not problem.is_profiled:
-        beta = points[:, : problem.coordinates.first_theta]
-        return State(points, beta, np.ones((len(points), 1)), np.empty((len(points), 0)))
+        return problem.state_at(points)
     state = problem.evaluate(points, y)[0].state
-    sigma, freedom = state.sigma, problem.layout.residual_df
-    if not problem.layout.known_scale:
+    sigma, freedom = state.sigma, problem.residual_df
+    if problem.profiles_sigma:
         sigma = sigma * np.sqrt(freedom / rng.chisquare(freedom, sigma.shape))
     values, vectors = np.linalg.eigh(problem.condition(state, y, information=True).information)
     # At a huge sd, rounding can leave the information a hair below zero.

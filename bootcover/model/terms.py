@@ -1,0 +1,47 @@
+"""One random term of a model: its covariance and its effects, in any state."""
+
+from bootcover.arrays import Floats, Ints
+from bootcover.model.coordinates import Coordinates
+from bootcover.model.effects import Effects
+from bootcover.model.state import State
+
+
+class RandomTerm:
+    """A *site* has one vector of `width` effects. It is a cluster, or for AR(1) a cluster at one time.
+
+    In a point, `factor` is the slice that holds the term's Cholesky factor, column by column, and `angle`
+    is the place of the arc cosine of an AR(1) term's autocorrelation.
+    """
+
+    def __init__(self, coordinates: Coordinates, effects: Effects, number: int) -> None:
+        self._coordinates, self._effects, self._number = coordinates, effects, number
+        self.width = coordinates.widths[number]
+        self.is_serial = bool(coordinates.is_serial[number])
+        self.factor = slice(*coordinates.term_thetas[number : number + 2].tolist())
+        self.angle = int(coordinates.term_angle[number])  # -1 unless it is serial
+        self.site_cluster: Ints = effects.site_cluster[number]
+        self.row_site: Ints = effects.row_site[number]
+        self.n_sites = len(self.site_cluster)
+
+    def cholesky(self, state: State) -> Floats:
+        """Its block of Lambda, on orthonormal columns, as (replicates, width, width)."""
+        return self._coordinates.root(state.point, self._number)
+
+    def covariance(self, state: State) -> Floats:
+        """Of a site's effects on the link scale, as (replicates, width, width)."""
+        return self._coordinates.covariance(state, self._number)
+
+    def autocorrelation(self, state: State) -> Floats:
+        """Of an AR(1) term over one step, as (replicates, 1)."""
+        return self._coordinates.rho(state.point, [self.angle])
+
+    def first_effects(self, effects: Floats) -> Floats:
+        """Each site's first effect, picked from all the model's, as (replicates, sites)."""
+        return effects[:, self._effects.site_first[self._number]]
+
+    def squared_innovations(self, state: State, effects: Floats) -> Floats:
+        """Of an AR(1) term, each scaled to the effects' own variance, as (replicates, steps taken)."""
+        sites = self._effects.site_first[self._number]
+        later = sites[self._effects.previous[sites] >= 0]
+        decay = self.autocorrelation(state) ** self._effects.gap[later]
+        return (effects[:, later] - decay * effects[:, self._effects.previous[later]]) ** 2 / (1 - decay**2)
