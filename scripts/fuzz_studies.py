@@ -16,24 +16,32 @@ from pathlib import Path
 
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import METHOD_NAMES
-from bootcover.studies import EXAMPLES, Study, schema
-from bootcover.studies.experiment import Experiment
-from bootcover.studies.manifest import build_manifest
+from bootcover.studies import EXAMPLES, Study
+from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.running.manifest import build_manifest
+from bootcover.studies.spec import design, models, schema, targets
 
 SECTIONS = {
     "": schema.ScenarioSpec,
-    "design.": schema.DesignSpec,
-    "design.rows.": schema.Values,
-    "design.reading.": schema.Reading,
-    "design.columns.x.": schema.Values,
-    "design.columns.density.": schema.Values,
-    "truth.": schema.TruthSpec,
-    "truth.effects.": schema.Effects,
-    "fit.": schema.ModelSpec,
+    "design.": design.DesignSpec,
+    "design.rows.": design.Values,
+    "design.reading.": design.Reading,
+    "design.columns.x.": design.Values,
+    "design.columns.density.": design.Values,
+    "truth.": models.TruthSpec,
+    "truth.effects.": models.EffectDistribution,
+    "fit.": models.ModelSpec,
 }
 KEYS = [prefix + key for prefix, section in SECTIONS.items() for key in section.model_fields]
 KEYS += [*schema.Header.model_fields, "design.clusters.plot", "truth.sd.tank", "truth.coef.x"]
-WORDS = [*schema.VALUE_LAWS, *schema.EFFECT_LAWS, *schema.TARGETS, *METHOD_NAMES, "next_period", "row"]
+WORDS = [
+    *design.VALUE_DISTRIBUTIONS,
+    *models.EFFECT_DISTRIBUTIONS,
+    *targets.TARGETS,
+    *METHOD_NAMES,
+    "next_period",
+    "row",
+]
 WORDS += [
     "tank",
     "site",
@@ -90,7 +98,7 @@ def value(rng: random.Random, words: list[str], depth: int = 0) -> str:
     items = [value(rng, words, depth + 1) for _ in range(rng.randrange(4))]
     if kind < 0.85:
         return f"[{', '.join(items)}]"
-    keys = list(rng.choice([schema.Values, schema.TargetSpec, schema.Effects]).model_fields)
+    keys = list(rng.choice([design.Values, targets.TargetSpec, models.EffectDistribution]).model_fields)
     return (
         "{"
         + ", ".join(f"{key} = {item}" for key, item in zip(rng.sample(keys, 3), items, strict=False))

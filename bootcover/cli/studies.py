@@ -76,7 +76,7 @@ def replay(folder: str, dataset: int, scenario: str | None, out: str | None) -> 
     """
     from bootcover import studies
     from bootcover.files import require_output
-    from bootcover.studies.folder import TABLES
+    from bootcover.studies.results.folder import TABLES
 
     replayed = studies.replay(folder, dataset, scenario=scenario)
     if out is not None:

@@ -11,7 +11,8 @@ import pytest
 from study_samples import run, tanks
 
 import bootcover as bc
-from bootcover.studies import load_result, manifest, schedule
+from bootcover.studies import load_result
+from bootcover.studies.running import manifest, schedule
 
 WIDTH = 1.0
 OPTIONS = {"width": 1.0}

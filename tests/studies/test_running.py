@@ -17,8 +17,9 @@ from study_samples import TANKS_FILE, run, tanks
 
 import bootcover as bc
 from bootcover.resampling import workers
-from bootcover.studies import load_result, schedule
-from bootcover.studies.batches import run_batch
+from bootcover.studies import load_result
+from bootcover.studies.running import schedule
+from bootcover.studies.running.batches import run_batch
 
 GRID = {"truth.sd": [0.2, 1.5]}
 TABLES = ("coverage.csv", "breakdown.csv", "differences.csv", "failures.csv")
@@ -26,7 +27,8 @@ TABLES = ("coverage.csv", "breakdown.csv", "differences.csv", "failures.csv")
 SLOW_RUN = """
 import sys, time
 import bootcover as bc
-from bootcover.studies import StudyInterrupted, batches, schedule
+from bootcover.studies import StudyInterrupted
+from bootcover.studies.running import batches, schedule
 
 def slowly(task):
     time.sleep(0.05)

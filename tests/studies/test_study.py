@@ -133,7 +133,7 @@ def test_shipped_examples_run(name):
 
 
 def test_a_design_too_large_for_memory_is_refused_before_it_is_built(monkeypatch):
-    monkeypatch.setattr("bootcover.studies.setting.build_design", None)
+    monkeypatch.setattr("bootcover.studies.truth.setting.build_design", None)
     truth = {"formula": "y ~ (1 | g)", "family": "poisson", "coef": {"intercept": 0}, "sd": {"g": 1}}
     study = bc.Study(design={"clusters": {"g": 200_000}}, truth=truth, n_boot=10**7)
     with pytest.raises(bc.BootcoverError, match="draws would need"):

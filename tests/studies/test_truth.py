@@ -7,8 +7,8 @@ from scipy import integrate, special, stats
 
 import bootcover as bc
 from bootcover.studies import replay
-from bootcover.studies.effects import draw_standard, quadrature
-from bootcover.studies.schema import Effects
+from bootcover.studies.spec.models import EffectDistribution
+from bootcover.studies.truth.effects import draw_standard, quadrature
 
 
 def data_set(design, truth, targets="existing", index=0, **settings):
@@ -137,8 +137,8 @@ def expectation(function, density):
 
 @pytest.mark.parametrize(("law", "density"), LAWS)
 def test_effects_are_standardised_and_follow_their_law(law, density):
-    draws = draw_standard(Effects(**law), np.random.default_rng(0), (200_000,))
-    nodes, weights = quadrature(Effects(**law))
+    draws = draw_standard(EffectDistribution(**law), np.random.default_rng(0), (200_000,))
+    nodes, weights = quadrature(EffectDistribution(**law))
     assert (weights @ nodes, weights @ nodes**2) == pytest.approx((0, 1), abs=1e-6)
     for cut in (-1.5, -0.5, 0.5, 1.5):
         assert (draws < cut).mean() == pytest.approx(

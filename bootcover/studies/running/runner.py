@@ -11,13 +11,13 @@ from typing import Any
 from bootcover.errors import BootcoverError
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import progress_bar, resolve_jobs
-from bootcover.studies.folder import Folder, Manifest
-from bootcover.studies.manifest import build_manifest, continued, require_same_study
-from bootcover.studies.plan import StudyPlan, plan_study
-from bootcover.studies.result import StudyResult
-from bootcover.studies.resuming import require_same_methods
-from bootcover.studies.schedule import Schedule
-from bootcover.studies.study import Study, as_study
+from bootcover.studies.results.folder import Folder, Manifest
+from bootcover.studies.results.result import StudyResult
+from bootcover.studies.running.manifest import build_manifest, continued, require_same_study
+from bootcover.studies.running.plan import StudyPlan, plan_study
+from bootcover.studies.running.resuming import require_same_methods
+from bootcover.studies.running.schedule import Schedule
+from bootcover.studies.spec.study import Study, as_study
 
 MAX_SHARDS = 10_000
 

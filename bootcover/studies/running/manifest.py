@@ -7,12 +7,12 @@ from importlib.metadata import version
 from bootcover import __version__
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import method_name
-from bootcover.studies.description import describe
-from bootcover.studies.experiment import Experiment
-from bootcover.studies.fingerprints import fingerprint
-from bootcover.studies.folder import FORMAT_VERSION, Folder, Manifest
-from bootcover.studies.scenarios import Scenario, shown
-from bootcover.studies.study import Study
+from bootcover.studies.results.folder import FORMAT_VERSION, Folder, Manifest
+from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.spec.fingerprints import fingerprint
+from bootcover.studies.spec.scenarios import Scenario, shown
+from bootcover.studies.spec.study import Study
+from bootcover.studies.truth.description import describe
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pyarrow", "formulaic", "joblib", "statsmodels")
 
@@ -41,7 +41,7 @@ def _entry(scenario: Scenario, experiment: Experiment) -> Manifest:
         "n_datasets": spec.n_datasets,
         "n_boot": spec.n_boot,
         "methods": spec.method_names,
-        "targets": {aim.name: aim.fitted.quantity for aim in experiment.setting.aims},
+        "targets": {aim.name: aim.fitted.quantity for aim in experiment.setting.targets},
         "levels": spec.levels,
         "description": describe(spec, experiment.setting),
         "identity": scenario.identity,

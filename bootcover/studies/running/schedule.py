@@ -7,10 +7,10 @@ from contextlib import closing
 
 from bootcover.errors import BootcoverError
 from bootcover.resampling.workers import map_processes
-from bootcover.studies.batches import Batch, run_batch
-from bootcover.studies.experiment import Experiment
-from bootcover.studies.folder import Folder, gaps, shard_range
-from bootcover.studies.scenarios import Scenario
+from bootcover.studies.results.folder import Folder, gaps, shard_range
+from bootcover.studies.running.batches import Batch, run_batch
+from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.spec.scenarios import Scenario
 
 # A batch takes a fiftieth of the time that the run has taken so far, within these limits.
 BATCH_SECONDS = (1.0, 8.0)

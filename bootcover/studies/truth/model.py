@@ -14,10 +14,10 @@ from bootcover.errors import BootcoverError
 from bootcover.families import Extras, get_family
 from bootcover.intervals.targets import Targets
 from bootcover.limits import require_memory
-from bootcover.studies.effects import TrueTerm, quadrature
-from bootcover.studies.movements import Movements
-from bootcover.studies.parameters import Parameters
-from bootcover.studies.schema import Effects, TruthSpec
+from bootcover.studies.spec.models import EffectDistribution, TruthSpec
+from bootcover.studies.truth.effects import TrueTerm, quadrature
+from bootcover.studies.truth.movements import Movements
+from bootcover.studies.truth.parameters import Parameters
 
 VALUES_AT_ONCE = 1_000_000
 LARGEST_RESPONSE = 1e15
@@ -30,7 +30,7 @@ class Truth:
         if self.family.link == "inverse":  # its means are held within a multiple of the unit
             centre = np.mean(design.rows.x @ parameters.coef + design.rows.offset)
             self.family = replace(self.family, unit=1 / max(float(centre), 1 / LARGEST_RESPONSE))
-        self.law = spec.effects or Effects()
+        self.law = spec.effects or EffectDistribution()
         if spec.stray_zeros and not self.family.can_inflate:
             raise BootcoverError(f"truth.zero_inflation is for counts, not for the family {spec.family!r}.")
         self.terms = []
@@ -61,7 +61,9 @@ class Truth:
             raise BootcoverError(f"A response is above {LARGEST_RESPONSE:g}. Lower truth.coef or truth.sd.")
         return effects, y
 
-    def draw_totals(self, rng: np.random.Generator, effects: list[Floats], units: "Units", n: int) -> Floats:
+    def draw_totals(
+        self, rng: np.random.Generator, effects: list[Floats], units: "TrueUnits", n: int
+    ) -> Floats:
         """(n, units) draws of a target given the data set's effects; one row when nothing is left to draw."""
         rows, blocks = units.rows, []
         for start in range(0, n, units.draws_at_once):
@@ -103,7 +105,7 @@ class Truth:
             values[slot] = value * rows.precision**extra.weight_power
         return Extras(**values)
 
-    def _expected(self, eta: Floats, units: "Units") -> Floats:
+    def _expected(self, eta: Floats, units: "TrueUnits") -> Floats:
         """The mean per trial, with overdispersion and the population's effects integrated out."""
         variance = self.spec.overdispersion**2 + units.drift_variance
         trials, extras = units.rows.trials, self._extras(units.rows)
@@ -118,10 +120,10 @@ class Truth:
             )
         return mean
 
-    def _needs_no_quadrature(self, units: "Units") -> bool:
+    def _needs_no_quadrature(self, units: "TrueUnits") -> bool:
         return self.law.distribution == "normal" or not units.integrated or self.family.link == "identity"
 
-    def require_population_mean(self, units: "Units") -> None:
+    def require_population_mean(self, units: "TrueUnits") -> None:
         """Refuse a population average that does not exist, or that one integral cannot give."""
         if self._needs_no_quadrature(units):
             return
@@ -134,7 +136,7 @@ class Truth:
             raise BootcoverError(f"{start} and a log link is infinite, or nearly so. Drop that target.")
 
 
-class Units:
+class TrueUnits:
     """A target's rows under the true model, ready to be added up."""
 
     def __init__(self, truth: Truth, targets: Targets) -> None:

@@ -15,7 +15,7 @@ from bootcover.coverage.groups import FIT_GROUPS, OVERALL
 from bootcover.coverage.measures import MEASURES, SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
 from bootcover.model.unbounded import UNBOUNDED_CAUSES
-from bootcover.studies.folder import Manifest
+from bootcover.studies.results.folder import Manifest
 
 COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits", "n_not_applicable")
 PAIRED = ("coverage", "coverage_randomised", "mean_width", "interval_score")

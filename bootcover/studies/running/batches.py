@@ -12,8 +12,8 @@ from bootcover.coverage.accumulator import round_widths
 from bootcover.coverage.groups import OVERALL
 from bootcover.coverage.measures import SUMS, WIDTH
 from bootcover.errors import BootcoverError, NotApplicableError
-from bootcover.studies.experiment import Experiment, Scored
-from bootcover.studies.folder import CHECKPOINT, PER_CELL
+from bootcover.studies.results.folder import CHECKPOINT, PER_CELL
+from bootcover.studies.running.experiment import Experiment, Scored
 
 
 @dataclass(frozen=True, eq=False)

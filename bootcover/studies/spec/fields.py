@@ -17,7 +17,7 @@ from pydantic import (
 
 from bootcover.errors import did_you_mean
 from bootcover.intervals.methods import METHOD_NAMES
-from bootcover.studies.sources import TableSource, method_identity
+from bootcover.studies.spec.sources import TableSource, method_identity
 
 
 def choose(value: Any, known: Iterable[str]) -> Any:

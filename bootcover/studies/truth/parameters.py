@@ -10,7 +10,7 @@ from bootcover.design import Design
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.families import get_family
 from bootcover.model.fitted import Model
-from bootcover.studies.schema import TruthSpec
+from bootcover.studies.spec.models import TruthSpec
 
 _EXTRA_KEYS = ("sigma", "shape", "phi", "power", "df", "p_zero")
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import TermRows
-from bootcover.studies.schema import Effects
+from bootcover.studies.spec.models import EffectDistribution
 
 
-def draw_standard(law: Effects, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+def draw_standard(law: EffectDistribution, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     """Independent draws with mean 0 and variance 1."""
     match law.distribution:
         case "t":
@@ -21,7 +21,7 @@ def draw_standard(law: Effects, rng: np.random.Generator, shape: tuple[int, ...]
     return rng.standard_normal(shape)
 
 
-def quadrature(law: Effects, order: int = 64) -> tuple[Floats, Floats]:
+def quadrature(law: EffectDistribution, order: int = 64) -> tuple[Floats, Floats]:
     """Nodes and weights for a law other than the normal: Gauss-Hermite, mapped through its quantiles."""
     from scipy import special
 
@@ -38,11 +38,11 @@ def quadrature(law: Effects, order: int = 64) -> tuple[Floats, Floats]:
     return _standard_mixture(law, np.tile(z, 2), upper), np.outer([1 - law.share, law.share], weights).ravel()
 
 
-def _standard_gamma(law: Effects, gamma: Floats) -> Floats:
+def _standard_gamma(law: EffectDistribution, gamma: Floats) -> Floats:
     return (gamma - 4 / law.skewness**2) * law.skewness / 2
 
 
-def _standard_mixture(law: Effects, normal: Floats, upper: np.ndarray) -> Floats:
+def _standard_mixture(law: EffectDistribution, normal: Floats, upper: np.ndarray) -> Floats:
     variance = 1 + law.share * (1 - law.share) * law.separation**2
     return (normal + law.separation * (upper - law.share)) / np.sqrt(variance)
 
@@ -51,14 +51,14 @@ def _standard_mixture(law: Effects, normal: Floats, upper: np.ndarray) -> Floats
 class TrueTerm:
     """One random term. A cluster's effects are a vector: a value per column, or for AR(1) per time step."""
 
-    law: Effects
+    law: EffectDistribution
     factor: Floats  # (k, k) Cholesky factor of the covariance; (1, 1) for AR(1)
     rho: float | None  # AR(1) only
     n_steps: int  # AR(1): from the first fitted time to the last
     step_sd: float = 0  # AR(1): of what is new at each step. A random walk has rho 1 and starts at zero
 
     @classmethod
-    def stationary(cls, law: Effects, sd: float, rho: float, n_steps: int) -> "TrueTerm":
+    def stationary(cls, law: EffectDistribution, sd: float, rho: float, n_steps: int) -> "TrueTerm":
         return cls(law, np.array([[sd]]), rho, n_steps, sd * np.sqrt(1 - rho**2))
 
     def variance_at(self, steps: Ints) -> Floats:

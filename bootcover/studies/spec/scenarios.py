@@ -13,8 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import method_name
-from bootcover.studies.schema import Header, ScenarioSpec
-from bootcover.studies.sources import TableSource
+from bootcover.studies.spec.schema import Header, ScenarioSpec
+from bootcover.studies.spec.sources import TableSource
 
 MAX_SCENARIOS = 10_000
 Settings = dict[str, Any]

@@ -12,11 +12,11 @@ import pandas as pd
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.model.fitted import Model
-from bootcover.studies.scenarios import Scenario, Settings, checked, expand
-from bootcover.studies.schema import Header, ScenarioSpec
-from bootcover.studies.sources import TableSource
+from bootcover.studies.spec.scenarios import Scenario, Settings, checked, expand
+from bootcover.studies.spec.schema import Header, ScenarioSpec
+from bootcover.studies.spec.sources import TableSource
 
-EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parent / "examples").glob("*.toml"))}
+EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))}
 BUILT_IN = "tanks"
 MAX_FILE_BYTES = 1_000_000
 MAX_LINE_LENGTH = 10_000

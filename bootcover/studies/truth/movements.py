@@ -10,8 +10,8 @@ from bootcover.design.arrays import RandomTerm, Rows, TermRows
 from bootcover.design.periods import sole_timeline
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.limits import MAX_TIME_STEPS
-from bootcover.studies.effects import TrueTerm
-from bootcover.studies.schema import Drift, Effects, Path, TruthSpec
+from bootcover.studies.spec.models import Drift, EffectDistribution, Path, TruthSpec
+from bootcover.studies.truth.effects import TrueTerm
 from bootcover.tables.labels import MISSING
 
 
@@ -65,9 +65,9 @@ def follows_time(design: Design, term: RandomTerm) -> bool:
 
 def _term(path: Path, n_steps: int) -> TrueTerm:
     if path.step is not None:
-        return TrueTerm(Effects(), np.zeros((1, 1)), 1.0, n_steps, path.step)
+        return TrueTerm(EffectDistribution(), np.zeros((1, 1)), 1.0, n_steps, path.step)
     assert path.sd is not None and path.corr is not None
-    return TrueTerm.stationary(Effects(), path.sd, path.corr, n_steps)
+    return TrueTerm.stationary(EffectDistribution(), path.sd, path.corr, n_steps)
 
 
 def _owner(path: Path, design: Design) -> int | None:

@@ -7,7 +7,7 @@ from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError
 from bootcover.limits import require_memory
 from bootcover.resampling.streams import Stream
-from bootcover.studies.schema import DesignSpec, Values
+from bootcover.studies.spec.design import DesignSpec, Values
 
 MAX_ROWS = 10_000_000
 BYTES_PER_ROW = 600  # roughly, once the design, the targets and the fitter are built on it

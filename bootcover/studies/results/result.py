@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from bootcover.coverage import Coverage
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.files import open_atomically, write_table
-from bootcover.studies.folder import CHECKPOINT, Folder, Manifest, gaps, shard_range
-from bootcover.studies.reduction import Reduction, per_data_set
+from bootcover.studies.results.folder import CHECKPOINT, Folder, Manifest, gaps, shard_range
+from bootcover.studies.results.reduction import Reduction, per_data_set
 
 
 class StudyResult:

@@ -12,12 +12,12 @@ from bootcover.coverage.measures import SUMS
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import method_name
 from bootcover.intervals.task import Method
-from bootcover.studies.batches import run_batch
-from bootcover.studies.experiment import Experiment
-from bootcover.studies.fingerprints import Fingerprint, fingerprint
-from bootcover.studies.folder import Folder, Manifest
-from bootcover.studies.scenarios import Scenario
-from bootcover.studies.schema import MAX_DATASETS
+from bootcover.studies.results.folder import Folder, Manifest
+from bootcover.studies.running.batches import run_batch
+from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.spec.fingerprints import Fingerprint, fingerprint
+from bootcover.studies.spec.scenarios import Scenario
+from bootcover.studies.spec.schema import MAX_DATASETS
 
 SPOT_CHECKS = 2  # data sets on which the method gave intervals
 _MOST_TRIED = 20

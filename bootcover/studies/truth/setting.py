@@ -17,23 +17,25 @@ from bootcover.limits import require_memory
 from bootcover.model.fitting import Fitter
 from bootcover.model.identification import require_identified
 from bootcover.resampling.streams import Stream
-from bootcover.studies.layout import lay_out
-from bootcover.studies.movements import follows_time
-from bootcover.studies.parameters import true_parameters
-from bootcover.studies.schema import NEXT_PERIOD, ModelSpec, ScenarioSpec, TargetSpec
-from bootcover.studies.truth import Truth, Units
+from bootcover.studies.spec.models import ModelSpec
+from bootcover.studies.spec.schema import ScenarioSpec
+from bootcover.studies.spec.targets import NEXT_PERIOD, TargetSpec
+from bootcover.studies.truth.layout import lay_out
+from bootcover.studies.truth.model import TrueUnits, Truth
+from bootcover.studies.truth.movements import follows_time
+from bootcover.studies.truth.parameters import true_parameters
 from bootcover.tables.labels import factorize
 
 _SLOW_ROWS = 100_000  # to set up, so a design that will not fit in memory is refused first
 
 
 @dataclass(frozen=True, eq=False)
-class Aim:
+class UnitTarget:
     """One of the study's targets, as the fitted model sees it and as the truth does."""
 
     name: str
     fitted: Targets
-    true: Units
+    true: TrueUnits
     size: Floats
     groups: Groups
 
@@ -47,7 +49,7 @@ class Setting:
             table, self._following = lay_out(spec.design, stream)
             opened = nullcontext(table)
             if len(table) > _SLOW_ROWS:
-                require_room(spec, sum(_least_units(spec, target, table) for target in spec.targets))
+                require_room(spec, sum(_least_units(spec, target, table) for target in spec.unit_targets))
 
         with opened as rows:
             response = spec.truth.data is not None
@@ -68,25 +70,25 @@ class Setting:
         columns = [design.column(name) for name in spec.breakdown]
         if "fit" in columns:
             raise BootcoverError("breakdown: 'fit' is the breakdown by singular fits. Rename the column.")
-        self.aims = [self._aim(target, columns) for target in spec.targets]
+        self.targets = [self._unit_target(target, columns) for target in spec.unit_targets]
         for name in columns:
-            if not any(by == name for aim in self.aims for by, _ in aim.groups.keys):
+            if not any(by == name for target in self.targets for by, _ in target.groups.keys):
                 raise BootcoverError(f"breakdown: {name!r} varies within the units of every target.")
 
-    def _aim(self, target: TargetSpec, breakdown: list[str]) -> Aim:
+    def _unit_target(self, target: TargetSpec, breakdown: list[str]) -> UnitTarget:
         try:
-            fitted = self._targets(self.fitter.design, target)
+            fitted = self._build_targets(self.fitter.design, target)
             same = self.fitter.design is self.truth.design
-            true = Units(self.truth, fitted if same else self._targets(self.truth.design, target))
+            true = TrueUnits(self.truth, fitted if same else self._build_targets(self.truth.design, target))
             _require_same_clusters(fitted, true.targets)
         except BootcoverError as error:
             raise BootcoverError(f"Target {target.label!r}: {error}") from None
         size = fitted.labels["size"].to_numpy(dtype=float)
-        return Aim(
+        return UnitTarget(
             target.label, fitted, true, size, Groups(len(size), size, _unit_columns(fitted, breakdown))
         )
 
-    def _targets(self, design: Design, target: TargetSpec) -> Targets:
+    def _build_targets(self, design: Design, target: TargetSpec) -> Targets:
         by = [target.by] if isinstance(target.by, str) else target.by
         if by is None:
             by = next((list(term.columns) for term in self.fitter.design.terms if not term.is_shared), [])

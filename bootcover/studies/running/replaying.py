@@ -15,12 +15,12 @@ from bootcover.design import Design
 from bootcover.errors import BootcoverError
 from bootcover.intervals.targets import Targets
 from bootcover.model.fitted import Model
-from bootcover.studies.experiment import Experiment, Scored
-from bootcover.studies.folder import Folder
-from bootcover.studies.manifest import require_same_study
-from bootcover.studies.result import StudyResult, load_result
-from bootcover.studies.sources import TableSource
-from bootcover.studies.study import Study, as_study
+from bootcover.studies.results.folder import Folder
+from bootcover.studies.results.result import StudyResult, load_result
+from bootcover.studies.running.experiment import Experiment, Scored
+from bootcover.studies.running.manifest import require_same_study
+from bootcover.studies.spec.sources import TableSource
+from bootcover.studies.spec.study import Study, as_study
 
 INTERVAL_COLUMNS = ["method", "target", "level", "unit", "size", "lower", "upper", "coverage"]
 
@@ -33,7 +33,7 @@ class Replay:
         self._experiment = experiment
         with one_blas_thread():
             self._data = experiment.data_set(index)
-        design, aims = self._data.setting.fitter.design, self._data.setting.aims
+        design, aims = self._data.setting.fitter.design, self._data.setting.targets
         self.formula = design.formula
         writer = self._data.setting.truth.design if self._data.refusal else design
         self.table = writer.with_response(self._data.y)

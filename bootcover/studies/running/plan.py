@@ -10,10 +10,10 @@ import pandas as pd
 from bootcover.blas import one_blas_thread
 from bootcover.intervals.methods import count_refits
 from bootcover.resampling.streams import resolve_seed
-from bootcover.studies.batches import run_data_set
-from bootcover.studies.experiment import Experiment
-from bootcover.studies.scenarios import Scenario
-from bootcover.studies.study import Study
+from bootcover.studies.running.batches import run_data_set
+from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.spec.scenarios import Scenario
+from bootcover.studies.spec.study import Study
 
 PILOT_SECONDS = 0.3
 PILOT_DATASETS = 7
@@ -56,7 +56,7 @@ def plan_study(study: Study, n_workers: int) -> StudyPlan:
 
 def _plan(scenario: Scenario, seed: int) -> dict[str, object]:
     spec, experiment = scenario.spec, Experiment(scenario, seed)
-    quantities = {aim.fitted.quantity for aim in experiment.setting.aims}
+    quantities = {aim.fitted.quantity for aim in experiment.setting.targets}
     return {
         "scenario": scenario.name,
         "rows": len(experiment.setting.truth.design.rows),

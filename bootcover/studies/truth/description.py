@@ -4,8 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bootcover.studies.schema import EFFECT_LAWS, VALUE_LAWS, ModelSpec, ScenarioSpec, Values
-from bootcover.studies.setting import Setting
+from bootcover.intervals.targets import Targets
+from bootcover.studies.spec.design import VALUE_DISTRIBUTIONS, Values
+from bootcover.studies.spec.models import EFFECT_DISTRIBUTIONS, ModelSpec
+from bootcover.studies.spec.schema import ScenarioSpec
+from bootcover.studies.truth.setting import Setting
 
 
 def describe(spec: ScenarioSpec, setting: Setting) -> str:
@@ -17,10 +20,7 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
     how = "REML" if setting.fitter.reml else "maximum likelihood"
     if (setting.fit.quadrature or 1) > 1:
         how += f" with {setting.fit.quadrature} quadrature points"
-    targets = [
-        f"{aim.name} ({aim.fitted.n_units:,} {aim.fitted.quantity}{'s' * (aim.fitted.n_units > 1)})"
-        for aim in setting.aims
-    ]
+    targets = [f"{target.name} ({_count(target.fitted)})" for target in setting.targets]
     return " ".join(
         [
             _design(spec, setting),
@@ -32,6 +32,10 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
             f"{spec.n_datasets:,} data sets, each with {spec.n_boot:,} replicates.",
         ]
     )
+
+
+def _count(targets: Targets) -> str:
+    return f"{targets.n_units:,} {targets.quantity}{'s' * (targets.n_units > 1)}"
 
 
 def _design(spec: ScenarioSpec, setting: Setting) -> str:
@@ -61,7 +65,9 @@ def _values(values: Values) -> str:
         listed = ", ".join(map(str, values.values[:12])) + ", ..." * (len(values.values) > 12)
         law = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
     else:
-        settings = ", ".join(f"{key} {getattr(values, key):g}" for key in VALUE_LAWS[values.distribution])
+        settings = ", ".join(
+            f"{key} {getattr(values, key):g}" for key in VALUE_DISTRIBUTIONS[values.distribution]
+        )
         law = f"{values.distribution} ({settings})"
     return f"is {law}, by {values.per}"
 
@@ -92,7 +98,7 @@ def _departures(spec: ScenarioSpec, setting: Setting) -> list[str]:
     """What the truth has that its formula and family do not say."""
     truth, law, parts = spec.truth, setting.truth.law, []
     if law.distribution != "normal":
-        settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_LAWS[law.distribution])
+        settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_DISTRIBUTIONS[law.distribution])
         parts.append(f"{law.distribution} effects ({settings})")
     extras = {
         "overdispersion sd": truth.overdispersion,

@@ -1,0 +1,1 @@
+"""A result folder, and the tables that are made from it."""

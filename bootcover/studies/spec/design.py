@@ -1,0 +1,105 @@
+"""The keys of a study's `[design]`."""
+
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+from typing import Annotated, Self
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    model_validator,
+)
+
+from bootcover.studies.spec.fields import (
+    LISTED,
+    Cell,
+    Name,
+    Number,
+    Positive,
+    Section,
+    Table,
+    choose,
+    one_of,
+    require_distinct,
+    short_for,
+)
+
+# Each distribution with the keys that it takes.
+VALUE_DISTRIBUTIONS = {
+    "rotation": ("values",),
+    "choice": ("values",),
+    "even": ("low", "high"),
+    "uniform": ("low", "high"),
+    "integers": ("low", "high"),
+    "normal": ("mean", "sd"),
+    "lognormal": ("mean", "sd"),
+    "poisson": ("mean",),
+    "bernoulli": ("mean",),
+}
+
+
+class Values(Section):
+    """How a column's values, or counts of rows or clusters, come about."""
+
+    distribution: Annotated[str, one_of(VALUE_DISTRIBUTIONS)] = "rotation"
+    per: Name = "row"
+    values: Annotated[list[Cell], LISTED] = []
+    mean: Number = 0
+    sd: Positive = 1
+    low: Number = -1
+    high: Number = 1
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        law, keys = self.distribution, VALUE_DISTRIBUTIONS[self.distribution]
+        if "values" in keys and not self.values:
+            raise ValueError("give some 'values', or a 'distribution' that needs none.")
+        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {law!r}")
+        if len({isinstance(value, str) for value in self.values}) > 1:
+            raise ValueError("'values' mixes text and numbers.")
+        if law in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
+            raise ValueError(f"the distribution {law!r} needs {' and '.join(map(repr, keys))}.")
+        if self.low > self.high or (law == "integers" and (self.low % 1 or self.high % 1)):
+            raise ValueError("'low' may not be above 'high', and for integers both must be whole.")
+        if law in ("poisson", "bernoulli") and (self.mean < 0 or (law == "bernoulli" and self.mean > 1)):
+            raise ValueError(f"the distribution {law!r} cannot have the mean {self.mean:g}.")
+        return self
+
+
+def _counts(counts: Values) -> Values:
+    if counts.per != "row" or any(type(value) is not int or value < 1 for value in counts.values):
+        raise ValueError("counts are whole numbers of at least 1, or a distribution without 'per'.")
+    return counts
+
+
+Counts = Annotated[Values, short_for("values"), AfterValidator(_counts)]
+
+
+class Reading(Section):
+    decimal: Name | None = None
+    encoding: Name | None = None
+    dayfirst: bool | None = None
+    sheet: Name | None = None
+
+
+class DesignSpec(Section):
+    clusters: Annotated[dict[Name, Counts], Field(max_length=20)] = {}
+    layout: Annotated[str, one_of(("nested", "crossed"))] = "nested"
+    rows: Counts | None = None
+    periods: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    columns: Annotated[dict[Name, Annotated[Values, short_for("values")]], Field(max_length=1000)] = {}
+    redraw: bool = False
+    table: Table | None = None
+    reading: Reading | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.table is not None:
+            self.refuse_other_keys(("table", "reading"), "'table'")
+        built_in = ["row", "position", *(["period"] if self.periods else [])]
+        require_distinct("the design", [*built_in, *self.clusters, *self.columns])
+        for column in self.columns.values():
+            choose(column.per, [*built_in, *self.clusters])
+        for place, (name, counts) in enumerate(self.clusters.items()):
+            if (place == 0 or self.layout == "crossed") and len(counts.values) != 1:
+                raise ValueError(f"clusters.{name} must be one number; only a nested factor's may vary.")
+        return self

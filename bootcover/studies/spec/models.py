@@ -1,0 +1,131 @@
+"""The keys of a study's `[truth]` and `[fit]`."""
+
+# ruff: noqa: RUF012  (pydantic copies mutable defaults)
+from typing import Annotated, Self
+
+from pydantic import (
+    Field,
+    PlainSerializer,
+    WrapValidator,
+    model_validator,
+)
+
+from bootcover.studies.spec.fields import (
+    LISTED,
+    Name,
+    Number,
+    Numbers,
+    Positive,
+    Section,
+    Spread,
+    Table,
+    one_of,
+    short_for,
+)
+
+EFFECT_DISTRIBUTIONS = {
+    "normal": (),
+    "t": ("df",),
+    "skewed": ("skewness",),
+    "mixture": ("share", "separation"),
+}
+
+
+class EffectDistribution(Section):
+    """The law of the random effects, always scaled to mean 0 and variance 1."""
+
+    distribution: Annotated[str, one_of(EFFECT_DISTRIBUTIONS)] = "normal"
+    df: Annotated[float, Field(gt=2, le=1e6)] = 5
+    skewness: Annotated[float, Field(ge=-20, le=20)] = 2
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    separation: Number = 4
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        law = self.distribution
+        self.refuse_other_keys(("distribution", *EFFECT_DISTRIBUTIONS[law]), f"the distribution {law!r}")
+        if abs(self.skewness) < 0.01:
+            raise ValueError("for no skewness, use the distribution 'normal'.")
+        return self
+
+
+class Path(Section):
+    """A level that moves over the periods: a random walk with `step`, or AR(1) with `sd` and `corr`."""
+
+    step: Spread | None = None
+    sd: Spread | None = None
+    corr: Annotated[float, Field(ge=-1, le=1)] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.sd is None) != (self.corr is None) or (self.sd is None) == (self.step is None):
+            raise ValueError("give 'step' for a random walk, or else both 'sd' and 'corr' for AR(1).")
+        return self
+
+
+class Drift(Path):
+    per: Name | None = None
+
+
+_DESIGN_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle")
+
+
+class ModelSpec(Section):
+    """The arguments of `fit`."""
+
+    formula: str | None = None
+    family: Name | None = None
+    link: Name | None = None
+    reml: bool | None = None
+    quadrature: int | None = None
+    weights: str | None = None
+    dispersion: str | None = None
+    known_variance: str | None = None
+    zero_inflation: str | None = None
+    hurdle: str | None = None
+
+    @property
+    def options(self) -> dict[str, str | None]:
+        """Those of `build_design`. A truth's zero_inflation may be a number, which its model lacks."""
+        given = {key: getattr(self, key) for key in _DESIGN_OPTIONS}
+        return {key: value if value and isinstance(value, str) else None for key, value in given.items()}
+
+
+# A value, and then its ratio for each further column of the parameter's formula. A lone one is dumped bare.
+Ratios = Annotated[
+    list[Positive], LISTED, PlainSerializer(lambda values: values[0] if len(values) == 1 else values)
+]
+
+
+class TruthSpec(ModelSpec):
+    formula: str
+    family: Name = "gaussian"
+    data: Table | None = None
+    coef: Numbers = {}
+    sd: Numbers = {}
+    corr: Numbers = {}
+    sigma: Annotated[list[Positive], LISTED] = []
+    shape: Ratios = []
+    phi: Ratios = []
+    power: Ratios = []
+    df: Ratios = []
+    p_zero: Ratios = []
+    effects: Annotated[EffectDistribution, short_for("distribution")] | None = None
+    overdispersion: Spread = 0
+    time: Name | None = None
+    shocks: Spread = 0
+    common_drift: Annotated[Path, short_for("step")] | None = None
+    drift: Annotated[Drift, short_for("step")] | None = None
+    zero_inflation: Annotated[
+        float,
+        Field(ge=0, lt=1),
+        WrapValidator(
+            lambda value, as_number: value if isinstance(value, str) and "~" in value else as_number(value)
+        ),
+        PlainSerializer(lambda value: value),
+    ] = 0  # type: ignore[assignment]
+
+    @property
+    def stray_zeros(self) -> float:
+        """The share of zeros that the truth's own model does not have."""
+        return 0 if isinstance(self.zero_inflation, str) else self.zero_inflation
