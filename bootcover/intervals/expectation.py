@@ -64,11 +64,11 @@ def _by_quadrature(model: Model, units: Units) -> Floats:
     nodes, weights = np.polynomial.hermite_e.hermegauss(np.prod(_NODES))
     noise = np.broadcast_to(nodes.reshape(*_NODES, 1), (*_NODES, n_effects))
     found = model.problem.condition(model.state, model.y, noise)
-    heights = (
-        np.nan_to_num(found.heights, nan=-np.inf).reshape(len(nodes), -1)
+    log_posteriors = (
+        np.nan_to_num(found.log_posteriors, nan=-np.inf).reshape(len(nodes), -1)
         + (np.log(weights) + nodes**2 / 2)[:, None]
     )
-    shares = np.exp(heights - heights.max(axis=0))
+    shares = np.exp(log_posteriors - log_posteriors.max(axis=0))
     shares /= shares.sum(axis=0)
     own, means = np.minimum(placement.effect[0], n_effects - 1), np.zeros(len(units.rows))
     effects = found.effects.reshape(len(nodes), -1)

@@ -6,6 +6,8 @@ binomial has the Poisson, a lone level is held as its distance t from that bound
 point, just as for an sd.
 """
 
+import numpy as np
+
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.families import normaliser, set_form, shared_normaliser
@@ -22,6 +24,14 @@ _NOISE_WALL = 1e-10
 @inlined
 def _has(m: Layout, extra: int) -> bool:
     return m.extra_start[extra + 1] > m.extra_start[extra]
+
+
+@inlined
+def _n_values(m: Layout, extra: int, varies: int) -> int:
+    """One for each row, one that all rows share, or none if the family lacks this extra."""
+    if varies:
+        return m.n_rows
+    return 1 if _has(m, extra) else 0
 
 
 @kernel
@@ -44,16 +54,17 @@ def set_extras(m: Layout, w: Work) -> None:
     if m.is_profiled:  # always one chunk, with the known precisions folded into its rows
         for row in range(m.n_rows):
             w.precision[row] = 1.0
-        for row in range(m.n_rows * _has(m, DISPERSION)):
-            w.precision[row] = exponential(-2.0 * _row_link(m, w, DISPERSION, row))
+        if _has(m, DISPERSION):
+            for row in range(m.n_rows):
+                w.precision[row] = exponential(-2.0 * _row_link(m, w, DISPERSION, row))
         return
-    for row in range(m.n_rows if m.dispersion_varies else _has(m, DISPERSION) * 1):
+    for row in range(_n_values(m, DISPERSION, m.dispersion_varies)):
         w.log_dispersion[row] = _row_link(m, w, DISPERSION, row) + m.dispersion_offset[row]
         w.dispersion[row] = exponential(w.log_dispersion[row])
         w.inverse_dispersion[row] = 1.0 / w.dispersion[row]
-    for row in range(_has(m, FORM) * 1):
-        set_form(m, w, _row_link(m, w, FORM, row))
-    for row in range(m.n_rows if m.zero_varies else _has(m, ZERO) * 1):
+    if _has(m, FORM):
+        set_form(m, w, _row_link(m, w, FORM, np.int64(0)))
+    for row in range(_n_values(m, ZERO, m.zero_varies)):
         logit = _row_link(m, w, ZERO, row)
         odds = exponential(-abs(logit))
         w.zero_logit[row], w.zero_chance[row] = logit, where(logit > 0.0, 1.0, odds) / (1.0 + odds)
@@ -69,15 +80,14 @@ def _add_to_slopes(m: Layout, w: Work, extra: int, row: int, slope: Lanes) -> No
 
 @kernel
 def add_extra_slopes(m: Layout, w: Work, c: Chunk) -> None:
-    """Through the rows' terms at the modes. `shift` holds A v."""
+    """Through the rows' terms at the modes."""
     for extra in range(N_EXTRAS):
         if _has(m, extra):
             total, has_slopes = splat(0.0), m.extra_start[extra + 1] > m.extra_start[extra] + 1
             for i in range(c.n_rows):
-                by = w.by_extra[i]
-                slope = (
-                    0.5 * w.leverage[i] * by[3 * extra + 2] + w.shift[i] * by[3 * extra + 1] - by[3 * extra]
-                )
+                slopes, first = w.by_extra[i], 3 * extra
+                by_value, by_score, by_weight = slopes[first], slopes[first + 1], slopes[first + 2]
+                slope = 0.5 * w.leverage[i] * by_weight + w.eta_adjoint[i] * by_score - by_value
                 total += slope
                 if has_slopes:
                     _add_to_slopes(m, w, extra, c.first_row + i, slope)
@@ -120,19 +130,19 @@ def chain_extra_slopes(m: Layout, w: Work) -> None:
 
 @kernel
 def keep_extras_inside(m: Layout, w: Work, penalty: Penalty) -> Lanes:
-    """-floor log t + pull t for each level's distance t from its boundary, and a ridge on the slopes."""
+    """-barrier log t + pull t for each level's distance t from its boundary, and a ridge on the slopes."""
     value = splat(0.0)
     for extra in range(N_EXTRAS):
         level, departure, pull = m.extra_start[extra], m.departure[extra], m.extra_pull[extra]
         if _has(m, extra) and pull > 0.0:
-            own = w.point[level]
-            distance = abs(own) if m.has_boundary[level] else exponential(departure * own)
-            value += pull * distance - penalty.floor * logarithm(distance)
-            by_log = pull * distance - penalty.floor
+            coordinate = w.point[level]
+            distance = abs(coordinate) if m.has_boundary[level] else exponential(departure * coordinate)
+            value += pull * distance - penalty.barrier * logarithm(distance)
+            by_log = pull * distance - penalty.barrier
             if extra == DISPERSION and not m.is_discrete:
                 wall = _NOISE_WALL / (distance * distance)
                 value, by_log = value + wall, by_log - 2.0 * wall
-            w.gradient[level] += by_log / own if m.has_boundary[level] else by_log * departure
+            w.gradient[level] += by_log / coordinate if m.has_boundary[level] else by_log * departure
         for j in range(level + 1, m.extra_start[extra + 1]):
             value += 0.5 * _SLOPE_RIDGE * w.point[j] * w.point[j]
             w.gradient[j] += _SLOPE_RIDGE * w.point[j]

@@ -18,7 +18,7 @@ from bootcover.kernels.structs import LaneVector
 def reset_information(m: Layout, w: Work, ridge: float) -> None:
     for j in range(m.n_fixed):
         fill(w.information[j], 0, j, 0.0)
-        w.information[j, j], w.fixed_sum[j] = ridge, 0.0
+        w.information[j, j], w.fixed_score[j] = ridge, 0.0
 
 
 @inlined
@@ -33,12 +33,12 @@ def set_unabsorbed_row(m: Layout, w: Work, c: Chunk, i: int) -> None:
 
 @kernel
 def add_information(m: Layout, w: Work, c: Chunk) -> None:
-    """Add a linearised chunk's share to S (its lower triangle), and (X - A G)' score to `fixed_sum`."""
+    """Add a linearised chunk's share to S (its lower triangle), and (X - A G)' score to `fixed_score`."""
     for j in range(m.n_fixed):
         for i in range(c.n_rows):
-            w.shift[i] = w.weight[i] * m.x[c.first_row + i, j]
+            w.weighted_x[i] = w.weight[i] * m.x[c.first_row + i, j]
         fill(w.absorbed[j], c.first_effect, c.end_effect, 0.0)
-        add_to_effects(m, w, c, w.absorbed[j], w.shift)
+        add_to_effects(m, w, c, w.absorbed[j], w.weighted_x)
         solve(m, w, c, w.absorbed[j])
         for k in range(j + 1):
             w.information[j, k] += prior_product(
@@ -47,7 +47,7 @@ def add_information(m: Layout, w: Work, c: Chunk) -> None:
     for i in range(c.n_rows):
         set_unabsorbed_row(m, w, c, i)
         for j in range(m.n_fixed):
-            w.fixed_sum[j] += w.fixed_row[j] * w.score[i]
+            w.fixed_score[j] += w.fixed_row[j] * w.score[i]
             weighted = w.fixed_row[j] * w.weight[i]
             for k in range(j + 1):
                 w.information[j, k] += weighted * w.fixed_row[k]

@@ -29,9 +29,9 @@ def _solve_least_squares(m: Layout, w: Work, c: Chunk) -> Lanes:
     reset_information(m, w, 0.0)
     add_information(m, w, c)
     log_information = factorise_information(m, w)
-    copy(w.beta, w.fixed_sum, 0, m.n_fixed)
+    copy(w.beta, w.fixed_score, 0, m.n_fixed)
     solve_information(m, w, w.beta)
-    copy(w.modes, w.imbalance, 0, m.n_effects)
+    copy(w.modes, w.effect_score, 0, m.n_effects)
     solve(m, w, c, w.modes)
     for j in range(m.n_fixed):
         for k in range(m.n_effects):
@@ -49,13 +49,16 @@ def _add_restriction(m: Layout, w: Work, c: Chunk) -> None:
         w.leverage[i] += solve_information(m, w, w.fixed_row)
         for slot in range(m.n_slots):
             for j in range(m.n_fixed):
-                w.spread[slot, i] -= w.absorbed[j, m.effect[slot, i]] * w.fixed_row[j]
-    for k in range(m.n_effects if is_serial(m) else 0):
+                w.eta_covariance[slot, i] -= w.absorbed[j, m.effect[slot, i]] * w.fixed_row[j]
+    if not is_serial(m):
+        return
+    for k in range(m.n_effects):
         for j in range(m.n_fixed):
             w.fixed_row[j] = w.absorbed[j, k]
         w.inverse[m.column_start[k]] += solve_information(m, w, w.fixed_row)
-        for j in range(m.n_fixed if m.previous[k] >= 0 else 0):
-            w.inverse[m.previous_entry[k]] += w.absorbed[j, m.previous[k]] * w.fixed_row[j]
+        if m.previous[k] >= 0:
+            for j in range(m.n_fixed):
+                w.inverse[m.previous_entry[k]] += w.absorbed[j, m.previous[k]] * w.fixed_row[j]
 
 
 @kernel

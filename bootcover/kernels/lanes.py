@@ -24,6 +24,7 @@ Mask = Any
 
 VECTOR = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
+_MASK = ir.VectorType(ir.IntType(1), WIDTH)
 _MANTISSA_BITS = 52
 
 
@@ -39,9 +40,7 @@ class _MaskType(types.Type):
 lanes_type = _LanesType("bootcover.Lanes")
 _mask_type = _MaskType("bootcover.Mask")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
-register_model(_MaskType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1), WIDTH))
-)
+register_model(_MaskType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _MASK))
 
 
 class InterpretedLanes(np.ndarray):
@@ -164,6 +163,16 @@ _register_operators()
 @_primitive(lanes_type, lambda builder, value: value)
 def splat(value: float) -> Lanes:
     return _interpreted(value)
+
+
+@_primitive(_mask_type, lambda builder: ir.Constant(_MASK, [1] * WIDTH))
+def every_lane() -> Mask:
+    return _interpreted(True)
+
+
+@_primitive(_mask_type, lambda builder: ir.Constant(_MASK, [0] * WIDTH))
+def no_lane() -> Mask:
+    return _interpreted(False)
 
 
 @_primitive(lanes_type, ir.IRBuilder.select)

@@ -9,7 +9,7 @@ from bootcover.kernels.cholesky import log_determinant, solve
 from bootcover.kernels.chunks import Chunk, add_fixed_slopes, add_to_rows, fill, get_chunk
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.extras import add_extra_slopes, add_normalisers, chain_extra_slopes
-from bootcover.kernels.lanes import Lanes, splat
+from bootcover.kernels.lanes import Lanes, every_lane, splat
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.modes import factor_curvature, reach_modes, temper
 from bootcover.kernels.prior import add_serial_terms, is_serial, prior_product
@@ -25,7 +25,7 @@ def _swap_weights(w: Work, c: Chunk) -> None:
 
 @inlined
 def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
-    value = -reach_modes(m, w, c, splat(1.0) > 0.0)
+    value = -reach_modes(m, w, c, every_lane())
     if tempered:
         temper(m, w, c)
     value += 0.5 * prior_product(m, w, c.first_effect, c.end_effect, w.modes, w.modes)
@@ -41,11 +41,11 @@ def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
     else:
         finish_adjoint(m, w, c)
     for j in range(c.first_effect, c.end_effect):
-        value += w.adjoint[j] * w.imbalance[j]  # what the rest of the way to the modes would change
-    fill(w.shift, 0, c.n_rows, 0.0)
-    add_to_rows(m, w, c, w.shift, w.adjoint)
+        value += w.adjoint[j] * w.effect_score[j]  # what the rest of the way to the modes would change
+    fill(w.eta_adjoint, 0, c.n_rows, 0.0)
+    add_to_rows(m, w, c, w.eta_adjoint, w.adjoint)
     for i in range(c.n_rows):
-        w.eta_slope[i] -= w.weight[i] * w.shift[i]
+        w.eta_slope[i] -= w.weight[i] * w.eta_adjoint[i]
     if tempered:
         _swap_weights(w, c)
     add_fixed_slopes(m, w, c)

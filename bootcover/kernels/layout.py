@@ -123,7 +123,7 @@ class Layout(Struct):
 class Penalty(Struct):
     """The weights of the boundary-avoiding penalty; all zero for the plain likelihood."""
 
-    floor: float  # of log sd
+    barrier: float  # of log sd
     pull: float  # of -sd
     ridge: float  # of -|beta - centre|^2 / 2
     tempered: int  # log|H| has the weights' positive parts: see laplace.py
@@ -155,27 +155,37 @@ class Work(Struct):
 
     # Per row of the chunk in hand.
     loading: LaneMatrix  # A, as (slots, rows)
-    spread: LaneMatrix  # H^-1 a, at the row's own effects
+    eta_covariance: LaneMatrix  # H^-1 a, at the row's own effects
     precision: LaneVector
     eta: LaneVector
     score: LaneVector
     weight: LaneVector
     skew: LaneVector
     leverage: LaneVector
-    shift: LaneVector
-    eta_slope: LaneVector
+    eta_slope: LaneVector  # of the objective
+    eta_step: LaneVector  # A step
+    last_eta_step: LaneVector  # A last_step
+    eta_adjoint: LaneVector  # A adjoint
+    eta_at_draw: LaneVector
+    determinant_slope: LaneVector  # of log|H| / 2, in eta
+    weighted_x: LaneVector  # a column of W X
+    node_score: LaneVector  # the score at a node of the quadrature
     observed_weight: LaneVector  # where `weight` has been made positive
     by_extra: LaneMatrix  # (rows and a spare, 3 x extras): the slopes of the value, the score and the weight
     at_node: LaneMatrix  # (rows, extras): the slopes of the value at a node of the quadrature
 
     # Per effect.
     modes: LaneVector
-    imbalance: LaneVector  # the slope of the log posterior, zero at the mode
+    effect_score: LaneVector  # the slope of the log posterior, zero at the mode
     step: LaneVector
-    adjoint: LaneVector
-    decay: LaneVector
-    tightness: LaneVector
-    column: LaneVector
+    last_step: LaneVector  # where weights may be negative, so that it can be undone
+    adjoint: LaneVector  # H^-1 times the objective's slope in the effects
+    draw: LaneVector
+    decay: LaneVector  # AR(1): the correlation with the predecessor
+    innovation_precision: LaneVector
+    column: LaneVector  # of the factor or the inverse, scattered
+
+    # Per entry of the factor.
     factor: LaneVector
     inverse: LaneVector
     factor_by_lane: Matrix  # the same memory, as (entries, lanes)
@@ -186,15 +196,15 @@ class Work(Struct):
     absorbed: LaneMatrix  # G = H^-1 A' W X, as (fixed, effects)
     information: LaneMatrix
     fixed_row: LaneVector
-    fixed_sum: LaneVector
+    fixed_score: LaneVector
 
     # The optimiser.
     best: LaneVector
     best_gradient: LaneVector
-    kept: LaneVector
+    first_optimum: LaneVector  # while a second search runs
     direction: LaneVector
-    change: LaneVector
-    response: LaneVector
+    gradient_change: LaneVector
+    correction: LaneVector  # the BFGS update is direction x correction' plus its transpose
     inverse_hessian: LaneMatrix
 
 
@@ -215,15 +225,17 @@ def allocate_work(m: Layout) -> Work:
         "at_node": (rows * m.has_extras * (m.n_nodes > 1), N_EXTRAS),
         "y": m.n_rows,
         "observations": m.n_observations if m.n_projections else 0,
-        "point gradient best best_gradient kept direction change response": m.n_parameters,
+        "point gradient best best_gradient first_optimum": m.n_parameters,
+        "direction gradient_change correction": m.n_parameters,
         "inverse_hessian": (m.n_parameters, m.n_parameters),
-        "beta fixed_row fixed_sum": m.n_fixed,
+        "beta fixed_row fixed_score": m.n_fixed,
         "information": (m.n_fixed, m.n_fixed),
         "absorbed": (m.n_fixed, effects),
-        "loading spread": (m.n_slots, rows),
-        "precision eta score weight skew leverage shift eta_slope": rows,
-        "modes imbalance step adjoint column": effects,
-        "decay tightness": serial,
+        "loading eta_covariance": (m.n_slots, rows),
+        "precision eta score weight skew leverage eta_slope": rows,
+        "eta_step last_eta_step eta_adjoint eta_at_draw determinant_slope weighted_x node_score": rows,
+        "modes effect_score step last_step adjoint draw column": effects,
+        "decay innovation_precision": serial,
         "factor inverse": entries,
     }
     shapes: dict[str, Any] = {name: size for names, size in sizes.items() for name in names.split()}

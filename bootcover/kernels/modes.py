@@ -16,7 +16,7 @@ from bootcover.kernels.chunks import (
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.extras import set_extras
 from bootcover.kernels.families import is_quadratic
-from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, sqrt, where
+from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, every_lane, splat, sqrt, where
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
 from bootcover.kernels.prior import prior_product, set_decay, start_from_prior
 from bootcover.kernels.rows import set_derivatives
@@ -25,9 +25,9 @@ from bootcover.kernels.structs import LaneVector
 
 _MAX_STEPS = 200
 # Newton's error is the square of its last step, and the objective corrects for what remains.
-_SETTLED_SHIFT = 0.02
+_SETTLED_STEP = 0.02
 _SETTLED_GAIN = 1e-6
-_SETTLED_CLIMB = 1e-4
+_SETTLED_ASCENT = 1e-4
 _SOFTENING = 0.1  # times the squared score: how near zero a weight must be for `temper` to raise it much
 
 
@@ -41,9 +41,9 @@ def set_parameters(m: Layout, w: Work) -> None:
 
 @kernel
 def factor_curvature(m: Layout, w: Work, c: Chunk) -> None:
-    """Factor H and find the imbalance A' score - Q u, from the rows' scores and weights."""
+    """Factor H and find the effects' score A' score - Q u, from the rows' scores and weights."""
     start_from_prior(m, w, c)
-    add_to_effects(m, w, c, w.imbalance, w.score)
+    add_to_effects(m, w, c, w.effect_score, w.score)
     add_curvature(m, w, c)
     factorise(m, w, c)
 
@@ -86,20 +86,20 @@ def temper(m: Layout, w: Work, c: Chunk) -> None:
 
 @inlined
 def _set_step(m: Layout, w: Work, c: Chunk) -> tuple[Lanes, Lanes, Lanes]:
-    """Newton's step and its shift. Returns their gain, the largest shift, and the fraction to take."""
-    copy(w.step, w.imbalance, c.first_effect, c.end_effect)
+    """Newton's step. Returns its gain, the most that it moves an eta, and the fraction to take."""
+    copy(w.step, w.effect_score, c.first_effect, c.end_effect)
     solve(m, w, c, w.step)
-    fill(w.shift, 0, c.n_rows, 0.0)
-    add_to_rows(m, w, c, w.shift, w.step)
+    fill(w.eta_step, 0, c.n_rows, 0.0)
+    add_to_rows(m, w, c, w.eta_step, w.step)
     largest, gain, fraction = splat(0.0), splat(0.0), splat(1.0)
     if not is_quadratic(m.family):  # or else the first step is exact
         for i in range(c.n_rows):
-            largest = at_least(largest, abs(w.shift[i]))
-    # In a concave family a weight grows by at most exp(shift), so this much is sure to go uphill.
+            largest = at_least(largest, abs(w.eta_step[i]))
+    # In a concave family a weight grows by at most exp(step in eta), so this much is sure to go uphill.
     if any_lane(largest > 1.0):
         fraction = at_most((logarithm(1.0 + largest) + 0.31) / largest, 1.0)
     for j in range(c.first_effect, c.end_effect):
-        gain += w.step[j] * w.imbalance[j]
+        gain += w.step[j] * w.effect_score[j]
     return gain, largest, fraction
 
 
@@ -110,52 +110,52 @@ def _newton_step(m: Layout, w: Work, c: Chunk) -> Mask:
     for j in range(c.first_effect, c.end_effect):
         w.modes[j] += fraction * w.step[j]
     for i in range(c.n_rows):
-        w.eta[i] += fraction * w.shift[i]
-    return (largest > _SETTLED_SHIFT) | (gain * largest * largest > _SETTLED_GAIN)
+        w.eta[i] += fraction * w.eta_step[i]
+    return (largest > _SETTLED_STEP) | (gain * largest * largest > _SETTLED_GAIN)
 
 
 @inlined
 def _move(
-    place: LaneVector, last: LaneVector, step: LaneVector, first: int, end: int, back: Mask, fraction: Lanes
+    values: LaneVector, last: LaneVector, step: LaneVector, first: int, end: int, back: Mask, fraction: Lanes
 ) -> None:
     """Take a fraction of the step, or in the lanes that go `back`, undo three quarters of the last."""
     for j in range(first, end):
-        place[j] += where(back, -0.75 * last[j], fraction * step[j])
+        values[j] += where(back, -0.75 * last[j], fraction * step[j])
         last[j] = where(back, 0.25 * last[j], fraction * step[j])
 
 
 @inlined
-def _climb(m: Layout, w: Work, c: Chunk) -> Lanes:
+def _ascend_with_safeguards(m: Layout, w: Work, c: Chunk) -> Lanes:
     """Newton's method where weights may be negative: it steps back from a fall, and round a saddle.
 
-    The last step is kept in `adjoint` and its shift in `eta_slope`. At first it is the way from zero.
+    The first "last step" is the one from zero to the starting modes.
     """
-    copy(w.adjoint, w.modes, c.first_effect, c.end_effect)
-    fill(w.eta_slope, 0, c.n_rows, 0.0)
-    add_to_rows(m, w, c, w.eta_slope, w.modes)
-    height, length, caution, moving = splat(-math.inf), splat(1.0), splat(1.0), splat(1.0) > 0.0
+    copy(w.last_step, w.modes, c.first_effect, c.end_effect)
+    fill(w.last_eta_step, 0, c.n_rows, 0.0)
+    add_to_rows(m, w, c, w.last_eta_step, w.modes)
+    highest, length, flip_scale, moving = splat(-math.inf), splat(1.0), splat(1.0), every_lane()
     steps = 0
     while True:
         total = linearise(m, w, c, True)
-        convex = ~(abs(total) < math.inf)
+        indefinite = ~(abs(total) < math.inf)
         for j in range(c.first_effect, c.end_effect):
-            convex |= ~(w.factor[m.column_start[j]] > 0.0)
-        moving |= convex
+            indefinite |= ~(w.factor[m.column_start[j]] > 0.0)
+        moving |= indefinite
         if steps == _MAX_STEPS or not any_lane(moving & (length > 1e-7)):
             return where(moving, math.nan, total)
         reached = total - 0.5 * prior_product(m, w, c.first_effect, c.end_effect, w.modes, w.modes)
-        back = moving & ~(reached > height - 1e-9 - 1e-13 * abs(reached))
-        height, length = where(back, height, reached), where(back, 0.25 * length, 1.0)
-        if any_lane(convex & ~back):
+        back = moving & ~(reached > highest - 1e-9 - 1e-13 * abs(reached))
+        highest, length = where(back, highest, reached), where(back, 0.25 * length, 1.0)
+        if any_lane(indefinite & ~back):
             # A negative weight counts by its size at first, which suits a far outlier, and then by less.
             for i in range(c.n_rows):
-                w.weight[i] *= where(convex & (w.weight[i] < 0.0), -caution, 1.0)
+                w.weight[i] *= where(indefinite & (w.weight[i] < 0.0), -flip_scale, 1.0)
             factor_curvature(m, w, c)
-        caution = where(back, 1.0, where(convex, 0.7 * caution, caution))
+        flip_scale = where(back, 1.0, where(indefinite, 0.7 * flip_scale, flip_scale))
         gain, _, fraction = _set_step(m, w, c)
-        _move(w.modes, w.adjoint, w.step, c.first_effect, c.end_effect, back, fraction)
-        _move(w.eta, w.eta_slope, w.shift, 0, c.n_rows, back, fraction)
-        moving = back | convex | ~(gain < _SETTLED_CLIMB)
+        _move(w.modes, w.last_step, w.step, c.first_effect, c.end_effect, back, fraction)
+        _move(w.eta, w.last_eta_step, w.eta_step, 0, c.n_rows, back, fraction)
+        moving = back | indefinite | ~(gain < _SETTLED_ASCENT)
         steps += 1
 
 
@@ -169,7 +169,7 @@ def reach_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
     set_fixed_part(m, w, c)
     add_to_rows(m, w, c, w.eta, w.modes)
     if not m.is_concave and any_lane(moving):
-        return _climb(m, w, c)
+        return _ascend_with_safeguards(m, w, c)
     steps = 0
     while True:
         finished = steps == _MAX_STEPS or not any_lane(moving)

@@ -14,19 +14,19 @@ from bootcover.kernels.special import exponential, log
 
 # A term that stands in for the noise sends its sd over the noise's to infinity. This stops that ratio near a
 # thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
-_RIVAL_BARRIER = 1e-12
-_RHO_SHARE = 0.25  # of the floor, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
+_RIVAL_WALL = 1e-12
+_RHO_SHARE = 0.25  # of the barrier, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
 
 
 @kernel
-def _keep_off_zero(w: Work, penalty: Penalty, first: int, end: int, m: Layout) -> Lanes:
-    """-floor log|Lambda| + pull |Lambda|, for the block of parameters `first` to `end`."""
+def _keep_off_zero(m: Layout, w: Work, penalty: Penalty, first: int, end: int) -> Lanes:
+    """-barrier log|Lambda| + pull |Lambda|, for the block of parameters `first` to `end`."""
     value, squares = splat(0.0), splat(0.0)
     for j in range(first, end):
         squares += w.point[j] * w.point[j]
         if m.has_boundary[j]:
-            value -= penalty.floor * log(abs(w.point[j]))
-            w.gradient[j] -= penalty.floor / w.point[j]
+            value -= penalty.barrier * log(abs(w.point[j]))
+            w.gradient[j] -= penalty.barrier / w.point[j]
     size = sqrt(squares)
     for j in range(first, end):
         w.gradient[j] += penalty.pull * w.point[j] / size
@@ -41,12 +41,12 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
         value += 0.5 * penalty.ridge * distance * distance
         w.gradient[j] += penalty.ridge * distance
     for term in range(m.n_terms):
-        value += _keep_off_zero(w, penalty, m.term_thetas[term], m.term_thetas[term + 1], m)
+        value += _keep_off_zero(m, w, penalty, m.term_thetas[term], m.term_thetas[term + 1])
     if m.has_extras:
         value += keep_extras_inside(m, w, penalty)
     for j in range(m.first_angle, m.first_dispersion):
-        value -= _RHO_SHARE * penalty.floor * log(abs(sin(w.point[j])))
-        w.gradient[j] -= _RHO_SHARE * penalty.floor * cos(w.point[j]) / sin(w.point[j])
+        value -= _RHO_SHARE * penalty.barrier * log(abs(sin(w.point[j])))
+        w.gradient[j] -= _RHO_SHARE * penalty.barrier * cos(w.point[j]) / sin(w.point[j])
     return value
 
 
@@ -61,16 +61,18 @@ def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     if not m.is_profiled:
         scale = exponential(-2.0 * m.departure[DISPERSION] * w.point[level])
     for term in range(m.n_terms):
-        for j in range(m.term_thetas[term], m.term_thetas[term + 1] * m.term_is_rival[term]):
-            ratio += scale * w.point[j] * w.point[j]
-    weight = 0.5 * (m.n_slots + 1) * penalty.floor * m.is_profiled
-    slope = _RIVAL_BARRIER + weight / (1.0 + ratio)
+        if m.term_is_rival[term]:
+            for j in range(m.term_thetas[term], m.term_thetas[term + 1]):
+                ratio += scale * w.point[j] * w.point[j]
+    weight = 0.5 * (m.n_slots + 1) * penalty.barrier * m.is_profiled
+    slope = _RIVAL_WALL + weight / (1.0 + ratio)
     for term in range(m.n_terms):
-        for j in range(m.term_thetas[term], m.term_thetas[term + 1] * m.term_is_rival[term]):
-            w.gradient[j] += 2.0 * slope * scale * w.point[j]
+        if m.term_is_rival[term]:
+            for j in range(m.term_thetas[term], m.term_thetas[term + 1]):
+                w.gradient[j] += 2.0 * slope * scale * w.point[j]
     if not m.is_profiled:
         w.gradient[level] -= 2.0 * m.departure[DISPERSION] * slope * ratio
-    return _RIVAL_BARRIER * ratio + weight * log(1.0 + ratio)
+    return _RIVAL_WALL * ratio + weight * log(1.0 + ratio)
 
 
 @kernel
@@ -81,7 +83,7 @@ def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     value = gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, penalty.tempered > 0)
     if m.noise_can_vanish:
         value += _keep_noise_off_zero(m, w, penalty)
-    if penalty.floor > 0.0:
+    if penalty.barrier > 0.0:
         value += _add_penalty(m, w, penalty)
     magnitude = abs(value)
     for j in range(m.n_parameters):

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.kernels.chunks import copy, fill
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, splat, where
+from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, every_lane, splat, where
 from bootcover.kernels.layout import Layout, Penalty, Work
 from bootcover.kernels.objective import evaluate
 
@@ -29,34 +29,36 @@ def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, s
     curvature = at_least(curvature, 0.2 * expected)
     accepted &= curvature > 0.0
     for j in range(n):
-        seen = w.gradient[j] - w.best_gradient[j]
-        w.change[j] = where(accepted, trust * seen - (1.0 - trust) * length * w.best_gradient[j], 0.0)
-    scale, bend = where(accepted, 1.0 / curvature, 0.0), splat(0.0)
+        observed = w.gradient[j] - w.best_gradient[j]
+        w.gradient_change[j] = where(
+            accepted, trust * observed - (1.0 - trust) * length * w.best_gradient[j], 0.0
+        )
+    scale, quadratic_form = where(accepted, 1.0 / curvature, 0.0), splat(0.0)
     for j in range(n):
         total = splat(0.0)
         for k in range(n):
-            total += w.inverse_hessian[j, k] * w.change[k]
-        w.response[j] = total
-        bend += total * w.change[j]
+            total += w.inverse_hessian[j, k] * w.gradient_change[k]
+        w.correction[j] = total
+        quadratic_form += total * w.gradient_change[j]
     for j in range(n):
-        w.response[j] = scale * (0.5 * (length + bend * scale) * w.direction[j] - w.response[j])
+        w.correction[j] = scale * (0.5 * (length + quadratic_form * scale) * w.direction[j] - w.correction[j])
     for j in range(n):
         for k in range(n):
-            w.inverse_hessian[j, k] += w.direction[j] * w.response[k] + w.response[j] * w.direction[k]
+            w.inverse_hessian[j, k] += w.direction[j] * w.correction[k] + w.correction[j] * w.direction[k]
 
 
 @inlined
 def _set_direction(m: Layout, w: Work) -> tuple[Lanes, Lanes]:
     """The quasi-Newton direction. Returns the slope along it, and the longest step to try."""
-    slope, reach = splat(0.0), splat(1.0)
+    slope, relative_step = splat(0.0), splat(1.0)
     for j in range(m.n_parameters):
         total = splat(0.0)
         for k in range(m.n_parameters):
             total -= w.inverse_hessian[j, k] * w.best_gradient[k]
         w.direction[j] = total
         slope += total * w.best_gradient[j]
-        reach = at_least(reach, abs(total) / (1.0 + abs(w.best[j])))
-    return slope, 1.0 / reach
+        relative_step = at_least(relative_step, abs(total) / (1.0 + abs(w.best[j])))
+    return slope, 1.0 / relative_step
 
 
 @kernel
@@ -67,7 +69,7 @@ def minimise(m: Layout, w: Work, penalty: Penalty, race: bool | np.bool_) -> tup
     """
     n = m.n_parameters
     value, slope, length = splat(math.inf), splat(0.0), splat(0.0)
-    status, active = splat(OUT_OF_STEPS), splat(1.0) > 0.0
+    status, active = splat(OUT_OF_STEPS), every_lane()
     fill(w.direction, 0, n, 0.0)
     fill(w.best_gradient, 0, n, 0.0)
     copy(w.point, w.best, 0, n)

@@ -6,14 +6,14 @@ from bootcover.kernels.cholesky import solve_upper
 from bootcover.kernels.chunks import Chunk, add_to_rows, copy, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.fixed import add_information, reset_information
-from bootcover.kernels.lanes import WIDTH, read_lanes, splat, sqrt, where, write_lanes
+from bootcover.kernels.lanes import WIDTH, every_lane, read_lanes, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.modes import find_modes, set_parameters
 from bootcover.kernels.prior import prior_product
 from bootcover.kernels.rows import row_terms
 from bootcover.kernels.slopes import finish_adjoint, start_adjoint
 from bootcover.kernels.structs import Table
-from bootcover.kernels.tables import load, load_response, store
+from bootcover.kernels.transfer import load, load_response, store
 
 
 @kernel
@@ -26,17 +26,19 @@ def load_state(m: Layout, w: Work, y: Table, points: Table, betas: Table, first:
 
 
 @inlined
-def _write_heights(m: Layout, w: Work, c: Chunk, index: int, heights: Table, first: int, draw: int) -> None:
-    """Each component's log posterior at modes + step, which `column` holds."""
-    copy(w.shift, w.eta, 0, c.n_rows)
-    add_to_rows(m, w, c, w.shift, w.step)
+def _write_log_posteriors(
+    m: Layout, w: Work, c: Chunk, index: int, log_posteriors: Table, first: int, draw: int
+) -> None:
+    """Each component's log posterior at modes + step, which `draw` holds."""
+    copy(w.eta_at_draw, w.eta, 0, c.n_rows)
+    add_to_rows(m, w, c, w.eta_at_draw, w.step)
     for k in range(m.chunk_components[index], m.chunk_components[index + 1]):
-        height = -0.5 * prior_product(
-            m, w, m.component_effects[k], m.component_effects[k + 1], w.column, w.column
+        log_posterior = -0.5 * prior_product(
+            m, w, m.component_effects[k], m.component_effects[k + 1], w.draw, w.draw
         )
         for row in range(m.component_rows[k], m.component_rows[k + 1]):
-            height += row_terms(m, w, row, w.shift[row - c.first_row])[0]
-        write_lanes(heights, first, draw * m.n_components + k, height)
+            log_posterior += row_terms(m, w, row, w.eta_at_draw[row - c.first_row])[0]
+        write_lanes(log_posteriors, first, draw * m.n_components + k, log_posterior)
 
 
 @entry_point
@@ -50,12 +52,12 @@ def condition_replicates(
     modes: Table,
     informations: Table,
     effects: Table,
-    heights: Table,
+    log_posteriors: Table,
 ) -> None:
     """Find the modes, from the guesses in `modes`, and fill whichever of the other tables have columns.
 
     `informations` gets S. `noise` holds any number of vectors of effects side by side; `effects` gets the
-    approximate posterior mean plus H^-1/2 times each, and `heights` the log posterior there by component.
+    approximate posterior mean plus H^-1/2 times each, and `log_posteriors` its density by component.
     """
     for first in range(0, len(modes), WIDTH):
         load_state(m, w, y, points, betas, first)
@@ -63,9 +65,9 @@ def condition_replicates(
         reset_information(m, w, 0.0)
         for index in range(m.n_chunks):
             c = get_chunk(m, index)
-            poison = where(find_modes(m, w, c, splat(1.0) > 0.0) < math.inf, 0.0, math.nan)
+            nan_if_failed = where(find_modes(m, w, c, every_lane()) < math.inf, 0.0, math.nan)
             for j in range(c.first_effect, c.end_effect):
-                w.modes[j] += poison
+                w.modes[j] += nan_if_failed
                 w.adjoint[j] = 0.0
             if informations.shape[1]:
                 add_information(m, w, c)
@@ -80,9 +82,9 @@ def condition_replicates(
                 solve_upper(m, w, c, w.step)
                 for j in range(c.first_effect, c.end_effect):
                     w.step[j] -= w.adjoint[j]
-                    w.column[j] = w.modes[j] + w.step[j]
-                    write_lanes(effects, first, draw * m.n_effects + j, w.column[j])
-                if heights.shape[1]:
-                    _write_heights(m, w, c, index, heights, first, draw)
+                    w.draw[j] = w.modes[j] + w.step[j]
+                    write_lanes(effects, first, draw * m.n_effects + j, w.draw[j])
+                if log_posteriors.shape[1]:
+                    _write_log_posteriors(m, w, c, index, log_posteriors, first, draw)
         store(modes, first, w.modes)
         store(informations, first, w.information[0])

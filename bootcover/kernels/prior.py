@@ -1,6 +1,6 @@
-"""The effects' prior: independent standard normals, but for AR(1) effects, which lean on their predecessors.
+"""The effects' prior: independent standard normals, except that AR(1) effects follow their predecessors.
 
-With decay = rho^gap and tightness = 1 / (1 - decay^2), u[j] ~ N(decay u[previous], 1 / tightness).
+With decay = rho^gap and precision = 1 / (1 - decay^2), u[j] ~ N(decay u[previous], 1 / precision).
 """
 
 from bootcover.kernels.chunks import Chunk, fill
@@ -36,24 +36,24 @@ def set_decay(m: Layout, w: Work) -> None:
         for j in range(m.n_effects):
             if m.angle[j] == angle and m.previous[j] >= 0:
                 decay = power(rho, m.gap[j])
-                w.decay[j], w.tightness[j] = decay, 1.0 / ((1.0 - decay) * (1.0 + decay))
+                w.decay[j], w.innovation_precision[j] = decay, 1.0 / ((1.0 - decay) * (1.0 + decay))
 
 
 @kernel
 def start_from_prior(m: Layout, w: Work, c: Chunk) -> None:
-    """H = Q and imbalance = -Q u, for the rows to add to."""
+    """H = Q and effect_score = -Q u, for the rows to add to."""
     fill(w.factor, m.column_start[c.first_effect], m.column_start[c.end_effect], 0.0)
     for j in range(c.first_effect, c.end_effect):
         before = m.previous[j]
         if before < 0:
-            w.factor[m.column_start[j]], w.imbalance[j] = 1.0, -w.modes[j]
+            w.factor[m.column_start[j]], w.effect_score[j] = 1.0, -w.modes[j]
             continue
-        decay, tightness = w.decay[j], w.tightness[j]
-        tension = tightness * (w.modes[j] - decay * w.modes[before])
-        w.factor[m.column_start[j]], w.imbalance[j] = tightness, -tension
-        w.factor[m.column_start[before]] += tightness * decay * decay
-        w.factor[m.previous_entry[j]] = -tightness * decay
-        w.imbalance[before] += decay * tension
+        decay, precision = w.decay[j], w.innovation_precision[j]
+        scaled_innovation = precision * (w.modes[j] - decay * w.modes[before])
+        w.factor[m.column_start[j]], w.effect_score[j] = precision, -scaled_innovation
+        w.factor[m.column_start[before]] += precision * decay * decay
+        w.factor[m.previous_entry[j]] = -precision * decay
+        w.effect_score[before] += decay * scaled_innovation
 
 
 @kernel
@@ -64,7 +64,7 @@ def set_prior_slope(m: Layout, w: Work, c: Chunk, slope: LaneVector, effects: La
         if before < 0:
             slope[j] = -effects[j]
         else:
-            slope[j] = w.tightness[j] * (w.decay[j] * effects[before] - effects[j])
+            slope[j] = w.innovation_precision[j] * (w.decay[j] * effects[before] - effects[j])
             slope[before] -= w.decay[j] * slope[j]
 
 
@@ -78,7 +78,11 @@ def prior_product(m: Layout, w: Work, first: int, end: int, left: LaneVector, ri
             total += left[j] * right[j]
         else:
             decay = w.decay[j]
-            total += w.tightness[j] * (left[j] - decay * left[before]) * (right[j] - decay * right[before])
+            total += (
+                w.innovation_precision[j]
+                * (left[j] - decay * left[before])
+                * (right[j] - decay * right[before])
+            )
     return total
 
 
@@ -95,14 +99,18 @@ def add_serial_terms(m: Layout, w: Work, c: Chunk) -> Lanes:
             k = m.previous[j]
             if m.angle[j] != angle or k < 0:
                 continue
-            decay, tightness, covariance = w.decay[j], w.tightness[j], w.inverse[m.previous_entry[j]]
+            decay, precision, covariance = (
+                w.decay[j],
+                w.innovation_precision[j],
+                w.inverse[m.previous_entry[j]],
+            )
             cross = scale * u[j] * u[k] + covariance - u[j] * v[k] - v[j] * u[k]
-            apart = w.inverse[m.column_start[j]] + w.inverse[m.column_start[k]] - 2.0 * covariance
-            apart += (u[j] - u[k]) * (scale * (u[j] - u[k]) - 2.0 * (v[j] - v[k]))
-            by_decay = tightness * (
-                tightness * (decay * apart - (1.0 - decay) * (1.0 - decay) * cross) - decay
+            squared_change = w.inverse[m.column_start[j]] + w.inverse[m.column_start[k]] - 2.0 * covariance
+            squared_change += (u[j] - u[k]) * (scale * (u[j] - u[k]) - 2.0 * (v[j] - v[k]))
+            by_decay = precision * (
+                precision * (decay * squared_change - (1.0 - decay) * (1.0 - decay) * cross) - decay
             )
             slope += by_decay * m.gap[j] * power(rho, m.gap[j] - 1)
-            value -= 0.5 * log(tightness)
+            value -= 0.5 * log(precision)
         w.gradient[angle] -= slope * RHO_LIMIT * sin(w.point[angle])
     return value

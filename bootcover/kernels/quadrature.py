@@ -2,31 +2,27 @@
 
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.families import plain_terms
 from bootcover.kernels.lanes import Lanes, splat, sqrt, where
 from bootcover.kernels.layout import N_EXTRAS, Layout, Work
-from bootcover.kernels.rows import any_terms
+from bootcover.kernels.rows import row_terms
 from bootcover.kernels.special import exp, log
 
 
 @inlined
-def _at_node(m: Layout, w: Work, c: Chunk, j: int, away: Lanes) -> tuple[Lanes, Lanes]:
-    """At `away` from effect j's mode: the log posterior and z' score. Each row's score goes to `shift`."""
-    effect = w.modes[j] + away
-    height, pull = -0.5 * effect * effect, splat(0.0)
+def _at_node(m: Layout, w: Work, c: Chunk, j: int, distance: Lanes) -> tuple[Lanes, Lanes]:
+    """The log posterior and z' score at a `distance` from effect j's mode. Sets `node_score`."""
+    effect = w.modes[j] + distance
+    log_posterior, score_sum = -0.5 * effect * effect, splat(0.0)
     first, end = m.component_rows[j], m.component_rows[j + 1]
-    for row in range(first, first if m.has_extras else end):
+    for row in range(first, end):
         i = row - c.first_row
-        eta = w.eta[i] + w.loading[0, i] * away
-        value, w.shift[i], _, _ = plain_terms(m.family, w.y[row], splat(m.trials[row]), eta)
-        height, pull = height + value, pull + m.z[0, row] * w.shift[i]
-    for row in range(first, end if m.has_extras else first):
-        i = row - c.first_row
-        value, w.shift[i], _, _ = any_terms(m, w, row, w.eta[i] + w.loading[0, i] * away, m.chunk_capacity)
-        height, pull = height + value, pull + m.z[0, row] * w.shift[i]
-        for extra in range(N_EXTRAS):
-            w.at_node[i, extra] = w.by_extra[m.chunk_capacity, 3 * extra]
-    return height, pull
+        value, w.node_score[i], _, _ = row_terms(m, w, row, w.eta[i] + w.loading[0, i] * distance)
+        log_posterior += value
+        score_sum += m.z[0, row] * w.node_score[i]
+        if m.has_extras:
+            for extra in range(N_EXTRAS):
+                w.at_node[i, extra] = w.by_extra[m.chunk_capacity, 3 * extra]
+    return log_posterior, score_sum
 
 
 @kernel
@@ -41,35 +37,35 @@ def _average_extra_slopes(w: Work, first: int, end: int, share: Lanes) -> None:
 def apply_quadrature(m: Layout, w: Work, c: Chunk) -> Lanes:
     """Replace the slopes at the mode by their means over the nodes. Returns the objective's change.
 
-    The nodes' spacing depends on H, which multiplies the determinant's share, C, by 1 + E[slope x away].
+    The nodes' spacing depends on H, which multiplies the determinant's share, C, by 1 + E[slope x distance].
     """
     change, theta = splat(0.0), w.point[m.first_theta]
     for j in range(c.first_effect, c.end_effect):
         first, end = m.component_rows[j] - c.first_row, m.component_rows[j + 1] - c.first_row
         spacing, peak = sqrt(w.inverse[j]), splat(0.0)
-        mass = slope = stretch = by_theta = splat(0.0)
+        mass = slope = by_spacing = by_theta = splat(0.0)
         for i in range(first, end):
             w.eta_slope[i] = 0.0
         for node in range(m.n_nodes):  # the first is the mode itself
-            away = spacing * m.nodes[node]
-            height, pull = _at_node(m, w, c, j, away)
+            distance = spacing * m.nodes[node]
+            log_posterior, score_sum = _at_node(m, w, c, j, distance)
             if node == 0:
-                peak = height
-            share = m.node_weights[node] * exp(height - peak)
-            node_slope = theta * pull - w.modes[j] - away
+                peak = log_posterior
+            share = m.node_weights[node] * exp(log_posterior - peak)
+            node_slope = theta * score_sum - w.modes[j] - distance
             mass += share
             slope += share * node_slope
-            stretch += share * node_slope * away
-            by_theta += share * pull * away
+            by_spacing += share * node_slope * distance
+            by_theta += share * score_sum * distance
             for i in range(first, end):
-                w.eta_slope[i] -= share * w.shift[i]
+                w.eta_slope[i] -= share * w.node_score[i]
             if m.has_extras:
                 _average_extra_slopes(w, first, end, where(mass > 0.0, share / mass, 0.0))
         scale = 1.0 / mass
         for i in range(first, end):
             w.eta_slope[i] *= scale
         w.adjoint[j] = -slope * scale
-        w.inverse[j] *= 1.0 + stretch * scale
+        w.inverse[j] *= 1.0 + by_spacing * scale
         w.gradient[m.first_theta] -= by_theta * scale
         change -= log(mass)
     return change

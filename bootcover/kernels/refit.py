@@ -14,6 +14,7 @@ from bootcover.kernels.lanes import (
     any_lane,
     at_least,
     at_most,
+    no_lane,
     read_lanes,
     splat,
     sqrt,
@@ -24,7 +25,7 @@ from bootcover.kernels.layout import Layout, Penalty, Work
 from bootcover.kernels.objective import evaluate
 from bootcover.kernels.optimiser import CONVERGED, minimise
 from bootcover.kernels.structs import Table
-from bootcover.kernels.tables import load, load_response, store
+from bootcover.kernels.transfer import load, load_response, store
 
 # The columns of a table of outcomes.
 VALUE, STATUS, VARIANCE, EVALUATIONS = range(4)
@@ -36,8 +37,9 @@ _SNAP_LOSS = 1e-7
 @kernel
 def _normaliser(m: Layout, w: Work) -> Lanes:
     total = splat(0.0)
-    for i in range(0 if m.is_profiled else m.n_rows):
-        total += response_normaliser(m, w, i)
+    if not m.is_profiled:
+        for i in range(m.n_rows):
+            total += response_normaliser(m, w, i)
     return total
 
 
@@ -50,8 +52,8 @@ def _is_near_zero(m: Layout, w: Work, j: int, prior_variance: Lanes) -> Mask:
 @inlined
 def _step_off_boundary(m: Layout, w: Work, inverse_hessians: Table, first: int) -> Mask:
     """Zero is a stationary point whether or not it is a minimum, so restart whatever ended near it."""
-    suspect = splat(0.0) > 0.0
-    copy(w.kept, w.best, 0, m.n_parameters)
+    suspect = no_lane()
+    copy(w.first_optimum, w.best, 0, m.n_parameters)
     for j in range(m.n_parameters):
         if m.has_boundary[j]:
             variance = read_lanes(inverse_hessians, first, j * (m.n_parameters + 1))
@@ -97,15 +99,15 @@ def fit_replicates(
         load(w.inverse_hessian[0], inverse_hessians, first)
         load(w.modes, start_modes, first)
         value, status, evaluations = minimise(m, w, penalty, race)
-        suspect = splat(0.0) > 0.0
-        if penalty.floor == 0.0:
+        suspect = no_lane()
+        if penalty.barrier == 0.0:
             suspect = _step_off_boundary(m, w, inverse_hessians, first)
         if any_lane(suspect):
             load(w.inverse_hessian[0], inverse_hessians, first)
             second, second_status, more = minimise(m, w, penalty, np.False_)  # a literal would compile anew
             better = suspect & (second_status <= CONVERGED) & ((second < value) | (status > CONVERGED))
             for j in range(m.n_parameters):
-                w.best[j] = where(better, w.best[j], w.kept[j])
+                w.best[j] = where(better, w.best[j], w.first_optimum[j])
             value = _snap_to_boundary(m, w, penalty, where(better, second, value), suspect)
             status = where(better, CONVERGED, status)
             evaluations += more

@@ -30,9 +30,9 @@ def _has_zero_block(m: Layout) -> bool:
 
 
 @inlined
-def _keep(w: Work, place: int, extra: int, slopes: Slopes) -> None:
-    kept = w.by_extra[place]
-    kept[3 * extra], kept[3 * extra + 1], kept[3 * extra + 2] = slopes
+def _store_slopes(w: Work, place: int, extra: int, slopes: Slopes) -> None:
+    stored = w.by_extra[place]
+    stored[3 * extra], stored[3 * extra + 1], stored[3 * extra + 2] = slopes
 
 
 @inlined
@@ -40,13 +40,13 @@ def any_terms(m: Layout, w: Work, row: int, eta: Lanes, place: int) -> Terms:
     """A row's terms. Their slopes in the extras' links go to row `place` of the work's `by_extra`."""
     if _has_zero_block(m):
         terms, by_dispersion, by_zero = density_with_zeros(m, w, row, eta)
-        _keep(w, place, ZERO, by_zero)
+        _store_slopes(w, place, ZERO, by_zero)
     else:
         terms, by_dispersion, by_form = density(m, w, row, w.y[row], eta)
         if m.extra_start[FORM] < m.n_parameters:
-            _keep(w, place, FORM, by_form)
+            _store_slopes(w, place, FORM, by_form)
     if m.has_extras:
-        _keep(w, place, DISPERSION, by_dispersion)
+        _store_slopes(w, place, DISPERSION, by_dispersion)
     return terms
 
 
@@ -62,20 +62,20 @@ def row_terms(m: Layout, w: Work, row: int, eta: Lanes) -> Terms:
 def _set_rows(m: Layout, w: Work, c: Chunk, family: np.int64, complete: bool) -> Lanes:
     """`family` is a constant, so only its own density is left in these loops."""
     total = splat(0.0)
-    for i in range(0 if complete else c.n_rows):
-        _, w.score[i], w.weight[i], _ = density_of(
-            m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i]
-        )[0]
-    for i in range(c.n_rows if complete else 0):
-        terms, by_dispersion, by_form = density_of(
-            m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i]
-        )
+    if not complete:
+        for i in range(c.n_rows):
+            row = c.first_row + i
+            _, w.score[i], w.weight[i], _ = density_of(m, w, family, row, w.y[row], w.eta[i])[0]
+        return total
+    for i in range(c.n_rows):
+        row = c.first_row + i
+        terms, by_dispersion, by_form = density_of(m, w, family, row, w.y[row], w.eta[i])
         value, w.score[i], w.weight[i], w.skew[i] = terms
         total += value
         if family > POISSON:
-            _keep(w, i, DISPERSION, by_dispersion)
+            _store_slopes(w, i, DISPERSION, by_dispersion)
         if family == TWEEDIE:
-            _keep(w, i, FORM, by_form)
+            _store_slopes(w, i, FORM, by_form)
     return total
 
 
@@ -88,8 +88,8 @@ def _set_amounts(m: Layout, w: Work, c: Chunk, family: np.int64) -> Lanes:
         terms, slopes, by_zero = with_hurdle(m, w, c.first_row + i, terms, slopes)
         value, w.score[i], w.weight[i], w.skew[i] = terms
         total += value
-        _keep(w, i, DISPERSION, slopes)
-        _keep(w, i, ZERO, by_zero)
+        _store_slopes(w, i, DISPERSION, slopes)
+        _store_slopes(w, i, ZERO, by_zero)
     return total
 
 

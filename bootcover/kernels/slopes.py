@@ -9,17 +9,17 @@ from bootcover.kernels.layout import Layout, Work
 
 @kernel
 def set_leverages(m: Layout, w: Work, c: Chunk) -> None:
-    """For each row a of A: spread = C a at its own effects, and leverage = a' C a."""
+    """For each row a of A: eta_covariance = C a at its own effects, and leverage = a' C a."""
     fill(w.leverage, 0, c.n_rows, 0.0)
     for slot in range(m.n_slots):
-        spread = w.spread[slot]
+        covariance = w.eta_covariance[slot]
         for other in range(m.n_slots):
             loading, entry = w.loading[other], m.pair_entry[pair_index(slot, other)]
             for i in range(c.n_rows):
                 term = w.inverse[entry[c.first_row + i]] * loading[i]
-                spread[i] = spread[i] + term if other else term
+                covariance[i] = covariance[i] + term if other else term
         for i in range(c.n_rows):
-            w.leverage[i] += w.loading[slot, i] * spread[i]
+            w.leverage[i] += w.loading[slot, i] * covariance[i]
 
 
 @kernel
@@ -29,16 +29,16 @@ def start_adjoint(m: Layout, w: Work, c: Chunk) -> None:
     for i in range(c.n_rows):
         w.eta_slope[i] = -w.score[i]
     for j in range(c.first_effect, c.end_effect):
-        w.adjoint[j] = -w.imbalance[j]
+        w.adjoint[j] = -w.effect_score[j]
 
 
 @kernel
 def add_determinant_slopes(m: Layout, w: Work, c: Chunk) -> None:
     set_leverages(m, w, c)
     for i in range(c.n_rows):
-        w.shift[i] = 0.5 * w.skew[i] * w.leverage[i]
-        w.eta_slope[i] += w.shift[i]
-    add_to_effects(m, w, c, w.adjoint, w.shift)
+        w.determinant_slope[i] = 0.5 * w.skew[i] * w.leverage[i]
+        w.eta_slope[i] += w.determinant_slope[i]
+    add_to_effects(m, w, c, w.adjoint, w.determinant_slope)
 
 
 @inlined
@@ -55,10 +55,14 @@ def finish_adjoint(m: Layout, w: Work, c: Chunk) -> None:
 def add_theta_slopes(m: Layout, w: Work, c: Chunk) -> None:
     """The objective's slope in A is eta_slope u + score v + weight C a, and A = Z Lambda."""
     for t in range(m.first_angle - m.first_theta):
-        z, spread, effect = m.z[m.theta_row[t]], w.spread[m.theta_column[t]], m.effect[m.theta_column[t]]
+        z, covariance, effect = (
+            m.z[m.theta_row[t]],
+            w.eta_covariance[m.theta_column[t]],
+            m.effect[m.theta_column[t]],
+        )
         total = splat(0.0)
         for i in range(c.n_rows):
             j = effect[c.first_row + i]
-            slope = w.eta_slope[i] * w.modes[j] + w.score[i] * w.adjoint[j] + w.weight[i] * spread[i]
+            slope = w.eta_slope[i] * w.modes[j] + w.score[i] * w.adjoint[j] + w.weight[i] * covariance[i]
             total += z[c.first_row + i] * slope
         w.gradient[m.first_theta + t] += total

@@ -13,14 +13,24 @@ import numpy as np
 from bootcover.kernels.cholesky import solve_lower, solve_upper
 from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, fill, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined, kernel
-from bootcover.kernels.lanes import WIDTH, Lanes, any_lane, read_lanes, splat, sqrt, where, write_lanes
+from bootcover.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    no_lane,
+    read_lanes,
+    splat,
+    sqrt,
+    where,
+    write_lanes,
+)
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.modes import find_modes
 from bootcover.kernels.posterior import load_state
 from bootcover.kernels.prior import prior_product, set_prior_slope
 from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.structs import LaneVector, Struct, Table, lane_arrays
-from bootcover.kernels.tables import load
+from bootcover.kernels.transfer import load
 
 _FEWEST_STEPS, _MOST_STEPS = 3, 3 * 2**9
 _ENERGY_ERROR, _ENERGY_ERROR_PER_EFFECT = 1.0, 0.01
@@ -45,7 +55,7 @@ def allocate_motion(m: Layout) -> Motion:
 
 
 @kernel
-def _set_force(m: Layout, w: Work, s: Motion, c: Chunk, with_height: bool | np.bool_) -> Lanes:
+def _set_force(m: Layout, w: Work, s: Motion, c: Chunk, with_density: bool | np.bool_) -> Lanes:
     """The effects and the force at the position. Returns the log posterior there, if asked."""
     for j in range(c.first_effect, c.end_effect):
         s.effects[j] = s.position[j] * s.root[j]
@@ -54,15 +64,15 @@ def _set_force(m: Layout, w: Work, s: Motion, c: Chunk, with_height: bool | np.b
     add_to_rows(m, w, c, w.eta, s.effects)
     for j in range(c.first_effect, c.end_effect):
         s.effects[j] += w.modes[j]
-    height = set_derivatives(m, w, c, bool(with_height))
+    log_posterior = set_derivatives(m, w, c, bool(with_density))
     set_prior_slope(m, w, c, s.force, s.effects)
     add_to_effects(m, w, c, s.force, w.score)
     solve_lower(m, w, c, s.force)
     for j in range(c.first_effect, c.end_effect):
         s.force[j] = s.force[j] * s.root[j] + s.position[j]
-    if with_height:
-        height -= 0.5 * prior_product(m, w, c.first_effect, c.end_effect, s.effects, s.effects)
-    return height
+    if with_density:
+        log_posterior -= 0.5 * prior_product(m, w, c.first_effect, c.end_effect, s.effects, s.effects)
+    return log_posterior
 
 
 @inlined
@@ -70,7 +80,7 @@ def _turn(m: Layout, w: Work, s: Motion, c: Chunk, quarters: int, steps: int) ->
     """With `steps` to a quarter. Returns the log posterior at its end, and the kinetic energy gained."""
     angle = 0.5 * math.pi / steps
     cosine, sine, half_kick = math.cos(angle), math.sin(angle), math.tan(0.5 * angle)
-    height, gained = splat(0.0), splat(0.0)
+    log_posterior, gained = splat(0.0), splat(0.0)
     for j in range(c.first_effect, c.end_effect):
         gained -= 0.5 * s.momentum[j] * s.momentum[j]
     for step in range(quarters * steps):
@@ -79,11 +89,11 @@ def _turn(m: Layout, w: Work, s: Motion, c: Chunk, quarters: int, steps: int) ->
             position, momentum = s.position[j], s.momentum[j] + kick * s.force[j]
             s.position[j] = cosine * position + sine * momentum
             s.momentum[j] = cosine * momentum - sine * position
-        height = _set_force(m, w, s, c, step == quarters * steps - 1)
+        log_posterior = _set_force(m, w, s, c, step == quarters * steps - 1)
     for j in range(c.first_effect, c.end_effect):
         momentum = s.momentum[j] + half_kick * s.force[j]
         gained += 0.5 * momentum * momentum
-    return height, gained
+    return log_posterior, gained
 
 
 @inlined
@@ -91,7 +101,7 @@ def _run_chain(m: Layout, w: Work, s: Motion, c: Chunk, noise: Table, effects: T
     for j in range(c.first_effect, c.end_effect):
         s.root[j] = sqrt(w.factor[m.column_start[j]])
     fill(s.position, c.first_effect, c.end_effect, 0.0)
-    height, steps = _set_force(m, w, s, c, np.True_), _FEWEST_STEPS
+    log_posterior, steps = _set_force(m, w, s, c, np.True_), _FEWEST_STEPS
     tolerance = _ENERGY_ERROR + _ENERGY_ERROR_PER_EFFECT * (c.end_effect - c.first_effect)
     n_turns, n_kept = noise.shape[1] // m.n_effects, effects.shape[1] // m.n_effects
     for turn in range(n_turns):
@@ -103,18 +113,18 @@ def _run_chain(m: Layout, w: Work, s: Motion, c: Chunk, noise: Table, effects: T
             for j in range(c.first_effect, c.end_effect):
                 s.momentum[j] = read_lanes(noise, first, turn * m.n_effects + j)
             reached, gained = _turn(m, w, s, c, quarters, steps)
-            error = abs(gained - (reached - height))
-            astray = (abs(height) < math.inf) & ~(error < tolerance + 1e-13 * abs(height))
-            if steps >= _MOST_STEPS or not any_lane(astray):
+            error = abs(gained - (reached - log_posterior))
+            inaccurate = (abs(log_posterior) < math.inf) & ~(error < tolerance + 1e-13 * abs(log_posterior))
+            if steps >= _MOST_STEPS or not any_lane(inaccurate):
                 break
             steps *= 2
             copy(s.position, s.start, c.first_effect, c.end_effect)
             copy(s.force, s.start_force, c.first_effect, c.end_effect)
-        height = reached
-        if any_lane(astray):  # these stay where they were
+        log_posterior = reached
+        if any_lane(inaccurate):  # these stay where they were
             for j in range(c.first_effect, c.end_effect):
-                s.position[j] = where(astray, s.start[j], s.position[j])
-            height = _set_force(m, w, s, c, np.True_)
+                s.position[j] = where(inaccurate, s.start[j], s.position[j])
+            log_posterior = _set_force(m, w, s, c, np.True_)
         if turn >= n_turns - n_kept:
             for j in range(c.first_effect, c.end_effect):
                 write_lanes(effects, first, (turn - n_turns + n_kept) * m.n_effects + j, s.effects[j])
@@ -144,6 +154,6 @@ def run_chains(
         for index in range(m.n_chunks):
             c = get_chunk(m, index)
             if first == 0 or not is_same:
-                find_modes(m, w, c, splat(0.0) > 0.0)
+                find_modes(m, w, c, no_lane())
                 copy(s.eta_at_modes, w.eta, 0, c.n_rows)
             _run_chain(m, w, s, c, noise, effects, first)

@@ -103,12 +103,12 @@ def _integral(count: Lanes, shape: Lanes) -> tuple[Lanes, Lanes, Lanes]:
         bend = 1 / 3 - s * (1 / 12 - s * (2 / 45 - s * (23 / 864 - s * (19 / 1134))))
         j = count * ratio
         (own, own_slope), (amount, amount_slope) = stirling_remainder(j), stirling_remainder(j * shape)
-        height = exponential(-own - amount) * (1 / 6 if node else 2 / 3)
+        integrand = exponential(-own - amount) * (1 / 6 if node else 2 / 3)
         tilt = j * (own_slope + shape * amount_slope)
-        total += height * slope
-        by_count -= height * slope * tilt
-        by_shape -= height * slope * j * shape * amount_slope
-        by_width += height * s * (bend - slope * slope * tilt / ratio)
+        total += integrand * slope
+        by_count -= integrand * slope * tilt
+        by_shape -= integrand * slope * j * shape * amount_slope
+        by_width += integrand * s * (bend - slope * slope * tilt / ratio)
     narrowing = -0.5 * (1.0 + by_width / total)
     value = logarithm(total * count * width) + 0.5 * LOG_2PI
     return value, 1.0 + by_count / total + narrowing, by_shape / total + narrowing * shape / (1.0 + shape)

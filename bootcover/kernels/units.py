@@ -7,12 +7,12 @@ g' H^-1 g from the fitted effects, (h - G' g)' S^-1 (h - G' g) from beta, and th
 from bootcover.kernels.chunks import fill, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined
 from bootcover.kernels.fixed import add_information, factorise_information, reset_information, whiten
-from bootcover.kernels.lanes import WIDTH, Lanes, read_lanes, splat, write_lanes
+from bootcover.kernels.lanes import WIDTH, Lanes, no_lane, read_lanes, splat, write_lanes
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.modes import find_modes
 from bootcover.kernels.posterior import load_state
 from bootcover.kernels.structs import IntMatrix, IntVector, LaneVector, Matrix, Struct, Table
-from bootcover.kernels.tables import load
+from bootcover.kernels.transfer import load
 
 
 class UnitRows(Struct):
@@ -25,7 +25,7 @@ class UnitRows(Struct):
     z: Matrix
     effect: IntMatrix  # -1 where the effect is integrated out
     visits: IntMatrix  # the same, in descending order within each unit if there are AR(1) chains
-    # The effects that a new AR(1) effect leans on, or -1: the one before it, and the next fitted one.
+    # The effects that a new AR(1) effect depends on, or -1: the one before it, and the next fitted one.
     before: IntVector
     after: IntVector
 
@@ -136,7 +136,7 @@ def unit_variances(
         load(w.modes, modes, first)
         reset_information(m, w, ridge)
         for index in range(m.n_chunks):
-            find_modes(m, w, get_chunk(m, index), splat(0.0) > 0.0)
+            find_modes(m, w, get_chunk(m, index), no_lane())
             add_information(m, w, get_chunk(m, index))
         factorise_information(m, w)
         for effect in range(m.n_effects, u.n_effects):

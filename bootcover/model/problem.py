@@ -27,10 +27,10 @@ from bootcover.model.terms import RandomTerm
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
-_NO_PENALTY, _ONLY_TEMPERED = (Penalty(floor=0, pull=0, ridge=0, tempered=flag) for flag in (False, True))
+_NO_PENALTY, _ONLY_TEMPERED = (Penalty(barrier=0, pull=0, ridge=0, tempered=flag) for flag in (False, True))
 # The boundary-avoiding penalty; docs/pivot.md gives the reasons for these constants.
-_PENALTY = Penalty(floor=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
-_GAUSSIAN_PENALTY = Penalty(floor=1, pull=1e-3, ridge=0, tempered=True)
+_PENALTY = Penalty(barrier=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
+_GAUSSIAN_PENALTY = Penalty(barrier=1, pull=1e-3, ridge=0, tempered=True)
 
 
 @dataclass(frozen=True)
@@ -278,16 +278,16 @@ class Problem:
             draws * m.n_effects,
             (draws > 1) * draws * m.n_components,
         )
-        modes, lower, effects, heights = (np.empty((count, width)) for width in widths)
+        modes, lower, effects, log_posteriors = (np.empty((count, width)) for width in widths)
         modes[:] = np.nan_to_num(state.modes) if state.modes.size and not self.is_profiled else 0
         inputs = (y, table(state.point), table(state.beta - removed), noise)
-        self.call(condition_replicates, *inputs, modes, lower, effects, heights)
+        self.call(condition_replicates, *inputs, modes, lower, effects, log_posteriors)
         lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))
         return Conditioned(
             modes,
             lower + np.tril(lower, -1).transpose(0, 2, 1),
             effects.reshape(count, draws, m.n_effects),
-            heights.reshape(count, (draws > 1) * draws, m.n_components),
+            log_posteriors.reshape(count, (draws > 1) * draws, m.n_components),
         )
 
 
@@ -296,4 +296,4 @@ class Conditioned:
     modes: Floats
     information: Floats  # of beta, before a profiled model's sigma^2
     effects: Floats  # (replicates, draws, effects): the approximate posterior mean plus H^-1/2 noise
-    heights: Floats  # (replicates, draws, components): the log posterior there, when there are several draws
+    log_posteriors: Floats  # (replicates, draws, components): at those, when there are several draws

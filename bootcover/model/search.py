@@ -120,8 +120,8 @@ class Estimate:
             return point
         lower = _NOISE_RATIOS[ratio.of(point) > 4 * _NOISE_RATIOS]
         points = np.vstack([ratio.moved_to(np.repeat(point, len(lower), axis=0), lower), point])
-        heights = self.problem.evaluate(points, self.y)[0].loglik
-        first = np.argmax(heights > heights[-1] - _SLIGHT_LOSS)
+        logliks = self.problem.evaluate(points, self.y)[0].loglik
+        first = np.argmax(logliks > logliks[-1] - _SLIGHT_LOSS)
         return points[[first]] if first < len(lower) else point
 
     def inflated(self, caution: Caution) -> State:

@@ -65,12 +65,12 @@ class Mode:
         fits, gradient = self.problem.evaluate(points, self.y, near=self._modes)
         distance = positions[:, : self.n_betas] - self._centre
         gradient[:, : self.n_betas] += self.ridge * distance
-        height = fits.loglik + log_prior - self.ridge / 2 * (distance**2).sum(axis=1)
-        return fits, np.where(np.isfinite(height), height, -np.inf), np.nan_to_num(gradient)
+        log_posterior = fits.loglik + log_prior - self.ridge / 2 * (distance**2).sum(axis=1)
+        return fits, np.where(np.isfinite(log_posterior), log_posterior, -np.inf), np.nan_to_num(gradient)
 
     def slopes(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
         """Likewise, with the whole gradient in the positions."""
-        fits, height, gradient = self.evaluate(positions)
+        fits, log_posterior, gradient = self.evaluate(positions)
         count, size = positions.shape
         moves = _DIFFERENCE * np.eye(size)[self.n_betas :]
         moved = positions[:, None] + np.vstack([moves, -moves])
@@ -79,7 +79,7 @@ class Mode:
         change = np.einsum("rmj,rj->rm", points.reshape(moved.shape)[:, :, own], gradient[:, own])
         above, below = np.split(change - log_prior.reshape(count, -1), 2, axis=1)
         gradient[:, own] = (above - below) / (2 * _DIFFERENCE)
-        return fits, height, gradient
+        return fits, log_posterior, gradient
 
     def information(self, state: State) -> Floats:
         """Of the coefficients given the other parameters, before a profiled model's sigma^2."""
@@ -101,11 +101,11 @@ class Mode:
             raise FitError("Its likelihood is not finite.")
 
         def objective(move: Floats) -> tuple[float, Floats]:
-            fits, height, gradient = self.slopes((start + root @ move)[None])
-            if not np.isfinite(height[0]):
+            fits, log_posterior, gradient = self.slopes((start + root @ move)[None])
+            if not np.isfinite(log_posterior[0]):
                 return 1e6, np.zeros(len(move))
             self._modes = fits.state.modes
-            return origin - height[0], root.T @ gradient[0]
+            return origin - log_posterior[0], root.T @ gradient[0]
 
         options = {"ftol": 1e-12, "gtol": _SETTLED, "maxcor": 30, "maxfun": _MAX_EVALUATIONS}
         move = np.zeros(len(start))

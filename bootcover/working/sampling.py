@@ -85,7 +85,7 @@ def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
     """The log posterior with the coefficients integrated out; and their mean and root at each point."""
     p = mode.n_betas
     positions = np.hstack([np.tile(mode.position[:p], (len(values), 1)), values])
-    fits, height, gradient = mode.evaluate(positions)
+    fits, log_posterior, gradient = mode.evaluate(positions)
     eigenvalues, vectors = np.linalg.eigh(mode.information(fits.state))
     eigenvalues = np.maximum(eigenvalues, 1e-12)
     roots = vectors / np.sqrt(eigenvalues)[:, None]
@@ -95,13 +95,13 @@ def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
         white = np.einsum("rjk,rk->rj", roots, gradient[:, :p])
         beta = beta - np.einsum("rjk,rk->rj", roots, white)
         gain = (white**2).sum(axis=1) / 2
-        if (far := np.isfinite(height) & (gain > _QUADRATIC_GAIN)).any():
+        if (far := np.isfinite(log_posterior) & (gain > _QUADRATIC_GAIN)).any():
             positions[:, :p] = beta
-            _, height[far], gradient = mode.evaluate(positions[far])
+            _, log_posterior[far], gradient = mode.evaluate(positions[far])
             white = np.einsum("rjk,rk->rj", roots[far], gradient[:, :p])
             gain[far] = np.minimum((white**2).sum(axis=1) / 2, _QUADRATIC_GAIN)
-        height = height + gain - np.log(eigenvalues).sum(axis=1) / 2
-    return height, replace(fits.state, beta=beta, modes=beta[:, :0]), roots
+        log_posterior = log_posterior + gain - np.log(eigenvalues).sum(axis=1) / 2
+    return log_posterior, replace(fits.state, beta=beta, modes=beta[:, :0]), roots
 
 
 def _normalised(log_weights: Floats) -> Floats:
@@ -127,8 +127,10 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
         proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))
         values = np.vstack([values, proposals[-1].draw(rng)])
         found.append(_integrate(mode, values[-size:]))
-        heights = np.concatenate([height for height, _, _ in found])
-        weights = _normalised(heights - logsumexp([each.log_density(values) for each in proposals], axis=0))
+        log_posteriors = np.concatenate([log_posterior for log_posterior, _, _ in found])
+        weights = _normalised(
+            log_posteriors - logsumexp([each.log_density(values) for each in proposals], axis=0)
+        )
         reached = _effective_size(weights)
         if reached >= effective:
             break

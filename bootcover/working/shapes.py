@@ -108,9 +108,9 @@ def _weigh(effects: Floats, variances: Floats, priors: Floats, most: float) -> S
     moves = np.stack(np.meshgrid(_NODES, _NODES), axis=-1).reshape(-1, 2) * np.clip(errors, 0.03, 0.35)
     edges = (_EDGES - moves[:, :1]) / np.exp(moves[:, 1:])
     masses = np.diff([np.interp(edges, quantiles, ndtr(_SCORES)) for quantiles in _quantiles()])
-    heights = np.log(masses @ likelihood.T + 1e-12).sum(axis=2)
-    chances = np.exp(heights - heights.max(axis=1, keepdims=True))
-    evidence = np.log(chances.sum(axis=1) * priors + 1e-300) + heights.max(axis=1)
+    logliks = np.log(masses @ likelihood.T + 1e-12).sum(axis=2)
+    chances = np.exp(logliks - logliks.max(axis=1, keepdims=True))
+    evidence = np.log(chances.sum(axis=1) * priors + 1e-300) + logliks.max(axis=1)
     chances /= chances.sum(axis=1, keepdims=True)
     means = chances @ moves
     covariances = np.einsum("lm,mj,mk->ljk", chances, moves, moves) - means[:, :, None] * means[:, None]

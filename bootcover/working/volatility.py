@@ -181,9 +181,9 @@ class _Likelihood:
         density = np.exp(-0.5 * np.minimum(standardised, 600)) * np.sqrt(precision)
         slope = density * (standardised - 1) * growing * precision  # of the density, in the log scale
         mixed = np.tensordot(_ROW_WEIGHTS, density, 1)
-        heights = np.add.reduceat(np.log(mixed), self._starts, axis=1).T + np.log(_CLUSTER_WEIGHTS)
-        totals = logsumexp(heights, axis=1, keepdims=True)
-        chances = np.exp(heights - totals)
+        log_posteriors = np.add.reduceat(np.log(mixed), self._starts, axis=1).T + np.log(_CLUSTER_WEIGHTS)
+        totals = logsumexp(log_posteriors, axis=1, keepdims=True)
+        chances = np.exp(log_posteriors - totals)
         weights = chances[self._cluster].T / mixed
         by_scale = weights * np.tensordot(_ROW_WEIGHTS, slope, 1)
         by_row = (weights * np.tensordot(_ROW_WEIGHTS * _ROW_NODES, slope, 1)).sum()

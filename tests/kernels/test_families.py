@@ -17,7 +17,7 @@ from bootcover.kernels.families import response_normaliser
 from bootcover.kernels.lanes import WIDTH, read_lanes, write_lanes
 from bootcover.kernels.layout import allocate_work
 from bootcover.kernels.rows import any_terms
-from bootcover.kernels.tables import load
+from bootcover.kernels.transfer import load
 from bootcover.model.fitting import Fitter
 
 VALUE, SCORE, WEIGHT, SKEW = range(4)

@@ -24,8 +24,9 @@ def load_response(m: Layout, w: Work, y: Table, first: int) -> None:
     observed = w.observations if m.n_projections else w.y
     for i in range(m.n_observations):
         observed[i] = read_lanes(y, first, m.source[i]) * m.source_scale[i]
-    for i in range(m.n_rows * m.is_amount):
-        w.log_y[i] = log(where(w.y[i] > 0.0, w.y[i], 1.0))
+    if m.is_amount:
+        for i in range(m.n_rows):
+            w.log_y[i] = log(where(w.y[i] > 0.0, w.y[i], 1.0))
     for index in range(m.n_projections):
         start, end, total = m.projection_start[index], m.projection_start[index + 1], splat(0.0)
         if index < m.n_projections - m.n_remainders:
