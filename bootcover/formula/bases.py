@@ -36,15 +36,31 @@ def poly(call: Call, /, x: Value, degree: Value = TRUE, *, raw: Value = FALSE) -
     values, order = call.column(x), call.whole(degree, "the degree", 1, MAX_DEGREE)
     if call.flag(raw, "raw"):
         return _numbered(values[:, None] ** np.arange(1, order + 1))
-    from formulaic.transforms import poly as orthogonal
 
-    def learn() -> tuple[float, float, dict[str, Any]]:
+    def learn() -> tuple[float, float, Floats]:
         if len(np.unique(values)) <= order:
             call.fail("the degree must be less than the number of distinct values")
-        return values.mean(), np.ptp(values), {}  # formulaic fills the dict on first use
+        middle, spread = values.mean(), np.ptp(values)
+        return middle, spread, _recurrence((values - middle) / spread, order)
 
     middle, spread, recurrence = call.frozen(learn)
-    return _numbered(np.asarray(orthogonal((values - middle) / spread, order, _state=recurrence)))
+    scaled = (values - middle) / spread
+    lower, current, columns = np.zeros(len(values)), np.ones(len(values)), []
+    for centre, ratio, norm in recurrence:
+        lower, current = current, (scaled - centre) * current - ratio * lower
+        columns.append(current / norm)
+    return _numbered(np.column_stack(columns))
+
+
+def _recurrence(x: Floats, order: int) -> Floats:
+    """For each degree, the two coefficients that make its polynomial orthogonal on `x`, and its norm."""
+    lower, current, squares, rows = np.zeros(len(x)), np.ones(len(x)), [1.0, len(x)], []
+    for _ in range(order):
+        centre, ratio = np.sum(x * current**2) / squares[-1], squares[-1] / squares[-2]
+        lower, current = current, (x - centre) * current - ratio * lower
+        squares.append(np.sum(current**2))
+        rows.append((centre, ratio, np.sqrt(squares[-1])))
+    return np.array(rows)
 
 
 def bs(

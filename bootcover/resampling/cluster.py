@@ -16,7 +16,7 @@ from typing import Any
 from bootcover.errors import BootcoverError
 
 # Work is sent as their objects, and its results depend on them.
-SHARED_LIBRARIES = ("bootcover", "numpy", "scipy", "pandas", "numba", "pyarrow", "formulaic")
+SHARED_LIBRARIES = ("bootcover", "numpy", "scipy", "pandas", "numba", "pyarrow")
 TASKS_PER_THREAD = 2
 POLL_SECONDS = 1.0
 # A cluster's first workers may be in a queue for any time. Those that are lost get this long to return.
