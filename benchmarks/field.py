@@ -24,7 +24,7 @@ from pathlib import Path
 import pandas as pd
 from field_trial.cases import CASES
 from field_trial.measuring import CONFORMAL, Figures, measure
-from field_trial.tables import field_tables
+from field_trial.reporting import field_tables
 from joblib import Parallel, delayed
 
 import bootcover as bc

@@ -19,9 +19,9 @@ import time
 from pathlib import Path
 
 from league_table.criteria import check
+from league_table.page import league_page, titled, verdicts
 from league_table.peers import run_r
 from league_table.sections import R_DRAWS, SECTIONS, gather
-from league_table.tables import league_page, titled, verdicts
 
 import bootcover as bc
 from bootcover.files import write_atomically, write_table

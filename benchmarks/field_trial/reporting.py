@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from league_table.tables import titled
+from league_table.page import titled
 
 from field_trial.cases import CASES, SETS
 from field_trial.measuring import CONFORMAL

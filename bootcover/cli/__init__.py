@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from bootcover import __version__
-from bootcover.cli import diagnose, inference, models, predictions, studies, tables
+from bootcover.cli import diagnose, examples, inference, models, predictions, scoring, studies
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
@@ -27,8 +27,8 @@ _SIGNALLED = 128
         predictions.bands,
         diagnose.validate,
         diagnose.check,
-        tables.score,
-        tables.example,
+        scoring.score,
+        examples.example,
         studies.study,
         studies.report,
         studies.replay,
