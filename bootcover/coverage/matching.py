@@ -10,6 +10,7 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.files import restore_label
+from bootcover.grouping import distinct_rows
 from bootcover.tables.columns import Columns
 from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import MISSING, factorize, label
@@ -175,7 +176,7 @@ def _from_table(
             "Add it, or remove the interval."
         )
     of_row, of_interval = np.array([place[key] for key in given]), np.array([place[key] for key in wanted])
-    _require_same_target(intervals, table, np.unique(of_row, return_index=True)[1][of_interval])
+    _require_same_target(intervals, table, distinct_rows(of_row)[1][of_interval])
     notes = [f"The rows of {column!r} were added up{f' by {named}' if shared else ''}."] * (
         len(place) < len(given)
     )

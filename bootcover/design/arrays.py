@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
@@ -38,6 +39,9 @@ class TermRows:
     cluster: Ints
     step: Ints | None = None  # (rows,) AR(1): whole time steps from the first fitted time; may be negative
 
+    def take(self, index: Ints) -> "TermRows":
+        return TermRows(self.z[index], self.cluster[index], None if self.step is None else self.step[index])
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -70,6 +74,14 @@ class Rows:
     def extra_columns(self, slot: str) -> Floats:
         """The design of an extra parameter's link. One with no formula has an intercept."""
         return {"dispersion": self.dispersion, "zero": self.zero}.get(slot, self.zero[:, :1])
+
+    def take(self, index: Ints) -> "Rows":
+        """The rows at these positions, which may repeat."""
+        arrays: dict[str, Any] = {
+            name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        table = self.table.take(index).reset_index(drop=True)
+        return replace(self, table=table, terms=tuple(term.take(index) for term in self.terms), **arrays)
 
     def using(self, names: Iterable[str]) -> "Rows":
         return self if self.used is None else replace(self, used=self.used.union(names))

@@ -16,10 +16,11 @@ from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix
 from bootcover.formula.parsing import RandomSpec, require_few_terms
+from bootcover.grouping import distinct_rows
 from bootcover.limits import MAX_BLOCK_COLUMNS
 from bootcover.tables.columns import Columns
 from bootcover.tables.dates import is_year_first, parse_dates
-from bootcover.tables.labels import MISSING, Factor, natural_order, number_combinations, warn_of_lookalikes
+from bootcover.tables.labels import MISSING, Factor, natural_order, warn_of_lookalikes
 
 _PADDING = re.compile(r"(?<![0-9.])0+(?=[0-9])")
 _DECIMAL = re.compile(r"[-+]?[0-9]+(?:[.,][0-9]*)?(?:e[-+]?[0-9]{1,3})?")
@@ -46,7 +47,7 @@ class FittedTerm:
         both = [
             np.concatenate([key, ids[name]]) for key, name in zip(self.keys, self.spec.columns, strict=True)
         ]
-        combination, example = number_combinations(both)
+        combination, example = distinct_rows(*both)
         cluster = np.full(len(example), MISSING, dtype=np.int64)
         cluster[combination[:fitted]] = np.arange(fitted)
         unseen = cluster == MISSING
@@ -107,7 +108,7 @@ def _clusters(factors: list[Factor], n_rows: int) -> tuple[Ints, list[Ints], pd.
     """Each row's cluster, each cluster's code in every factor, and the clusters' labels."""
     if not factors:
         return np.zeros(n_rows, dtype=np.int64), [], pd.Index(["1"])
-    cluster, example = number_combinations([factor.codes for factor in factors])
+    cluster, example = distinct_rows(*[factor.codes for factor in factors])
     keys = [factor.codes[example] for factor in factors]
     if len(factors) == 1:  # its labels are all in use, and in order
         return cluster, keys, pd.Index(factors[0].labels)

@@ -14,8 +14,9 @@ from bootcover.design.cycles import unwind
 from bootcover.design.timeline import Timeline, read_timeline
 from bootcover.errors import BootcoverError
 from bootcover.formula.syntax import column_names
+from bootcover.grouping import distinct_rows
 from bootcover.tables.columns import Columns
-from bootcover.tables.labels import MISSING, NUMBER, label, number_combinations
+from bootcover.tables.labels import MISSING, NUMBER, label
 
 
 def _words(text: str) -> frozenset[str]:
@@ -146,7 +147,7 @@ def _is_shared(period: Ints, sign: str, groupings: list[Ints] | None) -> bool:
 
 def _share_periods(period: Ints, cluster: Ints, sign: str) -> bool:
     """Whether clusters move through the periods, and do so together."""
-    example = number_combinations([cluster, period])[1]
+    example = distinct_rows(cluster, period)[1]
     one_row_each = len(example) == len(period)
     cluster, period = cluster[example], period[example]  # a cell each, by cluster and then by period
     starts = np.flatnonzero(np.diff(cluster, prepend=-1))

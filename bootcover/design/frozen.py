@@ -18,6 +18,7 @@ from bootcover.design.specification import Specification
 from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
+from bootcover.grouping import distinct_rows
 from bootcover.tables.columns import Columns, Mask
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names, name_key
@@ -123,6 +124,21 @@ class Design:
         parent_of = np.empty(len(self.terms[inner].levels), dtype=np.int64)
         parent_of[child] = parent
         return bool((parent_of[child] == parent).all())
+
+    def take(self, index: Ints, copies: Ints | None = None) -> "Design":
+        """The arrays that a fit of some rows needs, with their clusters numbered afresh. It has no table.
+
+        Rows of one cluster that differ in `copies` become separate clusters.
+        """
+        rows = replace(self.rows, table=self.rows.table.iloc[:, :0]).take(index)
+        copies = np.zeros_like(index) if copies is None else copies
+        terms, term_rows = [], []
+        for term, own in zip(self.terms, rows.terms, strict=True):
+            cluster, first = distinct_rows(copies, own.cluster)
+            terms.append(replace(term, levels=term.levels[own.cluster[first]]))
+            term_rows.append(replace(own, cluster=cluster))
+        y = None if self.y is None else self.y[index]
+        return replace(self, rows=replace(rows, terms=tuple(term_rows)), terms=tuple(terms), y=y)
 
     def column(self, name: str) -> str:
         """The spelling that `rows.table` uses for a name."""

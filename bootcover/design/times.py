@@ -11,6 +11,7 @@ from bootcover.design.clocks import Clock, choose_clock, positions
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
+from bootcover.grouping import distinct_rows
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.tables.labels import NUMBER, Factor, factorize
 
@@ -65,8 +66,8 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
     steps = grid.steps(scope)
     step_of = np.empty(len(times.labels), dtype=np.int64)
     step_of[times.codes] = steps
-    fitted, first = np.unique(step_of, return_index=True)
-    return grid, steps, pd.Series([times.labels[place] for place in first], index=fitted)
+    first = distinct_rows(step_of)[1]
+    return grid, steps, pd.Series([times.labels[place] for place in first], index=step_of[first])
 
 
 def _times(node: Node, scope: Scope) -> Factor:

@@ -12,8 +12,9 @@ from bootcover.diagnostics.grouping import Names, cluster_columns, column_names,
 from bootcover.diagnostics.marginal import compare_standard_errors
 from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_probabilities
 from bootcover.diagnostics.selection import select_checks
-from bootcover.diagnostics.statistics import Compute, Groups, Sample, Statistic
+from bootcover.diagnostics.statistics import Compute, Sample, Statistic
 from bootcover.errors import BootcoverError
+from bootcover.grouping import Groups
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.state import State

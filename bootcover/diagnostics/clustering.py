@@ -8,7 +8,7 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.diagnostics.grouping import parents
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.model.variances import RowVariances, grouping_factors
 

@@ -14,6 +14,7 @@ from bootcover.coverage import randomised_misses
 from bootcover.design import Design
 from bootcover.diagnostics.folds import Split
 from bootcover.errors import BootcoverError
+from bootcover.grouping import distinct_rows
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.methods import method_name
@@ -187,7 +188,7 @@ def _sparing(method: Method) -> Method:
 
 
 def _examples(rows: Ints, unit: Ints) -> Ints:
-    return rows[np.unique(unit, return_index=True)[1]]
+    return rows[distinct_rows(unit)[1]]
 
 
 def _limits(forecast: Forecast, observed: Floats, level: float) -> dict[str, Floats]:

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
-from bootcover.diagnostics.statistics import Groups
 from bootcover.errors import BootcoverError
+from bootcover.grouping import Groups
 from bootcover.intervals.methods.glm import fit_glm
 from bootcover.model.fitted import Model
 

@@ -10,10 +10,10 @@ from bootcover.design import Design
 from bootcover.design.periods import Periods
 from bootcover.diagnostics import remedies, statistics
 from bootcover.diagnostics.grouping import first_few, timeline_of
-from bootcover.diagnostics.statistics import Compute, Groups, Movements, SerialCorrelation, Statistic
+from bootcover.diagnostics.statistics import Compute, Movements, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.families import HURDLE
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import Groups, distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.tables.columns import Columns
 
@@ -53,7 +53,7 @@ def select_checks(
     if timeline := timeline_of(design, time):
         time, times = timeline.column, Periods(timeline, np.empty(0)).fitted
         columns[time] = times
-        _add_serial_check(chosen, clusters, np.unique(times, return_inverse=True)[1], f"along {time}")
+        _add_serial_check(chosen, clusters, distinct_rows(times)[0], f"along {time}")
         _add_period_checks(chosen, design, clusters, by, time, times)
     elif steps := [rows.step for rows in design.rows.terms if rows.step is not None]:
         _add_serial_check(chosen, clusters, steps[0], "along the times of the ar1() term")
@@ -113,7 +113,7 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
 def _add_period_checks(
     chosen: Selection, design: Design, clusters: Groups, by: list[str], time: str, times: Floats
 ) -> None:
-    period = np.unique(times, return_inverse=True)[1]
+    period = distinct_rows(times)[0]
     movements, group = Movements(clusters.group, period), ":".join(by)
     if period.max() < 2 or len(movements.cluster) == len(clusters.counts):
         chosen.notes.append(

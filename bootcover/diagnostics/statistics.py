@@ -8,28 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import Groups, distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.model.state import State
 
 _TINY = 1e-300
-
-
-class Groups:
-    """Sums over groups of rows, for arrays that are (replicates, rows)."""
-
-    def __init__(self, group: Ints) -> None:
-        self.group, self.counts = group, np.bincount(group)
-        self._members = csr_array((np.ones(len(group)), (group, np.arange(len(group)))))
-
-    def sum(self, values: Floats) -> Floats:
-        return (self._members @ values.T).T
-
-    def centred(self, column: Floats) -> Floats:
-        return column - (self.sum(column) / self.counts)[self.group]
 
 
 class Sample:

@@ -8,8 +8,9 @@ from bootcover.arrays import Floats
 from bootcover.errors import did_you_mean
 from bootcover.formula.contrasts import SCHEMES, Contrasted
 from bootcover.formula.values import FALSE, TRUE, Basis, Call, Value
+from bootcover.grouping import distinct_rows
 from bootcover.limits import MAX_COLUMNS, require_memory
-from bootcover.tables.labels import MISSING, Factor, number_combinations, r_order
+from bootcover.tables.labels import MISSING, Factor, r_order
 
 
 def factor(
@@ -107,7 +108,7 @@ def interaction(call: Call, /, x: Value, *others: Value, drop: Value = TRUE, sep
         [call.factor(value) for value in (x, *others)],
         "".join(map(str, call.constants(sep, "sep"))),
     )
-    codes, example = number_combinations([part.codes for part in reversed(factors)])
+    codes, example = distinct_rows(*[part.codes for part in reversed(factors)])
     labels = [joint.join(part.labels[part.codes[row]] for part in factors) for row in example]
     if len(set(labels)) < len(labels):
         call.fail("two combinations have the same name. Write a:b instead")

@@ -5,7 +5,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import TermRows
 from bootcover.families import INFLATED, Family, get_family
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import distinct_rows
 from bootcover.model.fitted import Model
 
 

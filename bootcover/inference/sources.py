@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
-from bootcover.design import Design
-from bootcover.design.arrays import TermRows
 from bootcover.errors import NotApplicableError
-from bootcover.model.effects import distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.model.problem import Fits, Problem
 from bootcover.model.search import fit_cold
@@ -101,7 +98,7 @@ class Clusters:
         for replicate in range(block.start, block.stop):
             members = [self._members[k] for k in self._drawn(replicate)]
             rows, copies = np.concatenate(members), np.repeat(range(len(members)), list(map(len, members)))
-            design = _resampled(model.design, rows, copies)
+            design = model.design.take(rows, copies)
             problem = Problem(design, model.family, model.reml, model.quadrature, model.problem.coordinates)
             problem.is_tempered = model.problem.is_tempered
             yield problem, model.y[None, rows]
@@ -133,16 +130,3 @@ class Clusters:
 def without_modes(fits: Fits) -> Fits:
     state: State = replace(fits.state, modes=np.empty((len(fits.state), 0)))
     return replace(fits, state=state)
-
-
-def _resampled(design: Design, index: Ints, copies: Ints) -> Design:
-    """Enough of a design to lay out: each copy of a cluster has effects of its own."""
-    terms, term_rows = [], []
-    for term, own in zip(design.terms, design.rows.terms, strict=True):
-        cluster, example = distinct_rows(copies, own.cluster[index])
-        terms.append(replace(term, levels=term.levels[own.cluster[index[example]]]))
-        term_rows.append(TermRows(own.z[index], cluster, None if own.step is None else own.step[index]))
-    arrays: dict[str, Any] = {
-        name: v[index] for name, v in vars(design.rows).items() if isinstance(v, np.ndarray)
-    }
-    return replace(design, rows=replace(design.rows, **arrays, terms=tuple(term_rows)), terms=tuple(terms))

@@ -10,11 +10,12 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.clusters import match_ids
 from bootcover.errors import BootcoverError
+from bootcover.grouping import distinct_rows
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Endpoints, Forecast
 from bootcover.model.fitted import Model
 from bootcover.tables.columns import Columns
-from bootcover.tables.labels import MISSING, number_combinations
+from bootcover.tables.labels import MISSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,5 +97,5 @@ def _fitted_units(design: Design, targets: Targets) -> Ints:
                 f"A fitted row has no {name!r}, so add_observed cannot place it. Fill it in."
             )
         codes.append(np.concatenate([own.codes, match_ids(new, name, own.labels)]))
-    of_rows, of_units = np.split(number_combinations(codes)[0], [len(design.rows)])
+    of_rows, of_units = np.split(distinct_rows(*codes)[0], [len(design.rows)])
     return pd.Index(of_units).get_indexer(pd.Index(of_rows)).astype(np.int64)

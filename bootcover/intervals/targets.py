@@ -10,7 +10,7 @@ import pandas as pd
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
-from bootcover.design.arrays import ABSENT, Rows, TermRows
+from bootcover.design.arrays import ABSENT, Rows
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.intervals.unnamed import unnamed_clusters
 from bootcover.limits import require_memory
@@ -159,16 +159,6 @@ def _clusters(
     return n_fitted + unnamed_clusters(design, index, rows, by, unit)
 
 
-def _take(rows: Rows, order: Ints) -> Rows:
-    terms = tuple(
-        TermRows(t.z[order], t.cluster[order], None if t.step is None else t.step[order]) for t in rows.terms
-    )
-    arrays: dict[str, Any] = {
-        name: value[order] for name, value in vars(rows).items() if isinstance(value, np.ndarray)
-    }
-    return replace(rows, table=rows.table.iloc[order].reset_index(drop=True), terms=terms, **arrays)
-
-
 def _split(rows: Rows, most: float) -> tuple[Rows, Ints]:
     """Copies of the rows that share their frequencies, and the row that each one copies."""
     assert rows.frequency is not None
@@ -177,7 +167,7 @@ def _split(rows: Rows, most: float) -> tuple[Rows, Ints]:
     source = np.repeat(np.arange(len(rows)), copies)
     share, left = np.divmod(rows.frequency[source], copies[source])
     place = np.arange(len(source)) - (np.cumsum(copies) - copies)[source]
-    return replace(_take(rows, source), frequency=share + np.clip(left - place, 0, 1)), source
+    return replace(rows.take(source), frequency=share + np.clip(left - place, 0, 1)), source
 
 
 def _frequencies(rows: Rows, name: str, whole: bool) -> Floats:
@@ -200,7 +190,7 @@ def _grouped(
     unit, labels = units or _units(rows.table, by)
     if np.any(np.diff(unit) < 0):
         order = np.argsort(unit, kind="stable")
-        rows, unit = _take(rows, order), unit[order]
+        rows, unit = rows.take(order), unit[order]
     kinds = np.zeros((3, len(labels)), bool)  # does the unit have existing, new and integrated effects?
     for term, own, is_integrated in zip(design.terms, rows.terms, integrated, strict=True):
         kinds[2 if is_integrated else (own.cluster >= len(term.levels)).astype(int), unit] = True

@@ -6,7 +6,8 @@ from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.design.arrays import ABSENT, Rows
 from bootcover.errors import BootcoverError
-from bootcover.tables.labels import factorize, group_rows, number_combinations
+from bootcover.grouping import distinct_rows
+from bootcover.tables.labels import factorize, group_rows
 
 
 def unnamed_clusters(design: Design, term: int, rows: Rows, by: tuple[str, ...] | None, unit: Ints) -> Ints:
@@ -24,8 +25,8 @@ def unnamed_clusters(design: Design, term: int, rows: Rows, by: tuple[str, ...] 
         if not crossed:
             apart.append(name)
     apart += [name for name in design.terms[term].columns if name in table.columns]
-    keys = [group_rows(table, apart)[0]]
-    return number_combinations([unit, *keys] if by is None and not shared else keys)[0]
+    key = group_rows(table, apart)[0]
+    return distinct_rows(unit, key)[0] if by is None and not shared else key
 
 
 def _crosses_a_named_factor(design: Design, cluster: Ints, rows: Rows, unit: Ints) -> bool:
@@ -43,5 +44,5 @@ def _crosses_a_named_factor(design: Design, cluster: Ints, rows: Rows, unit: Int
 
 def _are_crossed(one: Ints, other: Ints) -> bool:
     """Whether most rows' level of each meets several of the other. A few that moved leave it nested."""
-    cells = number_combinations([one, other])[1]
+    cells = distinct_rows(one, other)[1]
     return all(np.mean(np.bincount(codes[cells])[codes] > 1) > 0.5 for codes in (one, other))

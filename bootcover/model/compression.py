@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import distinct_rows
 
 _NEGLIGIBLE = 1e-11
 

@@ -8,21 +8,9 @@ from scipy.sparse.csgraph import connected_components
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
+from bootcover.grouping import distinct_rows
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.ordering import sparse_order
-
-
-def distinct_rows(*columns: np.ndarray) -> tuple[Ints, Ints]:
-    """Number the distinct rows in sorted order. Returns each row's number, and a row that has each number."""
-    order = np.lexsort(columns[::-1])
-    starts = np.zeros(len(order), bool)
-    starts[:1] = True
-    for column in columns:
-        ordered = column[order]
-        starts[1:] |= ordered[1:] != ordered[:-1]
-    number = np.empty(len(order), np.int64)
-    number[order] = np.cumsum(starts) - 1
-    return number, order[starts]
 
 
 class Effects:

@@ -8,8 +8,8 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows, TermRows
+from bootcover.grouping import distinct_rows
 from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import distinct_rows
 from bootcover.model.problem import Problem
 from bootcover.model.state import State
 

@@ -5,7 +5,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError, require_choice
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import distinct_rows
 from bootcover.model.placement import Placement, prior_chain
 from bootcover.model.problem import Problem
 from bootcover.model.state import State

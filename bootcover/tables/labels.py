@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 
 from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError, did_you_mean
+from bootcover.grouping import distinct_rows
 from bootcover.tables.names import name_key, require_unicode
 
 MISSING = -1
@@ -174,16 +175,6 @@ def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
     )
 
 
-def number_combinations(codes: Sequence[Ints]) -> tuple[Ints, Ints]:
-    """Number the combinations of codes in sorted order. Gives each row's number, and a row of each."""
-    combined = pd.factorize(codes[0], sort=True)[0]
-    for more in codes[1:]:
-        combined = pd.factorize(combined * (more.max(initial=0) + 1) + more, sort=True)[0]
-    example = np.empty(combined.max(initial=-1) + 1, dtype=np.int64)
-    example[combined] = np.arange(len(combined))
-    return combined.astype(np.int64, copy=False), example
-
-
 def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
     """Each row's unit, and the `by` values of each unit, in natural order. No `by` makes one unit."""
     names = [by] if isinstance(by, str) else list(dict.fromkeys(by))
@@ -199,5 +190,5 @@ def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFra
                 f"Column {name!r} is missing in row {blank.argmax() + 1}, so that row is in no unit. "
                 "Fill it in or remove the row."
             )
-    unit, example = number_combinations(codes or [np.zeros(len(table), dtype=np.int64)])
+    unit, example = distinct_rows(np.zeros(len(table), np.int64), *codes)
     return unit, table[names].take(example).reset_index(drop=True)

@@ -6,7 +6,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.design.periods import Periods
-from bootcover.model.effects import distinct_rows
+from bootcover.grouping import distinct_rows
 
 _FINE_STEPS = 8  # to a period, where the times are uneven
 _MOST_DRIFTS = 3

@@ -8,15 +8,14 @@ which misses with probability at most alpha.
 import math
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
-from bootcover.design.arrays import Rows, TermRows
 from bootcover.errors import BootcoverError, FitError, NotApplicableError
 from bootcover.families.links import LINKS
+from bootcover.grouping import distinct_rows
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Task
@@ -129,9 +128,9 @@ def _reaches(task: Task, cluster: Ints, fold: Ints) -> Floats:
     model, is_out = task.model, np.isin(cluster, fold)
     fit = _fit_rows(model, np.flatnonzero(~is_out))
     out = np.flatnonzero(is_out)[np.argsort(cluster[is_out], kind="stable")]
-    unit = np.unique(cluster[out], return_inverse=True)[1]
-    as_new = [own.cluster[out] + len(cluster) for own in model.design.rows.terms]
-    rows, labels = _take(model.design.rows, out, as_new), pd.DataFrame(index=range(len(fold)))
+    unit, rows = distinct_rows(cluster[out])[0], model.design.rows.take(out)
+    as_new = tuple(replace(own, cluster=own.cluster + len(cluster)) for own in rows.terms)
+    rows, labels = replace(rows, terms=as_new), pd.DataFrame(index=range(len(fold)))
     left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)), fit)
     scores = np.abs(left_out.of(left_out.units.sum(model.y[out])) - left_out.centre) / left_out.error
     return _Scale(Units(fit.problem, task.targets), fit).reach(scores)
@@ -139,12 +138,7 @@ def _reaches(task: Task, cluster: Ints, fold: Ints) -> Floats:
 
 def _fit_rows(model: Model, index: Ints) -> Estimate:
     """The boundary-avoiding estimate from some rows alone, which exists even if they hold no events."""
-    design, y = model.design, model.y[index]
-    used, clusters = zip(
-        *(np.unique(own.cluster[index], return_inverse=True) for own in design.rows.terms), strict=True
-    )
-    terms = tuple(replace(t, levels=t.levels[kept]) for t, kept in zip(design.terms, used, strict=True))
-    part = replace(design, rows=_take(design.rows, index, list(clusters)), terms=terms, y=y)
+    part, y = model.design.take(index), model.y[index]
     try:
         problem = Problem(part, model.family, model.reml, model.quadrature)
     except (np.linalg.LinAlgError, BootcoverError):
@@ -156,15 +150,3 @@ def _fit_rows(model: Model, index: Ints) -> Estimate:
     if fits.failure[0]:
         raise FitError(f"A fit with clusters left out did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
     return Estimate(problem, y, fits.state, penalised=True)
-
-
-def _take(rows: Rows, index: Ints, clusters: list[Ints]) -> Rows:
-    """The arrays of some rows, in other clusters. Fitting never reads the table, so that is left whole."""
-    terms = tuple(
-        TermRows(own.z[index], cluster, None if own.step is None else own.step[index])
-        for own, cluster in zip(rows.terms, clusters, strict=True)
-    )
-    arrays: dict[str, Any] = {
-        name: value[index] for name, value in vars(rows).items() if isinstance(value, np.ndarray)
-    }
-    return replace(rows, terms=terms, **arrays)
