@@ -10,10 +10,9 @@ from bootcover.arrays import Floats
 from timings.lme4 import run_lme4
 from timings.measure import print_mean_ratio, print_table, seconds
 from timings.peers import Run, run_peers
-from timings.workloads import FURTHER, STANDARD, UNSEEN, WIDELY_CROSSED, Bench, Workload
+from timings.workloads import FURTHER, STANDARD, TUNED, UNSEEN, WIDELY_CROSSED, Bench, Workload
 
 BUDGET = 0.4  # CPU seconds for each setting of each peer
-ONE_INTERCEPT = ("tanks", "cbpp", "contraception", "fleets")
 _RULE = (
     "A peer is correct if nine in ten of its log-likelihoods are within 0.01 of ours; x marks the rest.\n"
     "'compared' is the replicates that the fastest correct peer had time for, and 'shortfall' the most by\n"
@@ -66,10 +65,8 @@ def _refits(
 
 
 def standard(bench: Bench) -> None:
-    ratios = _refits(bench, STANDARD, with_lme4=True)
-    print_mean_ratio(
-        ", ".join(ONE_INTERCEPT), {name: ratios[name] for name in ONE_INTERCEPT if name in ratios}
-    )
+    """The workloads that guided the engine's tuning."""
+    _refits(bench, TUNED, with_lme4=False)
 
 
 def unseen(bench: Bench) -> None:
