@@ -19,7 +19,7 @@ from bootcover.intervals.driver import run_methods
 from bootcover.intervals.run import Run
 from bootcover.intervals.targets import build_targets
 from bootcover.intervals.task import Forecast
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 from bootcover.resampling.streams import Stream
 
 ROWS_EACH, N_BOOT, LEVEL = 5, 1999, 0.95

@@ -11,7 +11,7 @@ _HOMES = {
     "FitError": "errors",
     "NotApplicableError": "errors",
     "read_table": "tables.reading",
-    "load": "model.saving",
+    "load": "model.loading",
     "fit": "model.fitting",
     "Model": "model.fitted",
     "simulate": "inference.bootstrap",

@@ -62,7 +62,7 @@ def design_effects(model: Model) -> pd.DataFrame:
 
 def credibility(model: Model) -> pd.DataFrame:
     """The share of each effect's prior variance that the data remove: n / (n + k) in Bühlmann's model."""
-    design, sites = model.design, model.problem.effects.site_cluster
+    design, sites = model.design, [term.site_cluster for term in model.problem.terms]
     prior, size = [np.empty(0)], [np.empty(0)]
     for rows, block, cluster in zip(design.rows.terms, model.random, sites, strict=True):
         prior.append(np.tile(block.sd, len(cluster)))

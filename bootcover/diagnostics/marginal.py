@@ -35,8 +35,8 @@ def compare_standard_errors(model: Model, cluster: Ints) -> pd.DataFrame:
 
 
 def _marginal(model: Model, cluster: Ints) -> tuple[Floats, Floats, Floats]:
-    rows, coordinates = model.design.rows, model.problem.coordinates
-    x, basis = coordinates.x(rows), coordinates.fixed_basis
+    rows = model.design.rows
+    x, basis = model.problem.fixed_columns(rows), model.problem.coef_matrix
     unknown = np.full(x.shape[1], np.nan)
     if not x.shape[1]:
         return unknown, unknown, unknown

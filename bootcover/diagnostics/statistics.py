@@ -23,7 +23,7 @@ class Sample:
     def __init__(self, model: Model, clusters: Groups, y: Floats, state: State) -> None:
         self.family, self.rows, self.clusters, self.y = model.family, model.design.rows, clusters, y
         self.eta = model.fitter.simulator.placement.predictor(state, state.modes)
-        self.extras = model.problem.coordinates.extras(state, self.rows)
+        self.extras = model.problem.extras(state, self.rows)
         mean, slope, variance = self.family.working_moments(self.eta, self.rows.trials, self.extras)
         sd = np.sqrt(np.maximum(variance, _TINY))
         self.residuals = (self.family.working(y) - mean) / sd

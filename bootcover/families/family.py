@@ -40,7 +40,7 @@ class Family:
     heavy_tailed: ClassVar[str | None] = None  # and the one with longer tails
     _concave_links: ClassVar[tuple[str, ...]] = ()  # under which every row's weight is positive
     _has_own_zeros: ClassVar[bool] = False  # although it is not discrete
-    _sums_stay: ClassVar[bool] = False
+    _closed_under_sums: ClassVar[bool] = False
     _is_glm: ClassVar[bool] = False
 
     @property
@@ -87,9 +87,9 @@ class Family:
         return self._is_truncated
 
     @property
-    def sums_stay(self) -> bool:
+    def closed_under_sums(self) -> bool:
         """Whether a sum of rows is in the family, so that one draw serves a whole unit."""
-        return self._sums_stay and not self.zeros
+        return self._closed_under_sums and not self.zeros
 
     @property
     def has_zeros(self) -> bool:
@@ -133,7 +133,7 @@ class Family:
         return self.unit ** LINKS[self.link].power
 
     @property
-    def shifts_whole(self) -> bool:
+    def link_is_shift_invariant(self) -> bool:
         """Whether adding a constant to some rows' etas adds just that to the link of their average."""
         return LINKS[self.link].resolved is None
 

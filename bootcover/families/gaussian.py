@@ -14,7 +14,7 @@ class Gaussian(Family):
     name, spellings = "gaussian", ("normal",)
     codes = {"identity": codes.GAUSSIAN, "log": codes.GAUSSIAN_LOG}
     dispersion = SIGMA
-    is_signed = _sums_stay = _is_glm = True
+    is_signed = _closed_under_sums = _is_glm = True
     heavy_tailed = "student_t"
     _concave_links = ("identity",)
 

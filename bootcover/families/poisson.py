@@ -28,7 +28,7 @@ def time_left(rng: Rng, rate: Floats) -> Floats:
 class Poisson(Family):
     name = "poisson"
     codes = {"log": codes.POISSON}
-    is_discrete = _sums_stay = _is_glm = True
+    is_discrete = _closed_under_sums = _is_glm = True
     overdispersed = "negative_binomial"
     _concave_links = ("log",)
 

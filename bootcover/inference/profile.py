@@ -57,8 +57,8 @@ class _Profiler:
     def _degrees_of_freedom(self) -> list[int]:
         """For each term: its clusters, less the fixed effects that vary only between them."""
         problem = self._surface.model.problem
-        x, counts = problem.coordinates.x(problem.rows) / problem.family.eta_unit, []
-        for site in problem.effects.row_site:
+        x, counts = problem.fixed_columns(problem.rows) / problem.family.eta_unit, []
+        for site in (term.row_site for term in problem.terms):
             sums = np.zeros((site.max() + 1, x.shape[1]))
             np.add.at(sums, site, x)
             between = np.linalg.svdvals(sums / np.sqrt(np.bincount(site) * len(x))[:, None]) ** 2
@@ -72,16 +72,16 @@ class _Profiler:
         times the square of its share in that coefficient's variance, as in Satterthwaite's rule.
         """
         model = self._surface.model
-        c = model.problem.coordinates
+        index, terms = model.problem.index, model.problem.terms
         # At the peak, unless the origin, which is off every boundary, has larger variances.
         both = self._surface.states(np.array([np.zeros(self._surface.size), self._surface.peak]))
         state = both[[0]]
-        thetas = both.point[:, c.thetas]
-        state.point[0, c.thetas] = np.where(np.abs(thetas[1]) > np.abs(thetas[0]), thetas[1], thetas[0])
-        p, n_terms = state.beta.shape[1], len(c.widths)
+        thetas = both.point[:, index.factors]
+        state.point[0, index.factors] = np.where(np.abs(thetas[1]) > np.abs(thetas[0]), thetas[1], thetas[0])
+        p, n_terms = state.beta.shape[1], len(terms)
         moved = state[np.zeros(1 + n_terms + p, int)]
         for term in range(n_terms):
-            moved.point[1 + term, c.term_thetas[term] : c.term_thetas[term + 1]] *= 1.01
+            moved.point[1 + term, terms[term].factor] *= 1.01
         moved.beta[1 + n_terms :] += 1e-4 * state.sigma * np.eye(p)
         values = quantity.values(moved)
         own, slope = np.split(np.nan_to_num(values[1:] - values[0]), [n_terms])
@@ -90,5 +90,5 @@ class _Profiler:
             variances = np.linalg.pinv(self._surface.information(moved.point[: 1 + n_terms])) @ slope @ slope
             shares = np.clip(np.log(variances[1:] / variances[0]) / (2 * np.log(1.01)), 0, 1)
             weights = np.fmax(weights, shares**2 / 2)
-        residual = bool(c.blocks) / (2 * max(len(model.y) - p, 1))
+        residual = bool(index.extra_blocks) / (2 * max(len(model.y) - p, 1))
         return 1 + residual + float(np.sum(weights / self._degrees_of_freedom))

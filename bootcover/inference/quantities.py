@@ -67,8 +67,8 @@ def _parameters(model: Model) -> list[Quantity]:
 
         def values(state: State, column: int = column) -> Floats:
             if column < len(model.coef):
-                return state.beta @ model.problem.coordinates.fixed_basis[column]
-            return parameter_table(model.design, model.problem.coordinates, state)[1][:, column]
+                return state.beta @ model.problem.coef_matrix[column]
+            return parameter_table(model.design, model.problem, state)[1][:, column]
 
         quantity = Quantity(name, estimate, values, is_coefficient=column < len(model.coef))
         if column >= len(model.coef):

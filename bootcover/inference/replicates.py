@@ -49,7 +49,7 @@ class Replicates:
 
     @cached_property
     def params(self) -> pd.DataFrame:
-        names, values = parameter_table(self.model.design, self.model.problem.coordinates, self._fits.state)
+        names, values = parameter_table(self.model.design, self.model.problem, self._fits.state)
         values[self._fits.failure > 0] = np.nan
         return pd.DataFrame(values, columns=names)
 

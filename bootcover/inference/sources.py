@@ -9,6 +9,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.errors import NotApplicableError
 from bootcover.model.fitted import Model
+from bootcover.model.identification import model_matrices
 from bootcover.model.problem import Fits, Problem
 from bootcover.model.search import fit_cold
 from bootcover.model.simulation import outer_clusters
@@ -67,15 +68,8 @@ class Clusters:
         self._model, self._stream = model, stream.child("cluster")
         cluster = outer_clusters(model.design.rows, "cluster")
         self._members = np.split(np.argsort(cluster, kind="stable"), np.cumsum(np.bincount(cluster))[:-1])
-        c, rows = model.problem.coordinates, model.design.rows
-        extras = [rows.extra_columns(slot)[:, :1] for slot in c.blocks]
-        extras = [
-            np.hstack([one, block.x(rows)]) for one, block in zip(extras, c.blocks.values(), strict=True)
-        ]
-        matrices = [c.x(rows), *np.split(c.z(rows).T, c.first_slot[1:], axis=1)[:-1], *extras]
-        self._matrices = [
-            (each * (rows.trials > 0)[:, None], np.linalg.matrix_rank(each)) for each in matrices
-        ]
+        is_observed = (model.design.rows.trials > 0)[:, None]
+        self._matrices = [(x * is_observed, np.linalg.matrix_rank(x)) for x in model_matrices(model.problem)]
         self.blocks = [slice(k, min(k + _CLUSTER_BLOCK, count)) for k in range(0, count, _CLUSTER_BLOCK)]
 
     def _drawn(self, replicate: int) -> Ints:
@@ -98,10 +92,7 @@ class Clusters:
         for replicate in range(block.start, block.stop):
             members = [self._members[k] for k in self._drawn(replicate)]
             rows, copies = np.concatenate(members), np.repeat(range(len(members)), list(map(len, members)))
-            design = model.design.take(rows, copies)
-            problem = Problem(design, model.family, model.reml, model.quadrature, model.problem.coordinates)
-            problem.is_tempered = model.problem.is_tempered
-            yield problem, model.y[None, rows]
+            yield model.problem.on_rows_of(model.design.take(rows, copies)), model.y[None, rows]
 
     def fit(self, block: slice) -> tuple[None, Fits]:
         parts = []

@@ -4,6 +4,7 @@ A profiled model's kernel solves for beta and sigma. So its coordinates are the 
 distance from that solution in standard errors, and the log of sigma over its own.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,21 +30,23 @@ class Surface:
         self.model, self._problem = model, model.problem
         self._n_point = model.state.point.shape[1]
         self._is_restricted = restricted and not self._problem.is_profiled
-        self._has_sigma = self._problem.is_profiled and not model.design.known_variance
+        self._has_sigma = self._problem.profiles_sigma
         point, covariance = model.estimate.warm_start
         variances = [1.0] * (model.state.beta.size * self._problem.is_profiled)
-        variances += [0.5 / self._problem.layout.residual_df] * self._has_sigma
+        variances += [0.5 / self._problem.residual_df] * self._has_sigma
         self._root = np.diag(np.sqrt([*np.zeros(self._n_point), *variances]))
         self._root[: self._n_point, : self._n_point] = np.linalg.cholesky(covariance[0])
         # The origin is the estimate, moved off any boundary: there, every slope is zero.
         self._origin = np.concatenate([point[0], np.zeros(len(variances))])
         self.size = len(self._origin)
         self.peak, self.height = np.zeros(self.size), model.loglik
-        c = self._problem.coordinates
+        index = self._problem.index
         self._variances = np.zeros(self._n_point, bool)
-        self._variances[c.first_theta : c.first_dispersion] = True
-        if "dispersion" in c.blocks and not model.family.zeros:  # beside a model of zeros it moves the mean
-            self._variances[c.blocks["dispersion"].span] = True
+        self._variances[index.factors.start : index.angles.stop] = True
+        if (
+            "dispersion" in index.extra_blocks and not model.family.zeros
+        ):  # beside a model of zeros it moves the mean
+            self._variances[index.extra_blocks["dispersion"].span] = True
         if self._is_restricted:
             self._climb()
 
@@ -61,7 +64,7 @@ class Surface:
         drop, gradient = self.height - fits.loglik[0], np.concatenate([slope[0], rest])
         drop += (rest[: len(rest) - self._has_sigma] ** 2).sum() / 2
         if self._has_sigma:
-            df, excess = self._problem.layout.residual_df, np.expm1(min(-2 * rest[-1], 100))
+            df, excess = self._problem.residual_df, np.expm1(min(-2 * rest[-1], 100))
             drop += df * (excess / 2 + rest[-1])
             gradient[-1] = -df * excess
         if self._is_restricted:
@@ -72,7 +75,7 @@ class Surface:
         return drop, gradient @ self._root
 
     def _restriction(self, point: Floats) -> tuple[float, Floats]:
-        fitted, p = self.model.state, self._problem.coordinates.first_theta
+        fitted, p = self.model.state, self._problem.index.n_coefficients
         moves = _STEP * np.eye(self._n_point)[self._variances]
         point = np.where(self._variances, point, fitted.point[0])
         points = np.vstack([point, point + moves, point - moves])
@@ -98,7 +101,7 @@ class Surface:
         points, rest = x[:, : self._n_point], x[:, self._n_point :]
         modes = np.broadcast_to(self.model.state.modes, (len(x), self.model.state.modes.size))
         if not self._problem.is_profiled:
-            return State(points, points[:, self._problem.coordinates.betas], np.ones((len(x), 1)), modes)
+            return replace(self._problem.state_at(points), modes=modes)
         is_new = np.any(points != points[0], axis=1)
         source, is_new[0] = np.cumsum(is_new) * is_new, True
         solved = self._problem.evaluate(points[is_new], self.model.y)[0].state

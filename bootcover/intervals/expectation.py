@@ -28,7 +28,7 @@ def expected_totals(model: Model, units: Units) -> Floats:
     if parts.fitted.any() and not is_scalar and _is_skewed(model, centre - found.modes):
         return units.expected_totals(_by_sampling(model, units, unseen))
     means = _row_means(model, units, centre, unseen + parts.fitted)[0]
-    if is_scalar and units.touch_data:
+    if is_scalar and units.has_any_existing:
         means = np.where(placement.effect[0] < n_effects, _by_quadrature(model, units), means)
     return units.expected_totals(means)
 

@@ -14,7 +14,7 @@ _MAX_STEPS = 60
 _KNOTS = np.linspace(-4, 4, 33)  # of asinh(psi's distance in standard errors)
 
 
-class Pattern:
+class LinkShifter:
     """`eta` is the rows' linear predictor, as (1, rows). `error` is about how far each psi will move."""
 
     def __init__(self, units: Units, eta: Floats, error: Floats) -> None:
@@ -24,7 +24,7 @@ class Pattern:
     def outcomes(self, psi: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """`psi` is (replicates, units)."""
         units, family = self._units, self._units.family
-        if units.total_is_enough:
+        if units.needs_only_totals:
             return units.outcomes_of_totals(units.trials * family.inverse_link(psi), extras, rng)
         return units.outcomes(family.inverse_link(self.shifted(psi)), extras, rng)
 
@@ -33,13 +33,13 @@ class Pattern:
         if self._units.are_rows:
             return psi
         shift = psi - self._psi
-        if not self._units.family.shifts_whole:
+        if not self._units.family.link_is_shift_invariant:
             place = (np.arcsinh(shift / self._error) - _KNOTS[0]) / (_KNOTS[1] - _KNOTS[0])
             knot = np.clip(place, 0, len(_KNOTS) - 2).astype(np.int64)
             knot = knot * psi.shape[1] + np.arange(psi.shape[1])
             moves, excess, slopes = (table.take(knot) for table in self._excess)
             shift += excess + slopes * (np.clip(shift, *self._moves[[0, -1]]) - moves)
-        eta = self._units.spread(shift)
+        eta = self._units.per_row(shift)
         eta += self._eta
         return eta
 
@@ -62,7 +62,7 @@ class Pattern:
         low, high = psi - units.largest(pattern), psi + units.largest(-pattern)
         shift = np.clip(psi - self._psi, low, high)
         for _ in range(_MAX_STEPS):
-            eta = family.resolved(pattern + units.spread(shift))
+            eta = family.resolved(pattern + units.per_row(shift))
             means = family.inverse_link(eta)
             reached = units.link_of(means)
             slope = np.maximum(np.abs(units.mean_of(family.location_slope(eta, means))), 1e-300)

@@ -12,7 +12,7 @@ from bootcover.model.state import State
 _ETA_STEP = 0.01
 
 
-class Known(NamedTuple):
+class ModePrediction(NamedTuple):
     """The prediction with every new or integrated effect at zero."""
 
     eta: Floats  # (replicates, rows)
@@ -21,7 +21,7 @@ class Known(NamedTuple):
     new_variance: Floats  # what new effects add to that
 
 
-class Predictor(NamedTuple):
+class LinkPrediction(NamedTuple):
     eta: Floats
     psi: Floats
     error: Floats
@@ -40,20 +40,20 @@ def link_and_shares(units: Units, eta: Floats) -> tuple[Floats, Floats]:
     return psi, shares
 
 
-def predict_known(units: Units, state: State, y: Floats, penalised: bool) -> Known:
+def predict_at_modes(units: Units, state: State, y: Floats, penalised: bool) -> ModePrediction:
     """`state` holds the fits of the responses `y`."""
     eta = units.placement.predictor(state, units.placement.extend(state, state.modes))
     psi, shares = link_and_shares(units, eta)
     parts = units.errors(state, y, shares, penalised)
-    return Known(eta, psi, parts.fitted + parts.fixed, parts.new)
+    return ModePrediction(eta, psi, parts.fitted + parts.fixed, parts.new)
 
 
-def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> Predictor:
+def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> LinkPrediction:
     """The predictor with its whole error, in one number. Integrated effects are averaged over."""
-    known = predict_known(units, state, y, penalised)
+    known = predict_at_modes(units, state, y, penalised)
     if any(units.targets.integrated) and units.family.link != "identity":
         return _integrated_predictor(units, state, y, penalised, known.eta)
-    return Predictor(known.eta, known.psi, np.sqrt(known.variance + known.new_variance))
+    return LinkPrediction(known.eta, known.psi, np.sqrt(known.variance + known.new_variance))
 
 
 def _per_mean(units: Units, psi: Floats) -> Floats:
@@ -62,7 +62,9 @@ def _per_mean(units: Units, psi: Floats) -> Floats:
     return units.weighted(1 / np.copysign(np.maximum(np.abs(slope), 1e-300), slope))
 
 
-def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool, eta: Floats) -> Predictor:
+def _integrated_predictor(
+    units: Units, state: State, y: Floats, penalised: bool, eta: Floats
+) -> LinkPrediction:
     """The integrated mean depends on the variances too, so their error joins the coefficients'."""
     placement, p = units.placement, units.problem.index.n_coefficients
     variance = placement.prior_variance(state, units.targets.integrated)
@@ -89,4 +91,4 @@ def _integrated_predictor(units: Units, state: State, y: Floats, penalised: bool
     added = (with_variances * solved).sum(axis=1)
     if units.problem.is_profiled:  # sigma scales the variances, and is not in the point
         added += 2 * units.sum(by_variance * variance) ** 2 / units.problem.residual_df
-    return Predictor(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised)) + added))
+    return LinkPrediction(eta, psi, np.sqrt(sum(units.errors(state, y, shares, penalised)) + added))

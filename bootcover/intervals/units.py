@@ -27,15 +27,15 @@ class Units:
         self.placement = placement or Placement(problem, targets.rows, targets.integrated)
         self.are_rows = targets.n_units == len(self.rows)
         # A mean needs no rows, and nor does a total in a family that its sums stay in.
-        self.total_is_enough = (
-            self.family.mean_is_location if targets.quantity == "mean" else self.family.sums_stay
+        self.needs_only_totals = (
+            self.family.mean_is_location if targets.quantity == "mean" else self.family.closed_under_sums
         )
         self._starts = starts_of(targets.unit, targets.n_units)[:-1]
         self._trials = self._repeated(self.rows.trials)
         self.trials = self.sum(self._trials)
         # Each row's share of its unit's trials. A unit with none has a total of zero, whatever its mean.
-        trials = np.where(self.spread(self.trials) > 0, self._trials, 1.0)
-        self.weights = trials / self.spread(self.sum(trials))
+        trials = np.where(self.per_row(self.trials) > 0, self._trials, 1.0)
+        self.weights = trials / self.per_row(self.sum(trials))
         self._equal_weights = self.weights[self._starts] if np.all(trials == 1) else None
 
     @classmethod
@@ -70,13 +70,13 @@ class Units:
     def weighted(self, values: Floats) -> Floats:
         """Each unit's value, shared among its rows by their trials."""
         if self._equal_weights is None:
-            return self.spread(values) * self.weights
-        return self.spread(values * self._equal_weights)
+            return self.per_row(values) * self.weights
+        return self.per_row(values * self._equal_weights)
 
     def largest(self, values: Floats) -> Floats:
         return np.maximum.reduceat(values, self._starts, axis=-1)
 
-    def spread(self, values: Floats) -> Floats:
+    def per_row(self, values: Floats) -> Floats:
         """Each unit's value, on each of its rows."""
         return values if self.are_rows else values.take(self.targets.unit, axis=-1)
 
@@ -127,7 +127,7 @@ class Units:
 
     def outcomes(self, locations: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """The quantity asked for: a drawn total, or its expectation."""
-        if self.total_is_enough:
+        if self.needs_only_totals:
             return self.outcomes_of_totals(self.expected_totals(locations), extras, rng)
         if self.targets.quantity == "mean":
             return self.expected_totals(self.family.mean(locations, self.rows.trials, extras))
@@ -159,5 +159,5 @@ class Units:
         return self.sum(np.sum([np.zeros(len(self.rows)), *existing], axis=0)) > 0
 
     @property
-    def touch_data(self) -> bool:
+    def has_any_existing(self) -> bool:
         return bool(self.has_existing.any())

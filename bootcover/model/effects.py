@@ -13,7 +13,7 @@ from bootcover.model.coordinates import Coordinates
 from bootcover.model.ordering import sparse_order
 
 
-class Effects:
+class EffectNumbering:
     """A *site* is where a term has a vector of effects: a cluster, or for AR(1) a cluster at one time.
 
     Terms with more sites are eliminated first. That leaves nested factors with no fill, and crossed ones

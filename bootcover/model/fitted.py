@@ -1,163 +1,164 @@
-"""A fitted model."""
+"""A design's `Fitter`, and the `Model` that it gives for each response. Each refers to the other."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from html import escape
+from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
-from bootcover.design.arrays import Rows, TermRows
+from bootcover.design import Design
 from bootcover.errors import BootcoverError, FitError
-from bootcover.families import Extras
-from bootcover.model.curvature import positive_inverse
-from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
-from bootcover.model.placement import Placement
-from bootcover.model.problem import FAILURE_CAUSES
-from bootcover.model.search import Estimate, fit_cold
+from bootcover.families import get_family
+from bootcover.model.estimates import Estimates
+from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.saving import save
+from bootcover.model.search import fit_cold
+from bootcover.model.simulation import Simulator
 from bootcover.model.state import State
 from bootcover.model.summary import summarise
-from bootcover.model.unbounded import separated_rows
-from bootcover.model.uncertainty import UnitErrors
+from bootcover.model.unbounded import is_exact, runaway_term
 
-if TYPE_CHECKING:
-    from bootcover.model.fitting import Fitter
+MAX_QUADRATURE = 100
 
 
-class Model:
-    """A mixed model at its estimates. Everything but the estimates is worked out when first asked for."""
+class Fitter:
+    """All that is worked out once for a design, ready to fit any number of responses."""
 
-    is_posterior_mode = False  # as a working model is; otherwise it is at the likelihood's maximum
+    def __init__(
+        self, design: Design, *, link: str | None = None, reml: bool | None = None, quadrature: int = 1
+    ) -> None:
+        self.design, self.family = design, get_family(design.family, link, design.zeros)
+        if design.y is not None:
+            self.family = self.family.scaled_to(design.y, design.rows.x, design.rows.offset)
+        profiled = self.family.is_profiled
+        if design.known_variance and not profiled:
+            raise BootcoverError("known_variance is supported only with the identity link.")
+        if reml not in (None, True, False):
+            raise BootcoverError(f"reml must be True or False, not {reml!r}.")
+        if reml and not profiled:
+            own = " with this link or hurdle" * get_family(design.family).is_profiled
+            raise BootcoverError(
+                f"REML is not supported for the {self.family.name} family{own}; leave reml out."
+            )
+        if not isinstance(quadrature, Integral) or not 1 <= quadrature <= MAX_QUADRATURE:
+            raise BootcoverError(
+                f"quadrature must be a whole number from 1 to {MAX_QUADRATURE}, not {quadrature!r}."
+            )
+        if quadrature > 1 and profiled:
+            raise BootcoverError("A Gaussian likelihood is exact and needs no quadrature; leave it out.")
+        if quadrature > 1 and not self.has_one_scalar_effect:
+            raise BootcoverError(
+                "Quadrature is supported only for one scalar random effect, such as (1 | g)."
+            )
+        if profiled and len(design.rows) <= len(design.x_names):
+            raise BootcoverError(
+                f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
+            )
+        self.reml: bool = self.family.is_linear if reml is None else bool(reml)
+        self.quadrature: int = int(quadrature)
+        self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
 
-    def __init__(self, fitter: "Fitter", y: Floats, state: State, loglik: float) -> None:
-        self.fitter, self.design, self.family, self.problem = (
-            fitter,
-            fitter.design,
-            fitter.family,
-            fitter.problem,
-        )
-        self.reml, self.quadrature = fitter.reml, fitter.quadrature
-        self.y, self.state, self.loglik = y, state, loglik
-        self.estimate = Estimate(self.problem, y, state, penalised=False)
-        self._coordinates = self.problem.coordinates
-        self.memo: dict[str, Any] = {}  # for what interval methods work out once from a model
+    @property
+    def has_one_scalar_effect(self) -> bool:
+        return [(len(term.names), term.ar1) for term in self.design.terms] == [(1, False)]
 
     @cached_property
-    def penalised_estimate(self) -> Estimate:
-        """The boundary-avoiding estimate that the default intervals simulate from."""
-        fits = fit_cold(self.problem, self.y, penalised=True)
+    def simulator(self) -> Simulator:
+        return Simulator(self.problem)
+
+    def estimating(self, *, reml: bool, quadrature: int = 1) -> "Fitter":
+        """The same design and family, under another criterion."""
+        return Fitter(self.design, link=self.family.link, reml=reml, quadrature=quadrature)
+
+    def fit(self, y: Floats) -> "Model":
+        y = np.array(y, float)
+        self._require_variation(y)
+        if self._lacks_unit:
+            return self._scaled_to(y).fit(y)
+        fits = fit_cold(self.problem, y, penalised=False)
+        if fits.failure[0] and (tempered := self.problem.tempered()):
+            fitter = copy(self)
+            fitter.problem = tempered
+            return fitter.fit(y)
+        if is_exact(self.problem, y[None], fits.state)[0]:
+            raise BootcoverError(
+                f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
+                "Is it constant within clusters, or computed from the covariates?"
+            )
         if fits.failure[0]:
-            raise FitError(f"The penalised fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
-        return Estimate(self.problem, self.y, fits.state, penalised=True)
+            raise FitError(
+                f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
+                "Look for separation, a group with no residual variation, or more random effects than the "
+                "data can support."
+            )
+        model = Model(self, y, fits.state, float(fits.loglik[0]))
+        if self.family.has_trials:
+            self._require_overlap(model)
+        return model
 
-    @cached_property
-    def coef(self) -> pd.Series:
-        return pd.Series(self._coordinates.coef(self.state)[0], list(self.design.x_names), name="coef")
+    @property
+    def _lacks_unit(self) -> bool:
+        return self.family.needs_unit and self.design.y is None
 
-    @cached_property
-    def information(self) -> Floats:
-        """Of beta in the optimiser's coordinates, with the other parameters held fixed."""
-        return (
-            self.problem.condition(self.state, self.y, information=True).information[0] / self.state.sigma**2
-        )
+    def _scaled_to(self, y: Floats) -> "Fitter":
+        return Fitter(replace(self.design, y=y), link=self.family.link, quadrature=self.quadrature)
 
-    @cached_property
-    def _coef_covariance(self) -> Floats:
-        basis = self._coordinates.fixed_basis
+    def at(self, y: Floats, *, coef: Any, random: Any, **extras: Any) -> "Model":
+        """The model at given parameters. A profiled `loglik` is at the best coefficients and sigma.
+
+        Each of the `extras`, such as sigma or shape, is a value, or an array of its link's coefficients.
+        """
+        y = np.array(y, float)
+        if self._lacks_unit:
+            return self._scaled_to(y).at(y, coef=coef, random=random, **extras)
+        point, beta, scale = self.problem.coordinates.from_user(coef, random, extras)
+        fits = self.problem.evaluate(point, y)[0]
+        state = State(point, beta, scale, fits.state.modes)
         if self.problem.is_profiled:
-            return basis @ np.linalg.inv(self.information) @ basis.T
-        inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
-        return basis @ inverse[: len(basis), : len(basis)] @ basis.T
+            state = State(point, beta, scale, self.problem.condition(state, y).modes)
+        return Model(self, y, state, float(fits.loglik[0]))
 
-    @property
-    def vcov(self) -> pd.DataFrame:
-        """The coefficients' covariance; in a GLMM, from the Hessian in all the parameters."""
-        return pd.DataFrame(self._coef_covariance.copy(), self.coef.index, self.coef.index)
+    def _require_variation(self, y: Floats) -> None:
+        name, rows = self.design.response, self.design.rows
+        if self.family.has_zeros and not y.any():
+            raise BootcoverError(f"There are no events at all in {name!r}, so its rate cannot be estimated.")
+        if self.family.has_trials and np.all(y == rows.trials):
+            raise BootcoverError(f"Every trial in {name!r} is a success, so its rate cannot be estimated.")
+        if self.family.link == "log" and y.max() <= 0:
+            raise BootcoverError(f"The log link needs means above zero, and no value of {name!r} is.")
+        constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
+        if constant and not self.family.is_discrete and not self.design.known_variance:
+            raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")
 
-    @property
-    def se(self) -> pd.Series:
-        return pd.Series(np.sqrt(self._coef_covariance.diagonal()), self.coef.index, name="se")
+    def _require_overlap(self, model: Estimates) -> None:
+        name = self.design.response
+        if model.loglik > -1e-4:
+            raise BootcoverError(
+                f"Complete separation: the covariates predict {name!r} exactly, so the coefficients are "
+                "infinite. Drop or coarsen the covariate that does it."
+            )
+        if (term := runaway_term(self.problem, model.y[None], model.state)[0]) >= 0:
+            raise BootcoverError(
+                f"Complete separation: {name!r} never varies within a cluster of "
+                f"{self.design.terms[term].group!r}, so their sd is infinite. Model it with one row per "
+                "cluster and no such random effect."
+            )
 
-    @cached_property
-    def separated_rows(self) -> Floats:
-        """Which rows are fitted exactly by a coefficient that is heading for infinity."""
-        return separated_rows(self.problem, self.information[None])[0]
 
-    @cached_property
-    def random(self) -> list[RandomBlock]:
-        blocks = []
-        for index, term in enumerate(self.design.terms):
-            sd, corr = sds_and_correlations(self._coordinates, self.state, index)
-            covariance = self._coordinates.covariance(self.state, index)[0]
-            blocks.append(RandomBlock(term.group, term.names, sd[0], corr[0], covariance))
-        return blocks
+class Model(Estimates):
+    """A mixed model at its estimates."""
 
-    @cached_property
-    def params(self) -> pd.Series:
-        names, values = parameter_table(self.design, self._coordinates, self.state)
-        return pd.Series(values[0], names, name="estimate")
-
-    def extra_coef(self, slot: str) -> pd.Series | None:
-        """The coefficients of the link of the "dispersion", the "form" or the chance of a "zero"."""
-        if slot not in self.family.extras or self.design.known_variance:
-            return None
-        return pd.Series(
-            self._coordinates.extra_coef(self.state, slot)[0], list(self.design.extra_names(slot))
-        )
-
-    def _extra(self, name: str) -> float | None:
-        """Its value at weight one; under a formula, where the other columns are zero."""
-        for slot, extra in self.family.extras.items():
-            if extra.name == name and (coef := self.extra_coef(slot)) is not None:
-                return float(extra.value(coef.to_numpy())[0])
-        return None
-
-    @property
-    def dispersion_coef(self) -> pd.Series | None:
-        """Of the logarithm of sigma, the shape or phi: whichever the family has."""
-        return self.extra_coef("dispersion")
-
-    @property
-    def zero_coef(self) -> pd.Series | None:
-        """Of the logit of the chance of a zero: an extra one, or under a hurdle any."""
-        return self.extra_coef("zero")
-
-    @property
-    def log_sigma_coef(self) -> pd.Series | None:
-        return None if self.sigma is None else self.dispersion_coef
-
-    @property
-    def sigma(self) -> float | None:
-        """The residual sd; of log y in the lognormal family, and the scale of a t."""
-        return self._extra("sigma")
-
-    @property
-    def shape(self) -> float | None:
-        return self._extra("shape")
-
-    @property
-    def phi(self) -> float | None:
-        return self._extra("phi")
-
-    @property
-    def power(self) -> float | None:
-        return self._extra("power")
-
-    @property
-    def df(self) -> float | None:
-        return self._extra("df")
-
-    @property
-    def singular(self) -> bool:
-        return bool(self._coordinates.is_singular(self.state.point)[0])
-
-    @property
-    def aic(self) -> float:
-        return 2 * len(self.params) - 2 * self.loglik
+    def __init__(self, fitter: Fitter, y: Floats, state: State, loglik: float) -> None:
+        super().__init__(fitter.design, fitter.problem, y, state, loglik)
+        self.fitter = fitter
+        self.memo: dict[str, Any] = {}  # for what interval methods work out once from a model
 
     @property
     def eta(self) -> Floats:
@@ -181,49 +182,7 @@ class Model:
 
     def save(self, path: str | PathLike[str], columns: str | Sequence[str] = ()) -> None:
         """Write one file for `load`. It holds the fitted rows, in the model's columns and in `columns`."""
-        from bootcover.model.saving import save
-
         save(self, path, columns)
-
-    def extras(self, rows: Rows, noise: bool = True) -> Extras:
-        """The extra parameters' values on these rows. Without `noise`, only enough for a mean."""
-        values = self._coordinates.extras(self.state, rows, noise)
-        return Extras(*(None if each is None else np.broadcast_to(each[0], len(rows)) for each in values))
-
-    @cached_property
-    def effects(self) -> pd.DataFrame:
-        """Each random effect's conditional mode, and its sd given the data and the parameters."""
-        if not self.design.terms:
-            return pd.DataFrame({"group": [], "level": [], "term": [], "mode": [], "sd": []})
-        return pd.concat(map(self._term_effects, range(len(self.design.terms))), ignore_index=True)
-
-    def _term_effects(self, index: int) -> pd.DataFrame:
-        """Predict a made-up row for each effect, which has a one in that effect's column and nothing else."""
-        term, sites = self.design.terms[index], self.problem.effects
-        width, n_sites, step = len(term.names), len(sites.site_cluster[index]), sites.site_step[index]
-        cluster, n = np.repeat(sites.site_cluster[index], width), width * n_sites
-        terms = [TermRows(np.zeros((n, len(other.names))), cluster, step) for other in self.design.terms]
-        terms[index] = TermRows(np.tile(np.eye(width), (n_sites, 1)), cluster, step)
-        rows = replace(
-            self.design.rows, x=np.zeros((n, len(self.coef))), offset=np.zeros(n), terms=tuple(terms)
-        )
-        placement = Placement(self.problem, rows, [other is not term for other in self.design.terms])
-        variance = UnitErrors(placement, np.arange(n))(self.state, self.y, np.ones(n)).fitted[0]
-        names = (
-            np.tile(term.names, n_sites)
-            if term.times is None
-            else term.times.loc[step].astype(str).to_numpy()
-        )
-        mode = placement.predictor(self.state, self.state.modes)[0]
-        return pd.DataFrame(
-            {
-                "group": term.group,
-                "level": term.levels[cluster],
-                "term": names,
-                "mode": mode,
-                "sd": np.sqrt(variance),
-            }
-        )
 
     def confint(self, level: float = 0.95, method: str | None = None, **options: Any) -> pd.DataFrame:
         """Confidence intervals, indexed as `params`. By default they are the adjusted profile's.

@@ -53,6 +53,17 @@ def require_identified(design: Design, problem: Problem) -> None:
         )
 
 
+def model_matrices(problem: Problem) -> list[Floats]:
+    """The columns of the fixed effects, of each random term and of each extra parameter, well scaled.
+
+    A subset of the rows can estimate every coefficient only if it keeps the rank of each.
+    """
+    c, rows = problem.coordinates, problem.rows
+    terms = np.split(c.z(rows).T, c.first_slot[1:], axis=1)[:-1]
+    extras = [np.hstack([rows.extra_columns(slot)[:, :1], block.x(rows)]) for slot, block in c.blocks.items()]
+    return [c.x(rows), *terms, *extras]
+
+
 def _involved(columns: Floats, owners: np.ndarray) -> list[str]:
     """The owners of the columns that take part in some dependence."""
     _, values, vectors = np.linalg.svd(columns, full_matrices=False)

@@ -11,10 +11,10 @@ from bootcover.families import HURDLE, Extras
 from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
 from bootcover.model.compression import KernelRows, compress
+from bootcover.model.confounding import find_rivals
 from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import Effects
+from bootcover.model.effects import EffectNumbering
 from bootcover.model.pattern import factor_pattern, starts_of
-from bootcover.model.rivals import find_rivals
 
 _CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
 
@@ -54,7 +54,7 @@ def _extra_fields(c: Coordinates, rows: Rows) -> dict[str, Any]:
 
 
 def build_layout(
-    design: Design, coordinates: Coordinates, effects: Effects, reml: bool, n_nodes: int
+    design: Design, coordinates: Coordinates, effects: EffectNumbering, reml: bool, n_nodes: int
 ) -> Layout:
     observed, c = design.rows, coordinates
     n, family, profiled = len(observed), c.family, c.family.is_profiled

@@ -7,8 +7,9 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.families import Family
-from bootcover.model.coordinates import Coordinates
+from bootcover.model.problem import Problem
 from bootcover.model.state import State
+from bootcover.model.terms import RandomTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,11 +23,11 @@ class RandomBlock:
     covariance: Floats
 
 
-def sds_and_correlations(coordinates: Coordinates, state: State, term: int) -> tuple[Floats, Floats]:
-    covariance = coordinates.covariance(state, term)
+def sds_and_correlations(term: RandomTerm, state: State) -> tuple[Floats, Floats]:
+    covariance = term.covariance(state)
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-    if coordinates.is_serial[term]:
-        return sd, np.where(sd > 0, coordinates.rho(state.point, [coordinates.term_angle[term]]), np.nan)
+    if term.is_serial:
+        return sd, np.where(sd > 0, term.autocorrelation(state), np.nan)
     column, row = np.triu_indices(sd.shape[1], 1)
     with np.errstate(invalid="ignore"):
         return sd, np.clip(covariance[:, row, column] / (sd[:, row] * sd[:, column]), -1, 1)
@@ -42,11 +43,12 @@ def limits_of(name: str, family: Family) -> tuple[float, float]:
     return (-1, 1) if name.startswith(("corr(", "rho(")) else (0, np.inf)
 
 
-def parameter_table(design: Design, coordinates: Coordinates, state: State) -> tuple[list[str], Floats]:
+def parameter_table(design: Design, problem: Problem, state: State) -> tuple[list[str], Floats]:
     """Every parameter's name, and its value in each replicate."""
+    coordinates = problem.coordinates
     names, columns = list(design.x_names), [coordinates.coef(state)]
-    for index, term in enumerate(design.terms):
-        columns += sds_and_correlations(coordinates, state, index)
+    for term, random in zip(design.terms, problem.terms, strict=True):
+        columns += sds_and_correlations(random, state)
         names += [f"sd({name} | {term.group})" for name in term.names]
         if term.ar1:
             names.append(f"rho({term.names[0]} | {term.group})")

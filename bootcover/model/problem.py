@@ -17,10 +17,10 @@ from bootcover.kernels import refit
 from bootcover.kernels.layout import Penalty, Work, allocate_work
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
+from bootcover.model.confounding import NoiseRatio
 from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import Effects
+from bootcover.model.effects import EffectNumbering
 from bootcover.model.layout import build_layout
-from bootcover.model.rivals import NoiseRatio
 from bootcover.model.spreads import uneven_spreads
 from bootcover.model.state import State
 from bootcover.model.terms import RandomTerm
@@ -64,8 +64,8 @@ def table(values: Any) -> Floats:
 class Problem:
     """A design and a family, laid out for the kernels.
 
-    Other folders read a `State` through `terms`, `extras`, `coef` and `is_singular`, and find their way in a
-    point by `index`. `coordinates`, `effects` and `layout` are for this folder alone.
+    Other folders read a `State` through `terms`, `extras`, `coef_matrix` and `is_singular`, and find their
+    way in a point by `index`. `coordinates`, `effects` and `layout` are for this folder alone.
     """
 
     def __init__(
@@ -77,9 +77,9 @@ class Problem:
         coordinates: Coordinates | None = None,
     ) -> None:
         self.rows, self.family = design.rows, family
-        self.is_profiled, self._reml, self._quadrature = family.is_profiled, reml, quadrature
+        self.is_profiled, self.reml, self.quadrature = family.is_profiled, reml, quadrature
         self.coordinates = coordinates or Coordinates(design, family)
-        self.effects = Effects(design, self.coordinates)
+        self.effects = EffectNumbering(design, self.coordinates)
         self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
         self.index = self.coordinates.index
         self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
@@ -116,7 +116,7 @@ class Problem:
 
     def on_rows_of(self, design: Design) -> "Problem":
         """The same likelihood for a resample of the rows. A point means the same in both."""
-        other = Problem(design, self.family, self._reml, self._quadrature, self.coordinates)
+        other = Problem(design, self.family, self.reml, self.quadrature, self.coordinates)
         other.is_tempered = self.is_tempered
         return other
 
@@ -124,9 +124,10 @@ class Problem:
         """The columns that a state's `beta` multiplies. On the fitted rows they are orthogonal."""
         return self.coordinates.x(rows)
 
-    def coef(self, beta: Floats) -> Floats:
-        """The coefficients of the formula's own columns, for each row of `beta`. The map is linear."""
-        return beta @ self.coordinates.fixed_basis.T
+    @property
+    def coef_matrix(self) -> Floats:
+        """Times a state's `beta`, it gives the coefficients of the formula's own columns."""
+        return self.coordinates.fixed_basis
 
     def extras(self, state: State, rows: Rows, noise: bool = True, refits: State | None = None) -> Extras:
         """The family's extra parameters on these rows: see `Coordinates.extras`."""

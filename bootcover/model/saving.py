@@ -1,7 +1,6 @@
 """A model in one file: a zip archive of a JSON description and Parquet tables. docs/saving.md specifies it.
 
-It holds nothing of the optimiser's, so that it outlives changes to the engine. Opening it fits the rows
-again, which in the release that saved it gives the same model to the last bit.
+It holds nothing of the optimiser's, so that it outlives changes to the engine.
 """
 
 import io
@@ -9,7 +8,6 @@ import json
 import os
 import warnings
 import zipfile
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,14 +17,11 @@ import pandas as pd
 import pyarrow as pa
 
 from bootcover import __version__
-from bootcover.arrays import Floats
-from bootcover.blas import one_blas_thread
 from bootcover.design import Design, build_design
-from bootcover.errors import BootcoverError, FitError
+from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.limits import require_memory
-from bootcover.model.fitted import Model
-from bootcover.model.fitting import Fitter
+from bootcover.model.estimates import Estimates
 from bootcover.tables.columns import Columns
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
@@ -34,15 +29,9 @@ from bootcover.tables.names import listed_names
 FORMAT = 1
 _KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
 _OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time")
-_SAME_LOGLIK = 1e-3
-# What a zip archive, JSON or Parquet raises when its bytes, or their fields, are not what they should be.
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, pa.ArrowException),
-    *(LookupError, TypeError, ValueError, AttributeError),
-)
 
 
-def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> None:
+def save(model: Estimates, path: PathLike, columns: str | Sequence[str] = ()) -> None:
     design = model.design
     if type(design) is not Design:
         raise BootcoverError(
@@ -51,13 +40,13 @@ def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> Non
         )
     if design.y is None or not np.array_equal(design.y, model.y):
         raise BootcoverError("A refit of simulated responses cannot be saved. Save the model of the data.")
-    require_output(path := _expanded(path))
+    require_output(path := expanded_path(path))
     table, more = design.rows.table, [design.column(name) for name in listed_names(columns, "columns")]
     kept = design.rows.using(more).used
     table = table[[name for name in table.columns if kept is None or name in kept]]
     try:
         content = _archive(model, table)
-        is_faithful = _are_alike(design, _design(*_contents(io.BytesIO(content))))
+        is_faithful = _are_alike(design, saved_design(*read_archive(io.BytesIO(content))))
     except (pa.ArrowException, OverflowError, BootcoverError) as error:
         raise BootcoverError(f"The model's columns cannot be saved: {error}") from None
     if not is_faithful:
@@ -68,27 +57,13 @@ def save(model: Model, path: PathLike, columns: str | Sequence[str] = ()) -> Non
     write_atomically(path, content)
 
 
-def load(path: PathLike) -> Model:
-    """A model that `Model.save` wrote, in this release or an earlier one. No code in the file is run."""
-    where = repr(path := _expanded(path))
-    try:
-        with open(path, "rb") as file, one_blas_thread():
-            try:
-                description, table = _contents(file)
-                return _model(description, _design(description, table))
-            except _DAMAGE:
-                raise BootcoverError("It is damaged, or is not a saved model.") from None
-    except (BootcoverError, OSError) as error:
-        raise BootcoverError(f"Cannot load {where}. {getattr(error, 'strerror', None) or error}") from None
-
-
-def _expanded(path: object) -> str:
+def expanded_path(path: object) -> str:
     if not isinstance(path, str | os.PathLike):
         raise BootcoverError(f"A model's file is given by its path, not by a {type(path).__name__}.")
     return os.path.expanduser(path)
 
 
-def _archive(model: Model, table: pd.DataFrame) -> bytes:
+def _archive(model: Estimates, table: pd.DataFrame) -> bytes:
     design, members = model.design, {}
     plain = {}
     categories: list[dict[str, Any]] = []
@@ -110,7 +85,7 @@ def _archive(model: Model, table: pd.DataFrame) -> bytes:
         "categories": categories,
         "dropped_rows": np.flatnonzero(~design.kept).tolist(),
         "loglik": model.loglik,
-        "parameters": _parameters(model),
+        "parameters": saved_parameters(model),
     }
     members |= {
         _ROWS: pd.DataFrame(plain).to_parquet(index=False),
@@ -130,7 +105,7 @@ def _plain(column: pd.Series) -> pd.Series:
     return column
 
 
-def _parameters(model: Model) -> dict[str, Any]:
+def saved_parameters(model: Estimates) -> dict[str, Any]:
     """As `Fitter.at` takes them. A correlation beside an sd of zero is zero."""
     coefs = {extra.name: model.extra_coef(slot) for slot, extra in model.family.extras.items()}
     return {
@@ -143,7 +118,7 @@ def _parameters(model: Model) -> dict[str, Any]:
     }
 
 
-def _contents(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
+def read_archive(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
     with zipfile.ZipFile(file) as archive:
         require_memory(sum(member.file_size for member in archive.infolist()), "its contents")
         description = json.loads(archive.read(_DESCRIPTION))
@@ -165,7 +140,7 @@ def _contents(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
     return description, table
 
 
-def _design(description: dict[str, Any], table: pd.DataFrame) -> Design:
+def saved_design(description: dict[str, Any], table: pd.DataFrame) -> Design:
     options = {name: description["options"][name] for name in _OPTIONS}
     kept = np.ones(len(table) + len(description["dropped_rows"]), bool)
     kept[description["dropped_rows"]] = False
@@ -191,32 +166,3 @@ def _arrays(design: Design) -> list[Any]:
 def _are_alike(one: Design, other: Design) -> bool:
     ours, theirs = _arrays(one), _arrays(other)
     return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
-
-
-def _numbers(parameters: dict[str, Any]) -> Floats:
-    random = [block[part] for block in parameters["random"] for part in ("sd", "corr")]
-    return np.concatenate([list(parameters["coef"].values()), *random, *parameters["extras"].values()])
-
-
-def _model(description: dict[str, Any], design: Design) -> Model:
-    """Where another release's or machine's fit would differ, the saved estimates stand."""
-    assert design.y is not None
-    fitter, saved = Fitter(design, **description["estimator"]), description["parameters"]
-    if tuple(saved["coef"]) != design.x_names or len(saved["random"]) != len(design.terms):
-        raise ValueError
-    try:
-        model = fitter.fit(design.y)
-        if np.allclose(_numbers(_parameters(model)), _numbers(saved), rtol=1e-10, atol=0):
-            return model
-        fitter = model.fitter
-    except FitError:
-        pass
-    random = [(np.array(block["sd"]), np.array(block["corr"])) for block in saved["random"]]
-    model = fitter.at(design.y, coef=list(saved["coef"].values()), random=random, **saved["extras"])
-    if not abs(model.loglik - description["loglik"]) < _SAME_LOGLIK:
-        warnings.warn(
-            f"At the saved estimates the log-likelihood is {model.loglik:.3f}, and bootcover "
-            f"{description['version']} found {description['loglik']:.3f}. Fit the model again.",
-            stacklevel=3,
-        )
-    return model

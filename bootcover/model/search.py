@@ -10,7 +10,7 @@ from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.cold import cold_starts
 from bootcover.model.curvature import positive_inverse
-from bootcover.model.doubt import Doubt
+from bootcover.model.local_optima import LocalOptimumCheck
 from bootcover.model.problem import Fits, Problem
 from bootcover.model.state import State
 from bootcover.model.unbounded import find_causes, separated_rows
@@ -67,7 +67,7 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     return fit
 
 
-class Caution(NamedTuple):
+class Inflation(NamedTuple):
     """Raise each log sd by this many of its standard errors, but by no more than `most`.
 
     Likewise for the noise's, where a random term can stand in for it.
@@ -79,7 +79,7 @@ class Caution(NamedTuple):
     noise_most: float = 0.0
 
 
-NO_CAUTION = Caution(0.0, 0.0)
+NO_INFLATION = Inflation(0.0, 0.0)
 
 
 class Estimate:
@@ -124,12 +124,12 @@ class Estimate:
         first = np.argmax(logliks > logliks[-1] - _SLIGHT_LOSS)
         return points[[first]] if first < len(lower) else point
 
-    def inflated(self, caution: Caution) -> State:
-        if caution == NO_CAUTION:
+    def inflated(self, inflation: Inflation) -> State:
+        if inflation == NO_INFLATION:
             return self.state
         c, ratio, point = self.problem.coordinates, self.problem.noise_ratio, self.state.point.copy()
         errors = np.sqrt(self._covariance[0, c.diagonal, c.diagonal]) / np.abs(point[0, c.diagonal])
-        factors = np.exp(np.minimum(caution.errors * errors, caution.most))
+        factors = np.exp(np.minimum(inflation.errors * errors, inflation.most))
         if ratio.exists and ratio.of(point)[0] > 1:  # then it is the noise that may be too small
             factors[np.isin(c.diagonal, ratio.thetas)] = 1
         point[0, c.diagonal] *= factors
@@ -137,14 +137,14 @@ class Estimate:
         if not ratio.exists:
             return state
         error = ratio.log_noise_error(self.state.point[0], self._covariance[0])
-        return ratio.louder(state, np.exp(min(caution.noise_errors * error, caution.noise_most)))
+        return ratio.louder(state, np.exp(min(inflation.noise_errors * error, inflation.noise_most)))
 
     def refit(self, responses: Floats) -> Fits:
         """Fit each row of `responses` from this estimate; one that is in doubt or fails, again from cold."""
         problem = self.problem
         fits = problem.maximise(responses, *self.warm_start, self.penalised)
         # The penalty leaves one peak that matters, and a finite one.
-        again = fits.failure if self.penalised else self._doubt.of(fits, responses)
+        again = fits.failure if self.penalised else self._optimum_check.doubts(fits, responses)
         if not self.penalised and problem.family.has_zeros:
             again &= responses.any(axis=1)
         for index in np.flatnonzero(again).tolist():
@@ -160,8 +160,8 @@ class Estimate:
         return fits
 
     @cached_property
-    def _doubt(self) -> Doubt:
-        return Doubt(self.problem, self.y, self.state)
+    def _optimum_check(self) -> LocalOptimumCheck:
+        return LocalOptimumCheck(self.problem, self.y, self.state)
 
     @cached_property
     def _if_finite(self) -> State | None:

@@ -1,15 +1,11 @@
 """A fitted model in words and tables, laid out much as lme4 does it."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.special import ndtr
 
 from bootcover.design.periods import describe_time
 from bootcover.families import HURDLE
-
-if TYPE_CHECKING:
-    from bootcover.model.fitted import Model
+from bootcover.model.estimates import Estimates
 
 _TITLES = {"df": "degrees of freedom"}
 
@@ -23,7 +19,7 @@ def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
     return [("  " + "  ".join(row)).rstrip() for row in cells]
 
 
-def _heading(model: "Model") -> list[str]:
+def _heading(model: Estimates) -> list[str]:
     if model.problem.is_profiled:
         scale = "" if model.family.is_linear else " of the logarithm,"
         title = f"Linear mixed model{scale} fitted by {'REML' if model.reml else 'maximum likelihood'}"
@@ -50,7 +46,7 @@ def _heading(model: "Model") -> list[str]:
     ]
 
 
-def _random_effects(model: "Model") -> list[str]:
+def _random_effects(model: Estimates) -> list[str]:
     rows = [["Group", "Name", "Variance", "Std.Dev.", "Corr"]]
     for block, term in zip(model.random, model.design.terms, strict=True):
         row = np.triu_indices(len(block.names), 1)[1]
@@ -68,7 +64,7 @@ def _random_effects(model: "Model") -> list[str]:
     return ["Random effects:", *_aligned(rows, 2)] if model.random else []
 
 
-def _counts(model: "Model") -> list[str]:
+def _counts(model: Estimates) -> list[str]:
     design, groups = model.design, {}
     for i, term in enumerate(design.terms):
         outer = {
@@ -83,7 +79,7 @@ def _counts(model: "Model") -> list[str]:
     return [f"Rows: {len(design.rows)}{dropped}", *listed, *time]
 
 
-def _fixed_effects(model: "Model") -> list[str]:
+def _fixed_effects(model: Estimates) -> list[str]:
     gaussian = model.problem.is_profiled  # whose t values have no exact reference distribution
     rows = [["", "Estimate", "Std.Error", *(["t"] if gaussian else ["z", "Pr(>|z|)"])]]
     for name, coef, se in zip(model.coef.index, model.coef, model.se, strict=True):
@@ -92,7 +88,7 @@ def _fixed_effects(model: "Model") -> list[str]:
     return ["Fixed effects:", *_aligned(rows, 1)]
 
 
-def _extras(model: "Model") -> list[str]:
+def _extras(model: Estimates) -> list[str]:
     lines = []
     for slot, extra in model.family.extras.items():
         coef = model.extra_coef(slot)
@@ -113,7 +109,7 @@ def _extras(model: "Model") -> list[str]:
     return lines
 
 
-def _has_residual_row(model: "Model") -> bool:
+def _has_residual_row(model: Estimates) -> bool:
     """Whether sigma is one sd on the scale of the random effects."""
     return (
         bool(model.random)
@@ -123,7 +119,7 @@ def _has_residual_row(model: "Model") -> bool:
     )
 
 
-def _is_flat(model: "Model") -> bool:
+def _is_flat(model: Estimates) -> bool:
     c = model.problem.coordinates
     thetas = slice(c.first_theta, c.first_dispersion)
     scale = 1 + np.abs(model.state.point[0, thetas])
@@ -134,7 +130,7 @@ def _is_flat(model: "Model") -> bool:
     )
 
 
-def _notes(model: "Model") -> list[str]:
+def _notes(model: Estimates) -> list[str]:
     notes = [
         f"Singular: {'yes (a variance is zero, or a correlation is 1 or -1)' if model.singular else 'no'}"
     ]
@@ -161,7 +157,7 @@ def _notes(model: "Model") -> list[str]:
     return notes
 
 
-def summarise(model: "Model") -> str:
+def summarise(model: Estimates) -> str:
     sections = [_heading(model), _random_effects(model) + _extras(model) + _counts(model)]
     return "\n\n".join(
         "\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)] if lines

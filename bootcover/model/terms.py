@@ -2,7 +2,7 @@
 
 from bootcover.arrays import Floats, Ints
 from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import Effects
+from bootcover.model.effects import EffectNumbering
 from bootcover.model.state import State
 
 
@@ -13,7 +13,7 @@ class RandomTerm:
     is the place of the arc cosine of an AR(1) term's autocorrelation.
     """
 
-    def __init__(self, coordinates: Coordinates, effects: Effects, number: int) -> None:
+    def __init__(self, coordinates: Coordinates, effects: EffectNumbering, number: int) -> None:
         self._coordinates, self._effects, self._number = coordinates, effects, number
         self.width = coordinates.widths[number]
         self.is_serial = bool(coordinates.is_serial[number])

@@ -12,7 +12,7 @@ from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.fitted import Model
 from bootcover.model.problem import FAILURE_CAUSES, Fits
-from bootcover.model.search import NO_CAUTION, Caution, Estimate
+from bootcover.model.search import NO_INFLATION, Estimate, Inflation
 from bootcover.model.state import State
 from bootcover.model.unbounded import UNBOUNDED_CAUSES
 from bootcover.resampling.streams import Stream
@@ -35,7 +35,7 @@ def split_replicates(count: int, n_rows: int) -> list[slice]:
 def statuses(model: Model, fits: Fits) -> Any:
     """For each refit: "ok", "singular", why its likelihood has no maximum, or why it failed."""
     return np.select(
-        [fits.unbounded > 0, fits.failure > 0, model.problem.coordinates.is_singular(fits.state.point)],
+        [fits.unbounded > 0, fits.failure > 0, model.problem.is_singular(fits.state)],
         [np.take(UNBOUNDED_CAUSES, fits.unbounded), np.take(FAILURE_CAUSES, fits.failure), "singular"],
         "ok",
     )
@@ -99,23 +99,23 @@ class Block:
     def __init__(self, model: Model, replicates: slice, stream: Stream) -> None:
         self.model, self.first, self.count = model, replicates.start, replicates.stop - replicates.start
         self._stream = stream
-        self._refits: dict[tuple[str, bool, Caution], Refits] = {}
-        self._asked_for: set[tuple[str, bool, Caution]] = set()
+        self._refits: dict[tuple[str, bool, Inflation], Refits] = {}
+        self._asked_for: set[tuple[str, bool, Inflation]] = set()
 
     def _estimate(self, penalised: bool) -> Estimate:
         return self.model.penalised_estimate if penalised else self.model.estimate
 
     def simulate(
-        self, scheme: str, penalised: bool = False, caution: Caution = NO_CAUTION
+        self, scheme: str, penalised: bool = False, inflation: Inflation = NO_INFLATION
     ) -> tuple[Floats, Floats]:
         """The true effects and the responses."""
-        state, simulator = self._estimate(penalised).inflated(caution), self.model.fitter.simulator
+        state, simulator = self._estimate(penalised).inflated(inflation), self.model.fitter.simulator
         rng = self._stream.child(scheme, penalised, self.first).rng()
         return simulator.simulate(state, self.model.y, scheme, self.count, rng)
 
-    def refits(self, scheme: str, penalised: bool = False, caution: Caution = NO_CAUTION) -> Refits:
+    def refits(self, scheme: str, penalised: bool = False, inflation: Inflation = NO_INFLATION) -> Refits:
         """Computed once, however many methods ask."""
-        key = (scheme, penalised, caution)
+        key = (scheme, penalised, inflation)
         if key not in self._refits:
             effects, y = self.simulate(*key)
             fits = self._estimate(penalised).refit(y)

@@ -6,8 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
-from bootcover.model.fitted import Model
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter, Model
 from bootcover.model.problem import Fits
 from bootcover.model.state import State
 from bootcover.working.design import Parts, enlarge

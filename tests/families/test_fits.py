@@ -14,7 +14,7 @@ QUICK = {"n_boot": 199, "seed": 1, "n_jobs": 1}
 
 
 def penalised(model):
-    names, values = parameter_table(model.design, model.problem.coordinates, model.penalised_estimate.state)
+    names, values = parameter_table(model.design, model.problem, model.penalised_estimate.state)
     return dict(zip(names, values[0], strict=True))
 
 

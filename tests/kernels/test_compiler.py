@@ -26,7 +26,7 @@ import bootcover as bc
 from bootcover.design import build_design
 from bootcover.kernels.cholesky import trace_fill
 from bootcover.kernels.refit import fit_replicates
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 
 design = build_design({FORMULA!r}, bc.example("salamanders"), family="gaussian")
 fitter = Fitter(design)

@@ -18,7 +18,7 @@ from bootcover.kernels.lanes import WIDTH, read_lanes, write_lanes
 from bootcover.kernels.layout import allocate_work
 from bootcover.kernels.rows import any_terms
 from bootcover.kernels.transfer import load
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 
 VALUE, SCORE, WEIGHT, SKEW = range(4)
 TRIALS = 12

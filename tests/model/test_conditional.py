@@ -12,7 +12,7 @@ from support.predictive import assert_moments, membership
 import bootcover as bc
 from bootcover.design import build_design
 from bootcover.model.conditional import draw_given_data
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 
 MULTIPLE = ("tweedie", "student_t", "inflated_poisson", "lognormal")  # tried with several terms too
 

@@ -6,7 +6,7 @@ import pytest
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 
 
 def lattice(side):

@@ -14,7 +14,7 @@ import pytest
 from support.cases import FURTHER, OUTCOMES, make_case
 
 import bootcover as bc
-from bootcover.model import saving
+from bootcover.model.fitted import Fitter
 
 CASE = make_case("poisson", "slope")
 FIRST = Path(__file__).with_name("format-1.bootcover")
@@ -122,7 +122,7 @@ def test_the_saved_estimates_stand_where_another_release_would_fit_otherwise(out
     case = make_case(outcome, "slope")
     model, other = case.fit(), case.true_model()
     model.save(path)
-    monkeypatch.setattr(saving.Fitter, "fit", lambda self, y: other)
+    monkeypatch.setattr(Fitter, "fit", lambda self, y: other)
     pd.testing.assert_series_equal(bc.load(path).params, model.params, rtol=1e-8)
     rewrite(path, lambda saved: saved.update(loglik=0.0))
     with pytest.warns(UserWarning, match="Fit the model again"):

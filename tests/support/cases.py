@@ -9,7 +9,7 @@ from scipy.special import expit
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 from support import dense, densities
 
 

@@ -13,8 +13,8 @@ INNER_REPLICATES = 39
 
 # Each method's module has a function of the same name. These are its sets of refits, per replicate.
 _REFITS: dict[str, dict[str, int]] = {
-    "robust": {"cautious": 1},  # where it is the pivot; a working model costs about as much
-    "pivot": {"cautious": 1},
+    "robust": {"inflated": 1},  # where it is the pivot; a working model costs about as much
+    "pivot": {"inflated": 1},
     "plugin": {},
     "naive": {"condition": 1, "redraw": 1},
     "conditional": {"condition": 1},

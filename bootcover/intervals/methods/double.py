@@ -11,7 +11,7 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
-from bootcover.intervals.shifting import Pattern
+from bootcover.intervals.shifting import LinkShifter
 from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.units import Units
@@ -93,11 +93,11 @@ def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:
 def _totals(task: Task, calibrated: Floats, refitted: State) -> Floats:
     units, parent = task.units, task.model.penalised_estimate.state
     own = predict_links(units, parent, task.model.y, penalised=True)
-    totals, pattern = np.empty_like(calibrated), Pattern(units, own.eta, own.error)
+    totals, pattern = np.empty_like(calibrated), LinkShifter(units, own.eta, own.error)
     for block in split_replicates(len(totals), len(units.rows)):
         reflected = units.extras(parent, refitted[block])
         totals[block] = pattern.outcomes(own.psi + own.error * calibrated[block], reflected, task.rng)
-    if any(units.targets.integrated) and not units.total_is_enough:
+    if any(units.targets.integrated) and not units.needs_only_totals:
         # A hurdle's mean bends, so that its average is not its value at the average location.
         effects = units.placement.extend(parent, parent.modes)
         at_average = units.outcomes(units.locations(parent, effects), units.extras(parent), task.rng)

@@ -12,7 +12,7 @@ from bootcover.arrays import Floats
 from bootcover.design.arrays import Rows
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.families import Extras
-from bootcover.intervals.shifting import Pattern
+from bootcover.intervals.shifting import LinkShifter
 from bootcover.intervals.studentising import link_and_shares
 from bootcover.intervals.task import Sampler, Task
 from bootcover.kernels.extras import NEAREST
@@ -131,7 +131,7 @@ def wald_sampler(task: Task, glm: Glm, x: Matrix) -> Sampler:
     psi, shares = link_and_shares(units, eta)
     slopes = csr_array((shares.ravel(), (task.unit, np.arange(shares.size)))) @ x
     own, spread = units.extras(model.state), family.dispersion
-    pattern = Pattern(units, eta, np.full_like(psi, _TYPICAL_ERROR * family.eta_unit))
+    pattern = LinkShifter(units, eta, np.full_like(psi, _TYPICAL_ERROR * family.eta_unit))
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
         dispersion: Any = np.ones((block.count, 1))

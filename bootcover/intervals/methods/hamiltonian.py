@@ -21,17 +21,19 @@ _SHORTEST_STEP = 0.02  # below it the chains would not have left their start
 def sample(density: Density, start: Floats, root: Floats, count: int, rng: np.random.Generator) -> Floats:
     """`count` positions. `root @ root.T` is a guess at their covariance; the step is tuned in the warm-up."""
     position = np.tile(start, (_CHAINS, 1))
-    height, slope = density(position)
+    log_density, slope = density(position)
     step, kept = _LONGEST_STEP, []
     for iteration in range(_WARM_UP + _THINNING * -(-count // _CHAINS)):
         # Varied steps suit both ends of a funnel, and avoid trajectories that return to their start.
         steps = step * rng.uniform(0.2, 1.4, (_CHAINS, 1))
         momentum = rng.standard_normal(position.shape)
-        moved, moved_height, moved_slope, last = _leapfrog(density, position, slope, momentum, steps, root)
-        gain = moved_height - height - ((last**2).sum(axis=1) - (momentum**2).sum(axis=1)) / 2
+        moved, moved_log_density, moved_slope, last = _leapfrog(
+            density, position, slope, momentum, steps, root
+        )
+        gain = moved_log_density - log_density - ((last**2).sum(axis=1) - (momentum**2).sum(axis=1)) / 2
         accepted = gain > -rng.standard_exponential(_CHAINS)
         position = np.where(accepted[:, None], moved, position)
-        height = np.where(accepted, moved_height, height)
+        log_density = np.where(accepted, moved_log_density, log_density)
         slope = np.where(accepted[:, None], moved_slope, slope)
         if iteration < _WARM_UP:
             step = min(step * np.exp(accepted.mean() - _TARGET_ACCEPTANCE), _LONGEST_STEP)
@@ -48,8 +50,8 @@ def _leapfrog(
     for _ in range(_LEAPS):
         momentum = momentum + steps / 2 * (slope @ root)
         position = position + steps * (momentum @ root.T)
-        height, slope = density(position)
+        log_density, slope = density(position)
         # Any force that depends on the position alone is valid; a bounded one cannot overflow.
         slope = np.where(np.abs(slope) < 1e30, slope, 0.0)
         momentum = momentum + steps / 2 * (slope @ root)
-    return position, height, slope, momentum
+    return position, log_density, slope, momentum

@@ -50,7 +50,9 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
         psi, means = own.psi, family.mean(family.inverse_link(own.eta), trials, extras)
         slope = task.estimate * units.total(trials * family.mean_slope(own.eta, trials, extras))
         slope /= np.maximum(units.expected_totals(means), 1e-300)
-    locations = family.inverse_link(own.eta + units.spread(psi - units.link_of(family.inverse_link(own.eta))))
+    locations = family.inverse_link(
+        own.eta + units.per_row(psi - units.link_of(family.inverse_link(own.eta)))
+    )
     from_extras = 0.0 if family.mean_is_location else _variance_from_extras(task)
 
     def variance_at(state: State) -> Floats:

@@ -5,20 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.intervals.rivalry import Rivalry
-from bootcover.intervals.shifting import Pattern
-from bootcover.intervals.studentising import predict_known
+from bootcover.intervals.joint_scaling import JointScaling
+from bootcover.intervals.shifting import LinkShifter
+from bootcover.intervals.studentising import predict_at_modes
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
-from bootcover.model.search import Caution
+from bootcover.model.search import Inflation
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Refits
 
 # The pivot's tails shorten as a variance nears zero, and an underestimated variance would hand that on.
 # So the replicates come from larger sds; more so for means, which have no outcome noise to steady them.
-CAUTION = {
-    "total": Caution(errors=0.5, most=0.15, noise_errors=1.0, noise_most=0.35),
-    "mean": Caution(errors=1.0, most=0.7, noise_errors=1.5, noise_most=0.8),
+INFLATION = {
+    "total": Inflation(errors=0.5, most=0.15, noise_errors=1.0, noise_most=0.35),
+    "mean": Inflation(errors=1.0, most=0.7, noise_errors=1.5, noise_most=0.8),
 }
 # Under a log link, how far a reflected sd may exceed its estimate. Beyond lie only absurd upper limits.
 _LARGEST_EXCESS = 1.5
@@ -32,17 +32,17 @@ def pivot(task: Task) -> Sampler:
 
 
 def pivot_sampler(task: Task, units: Units) -> Sampler:
-    estimate, caution = task.model.penalised_estimate, CAUTION[task.targets.quantity]
+    estimate, inflation = task.model.penalised_estimate, INFLATION[task.targets.quantity]
     scheme = _whole_total if task.model.family.is_linear else _link_then_outcome
-    draw = scheme(units, task.model.y, estimate.state, estimate.inflated(caution))
-    return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, caution=caution), rng))
+    draw = scheme(units, task.model.y, estimate.state, estimate.inflated(inflation))
+    return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, inflation=inflation), rng))
 
 
 def _whole_total(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
     """A Gaussian total is linear in everything, so its whole error is studentised at once."""
 
     def predicted(state: State, y: Floats) -> tuple[Floats, Floats]:
-        known, extras = predict_known(units, state, y, penalised=True), units.extras(state)
+        known, extras = predict_at_modes(units, state, y, penalised=True), units.extras(state)
         variance = units.trials**2 * (known.variance + known.new_variance)
         return units.trials * known.psi, np.sqrt(variance + units.noise_variance(extras) + _TINY)
 
@@ -61,9 +61,9 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
     The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is wider.
     """
     family, placement, integrated = units.family, units.placement, units.targets.integrated
-    own = predict_known(units, estimate, y, penalised=True)
-    pattern = Pattern(units, own.eta, np.sqrt(own.variance))
-    rivalry = Rivalry(units, estimate, parent, own) if len(units.problem.noise_ratio.thetas) else None
+    own = predict_at_modes(units, estimate, y, penalised=True)
+    pattern = LinkShifter(units, own.eta, np.sqrt(own.variance))
+    rivalry = JointScaling(units, estimate, parent, own) if len(units.problem.noise_ratio.thetas) else None
     widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
     if family.link == "log":
         variances = [
@@ -74,7 +74,7 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
     def draw(refits: Refits, rng: np.random.Generator) -> Floats:
         true_effects = placement.extend(parent, refits.effects)
         true_psi = units.link_of_eta(placement.predictor(parent, true_effects))
-        _, predicted, variance, new_variance = predict_known(units, refits.state, refits.y, penalised=True)
+        _, predicted, variance, new_variance = predict_at_modes(units, refits.state, refits.y, penalised=True)
         if rivalry:
             known_ratio, extras = rivalry.scales(refits.state, variance + new_variance)
             new_ratio = known_ratio
@@ -91,7 +91,7 @@ def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) 
         eta = pattern.shifted(psi)
         if placement.n_new:
             new_effects = placement.extend(parent, refits.effects, rng) - true_effects
-            ratio = np.minimum(units.spread(new_ratio), widest)
+            ratio = np.minimum(units.per_row(new_ratio), widest)
             eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * ratio
         if not any(integrated):
             return units.outcomes(family.inverse_link(eta), extras, rng)

@@ -12,7 +12,7 @@ from bootcover.model.state import State
 
 def predictive_draws(units: Units, state: State, y: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Totals under `state` (one, or `count` of them), with the existing effects drawn given the data `y`."""
-    if units.touch_data:
+    if units.has_any_existing:
         effects = draw_given_data(units.problem, state, y, count, rng)
     else:
         effects = np.zeros((count, units.problem.n_effects))

@@ -10,8 +10,7 @@ from bootcover.intervals.methods.hamiltonian import sample
 from bootcover.intervals.methods.plugin import predictive_draws
 from bootcover.intervals.task import Sampler, Task
 from bootcover.model.curvature import positive_inverse
-from bootcover.model.fitted import Model
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter, Model
 from bootcover.model.problem import Problem
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
@@ -86,12 +85,14 @@ class _Density:
         fits, gradient = self._problem.evaluate(points, self._y, near=self._modes)
         distance, stretch = points - self._centre, self._stretch(points)
         spread = self._spread + distance**2
-        height = fits.loglik + (np.log(stretch) - self._power * np.log(spread)).sum(axis=1)
+        log_density = fits.loglik + (np.log(stretch) - self._power * np.log(spread)).sum(axis=1)
         slope = (
             self._stretched * points / stretch - (gradient + 2 * self._power * distance / spread) * stretch
         )
         largest = _LARGEST_SD_RATIO if self._problem.is_profiled else _LARGEST_SD
-        return np.where((self._stretched & (np.abs(points) > largest)).any(axis=1), -np.inf, height), slope
+        return np.where(
+            (self._stretched & (np.abs(points) > largest)).any(axis=1), -np.inf, log_density
+        ), slope
 
 
 def _complete(problem: Problem, points: Floats, y: Floats, rng: np.random.Generator) -> State:

@@ -14,7 +14,7 @@ from bootcover.errors import BootcoverError
 from bootcover.formula.parsing import parse_formula
 from bootcover.intervals.targets import Target, Targets, build_targets
 from bootcover.limits import require_memory
-from bootcover.model.fitting import Fitter
+from bootcover.model.fitted import Fitter
 from bootcover.model.identification import require_identified
 from bootcover.resampling.streams import Stream
 from bootcover.studies.spec.models import ModelSpec

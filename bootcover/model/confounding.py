@@ -7,14 +7,14 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import Effects
+from bootcover.model.effects import EffectNumbering
 from bootcover.model.state import State
 
 _LARGE_SHARE = 1 / 3  # of the rows
 _TINY = 1e-100
 
 
-def find_rivals(coordinates: Coordinates, effects: Effects) -> np.ndarray:
+def find_rivals(coordinates: Coordinates, effects: EffectNumbering) -> np.ndarray:
     """For each term: whether it is AR(1), or has an effect for every row, alone or with other large terms."""
     n_rows = effects.touched.shape[1]
     shares = np.array([len(first) for first in effects.site_first], int) * coordinates.widths / n_rows

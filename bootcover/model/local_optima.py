@@ -23,7 +23,7 @@ _FEW_CLUSTERS = 60  # among more, no few wide ones can make a peak of their own
 Account = tuple[Floats, Any]  # a point for each refit, and by how much the refit must beat it
 
 
-class Doubt:
+class LocalOptimumCheck:
     """Of the refits from one parent, which is the fit of `y`."""
 
     def __init__(self, problem: Problem, y: Floats, parent: State) -> None:
@@ -35,7 +35,7 @@ class Doubt:
             own, other = problem.evaluate(np.vstack([parent.point, points]), y)[0].loglik
             self._kinds += [_rugged_accounts] * bool(own - other < _HOPELESS)
 
-    def of(self, fits: Fits, responses: Floats) -> Any:
+    def doubts(self, fits: Fits, responses: Floats) -> Any:
         problem, state = self._problem, fits.state
         doubted = (fits.failure > 0) | self._is_uneven
         if self._can_be_rugged:

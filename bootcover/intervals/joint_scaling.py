@@ -10,7 +10,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families import Extras
-from bootcover.intervals.studentising import Known, link_and_shares
+from bootcover.intervals.studentising import ModePrediction, link_and_shares
 from bootcover.intervals.units import Units
 from bootcover.model.state import State
 
@@ -18,10 +18,10 @@ _TINY = 1e-300
 _NO_NOISE = 1e-3  # of the noise's sd: what is left is a count's own variance, which no parameter scales
 
 
-class Rivalry:
+class JointScaling:
     """`own` is the prediction at the `estimate`, and the replicates come from the `parent`."""
 
-    def __init__(self, units: Units, estimate: State, parent: State, own: Known) -> None:
+    def __init__(self, units: Units, estimate: State, parent: State, own: ModePrediction) -> None:
         self._units, self._estimate, self._parent = units, estimate, units.extras(parent)
         self._has_noise = units.problem.noise_ratio.exists and units.targets.quantity == "total"
         self._noise_variance = self._variance_of_noise(own.eta) if self._has_noise else 0.0
@@ -40,7 +40,7 @@ class Rivalry:
         unit = units.family.log_dispersion_unit
         dispersion = self._parent.dispersion * np.exp(unit(extras.form) - unit(self._parent.form))
         # A mean has no noise to scale, but may depend on its size, which is then reflected.
-        factor = units.spread(self._factor(ratio)) if self._has_noise else self._factor(1 / growth)
+        factor = units.per_row(self._factor(ratio)) if self._has_noise else self._factor(1 / growth)
         return ratio, extras._replace(dispersion=dispersion * factor)
 
     def _noise(self, state: State) -> Floats:

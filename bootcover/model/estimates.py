@@ -1,0 +1,187 @@
+"""What can be read off a fit: coefficients, variances, extra parameters and random effects."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from bootcover.arrays import Floats
+from bootcover.design import Design
+from bootcover.design.arrays import Rows, TermRows
+from bootcover.errors import FitError
+from bootcover.families import Extras
+from bootcover.model.curvature import positive_inverse
+from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
+from bootcover.model.placement import Placement
+from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.search import Estimate, fit_cold
+from bootcover.model.state import State
+from bootcover.model.unbounded import separated_rows
+from bootcover.model.uncertainty import UnitErrors
+
+
+class Estimates:
+    """Everything but the state is worked out when first asked for."""
+
+    is_posterior_mode = False  # as a working model is; otherwise it is at the likelihood's maximum
+
+    def __init__(self, design: Design, problem: Problem, y: Floats, state: State, loglik: float) -> None:
+        self.design, self.problem, self.family = design, problem, problem.family
+        self.reml, self.quadrature = problem.reml, problem.quadrature
+        self.y, self.state, self.loglik = y, state, loglik
+        self.estimate = Estimate(problem, y, state, penalised=False)
+        self._coordinates = problem.coordinates
+
+    @cached_property
+    def penalised_estimate(self) -> Estimate:
+        """The boundary-avoiding estimate that the default intervals simulate from."""
+        fits = fit_cold(self.problem, self.y, penalised=True)
+        if fits.failure[0]:
+            raise FitError(f"The penalised fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
+        return Estimate(self.problem, self.y, fits.state, penalised=True)
+
+    @cached_property
+    def coef(self) -> pd.Series:
+        return pd.Series(self._coordinates.coef(self.state)[0], list(self.design.x_names), name="coef")
+
+    @cached_property
+    def information(self) -> Floats:
+        """Of beta in the optimiser's coordinates, with the other parameters held fixed."""
+        return (
+            self.problem.condition(self.state, self.y, information=True).information[0] / self.state.sigma**2
+        )
+
+    @cached_property
+    def _coef_covariance(self) -> Floats:
+        basis = self._coordinates.fixed_basis
+        if self.problem.is_profiled:
+            return basis @ np.linalg.inv(self.information) @ basis.T
+        inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
+        return basis @ inverse[: len(basis), : len(basis)] @ basis.T
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The coefficients' covariance; in a GLMM, from the Hessian in all the parameters."""
+        return pd.DataFrame(self._coef_covariance.copy(), self.coef.index, self.coef.index)
+
+    @property
+    def se(self) -> pd.Series:
+        return pd.Series(np.sqrt(self._coef_covariance.diagonal()), self.coef.index, name="se")
+
+    @cached_property
+    def separated_rows(self) -> Floats:
+        """Which rows are fitted exactly by a coefficient that is heading for infinity."""
+        return separated_rows(self.problem, self.information[None])[0]
+
+    @cached_property
+    def random(self) -> list[RandomBlock]:
+        blocks = []
+        for term, random in zip(self.design.terms, self.problem.terms, strict=True):
+            sd, corr = sds_and_correlations(random, self.state)
+            covariance = random.covariance(self.state)[0]
+            blocks.append(RandomBlock(term.group, term.names, sd[0], corr[0], covariance))
+        return blocks
+
+    @cached_property
+    def params(self) -> pd.Series:
+        names, values = parameter_table(self.design, self.problem, self.state)
+        return pd.Series(values[0], names, name="estimate")
+
+    def extra_coef(self, slot: str) -> pd.Series | None:
+        """The coefficients of the link of the "dispersion", the "form" or the chance of a "zero"."""
+        if slot not in self.family.extras or self.design.known_variance:
+            return None
+        return pd.Series(
+            self._coordinates.extra_coef(self.state, slot)[0], list(self.design.extra_names(slot))
+        )
+
+    def _extra(self, name: str) -> float | None:
+        """Its value at weight one; under a formula, where the other columns are zero."""
+        for slot, extra in self.family.extras.items():
+            if extra.name == name and (coef := self.extra_coef(slot)) is not None:
+                return float(extra.value(coef.to_numpy())[0])
+        return None
+
+    @property
+    def dispersion_coef(self) -> pd.Series | None:
+        """Of the logarithm of sigma, the shape or phi: whichever the family has."""
+        return self.extra_coef("dispersion")
+
+    @property
+    def zero_coef(self) -> pd.Series | None:
+        """Of the logit of the chance of a zero: an extra one, or under a hurdle any."""
+        return self.extra_coef("zero")
+
+    @property
+    def log_sigma_coef(self) -> pd.Series | None:
+        return None if self.sigma is None else self.dispersion_coef
+
+    @property
+    def sigma(self) -> float | None:
+        """The residual sd; of log y in the lognormal family, and the scale of a t."""
+        return self._extra("sigma")
+
+    @property
+    def shape(self) -> float | None:
+        return self._extra("shape")
+
+    @property
+    def phi(self) -> float | None:
+        return self._extra("phi")
+
+    @property
+    def power(self) -> float | None:
+        return self._extra("power")
+
+    @property
+    def df(self) -> float | None:
+        return self._extra("df")
+
+    @property
+    def singular(self) -> bool:
+        return bool(self._coordinates.is_singular(self.state.point)[0])
+
+    @property
+    def aic(self) -> float:
+        return 2 * len(self.params) - 2 * self.loglik
+
+    def extras(self, rows: Rows, noise: bool = True) -> Extras:
+        """The extra parameters' values on these rows. Without `noise`, only enough for a mean."""
+        values = self._coordinates.extras(self.state, rows, noise)
+        return Extras(*(None if each is None else np.broadcast_to(each[0], len(rows)) for each in values))
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        """Each random effect's conditional mode, and its sd given the data and the parameters."""
+        if not self.design.terms:
+            return pd.DataFrame({"group": [], "level": [], "term": [], "mode": [], "sd": []})
+        return pd.concat(map(self._term_effects, range(len(self.design.terms))), ignore_index=True)
+
+    def _term_effects(self, index: int) -> pd.DataFrame:
+        """Predict a made-up row for each effect, which has a one in that effect's column and nothing else."""
+        term, sites = self.design.terms[index], self.problem.effects
+        width, n_sites, step = len(term.names), len(sites.site_cluster[index]), sites.site_step[index]
+        cluster, n = np.repeat(sites.site_cluster[index], width), width * n_sites
+        terms = [TermRows(np.zeros((n, len(other.names))), cluster, step) for other in self.design.terms]
+        terms[index] = TermRows(np.tile(np.eye(width), (n_sites, 1)), cluster, step)
+        rows = replace(
+            self.design.rows, x=np.zeros((n, len(self.coef))), offset=np.zeros(n), terms=tuple(terms)
+        )
+        placement = Placement(self.problem, rows, [other is not term for other in self.design.terms])
+        variance = UnitErrors(placement, np.arange(n))(self.state, self.y, np.ones(n)).fitted[0]
+        names = (
+            np.tile(term.names, n_sites)
+            if term.times is None
+            else term.times.loc[step].astype(str).to_numpy()
+        )
+        mode = placement.predictor(self.state, self.state.modes)[0]
+        return pd.DataFrame(
+            {
+                "group": term.group,
+                "level": term.levels[cluster],
+                "term": names,
+                "mode": mode,
+                "sd": np.sqrt(variance),
+            }
+        )
