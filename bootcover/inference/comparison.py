@@ -13,7 +13,8 @@ from bootcover.errors import BootcoverError
 from bootcover.inference.nesting import why_not_nested
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
-from bootcover.model.search import Estimate, fit_cold
+from bootcover.model.multistart import fit_cold
+from bootcover.model.search import Estimate
 from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
@@ -177,7 +178,7 @@ def _null_statistics(
     if 2 * (larger.loglik - null.loglik) > _FAR:
         y = Block(null, slice(0, 1), stream.child("start")).simulate("redraw")[1][0]
         if not (start := fit_cold(larger.problem, y, penalised=False)).failure[0]:
-            parent = Estimate(larger.problem, y, start.state, penalised=False)
+            parent = Estimate.alone(larger.problem, y, start.state, penalised=False)
 
     def run(block: slice) -> tuple[Floats, Tally]:
         y = Block(null, block, stream).simulate("redraw")[1]

@@ -54,7 +54,7 @@ def _each_model(model: Model, function: Callable[[Model], Any], state: State) ->
     """The function of the model at each row of the state. It is NaN where a parameter is."""
     state = replace(state, modes=np.broadcast_to(model.state.modes, (len(state), model.state.modes.size)))
     usable = np.flatnonzero(np.isfinite(np.hstack([state.point, state.beta, state.sigma])).all(axis=1))
-    found = np.array([function(Model(model.fitter, model.y, state[[k]], model.loglik)) for k in usable])
+    found = np.array([function(model.fitter.model_at(model.y, state[[k]], model.loglik)) for k in usable])
     values = np.full((len(state), *found.shape[1:]), np.nan)
     values[usable] = found
     return values
@@ -158,7 +158,7 @@ class StatisticValues:
         for k in np.flatnonzero(fits.failure == 0).tolist():
             state = fits.state[[k]] if y is not None else replace(fits.state[[k]], modes=model.state.modes)
             values[k] = self.of(
-                Model(model.fitter, model.y if y is None else y[k], state, float(fits.loglik[k]))
+                model.fitter.model_at(model.y if y is None else y[k], state, float(fits.loglik[k]))
             )
         return values
 
@@ -177,9 +177,9 @@ class StatisticValues:
         inside = model.problem.evaluate(model.estimate.warm_start[0], model.y)[0].state
         # Off the boundary as well: with an sd of zero, no effect depends on the data.
         for state in (model.state, inside):
-            own = self.of(Model(model.fitter, model.y, state, model.loglik))
+            own = self.of(model.fitter.model_at(model.y, state, model.loglik))
             for y in Block(model, slice(0, _PROBES), Stream(0)).simulate("redraw")[1]:
                 moved = replace(state, modes=model.problem.condition(state, y).modes)
-                other = self.of(Model(model.fitter, y, moved, model.loglik - 1))
+                other = self.of(model.fitter.model_at(y, moved, model.loglik - 1))
                 same &= np.isclose(other, own, rtol=1e-12, atol=0, equal_nan=True)
         return same

@@ -10,8 +10,8 @@ from bootcover.arrays import Floats, Ints
 from bootcover.errors import NotApplicableError
 from bootcover.model.fitted import Model
 from bootcover.model.identification import model_matrices
+from bootcover.model.multistart import fit_cold
 from bootcover.model.problem import Fits, Problem
-from bootcover.model.search import fit_cold
 from bootcover.model.simulation import outer_clusters
 from bootcover.model.standard_errors import Values, standard_errors
 from bootcover.model.state import State

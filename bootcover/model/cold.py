@@ -7,9 +7,8 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.curvature import positive_inverse
-from bootcover.model.problem import Problem
+from bootcover.model.problem import Problem, repeat_rows
 from bootcover.model.starts import set_starts
-from bootcover.model.state import State
 
 # A fresh fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
 _SDS = np.array([0.7, 0.3, 1.5, 0.1, 1.0, 0.2, 2.0, 0.5])
@@ -29,43 +28,55 @@ class Starts(NamedTuple):
 
 
 def cold_starts(problem: Problem, y: Floats) -> Starts:
-    """For one response."""
-    m, c, effects = problem.layout, problem.coordinates, problem.effects
-    steep = [_steep_roots(problem, term) for term in range(len(c.widths))]
-    n_usual = len(_RHOS if c.is_serial.any() else _SDS)
+    """The starts of each row of `y` in turn. Each has the same number, which is a multiple of the lanes."""
+    points, variances = _variance_starts(problem)
+    n_starts, n_parameters = points.shape
+    points = np.tile(points, (len(y), 1, 1))
+    set_starts(problem, y, points)
+    points = points.reshape(len(y) * n_starts, n_parameters)
+    if (ratio := problem.noise_ratio).exists:
+        quiet = _QUIET_STARTS[_count_usual(problem) > _QUIET_STARTS]
+        quiet = np.add.outer(n_starts * np.arange(len(y)), quiet).ravel()
+        points[quiet[:, None], ratio.thetas] *= 0.1  # the noise has all their variance already
+        points[quiet] = ratio.moved_to(points[quiet], _QUIET_RATIO)
+    variances = np.tile(variances, (len(points), 1))
+    for term in problem.terms:
+        squares = (points[:, term.factor] ** 2).sum(axis=1, keepdims=True) / term.width
+        variances[:, term.factor] = squares / term.n_sites + 1 / len(problem.rows)
+    inverse_hessians = variances[:, :, None] * np.eye(n_parameters)
+    if not (p := problem.index.n_coefficients):
+        return Starts(points, inverse_hessians, None)
+    found = problem.condition(problem.state_at(points), repeat_rows(y, n_starts), information=True)
+    information = found.information + 0.05 * np.eye(p)
+    inverse_hessians[:, :p, :p] = positive_inverse(information, np.zeros((1, p)), 0.05)
+    return Starts(points, inverse_hessians, np.nan_to_num(found.modes))
+
+
+def _count_usual(problem: Problem) -> int:
+    return len(_RHOS if any(term.is_serial for term in problem.terms) else _SDS)
+
+
+def _variance_starts(problem: Problem) -> tuple[Floats, Floats]:
+    """What does not depend on the response: each start's random terms, and a guess at sampling variances."""
+    effects, n_usual = problem.effects, _count_usual(problem)
+    steep = [_steep_roots(problem, k) for k in range(len(problem.terms))]
     count = n_usual + WIDTH * any(map(len, steep))
-    points, variances = np.zeros((2, count, m.n_parameters))
-    variances[:] = 2 / m.n_observations
-    for term, width in enumerate(c.widths):
-        roots = _usual_roots(term, width, count)
-        roots[n_usual : n_usual + len(steep[term])] = steep[term]
-        points[:, c.term_thetas[term] : c.term_thetas[term + 1]] = roots.mT[:, *np.triu_indices(width)]
-        if c.is_serial[term]:
-            angle = c.term_angle[term]
-            gaps = effects.gap[(effects.angle == angle) & (effects.gap > 0)]
+    points = np.zeros((count, problem.index.size))
+    variances = np.full(problem.index.size, 2 / len(problem.rows))
+    for k, term in enumerate(problem.terms):
+        roots = _usual_roots(k, term.width, count)
+        roots[n_usual : n_usual + len(steep[k])] = steep[k]
+        points[:, term.factor] = roots.mT[:, np.tri(term.width, dtype=bool).T]
+        if term.is_serial:
+            gaps = effects.gap[(effects.angle == term.angle) & (effects.gap > 0)]
             gap = np.median(gaps) if len(gaps) else 1
             rhos = _RHOS if gap == 1 else np.maximum(np.abs(_RHOS), 0.05) ** (1 / gap)
-            points[:, angle] = np.resize(np.arccos(rhos), count)
-            variances[:, angle] = 4 / len(effects.site_first[term]) / gap
-    set_starts(problem, y, points, variances)
-    if problem.noise_ratio.exists:
-        quiet = _QUIET_STARTS[n_usual > _QUIET_STARTS]
-        points[quiet[:, None], problem.noise_ratio.thetas] *= 0.1  # the noise has all their variance already
-        points[quiet] = problem.noise_ratio.moved_to(points[quiet], _QUIET_RATIO)
-    for term, width in enumerate(c.widths):
-        own = slice(c.term_thetas[term], c.term_thetas[term + 1])
-        squares = (points[:, own] ** 2).sum(axis=1, keepdims=True) / width
-        variances[:, own] = squares / len(effects.site_first[term]) + 1 / m.n_observations
-    inverse_hessians = variances[:, :, None] * np.eye(m.n_parameters)
-    if not (p := m.first_theta):
-        return Starts(points, inverse_hessians, None)
-    found = problem.condition(
-        State(points, points[:, :p], np.ones((1, 1)), np.empty((1, 0))), y, information=True
-    )
-    inverse_hessians[:, :p, :p] = positive_inverse(
-        found.information + 0.05 * np.eye(p), np.zeros((count, p)), 0.05
-    )
-    return Starts(points, inverse_hessians, np.nan_to_num(found.modes))
+            points[:, term.angle] = np.resize(np.arccos(rhos), count)
+            variances[term.angle] = 4 / term.n_sites / gap
+    for slot, block in problem.index.extra_blocks.items():
+        if slot != "dispersion" and not block.has_boundary:  # a row has less information about these
+            variances[block.span] *= 4
+    return points, variances
 
 
 def _usual_roots(term: int, width: int, count: int) -> Floats:

@@ -52,20 +52,23 @@ class NoiseRatio:
         points[:, self.thetas] = rivals * noise * np.sqrt(ratio / variance)
         return self._with_noise(points, noise)
 
-    def louder(self, state: State, factor: float) -> State:
-        """With the noise's sd multiplied by this, and nothing else changed."""
-        point = self._with_noise(state.point.copy(), factor * self.noise(state.point))
-        return replace(state, point=point, sigma=state.sigma * factor**self._coordinates.family.is_profiled)
+    def scale_noise(self, state: State, factors: Floats) -> State:
+        """With the noise's sd multiplied by these (replicates, 1), and nothing else changed."""
+        point = self._with_noise(state.point.copy(), factors * self.noise(state.point))
+        sigma = state.sigma * factors if self._coordinates.family.is_profiled else state.sigma
+        return replace(state, point=point, sigma=sigma)
 
-    def log_noise_error(self, point: Floats, covariance: Floats) -> float:
-        """The standard error of the log of its sd, at one point."""
+    def log_noise_errors(self, points: Floats, covariances: Floats) -> Floats:
+        """The standard error of the log of the noise's sd, as (points, 1)."""
         assert self._noise is not None
-        slopes, level = np.zeros(len(point)), self._noise.span.start
-        if self._coordinates.family.is_profiled:  # sigma falls as the rivals take its share
-            slopes[self.thetas] = -point[self.thetas] / (1 + self.of(point[None]))
+        slopes, level = np.zeros_like(points), self._noise.span.start
+        if self._coordinates.family.is_profiled:  # sigma falls as the confounded terms take its share
+            slopes[:, self.thetas] = -points[:, self.thetas] / (1 + self.of(points)[:, None])
+        elif self._noise.has_boundary:
+            slopes[:, level] = 1 / points[:, level]
         else:
-            slopes[level] = 1 / point[level] if self._noise.has_boundary else self._noise.extra.departure
-        return float(np.sqrt(slopes @ covariance @ slopes))
+            slopes[:, level] = self._noise.extra.departure
+        return np.sqrt(slopes[:, None] @ covariances @ slopes[:, :, None])[:, 0]
 
     def _with_noise(self, points: Floats, noise: Floats) -> Floats:
         """Overwrites the points."""

@@ -9,14 +9,11 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.design.arrays import Rows, TermRows
-from bootcover.errors import FitError
 from bootcover.families import Extras
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
-from bootcover.model.problem import FAILURE_CAUSES, Problem
-from bootcover.model.search import Estimate, fit_cold
-from bootcover.model.state import State
+from bootcover.model.search import Estimate
 from bootcover.model.unbounded import separated_rows
 from bootcover.model.uncertainty import UnitErrors
 
@@ -26,20 +23,17 @@ class Estimates:
 
     is_posterior_mode = False  # as a working model is; otherwise it is at the likelihood's maximum
 
-    def __init__(self, design: Design, problem: Problem, y: Floats, state: State, loglik: float) -> None:
-        self.design, self.problem, self.family = design, problem, problem.family
-        self.reml, self.quadrature = problem.reml, problem.quadrature
-        self.y, self.state, self.loglik = y, state, loglik
-        self.estimate = Estimate(problem, y, state, penalised=False)
+    def __init__(self, design: Design, estimate: Estimate, loglik: float) -> None:
+        self.design, self.estimate, self.loglik = design, estimate, loglik
+        self.problem = problem = estimate.problem
+        self.y, self.state = estimate.y, estimate.state
+        self.family, self.reml, self.quadrature = problem.family, problem.reml, problem.quadrature
         self._coordinates = problem.coordinates
 
     @cached_property
     def penalised_estimate(self) -> Estimate:
         """The boundary-avoiding estimate that the default intervals simulate from."""
-        fits = fit_cold(self.problem, self.y, penalised=True)
-        if fits.failure[0]:
-            raise FitError(f"The penalised fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
-        return Estimate(self.problem, self.y, fits.state, penalised=True)
+        return self.estimate.with_penalty()
 
     @cached_property
     def coef(self) -> pd.Series:

@@ -14,16 +14,18 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.errors import BootcoverError, FitError
+from bootcover.errors import BootcoverError
 from bootcover.families import get_family
+from bootcover.model.batch import EstimateBatch
+from bootcover.model.degeneracy import degenerate_fits, degenerate_responses
 from bootcover.model.estimates import Estimates
-from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.multistart import fit_cold, split_responses
+from bootcover.model.problem import Problem
 from bootcover.model.saving import save
-from bootcover.model.search import fit_cold
+from bootcover.model.search import Estimate
 from bootcover.model.simulation import Simulator
 from bootcover.model.state import State
 from bootcover.model.summary import summarise
-from bootcover.model.unbounded import is_exact, runaway_term
 
 MAX_QUADRATURE = 100
 
@@ -78,30 +80,43 @@ class Fitter:
         return Fitter(self.design, link=self.family.link, reml=reml, quadrature=quadrature)
 
     def fit(self, y: Floats) -> "Model":
-        y = np.array(y, float)
-        self._require_variation(y)
+        (outcome,) = self.fit_many(np.atleast_2d(y))
+        if isinstance(outcome, BootcoverError):
+            raise outcome
+        return outcome
+
+    def fit_many(self, responses: Floats) -> "list[Model | BootcoverError]":
+        """For each row, the model that `fit` gives, to the last bit, or else the error that it raises.
+
+        The models form a batch: when one needs its Hessian or its penalised fit, all get theirs.
+        """
+        responses = np.array(responses, float, order="C")
+        outcomes: list[Any] = degenerate_responses(self.design, self.family, responses)
+        places = np.flatnonzero([error is None for error in outcomes])
+        for part in split_responses(self.problem, len(places)):
+            for place, outcome in zip(places[part], self._fit_batch(responses[places[part]]), strict=True):
+                outcomes[place] = outcome
+        return outcomes
+
+    def _fit_batch(self, y: Floats) -> "list[Model | BootcoverError]":
         if self._lacks_unit:
-            return self._scaled_to(y).fit(y)
+            return [self._scaled_to(each)._fit_batch(each[None])[0] for each in y]
         fits = fit_cold(self.problem, y, penalised=False)
-        if fits.failure[0] and (tempered := self.problem.tempered()):
+        outcomes: list[Any] = degenerate_fits(self.design, self.problem, y, fits)
+        kept = np.flatnonzero([error is None for error in outcomes])
+        batch = EstimateBatch(self.problem, y[kept], fits.state[kept], penalised=False)
+        for place, k in enumerate(kept.tolist()):
+            outcomes[k] = Model(self, Estimate(batch, place), float(fits.loglik[k]))
+        if fits.failure.any() and (tempered := self.problem.tempered()):
             fitter = copy(self)
             fitter.problem = tempered
-            return fitter.fit(y)
-        if is_exact(self.problem, y[None], fits.state)[0]:
-            raise BootcoverError(
-                f"The model fits {self.design.response!r} exactly, so there is no residual variance. "
-                "Is it constant within clusters, or computed from the covariates?"
-            )
-        if fits.failure[0]:
-            raise FitError(
-                f"The fit did not converge ({FAILURE_CAUSES[fits.failure[0]]}). "
-                "Look for separation, a group with no residual variation, or more random effects than the "
-                "data can support."
-            )
-        model = Model(self, y, fits.state, float(fits.loglik[0]))
-        if self.family.has_trials:
-            self._require_overlap(model)
-        return model
+            for k in np.flatnonzero(fits.failure).tolist():
+                (outcomes[k],) = fitter._fit_batch(y[[k]])
+        return outcomes
+
+    def model_at(self, y: Floats, state: State, loglik: float) -> "Model":
+        """The model of a fit that has already been made."""
+        return Model(self, Estimate.alone(self.problem, y, state, penalised=False), loglik)
 
     @property
     def _lacks_unit(self) -> bool:
@@ -123,40 +138,14 @@ class Fitter:
         state = State(point, beta, scale, fits.state.modes)
         if self.problem.is_profiled:
             state = State(point, beta, scale, self.problem.condition(state, y).modes)
-        return Model(self, y, state, float(fits.loglik[0]))
-
-    def _require_variation(self, y: Floats) -> None:
-        name, rows = self.design.response, self.design.rows
-        if self.family.has_zeros and not y.any():
-            raise BootcoverError(f"There are no events at all in {name!r}, so its rate cannot be estimated.")
-        if self.family.has_trials and np.all(y == rows.trials):
-            raise BootcoverError(f"Every trial in {name!r} is a success, so its rate cannot be estimated.")
-        if self.family.link == "log" and y.max() <= 0:
-            raise BootcoverError(f"The log link needs means above zero, and no value of {name!r} is.")
-        constant = np.ptp(y) == 0 and np.ptp(rows.offset) == 0
-        if constant and not self.family.is_discrete and not self.design.known_variance:
-            raise BootcoverError(f"The response {name!r} is constant, so there is no variance to estimate.")
-
-    def _require_overlap(self, model: Estimates) -> None:
-        name = self.design.response
-        if model.loglik > -1e-4:
-            raise BootcoverError(
-                f"Complete separation: the covariates predict {name!r} exactly, so the coefficients are "
-                "infinite. Drop or coarsen the covariate that does it."
-            )
-        if (term := runaway_term(self.problem, model.y[None], model.state)[0]) >= 0:
-            raise BootcoverError(
-                f"Complete separation: {name!r} never varies within a cluster of "
-                f"{self.design.terms[term].group!r}, so their sd is infinite. Model it with one row per "
-                "cluster and no such random effect."
-            )
+        return self.model_at(y, state, float(fits.loglik[0]))
 
 
 class Model(Estimates):
     """A mixed model at its estimates."""
 
-    def __init__(self, fitter: Fitter, y: Floats, state: State, loglik: float) -> None:
-        super().__init__(fitter.design, fitter.problem, y, state, loglik)
+    def __init__(self, fitter: Fitter, estimate: Estimate, loglik: float) -> None:
+        super().__init__(fitter.design, estimate, loglik)
         self.fitter = fitter
         self.memo: dict[str, Any] = {}  # for what interval methods work out once from a model
 

@@ -14,6 +14,7 @@ from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.families import Extras, Family
 from bootcover.kernels import refit
+from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.layout import Penalty, Work, allocate_work
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
@@ -58,7 +59,13 @@ class Fits:
 
 def table(values: Any) -> Floats:
     """As the kernels take it. A read-only array would make numba compile everything again."""
-    return np.require(np.atleast_2d(values), np.float64, ["C", "W"])
+    values = np.array(values, np.float64, order="C", ndmin=2, copy=None)
+    return values if values.flags.writeable else values.copy()
+
+
+def repeat_rows(values: Floats, count: int) -> Floats:
+    """Each row `count` times. A lone row stays, since the kernels let it serve for all."""
+    return values if len(values) == 1 else np.repeat(values, count, axis=0)
 
 
 class Problem:
@@ -247,8 +254,29 @@ class Problem:
         self.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
         return self._fits(y, points, beta + removed, modes, outcome), gradient
 
-    def hessians(self, state: State, y: Floats, penalised: bool, central: bool = True) -> Floats:
-        """Of the objective, by differences of its gradient, as (replicates, parameters, parameters)."""
+    def evaluate_apart(
+        self, points: Floats, y: Floats, penalised: bool, near: Floats | None = None
+    ) -> tuple[Fits, Floats]:
+        """`evaluate` at (responses, points, parameters), in turn, with no lanes shared between responses."""
+        count, n_points, n_parameters = points.shape
+        if count == 1:
+            return self.evaluate(points[0], y, penalised, near)
+        n_lanes = -(-n_points // WIDTH) * WIDTH
+        padded = points[:, np.minimum(np.arange(n_lanes), n_points - 1)].reshape(
+            count * n_lanes, n_parameters
+        )
+        near = None if near is None else repeat_rows(near, n_lanes)
+        fits, gradient = self.evaluate(padded, repeat_rows(y, n_lanes), penalised, near)
+        wanted = np.arange(count * n_lanes) % n_lanes < n_points
+        return fits[wanted], gradient[wanted]
+
+    def hessians(
+        self, state: State, y: Floats, penalised: bool, central: bool = True, apart: bool = False
+    ) -> Floats:
+        """Of the objective, by differences of its gradient, as (replicates, parameters, parameters).
+
+        With `apart`, no replicate's depends on the others, even in its last bit.
+        """
         count, n = state.point.shape
         if not n:
             return np.empty((count, 0, 0))
@@ -257,8 +285,8 @@ class Problem:
         steps[:, : self.layout.first_theta] = 1e-4
         moves = np.vstack([np.eye(n), -np.eye(n) if central else np.zeros((1, n))])
         points = state.point[:, None] + steps[:, None] * moves
-        if count == 1:
-            gradients = self.evaluate(points[0], y, penalised, state.modes)[1][None]
+        if apart or count == 1:
+            gradients = self.evaluate_apart(points, y, penalised, state.modes)[1].reshape(points.shape)
         else:
             each = [self.evaluate(points[:, k], y, penalised, state.modes)[1] for k in range(len(moves))]
             gradients = np.stack(each, axis=1)

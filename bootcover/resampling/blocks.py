@@ -11,8 +11,9 @@ from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.fitted import Model
+from bootcover.model.inflation import NO_INFLATION, Inflation
 from bootcover.model.problem import FAILURE_CAUSES, Fits
-from bootcover.model.search import NO_INFLATION, Estimate, Inflation
+from bootcover.model.search import Estimate
 from bootcover.model.state import State
 from bootcover.model.unbounded import UNBOUNDED_CAUSES
 from bootcover.resampling.streams import Stream

@@ -46,7 +46,7 @@ class Mode:
 
     @cached_property
     def model(self) -> Model:
-        model = Model(self.fitter, self.y, self.state, self.loglik)
+        model = self.fitter.model_at(self.y, self.state, self.loglik)
         model.is_posterior_mode = True
         return model
 

@@ -21,8 +21,9 @@ from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Task
 from bootcover.intervals.units import Units
 from bootcover.model.fitted import Model
+from bootcover.model.multistart import fit_cold
 from bootcover.model.problem import FAILURE_CAUSES, Problem
-from bootcover.model.search import Estimate, fit_cold
+from bootcover.model.search import Estimate
 from bootcover.resampling.blocks import Tally
 
 _SPLIT_FROM = 100
@@ -149,4 +150,4 @@ def _fit_rows(model: Model, index: Ints) -> Estimate:
     fits = fit_cold(problem, y, penalised=True)
     if fits.failure[0]:
         raise FitError(f"A fit with clusters left out did not converge ({FAILURE_CAUSES[fits.failure[0]]}).")
-    return Estimate(problem, y, fits.state, penalised=True)
+    return Estimate.alone(problem, y, fits.state, penalised=True)

@@ -9,8 +9,9 @@ from bootcover.errors import FitError
 from bootcover.intervals.methods.glm import fit_glm, wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
+from bootcover.model.curvature import positive_inverse
+from bootcover.model.multistart import fit_cold
 from bootcover.model.problem import FAILURE_CAUSES, Problem
-from bootcover.model.search import fit_cold, positive_inverse
 from bootcover.resampling.blocks import Block
 
 

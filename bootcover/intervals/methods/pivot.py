@@ -10,7 +10,7 @@ from bootcover.intervals.shifting import LinkShifter
 from bootcover.intervals.studentising import predict_at_modes
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
-from bootcover.model.search import Inflation
+from bootcover.model.inflation import Inflation
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Refits
 

@@ -1,0 +1,93 @@
+"""Fits from cold: the best of several starts, for any number of responses.
+
+A response's starts fill whole blocks of lanes. So its fit does not depend on the other responses, to the last
+bit, and a batch shares only the interpreter's work, which for a small model is nearly all of the cost.
+"""
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.kernels.lanes import WIDTH
+from bootcover.model.cold import cold_starts
+from bootcover.model.curvature import positive_inverse
+from bootcover.model.problem import Fits, Problem, repeat_rows
+
+# This far from its start, a search's estimate of the curvature is too stale to show convergence.
+_FAR = 20.0
+_MAX_RESTARTS = 20
+_RACE_ROWS = 1500
+_BATCH_VALUES = 2**19
+
+
+def split_responses(problem: Problem, count: int) -> list[slice]:
+    """Batches small enough that their starts and Hessians take a few megabytes."""
+    n_parameters = problem.index.size
+    lanes_each = max(3 * WIDTH, 2 * n_parameters)
+    values_each = lanes_each * (len(problem.rows) + problem.n_effects) + 3 * WIDTH * n_parameters**2
+    size = max(1, _BATCH_VALUES // values_each)
+    return [slice(first, first + size) for first in range(0, count, size)]
+
+
+def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
+    """A fit for each row of `y`, or for `y` itself if it is a vector."""
+    y = np.atleast_2d(y)
+    parts = [_from_all_starts(problem, y[batch], penalised) for batch in split_responses(problem, len(y))]
+    fits = parts[0] if len(parts) == 1 else Fits.joined(parts)
+    for k in np.flatnonzero(_needs_restart(problem, fits)).tolist():
+        fits[[k]] = _restart(problem, fits[[k]], y[[k]], penalised)
+    return fits
+
+
+def best_of(fits: Fits, n_responses: int = 1) -> Fits:
+    """Of each response's run of fits: a converged one if possible; among equals, one on a boundary."""
+    merit = np.where(np.isnan(fits.loglik), -np.inf, fits.loglik) + 1e-7 * (fits.state.point == 0).sum(axis=1)
+    merit, failed = merit.reshape(n_responses, -1), fits.failure.reshape(n_responses, -1) > 0
+    merit[failed & ~failed.all(axis=1, keepdims=True)] = -np.inf
+    return fits[merit.argmax(axis=1) + merit.shape[1] * np.arange(n_responses)]
+
+
+def _from_all_starts(problem: Problem, y: Floats, penalised: bool) -> Fits:
+    starts = cold_starts(problem, y)
+    n_starts = len(starts.points) // len(y)
+
+    def search(race: bool) -> Fits:
+        responses = repeat_rows(y, n_starts)
+        return problem.maximise(
+            responses, starts.points, starts.inverse_hessians, penalised, starts.modes, race
+        )
+
+    if problem.layout.n_rows < _RACE_ROWS or n_starts > WIDTH or problem.noise_ratio.exists:
+        return best_of(search(race=False), len(y))
+    # With much data one maximum is the rule, so the first start to converge will do if no other is higher.
+    raced = search(race=True)
+    winners = best_of(raced, len(y))
+    is_beaten = np.any(raced.loglik.reshape(len(y), -1) > winners.loglik[:, None] + 1e-6, axis=1)
+    if (is_unclear := is_beaten | (winners.failure > 0) | problem.is_singular(winners.state)).any():
+        winners[is_unclear] = best_of(search(race=False), len(y))[is_unclear]
+    return winners
+
+
+def _largest_theta(problem: Problem, fits: Fits) -> Floats:
+    return np.abs(fits.state.point[:, problem.index.factors]).max(axis=1, initial=0)
+
+
+def _needs_restart(problem: Problem, fits: Fits) -> np.ndarray:
+    return np.isfinite(fits.loglik) & ((_largest_theta(problem, fits) >= _FAR) | (fits.failure > 0))
+
+
+def _restart(problem: Problem, fit: Fits, y: Floats, penalised: bool) -> Fits:
+    """Go on from one fit with a fresh Hessian, for as long as that gains anything."""
+    diagonal = problem.index.diagonal
+    # Such a likelihood may be unbounded, and the caller then turns to the tempered one.
+    may_be_unbounded = fit.failure[0] and not penalised and problem.tempered()
+    for _ in range(1 if may_be_unbounded else _MAX_RESTARTS):
+        # Also try each sd that was left behind at the scale of the largest.
+        starts = np.repeat(fit.state.point, 4, axis=0)
+        floors = _largest_theta(problem, fit) * np.array([[1], [0.3], [0.03]])
+        starts[1:, diagonal] = np.maximum(np.abs(starts[1:, diagonal]), floors)
+        hessians = problem.hessians(problem.evaluate(starts, y, penalised)[0].state, y, penalised)
+        again = problem.maximise(y, starts, positive_inverse(hessians, starts, 0.1), penalised)
+        before, fit = fit.loglik[0], best_of(Fits.joined([fit, again]))
+        if fit.loglik[0] < before + 1e-6 or not _needs_restart(problem, fit)[0]:
+            break
+    return fit
