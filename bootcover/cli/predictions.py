@@ -32,7 +32,7 @@ def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
 
 def _named(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
     """With all that `score` needs to read the file for what it is."""
-    from bootcover.coverage.matching import KNOWN, require_free_names
+    from bootcover.coverage.matching import INTERVAL_COLUMNS, require_free_names
 
     targets = prediction.targets
     require_free_names(targets.by or ())
@@ -40,7 +40,9 @@ def _named(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
         rows = targets.rows.table.iloc[targets.unit.searchsorted(range(targets.n_units))]
         grouping = dict.fromkeys(name for term in targets.design.terms for name in term.columns)
         ids = rows[[name for name in grouping if name in rows]].set_axis(table.index)
-        ids = ids.rename(columns={name: f"data.{name}" for name in ("row", "observed", *KNOWN, *table)})
+        ids = ids.rename(
+            columns={name: f"data.{name}" for name in ("row", "observed", *INTERVAL_COLUMNS, *table)}
+        )
         ids.insert(0, "row", table.index + 1)
         table = ids.join(table)
     return table if targets.quantity == "total" else table.assign(quantity=targets.quantity)

@@ -19,7 +19,7 @@ from bootcover.tables.reading import read_table
 Key = tuple[str, ...]
 
 # The columns of a table of intervals that mean something. Any other may be an id.
-KNOWN = (
+INTERVAL_COLUMNS = (
     "lower",
     "upper",
     "estimate",
@@ -40,14 +40,14 @@ TARGETS = ("existing", "new", "population", "mixed")
 
 
 def require_free_names(ids: Sequence[str]) -> None:
-    if clash := [name for name in ids if name in (*KNOWN, "observed")]:
+    if clash := [name for name in ids if name in (*INTERVAL_COLUMNS, "observed")]:
         raise BootcoverError(
             f"A table of intervals has its own column {clash[0]!r}. Rename yours to use it as an id."
         )
 
 
 def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
-    others = (*KNOWN, *RANDOMISED, "observed", value_column)
+    others = (*INTERVAL_COLUMNS, *RANDOMISED, "observed", value_column)
     return [
         name
         for name in intervals

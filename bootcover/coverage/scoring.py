@@ -10,9 +10,9 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.coverage.accumulator import Accumulator
-from bootcover.coverage.groups import FIT_GROUPS, Groups
+from bootcover.coverage.breakdown import FIT_GROUPS, Breakdown
 from bootcover.coverage.matching import (
-    KNOWN,
+    INTERVAL_COLUMNS,
     RANDOMISED,
     TARGETS,
     id_columns,
@@ -108,7 +108,7 @@ def _read_intervals(
 ) -> pd.DataFrame:
     columns = ["lower", "upper", *needed]
     numeric = ["size", "level", *RANDOMISED, *([value_column] if value_column else [])]
-    options = {"optional": [*KNOWN, *numeric, "observed"], **reading}
+    options = {"optional": [*INTERVAL_COLUMNS, *numeric, "observed"], **reading}
     table = read_table(source, columns=columns, **options)
     if not isinstance(source, str | os.PathLike):
         return table
@@ -181,7 +181,9 @@ def _accumulate(
     for key, part in keys.groupby(list(keys), sort=False):
         rows = part.index.to_numpy()
         size = marks[rows, SUMS.index("size")] if "size" in table else None
-        groups = Groups(len(rows), size, {name: c.iloc[rows] for name, c in columns.items()}, datasets[rows])
+        groups = Breakdown(
+            len(rows), size, {name: c.iloc[rows] for name, c in columns.items()}, datasets[rows]
+        )
         cells = accumulator.cells((*key, *group) for group in groups.keys)[groups.key_of_run]
         accumulator.add(cells, groups.add_up(marks[rows]))
         accumulator.add_widths(np.repeat(cells, groups.lengths), marks[rows[groups.order], WIDTH])

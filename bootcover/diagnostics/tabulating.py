@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.coverage import Coverage, score
-from bootcover.coverage.groups import size_ranges
+from bootcover.coverage.breakdown import size_ranges
 from bootcover.diagnostics.grouping import with_ids
 
 _COLUMNS = ["fold", "method", "target", "level", "size", "estimate", "lower", "upper", "observed", "singular"]

@@ -129,24 +129,28 @@ def run_methods(
     require_count("n_boot", n_boot)
     n_units = sum(each.n_units for each in targets)
     require_memory(8 * n_boot * n_units * len(methods), f"{n_boot:,} replicates of {n_units:,} units")
-    started = [
-        [
-            _start(
-                get_method(method), Task(model, each, n_boot, stream.child(method_name(method), index), truth)
-            )
-            for index, each in enumerate(targets)
-        ]
+    calls = [
+        (get_method(method), Task(model, each, n_boot, stream.child(method_name(method), index), truth))
         for method in methods
+        for index, each in enumerate(targets)
     ]
-    collectors = [item for row in started for item in row if isinstance(item, _Collector)]
+    blocks = split_replicates(n_boot, max(len(model.y), *(len(each.rows) for each in targets)))
+    outcomes = iter(run_tasks(model, calls, blocks, stream, n_jobs))
+    return [[next(outcomes) for _ in targets] for _ in methods]
+
+
+def run_tasks(
+    model: Model, calls: Sequence[tuple[Method, Task]], blocks: list[slice], stream: Stream, n_jobs: int = 1
+) -> list[Outcome]:
+    """Each method on its task. They share the model's replicates, which `stream` draws in these blocks."""
+    started = [_start(method, task) for method, task in calls]
+    collectors = [item for item in started if isinstance(item, _Collector)]
 
     def run(replicates: slice) -> list[Any]:
         block = Block(model, replicates, stream)
         return [collector.sample(block) for collector in collectors]
 
-    n_rows = max(len(model.y), *(len(each.rows) for each in targets))
-    blocks = split_replicates(n_boot, n_rows) if collectors else []
-    for samples in map_threads(run, blocks, n_jobs=n_jobs, progress="Predicting"):
+    for samples in map_threads(run, blocks if collectors else [], n_jobs=n_jobs, progress="Predicting"):
         for collector, sample in zip(collectors, samples, strict=True):
             collector.add(*sample)
-    return [[_finish(item) for item in row] for row in started]
+    return [_finish(item) for item in started]

@@ -27,6 +27,14 @@ from bootcover.working.fitted import Working
 Endpoints = Callable[[float], tuple[Floats, Floats]]
 
 
+def fitted_rows(model: Model) -> pd.DataFrame:
+    """A copy of the rows that the model was fitted to, with the response that it was fitted to."""
+    design = model.design
+    if design.y is not None and np.array_equal(design.y, model.y):
+        return design.rows.table.copy()
+    return design.with_response(model.y)
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """What a method is asked: intervals for these targets, from this model."""
@@ -36,10 +44,15 @@ class Task:
     n_boot: int
     stream: Stream
     truth: Model | None = None  # in a study, the model at its true parameters
+    parameter = None  # a study's task for a parameter has its name here
 
     @cached_property
     def rng(self) -> np.random.Generator:
         return self.stream.rng()
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        return fitted_rows(self.model)
 
     @property
     def labels(self) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Parameters as users read them."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 
@@ -43,22 +44,31 @@ def limits_of(name: str, family: Family) -> tuple[float, float]:
     return (-1, 1) if name.startswith(("corr(", "rho(")) else (0, np.inf)
 
 
-def parameter_table(design: Design, problem: Problem, state: State) -> tuple[list[str], Floats]:
-    """Every parameter's name, and its value in each replicate."""
-    coordinates = problem.coordinates
-    names, columns = list(design.x_names), [coordinates.coef(state)]
-    for term, random in zip(design.terms, problem.terms, strict=True):
-        columns += sds_and_correlations(random, state)
+def parameter_names(design: Design, problem: Problem) -> list[str]:
+    """The coefficients; each term's sds and then its correlations; and the family's extra parameters."""
+    names = list(design.x_names)
+    for term in design.terms:
         names += [f"sd({name} | {term.group})" for name in term.names]
         if term.ar1:
             names.append(f"rho({term.names[0]} | {term.group})")
-        pairs = zip(*np.triu_indices(len(term.names), 1), strict=True)
-        names += [f"corr({term.names[a]}, {term.names[b]} | {term.group})" for a, b in pairs]
-    for slot, block in coordinates.blocks.items():
+        names += [f"corr({one}, {other} | {term.group})" for one, other in combinations(term.names, 2)]
+    for slot, block in problem.coordinates.blocks.items():
         if block.has_slopes:
             names += [f"{block.extra.link_name}({name})" for name in design.extra_names(slot)]
-            columns.append(coordinates.extra_coef(state, slot))
         elif not design.known_variance:
             names.append(block.extra.name)
+    return names
+
+
+def parameter_table(design: Design, problem: Problem, state: State) -> tuple[list[str], Floats]:
+    """Every parameter's name, and its value in each replicate."""
+    coordinates = problem.coordinates
+    columns = [coordinates.coef(state)]
+    for term in problem.terms:
+        columns += sds_and_correlations(term, state)
+    for slot, block in coordinates.blocks.items():
+        if block.has_slopes:
+            columns.append(coordinates.extra_coef(state, slot))
+        elif not design.known_variance:
             columns.append(block.extra.value(coordinates.extra_coef(state, slot)))
-    return names, np.hstack(columns)
+    return parameter_names(design, problem), np.hstack(columns)

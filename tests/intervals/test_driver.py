@@ -167,3 +167,20 @@ def test_a_users_wrong_answer_is_refused(answer):
 def test_an_unknown_method_is_refused_with_a_suggestion():
     with pytest.raises(bc.BootcoverError, match="Did you mean 'conformal'"):
         bc.predict(make_case("poisson", "intercept").fit(), method="conformel")
+
+
+def test_a_users_method_gets_its_own_copy_of_the_fitted_rows():
+    rows = bc.example("tanks")
+    model = bc.fit("cbind(survived, density - survived) ~ (1 | tank)", rows, family="binomial")
+    other = model.fitter.fit(np.minimum(model.y + 1, model.design.rows.trials))
+    seen = []
+
+    def method(task):
+        seen.append(task.data["survived"].to_numpy().copy())
+        task.data["predators"] = None
+        return np.zeros((9, len(task.labels)))
+
+    for each in (model, other):
+        bc.predict(each, by="tank", method=method)
+    assert np.array_equal(seen, [model.y, other.y])
+    assert model.design.rows.table["predators"].notna().all()

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from bootcover.arrays import Floats, Ints
 from bootcover.coverage.accumulator import Accumulator
-from bootcover.coverage.groups import FIT_GROUPS, OVERALL
+from bootcover.coverage.breakdown import FIT_GROUPS, OVERALL
 from bootcover.coverage.measures import MEASURES, SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
 from bootcover.model.unbounded import UNBOUNDED_CAUSES

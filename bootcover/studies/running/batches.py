@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from bootcover.coverage.accumulator import round_widths
-from bootcover.coverage.groups import OVERALL
+from bootcover.coverage.breakdown import OVERALL
 from bootcover.coverage.measures import SUMS, WIDTH
 from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.studies.results.folder import CHECKPOINT, PER_CELL

@@ -51,6 +51,13 @@ class ScenarioSpec(Section):
         return self.targets
 
     @property
+    def n_methods(self) -> int:
+        return len(self.methods)
+
+    def uses(self, built_in: str) -> bool:
+        return built_in in self.methods
+
+    @property
     def method_names(self) -> list[str]:
         return [method_name(method) for method in self.methods]
 

@@ -1,6 +1,7 @@
 """A scenario's data sets, each with the true values that its intervals are scored against."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
@@ -16,6 +17,7 @@ class DataSet:
     stream: Stream
     y: Floats
     truths: list[Floats]  # for each target, (draws, units)
+    parameters: Mapping[str, float] = field(default_factory=dict)  # true values that a truth's function gave
 
     @property
     def refusal(self) -> str | None:

@@ -27,7 +27,7 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
             f"The truth is {true}, {_parameters(spec, setting)}.",
             *([f"Beyond its formula it has {'; '.join(departures)}."] if departures else []),
             f"{subject} is fitted by {how}.",
-            f"Targets: {', '.join(targets)}.",
+            *([f"Targets: {', '.join(targets)}."] if targets else []),
             *filter(None, [setting.fitter.design.scale_note]),
             f"{spec.n_datasets:,} data sets, each with {spec.n_boot:,} replicates.",
         ]

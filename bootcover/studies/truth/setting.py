@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
-from bootcover.coverage.groups import Groups
+from bootcover.coverage.breakdown import Breakdown
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError
 from bootcover.formula.parsing import parse_formula
@@ -37,7 +37,7 @@ class UnitTarget:
     fitted: Targets
     true: TrueUnits
     size: Floats
-    groups: Groups
+    groups: Breakdown
 
 
 class Setting:
@@ -53,18 +53,20 @@ class Setting:
 
         with opened as rows:
             response = spec.truth.data is not None
-            design = _design(spec.truth, rows, "truth", spec.time, response=response, reading=self._reading)
-        estimated = None if design.y is None else _fitter(spec.truth, design).fit(design.y)
+            design = model_design(
+                spec.truth, rows, "truth", spec.time, response=response, reading=self._reading
+            )
+        estimated = None if design.y is None else model_fitter(spec.truth, design).fit(design.y)
         self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
-        self.oracle_fitter = _fitter(spec.truth, design) if "oracle" in spec.methods else None
+        self.oracle_fitter = model_fitter(spec.truth, design) if spec.uses("oracle") else None
 
         self.fit = fitted_model(spec)
         if any(
             getattr(self.fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")
         ):
-            design = _design(self.fit, design.rows.table, "fit", spec.time, response=False)
-            _require_same_data(design, self.truth.design)
-        self.fitter = _fitter(self.fit, design)
+            design = model_design(self.fit, design.rows.table, "fit", spec.time, response=False)
+            require_same_data(design, self.truth.design)
+        self.fitter = model_fitter(self.fit, design)
         require_identified(design, self.fitter.problem)
 
         columns = [design.column(name) for name in spec.breakdown]
@@ -72,7 +74,9 @@ class Setting:
             raise BootcoverError("breakdown: 'fit' is the breakdown by singular fits. Rename the column.")
         self.targets = [self._unit_target(target, columns) for target in spec.unit_targets]
         for name in columns:
-            if not any(by == name for target in self.targets for by, _ in target.groups.keys):
+            if self.targets and not any(
+                by == name for target in self.targets for by, _ in target.groups.keys
+            ):
                 raise BootcoverError(f"breakdown: {name!r} varies within the units of every target.")
 
     def _unit_target(self, target: TargetSpec, breakdown: list[str]) -> UnitTarget:
@@ -85,7 +89,7 @@ class Setting:
             raise BootcoverError(f"Target {target.label!r}: {error}") from None
         size = fitted.labels["size"].to_numpy(dtype=float)
         return UnitTarget(
-            target.label, fitted, true, size, Groups(len(size), size, _unit_columns(fitted, breakdown))
+            target.label, fitted, true, size, Breakdown(len(size), size, _unit_columns(fitted, breakdown))
         )
 
     def _build_targets(self, design: Design, target: TargetSpec) -> Targets:
@@ -115,7 +119,7 @@ class Setting:
 
 
 def require_room(spec: ScenarioSpec, n_units: int) -> None:
-    require_memory(16 * n_units * (spec.n_boot * len(spec.methods) + spec.n_truth), "one data set's draws")
+    require_memory(16 * n_units * (spec.n_boot * spec.n_methods + spec.n_truth), "one data set's draws")
 
 
 def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) -> int:
@@ -132,12 +136,16 @@ def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) ->
 
 def fitted_model(spec: ScenarioSpec) -> ModelSpec:
     """`fit`, with the truth's value for each key left out. Another family inherits only the formula."""
-    keys = ModelSpec.model_fields if spec.fit.family in (None, spec.truth.family) else ["formula"]
-    inherited: dict[str, Any] = {key: spec.truth.options.get(key, getattr(spec.truth, key)) for key in keys}
-    return ModelSpec(**(inherited | spec.fit.model_dump(exclude_none=True)))
+    return inheriting(spec.fit, spec.truth)
 
 
-def _design(model: ModelSpec, table: Any, section: str, time: str | None, **options: Any) -> Design:
+def inheriting(model: ModelSpec, parent: ModelSpec) -> ModelSpec:
+    keys = ModelSpec.model_fields if model.family in (None, parent.family) else ["formula"]
+    inherited: dict[str, Any] = {key: parent.options.get(key, getattr(parent, key)) for key in keys}
+    return ModelSpec(**(inherited | model.model_dump(exclude_none=True)))
+
+
+def model_design(model: ModelSpec, table: Any, section: str, time: str | None, **options: Any) -> Design:
     assert model.formula is not None and model.family is not None
     options |= model.options
     try:
@@ -149,23 +157,23 @@ def _design(model: ModelSpec, table: Any, section: str, time: str | None, **opti
         raise BootcoverError(f"{section}: {error}") from None
 
 
-def _fitter(model: ModelSpec, design: Design) -> Fitter:
+def model_fitter(model: ModelSpec, design: Design) -> Fitter:
     quadrature = 1 if model.quadrature is None else model.quadrature
     return Fitter(design, link=model.link, reml=model.reml, quadrature=quadrature)
 
 
-def _require_same_data(fitted: Design, true: Design) -> None:
+def require_same_data(fitted: Design, true: Design, key: str = "fit.formula") -> None:
     """The fit is handed the truth's response as it is drawn, row for row."""
     if fitted.n_dropped:
-        raise BootcoverError("fit.formula uses a column with missing values. Remove those rows.")
+        raise BootcoverError(f"{key} uses a column with missing values. Remove those rows.")
     if fitted.family == true.family and (fitted.rows.trials != true.rows.trials).any():
-        raise BootcoverError("fit.formula must have the same trials as truth.formula.")
+        raise BootcoverError(f"{key} must have the same trials as truth.formula.")
     names = {fitted.response, true.response}
     is_computed = any(each.response not in each.response_columns for each in (fitted, true))
     both_count_successes = (fitted.rows.trials > 1).any() and fitted.family == true.family
     if len(names) > 1 and is_computed and not both_count_successes:
         raise BootcoverError(
-            f"fit.formula must have the response of truth, {true.response!r}, not {fitted.response!r}."
+            f"{key} must have the response of truth, {true.response!r}, not {fitted.response!r}."
         )
 
 

@@ -12,7 +12,7 @@ OVERALL = ("", "")  # the (by, group) of all intervals together
 FIT_GROUPS = ("not singular", "singular")
 
 
-class Groups:
+class Breakdown:
     """Each interval belongs to the overall group, to a size range, and to one group of each column.
 
     A run is one data set's intervals in one group. `order` lists the intervals run after run.
