@@ -203,8 +203,8 @@ class Family:
 
     def draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
         """One outcome for each location, or for each value of the extras if there are more of those."""
-        shapes = (np.shape(values) for values in (location, *extras) if values is not None)
-        location = np.broadcast_to(location, np.broadcast_shapes(*shapes))
+        if given := [values for values in extras if values is not None]:
+            location = np.broadcast_to(location, np.broadcast(location, *given).shape)
         outcomes = (self._draw_positive if self._is_truncated else self._draw)(rng, location, trials, extras)
         return outcomes * (rng.random(location.shape) >= extras.zero) if self.zeros else outcomes
 

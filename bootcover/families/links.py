@@ -12,7 +12,7 @@ _LARGEST_ETA = 300.0  # squares and sums of exp(eta) stay finite
 
 
 def held_exp(eta: Floats) -> Floats:
-    held = np.clip(np.atleast_1d(eta), -_LARGEST_ETA, _LARGEST_ETA, dtype=float)
+    held = np.array(eta, float, ndmin=1, copy=None).clip(-_LARGEST_ETA, _LARGEST_ETA)
     return np.exp(held, out=held).reshape(np.shape(eta))
 
 

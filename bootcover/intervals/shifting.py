@@ -19,7 +19,12 @@ class LinkShifter:
 
     def __init__(self, units: Units, eta: Floats, error: Floats) -> None:
         self._units, self._eta, self._psi = units, eta, units.link_of_eta(eta)
-        self._error = np.clip(error / units.family.eta_unit, 1e-9, 1.0) * units.family.eta_unit
+        self._given_error = error
+
+    @cached_property
+    def _error(self) -> Floats:
+        unit = self._units.family.eta_unit
+        return np.clip(self._given_error / unit, 1e-9, 1.0) * unit
 
     def outcomes(self, psi: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
         """`psi` is (replicates, units)."""

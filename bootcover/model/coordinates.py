@@ -144,8 +144,10 @@ class Coordinates:
 
     def is_singular(self, point: Floats) -> Any:
         """A variance is zero, or a correlation is one. lme4's threshold, on orthonormal columns."""
-        serial = np.abs(np.sin(point[:, self.angles])) < 1e-3
-        return (np.abs(point[:, self.diagonal]) < 1e-4).any(axis=1) | serial.any(axis=1)
+        is_zero = (np.abs(point[:, self.diagonal]) < 1e-4).any(axis=1)
+        if self.first_angle == self.first_dispersion:
+            return is_zero
+        return is_zero | (np.abs(np.sin(point[:, self.angles])) < 1e-3).any(axis=1)
 
     def from_user(self, coef: Any, random: Any, extras: Mapping[str, Any]) -> tuple[Floats, Floats, Floats]:
         """The point, beta and sigma. `extras` has each one's value, or its link's coefficients."""

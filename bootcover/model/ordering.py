@@ -23,6 +23,8 @@ def sparse_order(graph: Any, block: Ints, n_first: int) -> Ints:
     The first `n_first` blocks, which do not meet each other, keep their places.
     """
     own = np.arange(len(block))
+    if not graph.nnz or len(own) * (len(own) - 1) <= 2 * _FEW_ENTRIES:
+        return own
     limit = most_entries(graph.nnz // 2)
     entries = _count_entries(graph, own, limit)
     if entries <= max(_SLIGHT_FILL * graph.nnz // 2, _FEW_ENTRIES):

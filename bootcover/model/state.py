@@ -26,7 +26,9 @@ class State:
         return len(self.point)
 
     def __getitem__(self, replicates: Any) -> "State":
-        return State(*(values[replicates] for values in vars(self).values()))
+        return State(
+            self.point[replicates], self.beta[replicates], self.sigma[replicates], self.modes[replicates]
+        )
 
     @classmethod
     def joined(cls, parts: Iterable["State"]) -> "State":

@@ -42,14 +42,21 @@ class UnitErrors:
             before=placement.chain.before,
             after=placement.chain.after,
         )
+        self._spare_scratch: list[UnitWork] = []
+
+    def _take_scratch(self) -> UnitWork:
+        """Scratch space that no other thread is using. The kernel leaves it as it found it."""
+        try:
+            return self._spare_scratch.pop()
+        except IndexError:
+            count = self.placement.n_effects
+            return UnitWork(**lane_arrays(slope=count), reached=np.zeros(count), order=np.zeros(count))
 
     def __call__(self, state: State, y: Floats, shares: Floats, penalised: bool = False) -> Variances:
         """`state` holds the modes for `y`; `shares` weights the rows."""
-        problem, chain, n_effects = self.placement.problem, self.placement.chain, self.placement.n_effects
+        problem, chain = self.placement.problem, self.placement.chain
         y, _, removed = problem.centred(y)
-        scratch = UnitWork(
-            **lane_arrays(slope=n_effects), reached=np.zeros(n_effects), order=np.zeros(n_effects)
-        )
+        scratch = self._take_scratch()
         bridges = (
             chain.bridges(problem.coordinates, state.point) if chain.is_serial else np.empty((len(state), 0))
         )
@@ -57,4 +64,5 @@ class UnitErrors:
         parts = np.empty((3, len(state), self._rows.n_units))
         ridge = problem.penalty(penalised).ridge
         problem.call(unit_variances, self._rows, scratch, ridge, *map(table, inputs), *parts)
+        self._spare_scratch.append(scratch)
         return Variances(*(parts * state.sigma**2 if problem.is_profiled else parts))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.fitted import Model
@@ -29,7 +29,7 @@ def require_count(name: str, count: int) -> None:
 
 
 def split_replicates(count: int, n_rows: int) -> list[slice]:
-    size = int(np.clip(_BLOCK_VALUES // n_rows // WIDTH * WIDTH, WIDTH, _LARGEST_BLOCK))
+    size = min(max(_BLOCK_VALUES // n_rows // WIDTH * WIDTH, WIDTH), _LARGEST_BLOCK)
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
 
 
@@ -42,7 +42,13 @@ def statuses(model: Model, fits: Fits) -> Any:
     )
 
 
-@dataclass
+def _count_causes(causes: tuple[str, ...], indices: Ints) -> Counter[str]:
+    """Index zero stands for no cause."""
+    counts = np.bincount(indices).tolist()
+    return Counter({causes[k]: count for k, count in enumerate(counts) if k and count})
+
+
+@dataclass(frozen=True)
 class Tally:
     """What became of the refits. A singular one is a success, and one with no finite maximum is kept."""
 
@@ -53,17 +59,17 @@ class Tally:
 
     @classmethod
     def of(cls, model: Model, fits: Fits) -> "Tally":
-        counts = Counter(statuses(model, fits).tolist())
-        failures, unbounded = (
-            Counter({cause: counts[cause] for cause in causes if cause in counts})
-            for causes in (FAILURE_CAUSES, UNBOUNDED_CAUSES)
-        )
-        return cls(len(fits.failure), counts["singular"], failures, unbounded)
+        is_bounded = fits.unbounded == 0
+        is_singular = is_bounded & (fits.failure == 0) & model.problem.is_singular(fits.state)
+        failures = _count_causes(FAILURE_CAUSES, fits.failure * is_bounded)
+        unbounded = _count_causes(UNBOUNDED_CAUSES, fits.unbounded)
+        return cls(len(is_bounded), int(np.count_nonzero(is_singular)), failures, unbounded)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(
-            *(own + more for own, more in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+        if not self.n_refits:
+            return other
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Tally(*(own + more for own, more in pairs)) if other.n_refits else self
 
     def _describe(self, causes: Counter[str], what: str) -> str:
         listed = ", ".join(f"{cause}: {count}" for cause, count in causes.items())
