@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
+from bootcover.errors import BootcoverError
 from bootcover.tables.columns import days
-from bootcover.tables.dates import parse_dates
+from bootcover.tables.dates import SHORT_MONTH, parse_dates
 from bootcover.tables.labels import NUMBER, Factor, label
 
 Clock = Literal["number", "day", "month", "category"]
@@ -37,6 +38,8 @@ def choose_clock(name: str, times: Factor) -> Clock | None:
     if _are_seasons(labels) or (all(map(NUMBER.fullmatch, labels)) and not _are_packed(labels)):
         return "number"
     if (dates := as_dates(name, labels)) is not None:
+        if all(map(SHORT_MONTH.fullmatch, labels)):
+            _require_years(name, labels, dates)
         monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
         return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
     if all(map(NUMBER.fullmatch, labels)) or _counts(labels) is not None:
@@ -44,6 +47,16 @@ def choose_clock(name: str, times: Factor) -> Clock | None:
     if times.declared:
         return "category"
     return "number" if all(map(_MONTH_NAME.fullmatch, labels)) else None
+
+
+def _require_years(name: str, labels: list[str], dates: pd.DatetimeIndex) -> None:
+    """The 19 of Sep-19 is a year if it cannot be a day, or if the months then follow one another."""
+    gaps, could_be_days = np.diff(np.unique(_months(dates))), np.isin(dates.year % 100, range(1, 32)).all()
+    if could_be_days and len(gaps) and (gaps.min() >= 12 or np.mean(gaps == gaps.min()) < 0.6):
+        raise BootcoverError(
+            f"The times in {name!r} are ambiguous: the number in {labels[0]!r} could be a year or a day. "
+            "Write months as 2019-09, and days as 2024-09-19."
+        )
 
 
 def positions(name: str, labels: list[str], clock: Clock, categories: list[str]) -> Floats:
@@ -112,6 +125,8 @@ def _spelled_like(model: str, date: pd.Timestamp) -> str:
         return f"{date.year}{letter}{(date.month - 1) // _MONTHS_IN[letter.lower()] + 1}"
     if _MONTH_FIRST.fullmatch(model):
         return date.strftime(f"%m{model[-5]}%Y")
+    if SHORT_MONTH.fullmatch(model):
+        return date.strftime(re.sub(r"\d\d", "%y", re.sub(r"[A-Za-z]+", "%b", model)))
     if _ISO_WEEK.fullmatch(model):
         return date.strftime("%G-W%V")
     if _PACKED_DATE.fullmatch(model):

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,29 +10,21 @@ import numpy as np
 import pandas as pd
 
 from bootcover.errors import BootcoverError
+from bootcover.tables.headers import choose_table, count_named
 from bootcover.tables.labels import label
 
 
 def read_parquet(path: Path) -> pd.DataFrame:
-    import pyarrow
-
     with path.open("rb") as stream:  # a stream, so that pandas never takes the path for a URL
-        try:
-            return pd.read_parquet(stream)
-        except (pyarrow.ArrowException, OSError):
-            raise BootcoverError(f"{path} is not a readable Parquet file.") from None
+        return pd.read_parquet(stream)
 
 
-def read_labelled(path: Path, program: str, ids: Collection[str], encoding: str | None) -> pd.DataFrame:
+def read_labelled(path: Path, ids: Collection[str], encoding: str | None) -> pd.DataFrame:
     """A Stata or SPSS file. Values that it declares missing are missing."""
     import pyreadstat
 
-    path.open("rb").close()  # pyreadstat would not say why a file cannot be opened
-    read = pyreadstat.read_dta if program == "Stata" else pyreadstat.read_sav
-    try:
-        table, about = read(str(path), encoding=encoding)
-    except Exception as error:  # only recent versions name the kinds that they raise
-        raise BootcoverError(f"{path} is not a readable {program} file ({error}).") from None
+    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    table, about = read(str(path), encoding=encoding)
     for name, labels in about.variable_value_labels.items():
         # A few labels, as on the ends of a scale, leave a column numeric.
         if name.casefold() in ids or table[name].dropna().isin(list(labels)).all():
@@ -49,26 +41,22 @@ def _categories(codes: pd.Series, labels: Mapping[Any, str]) -> pd.Series:
     return column.cat.rename_categories(lambda code: names.get(code) or label(code))
 
 
-def read_r_tables(path: Path, encoding: str | None) -> dict[str, pd.DataFrame]:
-    """The data frames in an .rds or .RData file, by name. No R code is run."""
+def read_r(path: Path, wanted: Sequence[str], sheet: str | int | None, encoding: str | None) -> pd.DataFrame:
+    """A data frame from an .rds or .RData file. No R code is run."""
     try:
         import rdata
     except ImportError:
         raise BootcoverError(f"Reading {path.name} needs rdata: pip install 'bootcover[rdata]'.") from None
     read = rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda
     classes = {**rdata.conversion.DEFAULT_CLASS_MAP, "Date": _r_dates, "POSIXct": _r_times}
-    try:
-        with warnings.catch_warnings(action="ignore"):  # a class such as tibble is read as its parent
-            content = read(path, constructor_dict=classes, default_encoding=encoding or "utf-8")
-    except OSError:
-        raise
-    except Exception as error:  # a damaged file can fail anywhere in the parser
-        raise BootcoverError(f"{path} is not a readable R data file ({type(error).__name__}).") from None
+    with warnings.catch_warnings(action="ignore"):  # a class such as tibble is read as its parent
+        content = read(path, constructor_dict=classes, default_encoding=encoding or "utf-8")
     objects = content if isinstance(content, dict) else {path.stem: content}
     tables = {str(name): _from_r(table) for name, table in objects.items() if isinstance(table, pd.DataFrame)}
     if not tables:
         raise BootcoverError(f"{path} holds no data frame. Save one with saveRDS() or save().")
-    return tables
+    scores = {name: count_named(table.columns, wanted) for name, table in tables.items()}
+    return tables[choose_table(path, scores, sheet, "data frame")]
 
 
 def _from_r(table: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,9 @@ _YEAR_FIRST = re.compile(rf"(?P<year>\d{{4}})([-/.])(?:0?[1-9]|1[0-2])\2\d\d?{_T
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2{_YEAR}{_TIME}", re.IGNORECASE)
 _DAY_NAME_YEAR = re.compile(rf"\d\d?[- ]?{_MONTH}[- ]?{_YEAR}{_TIME}", re.IGNORECASE)
 _NAME_DAY_YEAR = re.compile(rf"{_MONTH}[- ](?:\d\d?,? )?(?P<year>\d{{4}}){_TIME}", re.IGNORECASE)
-_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")  # a label in a file, and a date where one is needed
+# These are labels in a file, and dates where one is needed: 2019-09, and Excel's Sep-19 or 19-Sep.
+_YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")
+SHORT_MONTH = re.compile(rf"({_MONTH})[- /']?(\d\d)|(\d\d)-({_MONTH})", re.IGNORECASE)
 # Excel takes these two-digit years for 19xx, and R for 20xx. On the others they agree.
 _DISPUTED_YEARS = range(30, 69)
 
@@ -32,7 +34,7 @@ def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd
     """The dates that the texts spell, or None if any is no date."""
     matches = []
     for text in texts:
-        if not (match := _match(f"{text}-01" if _YEAR_MONTH.fullmatch(text) else text)):
+        if not (match := _match(_with_day(text))):
             return None
         matches.append(match)
     swap = _day_comes_first(name, [match for match in matches if match.re is _YEAR_LAST], dayfirst)
@@ -40,6 +42,12 @@ def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd
         return pd.to_datetime([_unambiguous(name, match, swap) for match in matches], format="mixed")
     except (ValueError, OverflowError):
         return None
+
+
+def _with_day(text: str) -> str:
+    if SHORT_MONTH.fullmatch(text):
+        return SHORT_MONTH.sub(r"1 \1\4 \2\3", text)
+    return f"{text}-01" if _YEAR_MONTH.fullmatch(text) else text
 
 
 def _match(text: str) -> re.Match[str] | None:

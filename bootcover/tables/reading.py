@@ -6,18 +6,20 @@ from pathlib import Path
 from typing import TypeAlias
 
 import pandas as pd
+import pyarrow as pa
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.files import table_format
-from bootcover.tables import cells, datasets, grids
-from bootcover.tables.headers import choose_table, count_named
+from bootcover.tables import datasets
+from bootcover.tables.cells import type_columns
+from bootcover.tables.delimited import COMPRESSIONS, read_delimited
 from bootcover.tables.names import require_unicode, respell
 from bootcover.tables.totals import refuse_total_row
+from bootcover.tables.workbooks import read_workbook
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
-_LABELLED = {".dta": "Stata", ".sav": "SPSS", ".zsav": "SPSS"}
-_R_DATA = (".rds", ".rda", ".rdata")
+_FORMATS = {".dta": "Stata", ".sav": "SPSS", ".zsav": "SPSS", ".rds": "R", ".rda": "R", ".rdata": "R"}
 
 
 def read_table(
@@ -47,24 +49,21 @@ def read_table(
         raise BootcoverError(f"decimal must be '.' or ',', not {decimal!r}.")
     if dayfirst not in (None, True, False):
         raise BootcoverError(f"dayfirst must be True or False, not {dayfirst!r}.")
-    wanted = [*columns, *text, *optional]
+    if not isinstance(source, pd.DataFrame | str | os.PathLike):
+        raise BootcoverError(f"Data must be a pandas DataFrame or a path, not {type(source).__name__}.")
+    wanted, used = [*columns, *text, *optional], [*columns, *text]
     if isinstance(source, pd.DataFrame):
-        where, table = "The table", _from_frame(source, wanted, [*columns, *text])
-    elif isinstance(source, str | os.PathLike):
-        where, path = os.fspath(source), Path(os.path.expanduser(source))
-        try:
-            if (frame := _typed_table(path, wanted, text, encoding, sheet)) is not None:
-                table = _from_frame(frame, wanted, [*columns, *text])
-            else:
-                table = _from_cells(path, wanted, columns, text, decimal, encoding, dayfirst, sheet)
-        except (OSError, ValueError) as error:
-            raise BootcoverError(
-                f"Cannot read {where[:200]!r}: {getattr(error, 'strerror', 0) or error}."
-            ) from None
+        where, table = "The table", _from_frame(source, wanted, used)
     else:
-        raise BootcoverError(
-            f"Data must be a pandas DataFrame or a file's path, not {type(source).__name__}."
-        )
+        where, path = os.fspath(source), Path(os.path.expanduser(source))
+        found, separator = _read_file(path, wanted, text, encoding, sheet)
+        if isinstance(found, pd.DataFrame):
+            table = _from_frame(found, wanted, used)
+        else:
+            cells = found.rename_columns(respell(found.column_names, wanted, used))
+            usual_mark = None if separator == ";" else "."  # semicolons come with either decimal mark
+            table = type_columns(cells, columns, text, decimal, usual_mark, dayfirst)
+            refuse_total_row(table, path)
     for name in columns:
         if name not in table.columns:
             raise BootcoverError(f"{where} has no column {name!r}.{did_you_mean(name, table.columns)}")
@@ -86,56 +85,50 @@ def _from_frame(frame: pd.DataFrame, wanted: list[str], used: list[str]) -> pd.D
     table = table if table.columns.is_unique else table.loc[:, ~table.columns.duplicated()]
     # FITS and NetCDF readers give big-endian numbers, which pandas can hold but not sort or select.
     dtypes = {name: dtype for name, dtype in table.dtypes.items() if getattr(dtype, "byteorder", "") == ">"}
-    return (
-        table.astype({name: dtype.newbyteorder("=") for name, dtype in dtypes.items()}) if dtypes else table
-    )
+    native = {name: dtype.newbyteorder("=") for name, dtype in dtypes.items()}
+    return table.astype(native) if native else table
 
 
-def _typed_table(
-    path: Path, wanted: list[str], text: Sequence[str], encoding: str | None, sheet: str | int | None
-) -> pd.DataFrame | None:
-    """None for a file of cells, whose types have yet to be found."""
-    suffix = path.suffix.lower()
-    if suffix in _LABELLED:
-        return datasets.read_labelled(path, _LABELLED[suffix], [name.casefold() for name in text], encoding)
-    if suffix in _R_DATA:
-        tables = datasets.read_r_tables(path, encoding)
-        scores = {name: count_named(table.columns, wanted) for name, table in tables.items()}
-        return tables[choose_table(path, scores, sheet, "data frame")]
-    return datasets.read_parquet(path) if _format(path) == "parquet" else None
+def _read_file(
+    path: Path, wanted: list[str], ids: Sequence[str], encoding: str | None, sheet: str | int | None
+) -> tuple[pd.DataFrame | pa.Table, str | None]:
+    """A DataFrame if the file has types, or else columns of text; and the separator, if it has one."""
+    form = _format(path)
+    try:
+        path.stat()  # not every library says that a file is absent
+        if form == "text":
+            return read_delimited(path, wanted, encoding)
+        if form == "xlsx":
+            return read_workbook(path, wanted, sheet), None
+        if form == "parquet":
+            return datasets.read_parquet(path), None
+        if form == "R":
+            return datasets.read_r(path, wanted, sheet, encoding), None
+        return datasets.read_labelled(path, [name.casefold() for name in ids], encoding), None
+    except (BootcoverError, MemoryError):
+        raise
+    except Exception as error:  # a damaged file can fail anywhere in the library that reads it
+        raise BootcoverError(_why_unreadable(path, form, encoding, error)) from None
+
+
+def _why_unreadable(path: Path, form: str, encoding: str | None, error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"Cannot read {str(path)[:200]!r}: {error.strerror}."
+    if isinstance(error, UnicodeError) or type(error) is LookupError:  # the latter is an unknown encoding
+        return (
+            f"{path} is not {encoding or 'UTF-8'} text. Give its encoding, such as 'cp1252' or 'utf-16': "
+            "encoding= in read_table, or --encoding."
+        )
+    reason = " ".join(str(error).split())[:200]
+    return f"{path} is not a readable {form} file ({reason}). It may be damaged or cut short."
 
 
 def _format(path: Path) -> str:
-    if path.suffix.lower() not in grids.COMPRESSIONS:
-        return table_format(path)
-    if path.with_suffix("").suffix.lower() in (*_LABELLED, *_R_DATA) or table_format(path.stem) not in (
-        "csv",
-        "tsv",
-    ):
+    is_compressed = path.suffix.lower() in COMPRESSIONS
+    inner = Path(path.stem) if is_compressed else path
+    form = _FORMATS.get(inner.suffix.lower()) or table_format(inner)
+    if form in ("csv", "tsv"):
+        return "text"
+    if is_compressed:
         raise BootcoverError(f"Only text is read compressed. Unpack {path.name} first.")
-    return "csv"
-
-
-def _from_cells(
-    path: Path,
-    wanted: list[str],
-    columns: Sequence[str],
-    text: Sequence[str],
-    decimal: str | None,
-    encoding: str | None,
-    dayfirst: bool | None,
-    sheet: str | int | None,
-) -> pd.DataFrame:
-    if _format(path) == "xlsx":
-        grid = grids.read_workbook(path, wanted, sheet)
-    else:
-        grid = grids.read_delimited(path, wanted, encoding)
-    named: dict[str, object] = {}
-    for name, column in zip(respell(grid.header, wanted, [*columns, *text]), grid.columns, strict=True):
-        named.setdefault(str(name), column)
-    typed = cells.type_columns(
-        named, needed=columns, text=text, decimal=decimal, dayfirst=dayfirst, usual_mark=grid.usual_mark
-    )
-    table = pd.DataFrame(typed)
-    refuse_total_row(table, path)
-    return table
+    return form

@@ -100,3 +100,19 @@ def test_ambiguous_ids_are_compared_only_with_their_own_style():
     assert set(built.new_rows(later).terms[0].cluster) == {4}
     with pytest.raises(BootcoverError, match="two styles"):
         build_design("y ~ (1 | day)", table(MONTHS), family="poisson").new_rows(later)
+
+
+@pytest.mark.parametrize("style", ["%b-%y", "%b %y", "%y-%b"])
+def test_excels_month_labels_are_months(style, tmp_path):
+    months = pd.date_range("2019-10-01", periods=6, freq="MS").delete(2)
+    frame = pd.DataFrame({"month": list(months.strftime(style)) * 2, "g": np.repeat([1, 2], 5), "y": 1})
+    frame[::-1].to_csv(tmp_path / "t.csv", index=False)
+    built = build_design("y ~ (1 | g)", tmp_path / "t.csv", family="poisson")
+    assert built.timelines[0].times.tolist() == [0, 1, 3, 4, 5]
+    assert built.new_rows(frame[["g"]]).table.month[0] == pd.Timestamp("2020-04-01").strftime(style)
+
+
+@pytest.mark.parametrize("days", ["Sep-19 Sep-20 Sep-21 Sep-22", "Sep-17 Sep-24 Oct-01 Oct-08"])
+def test_a_month_with_what_may_be_a_day_is_ambiguous(days):
+    with pytest.raises(BootcoverError, match="could be a year or a day"):
+        build_design("y ~ (1 | g)", table(days.split() * 2), family="poisson", time="day")

@@ -278,3 +278,13 @@ def test_any_printed_table_reads_back(tmp_path_factory, rows, index, justify):
     frame, path = pd.DataFrame(rows, columns=["site", "n"]), tmp_path_factory.getbasetemp() / "printed.txt"
     path.write_text(frame.to_string(index=index, justify=justify))
     assert read_table(path).to_dict("list") == frame.to_dict("list")
+
+
+def test_a_cell_may_be_long_and_a_table_wide(write):
+    polygon, more = "1 2," * 50_000, ",7" * 3_000
+    table = read_table(write(f'x,shape{more}\n1,"{polygon}"{more}\n2,{more}\n'), columns=["x"])
+    assert (table.x.tolist(), table["shape"][0]) == ([1, 2], polygon)
+
+
+def test_a_quoted_separator_after_a_space_stays_in_its_cell(write):
+    assert read_table(write('x, place\n1, "Bath, Avon"\n')).place[0] == "Bath, Avon"
