@@ -11,8 +11,6 @@ from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream
 
 _NODES = (8, 5)  # forty, laid out to fill the lanes
-# While no row's eta has its mean further than this from its mode, a normal law gives the mean to about 1%.
-_SLIGHT_SHIFT = 0.15
 _DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 
 
@@ -20,14 +18,13 @@ def expected_totals(model: Model, units: Units) -> Floats:
     placement, state, n_effects = units.placement, model.state, model.problem.n_effects
     if model.family.is_linear:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
-    found = model.problem.condition(state, model.y, np.zeros((1, 1, n_effects)))
-    centre = found.effects[:, 0]  # the posterior mean, to second order
+    given_data = EffectsGivenData(model.problem, state, model.y)
     parts = UnitErrors(placement, np.arange(len(units.rows)))(state, model.y, np.ones(len(units.rows)))
     unseen = parts.new + placement.prior_variance(state, units.targets.integrated)
     is_scalar = model.fitter.has_one_scalar_effect and not model.problem.is_profiled  # whose law is normal
-    if parts.fitted.any() and not is_scalar and _is_skewed(model, centre - found.modes):
-        return units.expected_totals(_by_sampling(model, units, unseen))
-    means = _row_means(model, units, centre, unseen + parts.fitted)[0]
+    if parts.fitted.any() and not is_scalar and not given_data.is_nearly_normal:
+        return units.expected_totals(_by_sampling(model, given_data, units, unseen))
+    means = _row_means(model, units, given_data.mean, unseen + parts.fitted)[0]
     if is_scalar and units.has_any_existing:
         means = np.where(placement.effect[0] < n_effects, _by_quadrature(model, units), means)
     return units.expected_totals(means)
@@ -39,19 +36,11 @@ def _row_means(model: Model, units: Units, effects: Floats, variance: Floats) ->
     return units.integrated_means(eta, variance, model.extras(units.rows, noise=False))
 
 
-def _is_skewed(model: Model, mean_less_mode: Floats) -> bool:
-    if not model.family.is_concave:  # the mode may say little about the rest
-        return True
-    shifts = model.fitter.simulator.placement.add_effects(np.zeros((1, 1)), model.state, mean_less_mode)
-    return not np.abs(shifts).max() < _SLIGHT_SHIFT * model.family.eta_unit
-
-
-def _by_sampling(model: Model, units: Units, unseen: Floats) -> Floats:
+def _by_sampling(model: Model, given_data: EffectsGivenData, units: Units, unseen: Floats) -> Floats:
     """The draws depend on the model alone, so no estimate depends on the seed or on other rows."""
-    law = EffectsGivenData(model.problem, model.state, model.y)
     count = int(np.clip(_SAMPLED_VALUES // len(model.y), *_DRAWS))
     total, drawn = np.zeros(len(units.rows)), 0
-    for effects in law.sample(count, Stream(0).child("estimate").rng()):
+    for effects in given_data.sample(count, Stream(0).child("estimate").rng()):
         drawn += len(effects)
         for block in split_replicates(len(effects), len(units.rows)):
             total += _row_means(model, units, effects[block], unseen).sum(axis=0)

@@ -7,7 +7,6 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.working_units import working_units
-from bootcover.model.conditional import draw_given_data
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
 from bootcover.working.fitted import Working
@@ -23,7 +22,8 @@ _LARGEST_EXCESS, _LARGEST_SHARED_EXCESS = 0.75, 0.1
 
 class JointDraws:
     def __init__(self, working: Working, targets: Targets) -> None:
-        assert working.choice and working.sample
+        assert working.choice and working.sample and working.effects
+        self._given_data = working.effects
         self._sample, self._volatility = working.sample, working.choice.volatility
         self._mode, design = working.choice.mode, working.choice.mode.design
         self._units, self._rows = working_units(working, targets), targets.rows
@@ -60,7 +60,7 @@ class JointDraws:
 
     def __call__(self, block: Block, rng: np.random.Generator) -> Floats:
         units, state = self._units, self._sample.draw(block.count, rng)
-        fitted = draw_given_data(self._mode.problem, state, self._mode.y, block.count, rng)
+        fitted = self._given_data.draw(block.count, rng, state)
         drawn = np.isfinite(fitted).all(axis=1)
         state, fitted = state[drawn], fitted[drawn]
         noise = state.sigma * units.placement.noise(len(state), rng)

@@ -3,10 +3,10 @@
 import math
 
 from bootcover.kernels.cholesky import solve_upper
-from bootcover.kernels.chunks import Chunk, add_to_rows, copy, get_chunk
+from bootcover.kernels.chunks import Chunk, add_to_rows, copy, fill, get_chunk
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.fixed import add_information, reset_information
-from bootcover.kernels.lanes import WIDTH, every_lane, read_lanes, sqrt, where, write_lanes
+from bootcover.kernels.lanes import WIDTH, Mask, every_lane, read_lanes, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.modes import find_modes, set_parameters
 from bootcover.kernels.prior import prior_product
@@ -23,6 +23,14 @@ def load_state(m: Layout, w: Work, y: Table, points: Table, betas: Table, first:
     load(w.point, points, first)
     set_parameters(m, w)
     load(w.beta, betas, first)
+
+
+@inlined
+def find_modes_or_fail(m: Layout, w: Work, c: Chunk, moving: Mask) -> None:
+    """The modes become NaN in the lanes whose search fails."""
+    nan_if_failed = where(find_modes(m, w, c, moving) < math.inf, 0.0, math.nan)
+    for j in range(c.first_effect, c.end_effect):
+        w.modes[j] += nan_if_failed
 
 
 @inlined
@@ -65,10 +73,8 @@ def condition_replicates(
         reset_information(m, w, 0.0)
         for index in range(m.n_chunks):
             c = get_chunk(m, index)
-            nan_if_failed = where(find_modes(m, w, c, every_lane()) < math.inf, 0.0, math.nan)
-            for j in range(c.first_effect, c.end_effect):
-                w.modes[j] += nan_if_failed
-                w.adjoint[j] = 0.0
+            find_modes_or_fail(m, w, c, every_lane())
+            fill(w.adjoint, c.first_effect, c.end_effect, 0.0)
             if informations.shape[1]:
                 add_information(m, w, c)
             if noise.shape[1] and not m.is_profiled:

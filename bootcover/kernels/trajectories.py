@@ -1,6 +1,6 @@
 """The effects given the data, by Hamiltonian dynamics around the Laplace approximation.
 
-With u = modes + H^-1/2 x, a normal posterior makes position x and its momentum turn in a circle, and a
+With u = centre + H^-1/2 x, a normal posterior makes position x and its momentum turn in a circle, and a
 quarter turn swaps the position for a fresh normal draw. The rest of the posterior's force comes as kicks
 along the way. The exact flow leaves the posterior as it is, so a trajectory is not accepted or rejected,
 which fails in thousands of dimensions: it is run again with shorter steps until it conserves energy.
@@ -11,12 +11,13 @@ import math
 import numpy as np
 
 from bootcover.kernels.cholesky import solve_lower, solve_upper
-from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, fill, get_chunk
+from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, fill, get_chunk, set_fixed_part
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.lanes import (
     WIDTH,
     Lanes,
     any_lane,
+    every_lane,
     no_lane,
     read_lanes,
     splat,
@@ -25,8 +26,7 @@ from bootcover.kernels.lanes import (
     write_lanes,
 )
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.modes import find_modes
-from bootcover.kernels.posterior import load_state
+from bootcover.kernels.posterior import find_modes_or_fail, load_state
 from bootcover.kernels.prior import prior_product, set_prior_slope
 from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.structs import LaneVector, Struct, Table, lane_arrays
@@ -37,8 +37,9 @@ _ENERGY_ERROR, _ENERGY_ERROR_PER_EFFECT = 1.0, 0.01
 
 
 class Motion(Struct):
-    """Per effect, but for `eta_at_modes`, which is per row of the chunk in hand."""
+    """Per effect, but for `eta_at_centre`, which is per row of the chunk in hand."""
 
+    centre: LaneVector
     position: LaneVector
     momentum: LaneVector
     force: LaneVector  # what a normal posterior would lack
@@ -46,11 +47,11 @@ class Motion(Struct):
     start_force: LaneVector
     root: LaneVector  # D^-1/2
     effects: LaneVector
-    eta_at_modes: LaneVector
+    eta_at_centre: LaneVector
 
 
 def allocate_motion(m: Layout) -> Motion:
-    sizes = dict.fromkeys(Motion.__annotations__, m.n_effects) | {"eta_at_modes": m.chunk_capacity}
+    sizes = dict.fromkeys(Motion.__annotations__, m.n_effects) | {"eta_at_centre": m.chunk_capacity}
     return Motion(**lane_arrays(**sizes))
 
 
@@ -60,10 +61,10 @@ def _set_force(m: Layout, w: Work, s: Motion, c: Chunk, with_density: bool | np.
     for j in range(c.first_effect, c.end_effect):
         s.effects[j] = s.position[j] * s.root[j]
     solve_upper(m, w, c, s.effects)
-    copy(w.eta, s.eta_at_modes, 0, c.n_rows)
+    copy(w.eta, s.eta_at_centre, 0, c.n_rows)
     add_to_rows(m, w, c, w.eta, s.effects)
     for j in range(c.first_effect, c.end_effect):
-        s.effects[j] += w.modes[j]
+        s.effects[j] += s.centre[j]
     log_posterior = set_derivatives(m, w, c, bool(with_density))
     set_prior_slope(m, w, c, s.force, s.effects)
     add_to_effects(m, w, c, s.force, w.score)
@@ -98,9 +99,9 @@ def _turn(m: Layout, w: Work, s: Motion, c: Chunk, quarters: int, steps: int) ->
 
 @inlined
 def _run_chain(m: Layout, w: Work, s: Motion, c: Chunk, noise: Table, effects: Table, first: int) -> None:
+    """From the position."""
     for j in range(c.first_effect, c.end_effect):
         s.root[j] = sqrt(w.factor[m.column_start[j]])
-    fill(s.position, c.first_effect, c.end_effect, 0.0)
     log_posterior, steps = _set_force(m, w, s, c, np.True_), _FEWEST_STEPS
     tolerance = _ENERGY_ERROR + _ENERGY_ERROR_PER_EFFECT * (c.end_effect - c.first_effect)
     n_turns, n_kept = noise.shape[1] // m.n_effects, effects.shape[1] // m.n_effects
@@ -135,25 +136,38 @@ def run_chains(
     m: Layout,
     w: Work,
     s: Motion,
+    search: bool,
     y: Table,
     points: Table,
     betas: Table,
     modes: Table,
+    centres: Table,
+    starts: Table,
     noise: Table,
     effects: Table,
 ) -> None:
-    """A chain from the modes for each row of `noise`, which holds a momentum for each turn, side by side.
+    """A chain for each row of `noise`, which holds a momentum for each turn, side by side.
 
-    `effects` gets the ends of as many of the last turns as it has room for.
+    With `search`, `modes` are only guesses. Positions count from the modes plus `centres`, and begin at
+    `starts`; either is zero if it has no columns. `effects` gets the ends of as many of the last turns as it
+    has room for.
     """
     is_same = len(y) == len(points) == len(modes) == m.n_chunks == 1
     for first in range(0, len(effects), WIDTH):
         if first == 0 or not is_same:
             load_state(m, w, y, points, betas, first)
             load(w.modes, modes, first)
+            fill(s.centre, 0, m.n_effects, 0.0)
+            load(s.centre, centres, first)
+        fill(s.position, 0, m.n_effects, 0.0)
+        load(s.position, starts, first)
         for index in range(m.n_chunks):
             c = get_chunk(m, index)
             if first == 0 or not is_same:
-                find_modes(m, w, c, no_lane())
-                copy(s.eta_at_modes, w.eta, 0, c.n_rows)
+                find_modes_or_fail(m, w, c, every_lane() if search else no_lane())
+                for j in range(c.first_effect, c.end_effect):
+                    s.centre[j] += w.modes[j]
+                set_fixed_part(m, w, c)
+                add_to_rows(m, w, c, w.eta, s.centre)
+                copy(s.eta_at_centre, w.eta, 0, c.n_rows)
             _run_chain(m, w, s, c, noise, effects, first)

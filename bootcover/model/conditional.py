@@ -1,48 +1,71 @@
-"""The law of the fitted effects given the data, at given parameters."""
+"""The distribution of the fitted effects given the data, at given parameters."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.trajectories import allocate_motion, run_chains
+from bootcover.model.placement import Placement
 from bootcover.model.problem import Problem, table
 from bootcover.model.state import State
 
-# Two turns give the skewness to first order; by the fourth, a chain has forgotten its start.
+# From the modes, two turns give the skewness to first order; by the fourth, a chain has forgotten its start.
 _TURNS = 4
 _KEPT_TURNS = 16
 _NOISE_VALUES = 2**21  # at a time
+# While no row's eta has its mean further than this from its mode, a normal distribution gives the row's mean
+# to about 1%, and one turn from a normal draw gives an effect's mean and sd to 0.5% of that sd.
+_SLIGHT_SHIFT = 0.15
+TYPICAL_STATES = 32  # enough to judge the rest by
 
 
 class EffectsGivenData:
-    """Finds the modes once, for one state or for one per draw, and then draws at will.
+    """Draws under one state, or under any states like the `typical` ones.
 
     Exact for Gaussian models. Otherwise each draw ends a short chain: see `kernels/trajectories.py`.
     """
 
-    def __init__(self, problem: Problem, state: State, y: Floats) -> None:
-        self._problem, self._state, self._y = problem, state, y
-        if not problem.is_profiled:
-            self._state = State(state.point, state.beta, state.sigma, problem.condition(state, y).modes)
+    def __init__(self, problem: Problem, typical: State, y: Floats) -> None:
+        found = problem.condition(typical, y, np.zeros((1, 1, problem.n_effects)))
+        self._problem, self._typical, self._y = problem, replace(typical, modes=found.modes), y
+        self.mean = found.effects[:, 0]  # under each typical state, to second order
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
-        """Independent draws, as (count, effects): one under each of `count` states, or all under one."""
-        problem, state, n_effects = self._problem, self._state, self._problem.effects.count
+    @cached_property
+    def is_nearly_normal(self) -> bool:
+        """Under every typical state."""
+        problem = self._problem
+        if not problem.family.is_concave:  # the mode may say little about the rest
+            return False
+        placement = Placement(problem, problem.rows)
+        shifts = placement.add_effects(np.zeros((1, 1)), self._typical, self.mean - self._typical.modes)
+        return bool(np.abs(shifts).max() < _SLIGHT_SHIFT * problem.family.eta_unit)
+
+    @cached_property
+    def _mean_less_mode(self) -> Floats:
+        return (self.mean - self._typical.modes).mean(axis=0)
+
+    def draw(self, count: int, rng: np.random.Generator, states: State | None = None) -> Floats:
+        """Independent draws, as (count, effects): one under each of `states`, or all under the one state."""
+        problem, n_effects = self._problem, self._problem.n_effects
         if not n_effects:
             return np.empty((count, 0))
         if problem.is_profiled:
+            state = self._typical if states is None else states
             noise = state.sigma[:, None] * rng.standard_normal((count, 1, n_effects))
             return problem.condition(state, self._y, noise).effects[:, 0]
-        effects, size = (
-            np.empty((count, n_effects)),
-            WIDTH * (1 + _NOISE_VALUES // (WIDTH * _TURNS * n_effects)),
-        )
+        n_starts, n_turns = (1, 1) if self.is_nearly_normal else (0, _TURNS)
+        effects = np.empty((count, n_effects))
+        size = WIDTH * (1 + _NOISE_VALUES // (WIDTH * _TURNS * n_effects))
         for first in range(0, count, size):
             own = slice(first, first + size)
-            momenta = rng.standard_normal((len(effects[own]), _TURNS * n_effects))
-            self._run(state[own] if len(state) > 1 else state, momenta, effects[own])
+            starts, momenta = (
+                rng.standard_normal((len(effects[own]), each * n_effects)) for each in (n_starts, n_turns)
+            )
+            self._run(None if states is None else states[own], starts, momenta, effects[own])
         return effects
 
     def sample(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
@@ -50,21 +73,27 @@ class EffectsGivenData:
 
         Each chain has a twin with opposite momenta, which cancels most of an average's error.
         """
-        n_effects = self._problem.effects.count
+        n_effects = self._problem.n_effects
         for _ in range(0, count, WIDTH * _KEPT_TURNS):
             momenta = rng.standard_normal((WIDTH // 2, (_TURNS - 1 + _KEPT_TURNS) * n_effects))
             effects = np.empty((WIDTH, _KEPT_TURNS * n_effects))
-            self._run(self._state, np.vstack([momenta, -momenta]), effects)
+            self._run(None, np.empty((1, 0)), np.vstack([momenta, -momenta]), effects)
             yield effects.reshape(-1, n_effects)
 
-    def _run(self, state: State, momenta: Floats, effects: Floats) -> None:
-        y, _, removed = self._problem.centred(self._y)
-        inputs = map(table, (y, state.point, state.beta - removed, state.modes, momenta))
-        self._problem.call(run_chains, allocate_motion(self._problem.layout), *inputs, effects)
+    def _run(self, states: State | None, starts: Floats, momenta: Floats, effects: Floats) -> None:
+        problem, state = self._problem, self._typical if states is None else states
+        modes = state.modes
+        if states is not None:
+            modes = np.nan_to_num(modes if modes.size else problem.modes_near(self._typical[:1], state.point))
+        centre = self._mean_less_mode if starts.size else starts
+        y, _, removed = problem.centred(self._y)
+        inputs = map(table, (y, state.point, state.beta - removed, modes, centre, starts, momenta))
+        problem.call(run_chains, allocate_motion(problem.layout), states is not None, *inputs, effects)
 
 
 def draw_given_data(
     problem: Problem, state: State, y: Floats, count: int, rng: np.random.Generator
 ) -> Floats:
     """The fitted effects given `y`, once under each of `count` states (or `count` times under one)."""
-    return EffectsGivenData(problem, state, y).draw(count, rng)
+    given_data = EffectsGivenData(problem, state[:TYPICAL_STATES], y)
+    return given_data.draw(count, rng, state if len(state) > 1 else None)

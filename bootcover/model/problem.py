@@ -149,6 +149,21 @@ class Problem:
         count = len(points)
         return State(points, points[:, self.index.coefficients], np.ones((count, 1)), np.empty((count, 0)))
 
+    def modes_near(self, state: State, points: Floats) -> Floats:
+        """A guess at the modes at each point, from those of one state: the same effects on the link scale."""
+        ratios = np.ones((len(points), self.index.size + 1))
+        np.divide(state.point, points, out=ratios[:, :-1], where=points != 0)
+        return state.modes * ratios.take(self._sd_of_effect, axis=1)
+
+    @cached_property
+    def _sd_of_effect(self) -> Ints:
+        """The place in a point of each effect's sd, or -1 where a site has several effects."""
+        places = np.full(self.n_effects, -1)
+        for term, effects in zip(self.terms, self.effects.site_first, strict=True):
+            if term.width == 1:
+                places[effects] = term.factor.start
+        return places
+
     def null_coefficients(self, y: Floats) -> Floats:
         """A point's coefficients where eta is the constant that fits the total of the one response `y`."""
         return (self.centres(y[None])[0] * self.layout.constant)[self.index.coefficients]

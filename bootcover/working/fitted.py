@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.design.periods import Periods
 from bootcover.errors import FitError
-from bootcover.model.conditional import draw_given_data
+from bootcover.model.conditional import TYPICAL_STATES, EffectsGivenData
 from bootcover.model.fitted import Model
 from bootcover.working.choice import Choice, Failure, cause_of, choose
 from bootcover.working.panel import Panel
@@ -23,9 +23,10 @@ class Working:
 
     typed: Model
     panel: Panel
-    choice: Choice | None
-    sample: Sample | None
     failures: dict[str, str]  # each part that could not be fitted, and why
+    choice: Choice | None = None
+    sample: Sample | None = None
+    effects: EffectsGivenData | None = None
     _shapes: dict[int, Shape | None] = field(default_factory=dict)
 
     def shape(self, term: int) -> Shape | None:
@@ -46,10 +47,11 @@ def working_model(typed: Model, periods: Periods | None, n_draws: int, rng: np.r
     for choice in choices:
         try:
             sample, mode = sample_parameters(choice.mode, effective, rng), choice.mode
-            pilot = draw_given_data(mode.problem, sample.draw(_PILOT_DRAWS, rng), mode.y, _PILOT_DRAWS, rng)
-            if not np.isfinite(pilot).all():
+            typical = sample.draw(TYPICAL_STATES, rng)
+            effects = EffectsGivenData(mode.problem, typical, mode.y)
+            if not np.isfinite(effects.draw(_PILOT_DRAWS, rng, typical[:_PILOT_DRAWS])).all():
                 raise FitError("Its effects could not be drawn.")
-            return Working(typed, panel, choice, sample, failures)
+            return Working(typed, panel, failures, choice, sample, effects)
         except Failure as error:
             failures.setdefault(choice.name, cause_of(error))
-    return Working(typed, panel, None, None, failures)
+    return Working(typed, panel, failures)

@@ -13,11 +13,11 @@ from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel
 from bootcover.working.positions import Named
 from bootcover.working.prior import Prior
+from bootcover.working.quadratic import Quadratic
 
-_DIFFERENCE = 1e-6
-_FIRST_STEP = 0.3  # in the variances' coordinates
-_MAX_EVALUATIONS, _ATTEMPTS = 150, 2
-_SETTLED, _NEAR_ENOUGH = 2e-3, 0.3  # gradients, in the search's scaled coordinates
+_DIFFERENCE, _CURVATURE_STEP = 1e-6, 1e-3
+_FIRST_RADIUS, _LAST_RADIUS, _LEAST_RADIUS, _MOST_STEPS = 1.0, 0.2, 1e-3, 50
+_SETTLED_GAIN = 1e-3  # in log posterior; one more step is then taken
 
 
 class Mode:
@@ -35,10 +35,12 @@ class Mode:
         self.n_betas = problem.index.n_coefficients
         self.ridge = problem.penalty(penalised=True).ridge
         self._centre = problem.null_coefficients(self.y)
-        self._modes = np.zeros((1, problem.n_effects))
-        self.position = self._search(self.prior.positions.start(near.named if near else {}))
+        self._near: State | None = None
+        self.quadratic = last = self._search(self.prior.positions.start(near.named if near else {}))
+        self.position = last.position + (last.gain < _SETTLED_GAIN) * last.step(_LAST_RADIUS)[0]
         fits = self.evaluate(self.position[None])[0]
         self.state, self.loglik = fits.state, float(fits.loglik[0])
+        self._near = self.state
 
     @cached_property
     def named(self) -> Named:
@@ -61,22 +63,25 @@ class Mode:
         The gradient has the coefficients' prior, and not the rest.
         """
         points, log_prior = self.prior(positions)
-        fits, gradient = self.problem.evaluate(points, self.y, near=self._modes)
+        near = np.zeros(self.problem.n_effects)
+        if self._near is not None and not self.problem.is_profiled:
+            near = self.problem.modes_near(self._near, points)
+        fits, gradient = self.problem.evaluate(points, self.y, near=near)
         distance = positions[:, : self.n_betas] - self._centre
         gradient[:, : self.n_betas] += self.ridge * distance
         log_posterior = fits.loglik + log_prior - self.ridge / 2 * (distance**2).sum(axis=1)
         return fits, np.where(np.isfinite(log_posterior), log_posterior, -np.inf), np.nan_to_num(gradient)
 
-    def slopes(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
+    def _slopes(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
         """Likewise, with the whole gradient in the positions."""
         fits, log_posterior, gradient = self.evaluate(positions)
         count, size = positions.shape
         moves = _DIFFERENCE * np.eye(size)[self.n_betas :]
         moved = positions[:, None] + np.vstack([moves, -moves])
-        points, log_prior = self.prior(moved.reshape(-1, size))
+        points, log_prior = self.prior(moved.reshape(count * 2 * len(moves), size))
         own = slice(self.n_betas, None)
         change = np.einsum("rmj,rj->rm", points.reshape(moved.shape)[:, :, own], gradient[:, own])
-        above, below = np.split(change - log_prior.reshape(count, -1), 2, axis=1)
+        above, below = np.split(change - log_prior.reshape(moved.shape[:2]), 2, axis=1)
         gradient[:, own] = (above - below) / (2 * _DIFFERENCE)
         return fits, log_posterior, gradient
 
@@ -85,33 +90,31 @@ class Mode:
         found = self.problem.condition(state, self.y, information=True).information
         return np.nan_to_num(found) + self.ridge * np.eye(found.shape[1])
 
-    def _search(self, start: Floats) -> Floats:
-        from scipy.optimize import minimize
-
-        if not len(start):
-            return start
-        root, p = _FIRST_STEP * np.eye(len(start)), self.n_betas
-        if p:
-            state = self.evaluate(start[None])[0].state
-            values, vectors = np.linalg.eigh(self.information(state)[0])
-            root[:p, :p], self._modes = vectors / np.sqrt(np.maximum(values, 1e-2)), state.modes
-        origin = self.evaluate(start[None])[1][0]
-        if not np.isfinite(origin):
+    def _search(self, position: Floats) -> Quadratic:
+        """Newton's method. It need not be exact, since the sampler adapts to what it finds."""
+        here, radius = self._expand(position), _FIRST_RADIUS
+        if here is None:
             raise FitError("Its likelihood is not finite.")
-
-        def objective(move: Floats) -> tuple[float, Floats]:
-            fits, log_posterior, gradient = self.slopes((start + root @ move)[None])
-            if not np.isfinite(log_posterior[0]):
-                return 1e6, np.zeros(len(move))
-            self._modes = fits.state.modes
-            return origin - log_posterior[0], root.T @ gradient[0]
-
-        options = {"ftol": 1e-12, "gtol": _SETTLED, "maxcor": 30, "maxfun": _MAX_EVALUATIONS}
-        move = np.zeros(len(start))
-        # A rough likelihood can stall the search. It need not be exact: the sampler adapts to what it finds.
-        for _ in range(_ATTEMPTS):
-            found = minimize(objective, move, jac=True, method="L-BFGS-B", options=options)
-            move = found.x
-            if np.abs(found.jac).max() < _NEAR_ENOUGH:
+        for _ in range(_MOST_STEPS):
+            self._near = here.state
+            if here.gain < _SETTLED_GAIN or radius < _LEAST_RADIUS:
                 break
-        return start + root @ move
+            step, length = here.step(radius)
+            there = self._expand(here.position + step)
+            if there is not None and there.log_posterior > here.log_posterior:
+                here, radius = there, max(radius, 1.5 * length)
+            else:
+                radius = length / 4
+        return here
+
+    def _expand(self, position: Floats) -> Quadratic | None:
+        """One pass over the lanes gives the gradient, and its differences in up to seven other parameters."""
+        p, units = self.n_betas, self.prior.positions.units
+        moves = np.vstack([np.zeros(len(position)), _CURVATURE_STEP * np.diag(units)[p:]])
+        fits, log_posteriors, gradients = self._slopes(position + moves)
+        if not np.isfinite(log_posteriors).all():
+            return None
+        state, gradients = fits.state[:1], gradients * units
+        information = self.information(state)[0] if p else np.empty((0, 0))
+        curvature = (gradients[1:] - gradients[0]) / _CURVATURE_STEP
+        return Quadratic(position, units, state, log_posteriors[0], gradients[0], information, curvature)

@@ -89,6 +89,9 @@ class Positions:
         self._least_rho = np.where(serial < n_typed, -1.0, 0.0)
         self._guess = _first_guess(typed, self._names)
         self._guess[index.angles] = 1.0
+        self.units = np.ones(index.size)  # a large change in each coordinate
+        sds = np.abs(typed.state.point[0, typed.problem.index.factors])
+        self.units[index.off_diagonal] = np.max(sds, initial=1)
         self.sampling, self.noise_per_square = 1.0, 1.0
         if not problem.is_profiled:
             variance = self._measure_noise(problem, typed) * self.has_natural_size

@@ -16,7 +16,6 @@ from bootcover.model.state import State
 from bootcover.working.mode import Mode
 
 _FREEDOM = 7  # of the t proposals
-_FLATTEST = 0.15  # curvature: that of a log sd which the data say nothing of is more
 _TRIAL_SIZE, _TRIAL_ROUNDS, _MOST_ROUNDS = 64, 2, 8
 _LEAST_EFFECTIVE = 8
 _QUADRATIC_GAIN = 0.5  # past this, one Newton step for the coefficients is checked by another
@@ -68,19 +67,6 @@ class _Proposal(NamedTuple):
         return np.log(self.size) - np.log(np.diag(self.root)).sum() - tail
 
 
-def _first_covariance(mode: Mode) -> Floats:
-    """Of the normal approximation at the mode."""
-    p, step = mode.n_betas, 1e-3
-    moves = np.vstack([np.zeros(len(mode.position)), step * np.eye(len(mode.position))[p:]])
-    gradients = mode.slopes(mode.position + moves)[2]
-    rows = (gradients[1:] - gradients[0]) / step
-    hessian = (rows[:, p:] + rows[:, p:].T) / 2
-    if p:
-        hessian -= rows[:, :p] @ np.linalg.solve(mode.information(mode.state)[0], rows[:, :p].T)
-    values, vectors = np.linalg.eigh(hessian)
-    return (vectors / np.maximum(np.abs(values), _FLATTEST)) @ vectors.T
-
-
 def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
     """The log posterior with the coefficients integrated out; and their mean and root at each point."""
     p = mode.n_betas
@@ -118,7 +104,7 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     freedom = mode.problem.residual_df if mode.problem.profiles_sigma else None
     if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
         return Sample(np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
-    centre, covariance = mode.position[mode.n_betas :], 1.2 * _first_covariance(mode)
+    centre, covariance = mode.position[mode.n_betas :], 1.2 * mode.quadratic.covariance
     proposals: list[_Proposal] = []
     values, found = np.empty((0, len(centre))), []
     for round_number in range(_MOST_ROUNDS):
