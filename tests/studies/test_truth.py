@@ -173,3 +173,30 @@ def test_the_truth_may_be_fitted_to_data_and_partly_overridden(tmp_path):
     data = replay(bc.Study(tmp_path, seed=1, truth=truth, targets="population"), 0)
     rates = special.expit(model.design.rows.x @ model.coef.to_numpy())
     assert data.truth["population"][0] == pytest.approx(pd.Series(rates * tanks["density"]), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("residuals", "reference"),
+    [
+        ({"distribution": "t", "df": 4}, stats.t(4, scale=0.5**0.5)),
+        ("skewed", stats.expon(loc=-1)),
+        ({"distribution": "skewed", "skewness": 1}, stats.gamma(4, loc=-2, scale=0.5)),
+    ],
+)
+@pytest.mark.parametrize(("link", "mean"), [("identity", 1), ("log", np.e)])
+def test_residuals_have_their_distribution_in_the_data_and_in_the_true_totals(
+    residuals, reference, link, mean
+):
+    design = {"clusters": {"g": 2}, "rows": 5000, "columns": {"w": [1, 4]}}
+    truth = gaussian("y ~ (1 | g)", coef=1, sd=0, sigma=3, weights="w", link=link, residuals=residuals)
+    drawn = data_set(design, truth, {"name": "rows", "by": "row"}, n_truth=1)
+    for outcomes in (drawn.table["y"], drawn.truth["rows"][0]):
+        standard = (outcomes - mean) * np.sqrt(drawn.table["w"]) / 3
+        assert stats.kstest(standard, reference.cdf).pvalue > 0.001
+        assert stats.kstest(standard, "norm").pvalue < 1e-6
+
+
+def test_only_a_gaussian_truth_has_residuals():
+    truth = {"formula": "y ~ (1 | g)", "family": "poisson", "coef": 1, "sd": 1, "residuals": "t"}
+    with pytest.raises(bc.BootcoverError, match=r"truth\.residuals is for the gaussian family"):
+        data_set({"clusters": {"g": 5}, "rows": 3}, truth)

@@ -32,7 +32,7 @@ EFFECT_DISTRIBUTIONS = {
 
 
 class EffectDistribution(Section):
-    """The law of the random effects, always scaled to mean 0 and variance 1."""
+    """The distribution of the random effects, or of the residuals, always scaled to mean 0 and variance 1."""
 
     distribution: Annotated[str, one_of(EFFECT_DISTRIBUTIONS)] = "normal"
     df: Annotated[float, Field(gt=2, le=1e6)] = 5
@@ -111,6 +111,7 @@ class TruthSpec(ModelSpec):
     df: Ratios = []
     p_zero: Ratios = []
     effects: Annotated[EffectDistribution, short_for("distribution")] | None = None
+    residuals: Annotated[EffectDistribution, short_for("distribution")] | None = None
     overdispersion: Spread = 0
     time: Name | None = None
     shocks: Spread = 0

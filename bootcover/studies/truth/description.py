@@ -13,7 +13,7 @@ from bootcover.studies.truth.setting import Setting
 
 def describe(spec: ScenarioSpec, setting: Setting) -> str:
     fitted, true = _model(setting.fit), _model(spec.truth)
-    departures = _departures(spec, setting)
+    departures = _departures(spec)
     subject = f"The model {fitted}" if fitted != true else "The same model"
     if departures and fitted == true:
         subject = f"The model {fitted}, which lacks {'that' if len(departures) == 1 else 'those'},"
@@ -94,12 +94,14 @@ def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
     return f"{source}with {', '.join(parts)}" + ", and normal effects" * (law.distribution == "normal")
 
 
-def _departures(spec: ScenarioSpec, setting: Setting) -> list[str]:
+def _departures(spec: ScenarioSpec) -> list[str]:
     """What the truth has that its formula and family do not say."""
-    truth, law, parts = spec.truth, setting.truth.law, []
-    if law.distribution != "normal":
-        settings = ", ".join(f"{key} {getattr(law, key):g}" for key in EFFECT_DISTRIBUTIONS[law.distribution])
-        parts.append(f"{law.distribution} effects ({settings})")
+    truth, parts = spec.truth, []
+    for what, given in (("effects", truth.effects), ("residuals", truth.residuals)):
+        if given and given.distribution != "normal":
+            keys = EFFECT_DISTRIBUTIONS[given.distribution]
+            settings = ", ".join(f"{key} {getattr(given, key):g}" for key in keys)
+            parts.append(f"{given.distribution} {what} ({settings})")
     extras = {
         "overdispersion sd": truth.overdispersion,
         "zero inflation": truth.stray_zeros,

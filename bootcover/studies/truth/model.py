@@ -12,10 +12,11 @@ from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
 from bootcover.families import Extras, get_family
+from bootcover.families.gaussian import Gaussian
 from bootcover.intervals.targets import Targets
 from bootcover.limits import require_memory
 from bootcover.studies.spec.models import EffectDistribution, TruthSpec
-from bootcover.studies.truth.effects import TrueTerm, quadrature
+from bootcover.studies.truth.effects import TrueTerm, draw_standard, quadrature
 from bootcover.studies.truth.movements import Movements
 from bootcover.studies.truth.parameters import Parameters
 
@@ -33,6 +34,8 @@ class Truth:
         self.law = spec.effects or EffectDistribution()
         if spec.stray_zeros and not self.family.can_inflate:
             raise BootcoverError(f"truth.zero_inflation is for counts, not for the family {spec.family!r}.")
+        if spec.residuals and not isinstance(self.family, Gaussian):
+            raise BootcoverError(f"truth.residuals is for the gaussian family, not for {spec.family!r}.")
         self.terms = []
         for rows, (sd, corr) in zip(design.rows.terms, parameters.random, strict=True):
             if rows.step is None:
@@ -92,6 +95,8 @@ class Truth:
         if self.spec.overdispersion:
             eta = eta + rng.normal(0, self.spec.overdispersion, shape)
         mean = np.broadcast_to(self.family.inverse_link(eta), shape)
+        if self.spec.residuals:
+            return mean + self._extras(rows).dispersion * draw_standard(self.spec.residuals, rng, shape)
         outcomes = self.family.draw(rng, mean, rows.trials, self._extras(rows))
         if self.spec.stray_zeros:
             return outcomes * (rng.random(shape) >= self.spec.stray_zeros)
