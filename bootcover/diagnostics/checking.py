@@ -19,9 +19,10 @@ from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
+from bootcover.resampling.collecting import collect
 from bootcover.resampling.quantiles import central_interval, quantiles, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
-from bootcover.resampling.workers import map_threads, resolve_jobs
+from bootcover.resampling.workers import resolve_jobs
 from bootcover.tables.labels import group_rows
 
 ALPHA = 0.05
@@ -140,25 +141,18 @@ def _replicate(
 ) -> tuple[Floats, Floats, Tally]:
     """The statistics and the clusters' totals: the data's in row 0, then a row per replicate."""
 
-    def measure(y: Floats, state: State) -> tuple[Floats, Floats]:
+    def measure(y: Floats, state: State) -> Floats:
         sample = Sample(model, clusters, y, state)
-        return np.column_stack([compute(sample) for compute in statistics]), sample.totals
+        return np.column_stack([*(compute(sample) for compute in statistics), sample.totals])
 
-    def run(replicates: slice) -> tuple[tuple[Floats, Floats] | None, Tally]:
-        refits = Block(model, replicates, Stream(seed)).refits("redraw")
-        return measure(refits.y, refits.state) if len(refits.y) else None, refits.tally
+    def draw(block: Block) -> Floats:
+        refits = block.refits("redraw")
+        return measure(refits.y, refits.state)
 
-    values, totals = np.empty((n_boot + 1, len(statistics))), np.empty((n_boot + 1, len(clusters.counts)))
-    values[:1], totals[:1] = measure(model.y[None], model.state)
-    filled, tally = 1, Tally()
-    blocks = split_replicates(n_boot, len(model.y))
-    for measured, outcomes in map_threads(run, blocks, n_jobs=n_jobs, progress="Checking"):
-        tally += outcomes
-        if measured:
-            rows = slice(filled, filled + len(measured[0]))
-            (values[rows], totals[rows]), filled = measured, rows.stop
-    tally.require_few_failures()
-    return values[:filled], totals[:filled], tally
+    observed, blocks = measure(model.y[None], model.state), split_replicates(n_boot, len(model.y))
+    rows, tally = collect(model, [draw], blocks, Stream(seed), n_jobs=n_jobs, progress="Checking")[0].result()
+    values, totals = np.split(np.vstack([observed, rows]), [len(statistics)], axis=1)
+    return values, totals, tally
 
 
 def _range(values: Floats) -> tuple[Floats, Floats]:

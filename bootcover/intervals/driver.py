@@ -1,7 +1,8 @@
 """Running several methods on several targets, with each set of refits computed once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,52 +14,11 @@ from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Method, Sampler, Task
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model
-from bootcover.resampling.blocks import Block, NoRefitsError, Tally, require_count, split_replicates
+from bootcover.resampling.blocks import Block, require_count, split_replicates
+from bootcover.resampling.collecting import Collector, collect
 from bootcover.resampling.streams import Stream
-from bootcover.resampling.workers import map_threads
 
 Outcome = Forecast | BootcoverError
-
-
-@dataclass
-class _Collector:
-    """One sampler's rows, gathered as the blocks finish."""
-
-    task: Task
-    sampler: Sampler
-    rows: Any = None
-    filled: int = 0
-    tally: Tally = field(default_factory=Tally)
-    error: BootcoverError | None = None
-
-    def sample(self, block: Block) -> tuple[Floats | BootcoverError | None, Tally]:
-        try:
-            return self.sampler.draw(block, self.task.stream.child(block.first).rng()), block.take_tally()
-        except NoRefitsError:
-            return None, block.take_tally()
-        except BootcoverError as error:
-            return error, block.take_tally()
-
-    def add(self, rows: Floats | BootcoverError | None, tally: Tally) -> None:
-        self.tally += tally
-        if isinstance(rows, BootcoverError):
-            self.error = rows
-        elif rows is not None:
-            if self.rows is None:
-                self.rows = np.empty((self.task.n_boot, rows.shape[1]))
-            self.rows[self.filled : self.filled + len(rows)] = rows
-            self.filled += len(rows)
-
-    def forecast(self) -> Forecast:
-        if self.error:
-            raise self.error
-        self.tally.require_few_failures()
-        rows = self.rows[: self.filled]
-        if self.sampler.finish:
-            answer = self.sampler.finish(rows)
-            answer = answer if isinstance(answer, Forecast) else Forecast(rule=answer)
-            return replace(answer, tally=self.tally + answer.tally)
-        return Forecast(_checked_draws(rows, self.task), tally=self.tally, additive=self.sampler.additive)
 
 
 def _as_numbers(answer: Any) -> Floats:
@@ -94,12 +54,10 @@ class _CheckedRule:
         return ends[0], ends[1]
 
 
-def _start(method: Method, task: Task) -> Outcome | _Collector:
+def _start(method: Method, task: Task) -> Outcome | Sampler:
     try:
         answer = method(task)
-        if isinstance(answer, Sampler):
-            return _Collector(task, answer)
-        if isinstance(answer, Forecast):
+        if isinstance(answer, Sampler | Forecast):
             return answer
         if callable(answer):
             return Forecast(rule=_CheckedRule(answer, task.targets.n_units))
@@ -108,9 +66,18 @@ def _start(method: Method, task: Task) -> Outcome | _Collector:
         return error
 
 
-def _finish(started: Outcome | _Collector) -> Outcome:
+def _draw(sampler: Sampler, task: Task, block: Block) -> Floats:
+    return sampler.draw(block, task.stream.child(block.first).rng())
+
+
+def _finish(sampler: Sampler, task: Task, collector: Collector) -> Outcome:
     try:
-        return started.forecast() if isinstance(started, _Collector) else started
+        rows, tally = collector.result()
+        if sampler.finish is None:
+            return Forecast(_checked_draws(rows, task), tally=tally, additive=sampler.additive)
+        answer = sampler.finish(rows)
+        forecast = answer if isinstance(answer, Forecast) else Forecast(rule=answer)
+        return replace(forecast, tally=tally + forecast.tally)
     except BootcoverError as error:
         return error
 
@@ -143,14 +110,9 @@ def run_tasks(
     model: Model, calls: Sequence[tuple[Method, Task]], blocks: list[slice], stream: Stream, n_jobs: int = 1
 ) -> list[Outcome]:
     """Each method on its task. They share the model's replicates, which `stream` draws in these blocks."""
-    started = [_start(method, task) for method, task in calls]
-    collectors = [item for item in started if isinstance(item, _Collector)]
-
-    def run(replicates: slice) -> list[Any]:
-        block = Block(model, replicates, stream)
-        return [collector.sample(block) for collector in collectors]
-
-    for samples in map_threads(run, blocks if collectors else [], n_jobs=n_jobs, progress="Predicting"):
-        for collector, sample in zip(collectors, samples, strict=True):
-            collector.add(*sample)
-    return [_finish(item) for item in started]
+    started = [(_start(method, task), task) for method, task in calls]
+    draws = [partial(_draw, each, task) for each, task in started if isinstance(each, Sampler)]
+    collectors = iter(collect(model, draws, blocks, stream, n_jobs=n_jobs, progress="Predicting"))
+    return [
+        _finish(each, task, next(collectors)) if isinstance(each, Sampler) else each for each, task in started
+    ]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from html import escape
 from numbers import Integral
 from os import PathLike
@@ -19,6 +19,7 @@ from bootcover.families import get_family
 from bootcover.model.batch import EstimateBatch
 from bootcover.model.degeneracy import degenerate_fits, degenerate_responses
 from bootcover.model.estimates import Estimates
+from bootcover.model.memo import Memo
 from bootcover.model.multistart import fit_cold, split_responses
 from bootcover.model.problem import Problem
 from bootcover.model.saving import save
@@ -66,6 +67,7 @@ class Fitter:
         self.reml: bool = self.family.is_linear if reml is None else bool(reml)
         self.quadrature: int = int(quadrature)
         self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
+        self._memo = Memo()
 
     @property
     def has_one_scalar_effect(self) -> bool:
@@ -77,7 +79,8 @@ class Fitter:
 
     def estimating(self, *, reml: bool, quadrature: int = 1) -> "Fitter":
         """The same design and family, under another criterion."""
-        return Fitter(self.design, link=self.family.link, reml=reml, quadrature=quadrature)
+        make = partial(Fitter, self.design, link=self.family.link, reml=reml, quadrature=quadrature)
+        return self._memo.get((reml, quadrature), make)
 
     def fit(self, y: Floats) -> "Model":
         (outcome,) = self.fit_many(np.atleast_2d(y))
@@ -147,7 +150,7 @@ class Model(Estimates):
     def __init__(self, fitter: Fitter, estimate: Estimate, loglik: float) -> None:
         super().__init__(fitter.design, estimate, loglik)
         self.fitter = fitter
-        self.memo: dict[str, Any] = {}  # for what interval methods work out once from a model
+        self.memo = Memo()  # for what interval methods work out once from a model
 
     @property
     def eta(self) -> Floats:

@@ -1,6 +1,7 @@
 """Blocks of replicates: the unit of work and of randomness. Their sizes depend on the problem alone."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
@@ -12,6 +13,7 @@ from bootcover.errors import BootcoverError, FitError
 from bootcover.kernels.lanes import WIDTH
 from bootcover.model.fitted import Model
 from bootcover.model.inflation import NO_INFLATION, Inflation
+from bootcover.model.memo import Memo
 from bootcover.model.problem import FAILURE_CAUSES, Fits
 from bootcover.model.search import Estimate
 from bootcover.model.state import State
@@ -90,12 +92,23 @@ class Tally:
 
 @dataclass(frozen=True)
 class Refits:
-    """A block's replicates whose refits succeeded: their true effects, their data and their estimates."""
+    """The replicates whose refits succeeded: their true effects, their data and their estimates."""
 
+    kept: Any  # which they are, as an index into all the replicates
     effects: Floats
     y: Floats
     state: State
     tally: Tally
+
+    @classmethod
+    def of(cls, model: Model, effects: Floats, y: Floats, penalised: bool) -> "Refits":
+        fits = _estimate(model, penalised).refit(y)
+        kept = fits.failure == 0 if fits.failure.any() else slice(None)
+        return cls(kept, effects[kept], y[kept], fits.state[kept], Tally.of(model, fits))
+
+
+def _estimate(model: Model, penalised: bool) -> Estimate:
+    return model.penalised_estimate if penalised else model.estimate
 
 
 class NoRefitsError(Exception):
@@ -103,37 +116,36 @@ class NoRefitsError(Exception):
 
 
 class Block:
+    """Some of a model's replicates. What is in its `memo` is shared by every method and target of a run."""
+
     def __init__(self, model: Model, replicates: slice, stream: Stream) -> None:
         self.model, self.first, self.count = model, replicates.start, replicates.stop - replicates.start
-        self._stream = stream
-        self._refits: dict[tuple[str, bool, Inflation], Refits] = {}
-        self._asked_for: set[tuple[str, bool, Inflation]] = set()
+        self.memo, self._stream = Memo(), stream
+        self._tallies: dict[Hashable, Tally] = {}
 
-    def _estimate(self, penalised: bool) -> Estimate:
-        return self.model.penalised_estimate if penalised else self.model.estimate
+    def rng(self, *key: int | str) -> np.random.Generator:
+        return self._stream.child(*key, self.first).rng()
 
     def simulate(
         self, scheme: str, penalised: bool = False, inflation: Inflation = NO_INFLATION
     ) -> tuple[Floats, Floats]:
         """The true effects and the responses."""
-        state, simulator = self._estimate(penalised).inflated(inflation), self.model.fitter.simulator
-        rng = self._stream.child(scheme, penalised, self.first).rng()
-        return simulator.simulate(state, self.model.y, scheme, self.count, rng)
+        state, simulator = _estimate(self.model, penalised).inflated(inflation), self.model.fitter.simulator
+        return simulator.simulate(state, self.model.y, scheme, self.count, self.rng(scheme, penalised))
 
     def refits(self, scheme: str, penalised: bool = False, inflation: Inflation = NO_INFLATION) -> Refits:
-        """Computed once, however many methods ask."""
         key = (scheme, penalised, inflation)
-        if key not in self._refits:
-            effects, y = self.simulate(*key)
-            fits = self._estimate(penalised).refit(y)
-            kept = fits.failure == 0 if fits.failure.any() else slice(None)
-            self._refits[key] = Refits(effects[kept], y[kept], fits.state[kept], Tally.of(self.model, fits))
-        self._asked_for.add(key)
-        if not len(self._refits[key].state):
+        refits = self.memo.get(key, lambda: Refits.of(self.model, *self.simulate(*key), penalised))
+        self.record(key, refits.tally)
+        if not len(refits.state):
             raise NoRefitsError
-        return self._refits[key]
+        return refits
+
+    def record(self, name: Hashable, tally: Tally) -> None:
+        """Note that the draw in hand rests on these refits. Each name counts once."""
+        self._tallies[name] = tally
 
     def take_tally(self) -> Tally:
-        """Of the refits asked for since the last call."""
-        asked_for, self._asked_for = self._asked_for, set()
-        return sum((self._refits[key].tally for key in sorted(asked_for)), Tally())
+        """Of the refits recorded since the last call."""
+        tallies, self._tallies = self._tallies, {}
+        return sum(tallies.values(), Tally())

@@ -7,6 +7,7 @@ import pytest
 from support.cases import make_case
 
 import bootcover as bc
+from bootcover.model.search import Estimate
 
 COUNTS = ["bernoulli", "logit", "probit", "cloglog", "poisson", "negative_binomial"]
 
@@ -89,3 +90,18 @@ def test_intervals_from_mostly_failed_refits_are_refused():
     replicates = bc.refit(case.fit(), np.vstack([np.tile(case.y, (50, 1)), np.zeros((5, len(case.y)))]))
     with pytest.raises(bc.FitError, match="5 of 55 refits failed"):
         replicates.confint()
+
+
+def test_a_block_whose_refits_all_fail_is_left_out_of_a_check(monkeypatch):
+    model, refit = make_case("reml", "intercept").fit(), Estimate.refit
+
+    def fail_if_alone(self, y):
+        fits = refit(self, y)
+        fits.failure[:] = 2 * (len(y) == 1)
+        return fits
+
+    monkeypatch.setattr("bootcover.resampling.blocks._LARGEST_BLOCK", 64)
+    monkeypatch.setattr(Estimate, "refit", fail_if_alone)
+    result = bc.check(model, n_boot=65, seed=1)
+    assert len(result.replicates) == 64
+    assert "1 of 65 refits failed" in " ".join(result.notes)

@@ -4,12 +4,9 @@ Each outer pivot is ranked among the pivots of data simulated from its own refit
 those ranks would be uniform. Each is turned back into a pivot through the outer pivots' own quantiles.
 """
 
-from typing import NamedTuple
-from weakref import WeakKeyDictionary
-
 import numpy as np
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats
 from bootcover.intervals.methods import INNER_REPLICATES, shared_stream
 from bootcover.intervals.shifting import LinkShifter
 from bootcover.intervals.studentising import predict_links
@@ -21,41 +18,30 @@ from bootcover.resampling.blocks import Block, Refits, Tally, split_replicates
 from bootcover.resampling.streams import Stream
 
 
-class _Inner(NamedTuple):
-    """One inner replicate for each outer one, less those whose refit failed."""
-
-    outer: Ints
-    refits: Refits
-
-
-# Shared by all of a run's targets, and gone with the block.
-_INNER: WeakKeyDictionary[Block, list[_Inner]] = WeakKeyDictionary()
-
-
 def double(task: Task) -> Sampler:
     units, parent = task.units, task.model.penalised_estimate.state
-    n_units, tallies = task.targets.n_units, []
+    n_units = task.targets.n_units
     require_memory(48 * task.n_boot * n_units, f"The double bootstrap of {n_units:,} units")
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
         outer = block.refits("redraw", penalised=True)
         own = _pivots(units, parent, outer, rng)
         below, places = rng.random(own.shape), np.ones((len(own), 1))
-        for index, refits in _inner_refits(block, shared_stream(task)):
-            tallies.append(refits.tally)
-            if len(index):
-                below[index] += _pivots(units, outer.state[index], refits, rng) < own[index]
-                places[index] += 1
+        inner = block.memo.get("inner", lambda: _inner_refits(block, outer, shared_stream(task)))
+        block.record("inner", sum((refits.tally for refits in inner), Tally()))
+        for refits in inner:
+            if len(refits.y):
+                kept = refits.kept
+                below[kept] += _pivots(units, outer.state[kept], refits, rng) < own[kept]
+                places[kept] += 1
         return np.hstack([own, below / places, outer.state.sigma, outer.state.point])
 
     def finish(rows: Floats) -> Forecast:
-        tally = sum(tallies, Tally())
-        tally.require_few_failures()
         own, ranks, sigma, point = np.split(rows, [n_units, 2 * n_units, 2 * n_units + 1], axis=1)
         order = np.clip(np.rint(ranks * (len(rows) + 1)), 1, len(rows)).astype(np.int64) - 1
         calibrated = np.take_along_axis(np.sort(own, axis=0), order, axis=0)
         draws = _totals(task, calibrated, State(point, point[:, :0], sigma, point[:, :0]))
-        return Forecast(draws, tally=tally)
+        return Forecast(draws)
 
     return Sampler(draw, finish=finish)
 
@@ -71,23 +57,16 @@ def _pivots(units: Units, parent: State, refits: Refits, rng: np.random.Generato
     return (truth - predicted.psi) / np.maximum(predicted.error, 1e-300)
 
 
-def _inner_refits(block: Block, stream: Stream) -> list[_Inner]:
-    if block not in _INNER:
-        model, rng = block.model, stream.child(block.first).rng()
-        simulator, outer = model.fitter.simulator, block.refits("redraw", penalised=True)
-        n_bytes = INNER_REPLICATES * (outer.y.nbytes + 2 * outer.effects.nbytes)
-        require_memory(n_bytes, "The double bootstrap's inner replicates")
-        found = []
-        for _ in range(INNER_REPLICATES):
-            effects = simulator.effects(outer.state, "redraw", len(outer.state), rng)
-            y = simulator.responses(outer.state, effects, rng)
-            fits = model.penalised_estimate.refit(y)
-            kept = np.flatnonzero(fits.failure == 0)
-            found.append(
-                _Inner(kept, Refits(effects[kept], y[kept], fits.state[kept], Tally.of(model, fits)))
-            )
-        _INNER[block] = found
-    return _INNER[block]
+def _inner_refits(block: Block, outer: Refits, stream: Stream) -> list[Refits]:
+    """Each item has one inner replicate for each outer one."""
+    simulator, rng = block.model.fitter.simulator, stream.child(block.first).rng()
+    n_bytes = INNER_REPLICATES * (outer.y.nbytes + 2 * outer.effects.nbytes)
+    require_memory(n_bytes, "The double bootstrap's inner replicates")
+    found = []
+    for _ in range(INNER_REPLICATES):
+        effects, y = simulator.simulate(outer.state, outer.y, "redraw", len(outer.state), rng)
+        found.append(Refits.of(block.model, effects, y, penalised=True))
+    return found
 
 
 def _totals(task: Task, calibrated: Floats, refitted: State) -> Floats:

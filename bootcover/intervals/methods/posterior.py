@@ -1,7 +1,5 @@
 """The posterior predictive distribution, with parameters sampled from the marginal likelihood."""
 
-from functools import lru_cache
-
 import numpy as np
 
 from bootcover.arrays import Floats
@@ -23,7 +21,10 @@ _LARGEST_SD, _LARGEST_SD_RATIO = 100.0, 1e8
 
 def posterior(task: Task) -> Sampler:
     units, y = task.units, task.model.y
-    problem, points = _sample_parameters(task.model, task.n_boot, shared_stream(task))
+    settings = task.n_boot, shared_stream(task)
+    problem, points = task.model.memo.get(
+        "posterior", lambda: _sample_parameters(task.model, *settings), settings
+    )
 
     def draw(block: Block, rng: np.random.Generator) -> Floats:
         state = _complete(problem, points[block.first : block.first + block.count], y, rng)
@@ -32,7 +33,6 @@ def posterior(task: Task) -> Sampler:
     return Sampler(draw, additive=True)
 
 
-@lru_cache(maxsize=1)  # a study asks once for each of its targets
 def _sample_parameters(model: Model, count: int, stream: Stream) -> tuple[Problem, Floats]:
     if model.problem.is_profiled and not model.reml:
         # Integrating out beta and log sigma under flat priors leaves the restricted likelihood.

@@ -35,7 +35,5 @@ def _working(task: Task) -> Working:
     """Chosen once for a model and a seed: for fitted periods, and for new ones."""
     model, stream = task.model, shared_stream(task)
     periods = periods_of(model.design, task.targets.rows)
-    name, key = f"working {periods and (periods.column, periods.are_new)}", (task.n_boot, stream)
-    if (last := model.memo.get(name)) is None or last[0] != key:
-        last = model.memo[name] = key, working_model(model, periods, task.n_boot, stream.rng())
-    return last[1]
+    name, settings = ("working", periods and (periods.column, periods.are_new)), (task.n_boot, stream)
+    return model.memo.get(name, lambda: working_model(model, periods, task.n_boot, stream.rng()), settings)
