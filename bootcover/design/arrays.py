@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints, Matrix
 
 ABSENT = -1
 
@@ -48,7 +48,7 @@ class Rows:
     """Everything but the response, for the fitted rows or for new ones, in the table's order."""
 
     table: pd.DataFrame  # the rows themselves, with all their columns and a fresh RangeIndex
-    x: Floats  # (rows, p), aliased columns left out
+    x: Matrix  # (rows, p), aliased columns left out
     offset: Floats
     trials: Floats  # binomial trials; ones in other families
     precision: Floats  # weights, or 1 / known_variance; ones otherwise
@@ -80,6 +80,7 @@ class Rows:
         arrays: dict[str, Any] = {
             name: value[index] for name, value in vars(self).items() if isinstance(value, np.ndarray)
         }
+        arrays["x"] = self.x[index]
         table = self.table.take(index).reset_index(drop=True)
         return replace(self, table=table, terms=tuple(term.take(index) for term in self.terms), **arrays)
 

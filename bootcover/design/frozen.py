@@ -190,7 +190,7 @@ class Design:
         x, extras = fixed_matrix(spec, scope)[0], {}
         trials = spec.response.trials(scope)
         # A row with no trials has a total of zero whatever the coefficients.
-        self._fixed.require_estimable(x if trials.all() else x * (trials > 0)[:, None], columns)
+        self._fixed.require_estimable(x, columns, among=trials > 0)
         for slot, (matrix, _) in extra_matrices(spec, scope).items():
             self._extras[slot].require_estimable(matrix, columns)
             extras[slot] = self._extras[slot].reduce(matrix)

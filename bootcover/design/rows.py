@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Matrix
 from bootcover.design.arrays import Rows, TermRows
 from bootcover.design.specification import Specification
 from bootcover.formula.expressions import Scope
@@ -12,8 +12,8 @@ from bootcover.limits import MAX_COLUMNS
 _LARGEST_LOG_OFFSET = 700  # exp() overflows soon after
 
 
-def fixed_matrix(spec: Specification, scope: Scope) -> tuple[Floats, list[str]]:
-    return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS)
+def fixed_matrix(spec: Specification, scope: Scope) -> tuple[Matrix, list[str]]:
+    return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS, may_be_sparse=True)
 
 
 def extra_matrices(spec: Specification, scope: Scope) -> dict[str, tuple[Floats, list[str]]]:
@@ -26,12 +26,12 @@ def extra_matrices(spec: Specification, scope: Scope) -> dict[str, tuple[Floats,
 def assemble_rows(
     spec: Specification,
     scope: Scope,
-    x: Floats,
+    x: Matrix,
     extras: dict[str, Floats],
     trials: Floats,
     terms: tuple[TermRows, ...],
 ) -> Rows:
-    offset = np.zeros(len(x))
+    offset = np.zeros(len(trials))
     for node in spec.formula.offsets:
         offset += scope.numbers(node, f"The offset {node.text!r}")
     logarithmic = spec.response.family.link == "log" and spec.formula.offsets

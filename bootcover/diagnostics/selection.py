@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
 from bootcover.design.periods import Periods
 from bootcover.diagnostics import remedies, statistics
@@ -15,6 +16,7 @@ from bootcover.errors import BootcoverError
 from bootcover.families import HURDLE
 from bootcover.grouping import Groups, distinct_rows
 from bootcover.model.fitted import Model
+from bootcover.orthonormal import DENSEST_LEVEL, residuals
 from bootcover.tables.columns import Columns
 
 _MOST_SLOPES = 12
@@ -165,12 +167,28 @@ def _numbers(design: Design, name: str) -> Floats:
     return values
 
 
-def _beyond(column: Floats, basis: Floats) -> Floats | None:
+def _beyond(column: Floats, basis: Matrix) -> Floats | None:
     """The part of a column that a constant and the basis do not span, if there is one."""
-    column, basis = column - column.mean(), basis - basis.mean(axis=0)
+    column = column - column.mean()
+    size = np.abs(column).max()
+    if sparse.issparse(basis):  # centring would fill it, so take it out of both the column and the constant
+        column, constant = residuals(basis, np.column_stack([column, np.ones(len(column))])).T
+        basis = constant[:, None] * (np.abs(constant).max() > _ROUNDING)
+    else:
+        basis = basis - basis.mean(axis=0)
     basis = basis / np.maximum(np.abs(basis).max(axis=0), 1e-300)
     rest = column - basis @ np.linalg.lstsq(basis, column, rcond=_ROUNDING)[0]
-    return rest if np.abs(rest).max() > _ROUNDING * np.abs(column).max() else None
+    return rest if np.abs(rest).max() > _ROUNDING * size else None
+
+
+def _covariates(design: Design) -> dict[str, Floats]:
+    """The fixed effects' columns, apart from the indicators of a factor with many levels."""
+    x, places = design.rows.x, np.arange(len(design.x_names))
+    if sparse.issparse(x):
+        places = np.flatnonzero((x != 0).sum(axis=0) > DENSEST_LEVEL * x.shape[0])
+    return {
+        design.x_names[place]: column for place, column in zip(places, dense(x[:, places]).T, strict=True)
+    }
 
 
 def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats]) -> None:
@@ -198,7 +216,7 @@ def _add_slope_checks(
     slopes = np.hstack([np.empty((len(design.rows), 0)), *own])
     checked: list[Floats] = []
     unchecked = []
-    for name, column in (columns | dict(zip(design.x_names, design.rows.x.T, strict=True))).items():
+    for name, column in (columns | _covariates(design)).items():
         within = clusters.centred(column - column[0])
         if np.abs(within).max() <= _ROUNDING * np.ptp(column) or _beyond(column, slopes) is None:
             continue

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Matrix
 from bootcover.families.extras import SIGMA, Extra, Extras
 from bootcover.families.family import Family, Rng
 from bootcover.kernels import families as codes
+from bootcover.orthonormal import residuals
 
 # With two degrees of freedom or fewer the variance is infinite. Residuals still need a scale.
 _LEAST_FOR_VARIANCE = 2.1
@@ -24,9 +25,8 @@ class StudentT(Family):
     def needs_unit(self) -> bool:
         return True
 
-    def _typical(self, y: Floats, x: Floats, offset: Floats) -> float:
-        residuals = y - offset - x @ np.linalg.lstsq(x, y - offset)[0]
-        return float(np.abs(residuals).mean()) or 1.0
+    def _typical(self, y: Floats, x: Matrix, offset: Floats) -> float:
+        return float(np.abs(residuals(x, y - offset)).mean()) or 1.0
 
     def log_dispersion_unit(self, form: Any) -> Any:
         return np.log(self.unit)

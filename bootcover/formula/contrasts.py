@@ -21,21 +21,21 @@ class Contrasted(Factor):
             return [f".{'LQC'[degree - 1]}" if degree <= 3 else f"^{degree}" for degree in numbers]
         if self.scheme in ("sum", "helmert"):
             return list(map(str, numbers))
-        return [text for place, text in enumerate(self.labels) if place != self._reference()]
+        return [text for place, text in enumerate(self.labels) if place != self.reference]
 
     def contrasts(self) -> Floats:
-        """A row for each level, and one column fewer."""
+        """A row for each level, and one column fewer. Not for a scheme that has a `reference`."""
         count = len(self.labels)
         if self.scheme == "poly":
             return _orthogonal_polynomials(count)
         if self.scheme == "sum":
             return np.vstack([np.eye(count - 1), -np.ones(count - 1)])
-        if self.scheme == "helmert":
-            return (np.diag(np.arange(count)) - np.tri(count, k=-1).T)[:, 1:]
-        return np.delete(np.eye(count), self._reference(), axis=1)
+        return (np.diag(np.arange(count)) - np.tri(count, k=-1).T)[:, 1:]  # Helmert
 
-    def _reference(self) -> int:
-        return (len(self.labels) if self.scheme == "SAS" else self.base) - 1
+    @property
+    def reference(self) -> int | None:
+        """The place of the level that has no column, where the other levels' columns are indicators."""
+        return {"treatment": self.base - 1, "SAS": len(self.labels) - 1}.get(self.scheme)
 
 
 def _orthogonal_polynomials(count: int) -> Floats:

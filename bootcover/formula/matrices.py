@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints, Matrix
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.contrasts import Contrasted
 from bootcover.formula.expressions import Scope
@@ -13,13 +16,28 @@ from bootcover.formula.syntax import Node
 from bootcover.formula.terms import Terms
 from bootcover.formula.values import Basis
 from bootcover.limits import require_memory
+from bootcover.orthonormal import FEWEST_LEVELS
 from bootcover.tables.labels import MISSING, TRUTH, Factor, warn_of_lookalikes
 
 _TRUTH_SPELLINGS = TRUTH | {"1": True, "0": False, "t": True, "f": False, "y": True, "n": False}
+_DENSEST_SPARSE = 1 / 2  # of a row's entries
 
 
-def model_matrix(terms: Terms, scope: Scope, what: str, limit: int) -> tuple[Floats, list[str]]:
-    """The matrix (rows, columns) and its column names. `what` names it if it passes `limit` columns."""
+class _Block(NamedTuple):
+    """Some columns, as the few entries of each row that can be other than zero."""
+
+    column: Ints  # (rows or 1, entries)
+    value: Floats  # (rows, entries)
+    names: list[str]
+
+
+def model_matrix(
+    terms: Terms, scope: Scope, what: str, limit: int, may_be_sparse: bool = False
+) -> tuple[Matrix, list[str]]:
+    """The matrix (rows, columns) and its column names. `what` names it if it passes `limit` columns.
+
+    Whether it is sparse depends on the terms alone, and not on the rows.
+    """
     variables = {
         place: _variable(terms.variables[place], scope) for place in sorted(set().union(*terms.terms))
     }
@@ -41,15 +59,25 @@ def model_matrix(terms: Terms, scope: Scope, what: str, limit: int) -> tuple[Flo
             f"{terms.variables[widest].text!r} alone has {len(_suffixes(variables[widest])):,}."
         )
     rows = len(scope.columns)
-    require_memory(24 * rows * width, f"{what}, with {rows:,} rows and {width:,} columns,")
-    matrix = np.ones((rows, width))
-    names = ["(Intercept)"] * terms.intercept
+    entries = terms.intercept + sum(
+        math.prod(_entries_in_a_row(value, first) for _, value, first in part) for part in parts
+    )
+    is_sparse = may_be_sparse and width > FEWEST_LEVELS and entries <= _DENSEST_SPARSE * width
+    n_bytes = 8 * rows * (6 * entries if is_sparse else width + 3 * entries)
+    require_memory(n_bytes, f"{what}, with {rows:,} rows and {width:,} columns,")
+    column, value = np.zeros((rows, entries), np.int32), np.ones((rows, entries))
+    names, start = ["(Intercept)"] * terms.intercept, int(terms.intercept)
     for part in parts:
-        block, labels = _product(part)
-        scope.columns.require_finite(block, repr(":".join(text for text, _, _ in part)))
-        matrix[:, len(names) : len(names) + len(labels)] = block
-        names += labels
-    return matrix, _distinct(names)
+        block = reduce(_product, (_columns(*each) for each in part))
+        scope.columns.require_finite(block.value, repr(":".join(text for text, _, _ in part)))
+        own = slice(start, start + block.value.shape[1])
+        column[:, own], value[:, own] = len(names) + block.column, block.value
+        names, start = names + block.names, own.stop
+    if entries == width:
+        return value, _distinct(names)
+    matrix = sparse.csr_array((value.ravel(), column.ravel(), entries * np.arange(rows + 1)), (rows, width))
+    matrix.eliminate_zeros()
+    return matrix if is_sparse else matrix.toarray(), _distinct(names)
 
 
 def match_levels(factor: Factor, levels: list[str], scope: Scope, what: str) -> Factor:
@@ -121,27 +149,38 @@ def _suffixes(value: Factor | Basis) -> list[str]:
     return value.labels if isinstance(value, Factor) else value.suffixes
 
 
-def _product(part: list[tuple[str, Factor | Basis, int]]) -> tuple[Floats, list[str]]:
-    """Every product of one column from each variable, the first variable varying fastest."""
-    block: np.ndarray | None = None
-    names: list[str] = []
-    for text, value, first in part:
-        suffixes = _suffixes(value)[first:]
-        if isinstance(value, Contrasted) and first:
-            columns, suffixes = value.contrasts()[value.codes], value.suffixes()
-        elif isinstance(value, Factor):
-            columns = (value.codes == np.arange(first, len(value.labels))[:, None]).T.astype(float)
-        else:
-            columns = value.matrix
-        labels = [text + suffix for suffix in suffixes]
-        if block is None:
-            block, names = columns, labels
-        else:
-            with np.errstate(all="ignore"):
-                block = (columns[:, :, None] * block[:, None, :]).reshape(len(columns), -1)
-            names = [f"{name}:{label}" for label in labels for name in names]
-    assert block is not None
-    return block, names
+def _is_indicator(value: Factor | Basis, first: int) -> bool:
+    has_other_contrasts = isinstance(value, Contrasted) and first and value.reference is None
+    return isinstance(value, Factor) and not has_other_contrasts
+
+
+def _entries_in_a_row(value: Factor | Basis, first: int) -> int:
+    return 1 if _is_indicator(value, first) else len(_suffixes(value)) - first
+
+
+def _columns(text: str, value: Factor | Basis, first: int) -> _Block:
+    suffixes = value.suffixes() if isinstance(value, Contrasted) and first else _suffixes(value)[first:]
+    names = [text + suffix for suffix in suffixes]
+    if isinstance(value, Basis):
+        return _Block(np.arange(len(names))[None], value.matrix, names)
+    reference = 0 if first else len(value.labels)
+    if isinstance(value, Contrasted) and first:
+        if value.reference is None:
+            return _Block(np.arange(len(names))[None], value.contrasts()[value.codes], names)
+        reference = value.reference
+    codes = value.codes[:, None]
+    column = np.where(codes == reference, 0, codes - (codes > reference))
+    return _Block(column, (codes != reference).astype(float), names)
+
+
+def _product(left: _Block, right: _Block) -> _Block:
+    """Every product of one column from each, the left one varying fastest."""
+    column = len(left.names) * right.column[:, :, None] + left.column[:, None, :]
+    with np.errstate(all="ignore"):
+        value = right.value[:, :, None] * left.value[:, None, :]
+    entries = value.shape[1] * value.shape[2]
+    names = [f"{name}:{label}" for label in right.names for name in left.names]
+    return _Block(column.reshape(-1, entries), value.reshape(-1, entries), names)
 
 
 def _distinct(names: list[str]) -> list[str]:

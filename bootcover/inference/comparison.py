@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, are_equal
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
 from bootcover.inference.nesting import why_not_nested
@@ -128,7 +128,7 @@ def _alike(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
     reml = all(
         model.reml
         and model.family == models[0].family
-        and np.array_equal(model.design.rows.x, first.x)
+        and are_equal(model.design.rows.x, first.x)
         and np.array_equal(model.design.rows.offset, first.offset)
         for model in models
     )

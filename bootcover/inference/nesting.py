@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints, Matrix
 from bootcover.design.arrays import TermRows
 from bootcover.families import INFLATED, Family, get_family
 from bootcover.grouping import distinct_rows
 from bootcover.model.fitted import Model
+from bootcover.orthonormal import residuals
 
 
-def is_within(columns: Floats, span: Floats) -> bool:
+def is_within(columns: Floats, span: Matrix) -> bool:
     """Whether each of the columns is a combination of those of `span`, which are independent."""
-    basis = np.linalg.qr(span).Q
-    left = np.linalg.norm(columns - basis @ (basis.T @ columns), axis=0)
+    left = np.linalg.norm(residuals(span, columns), axis=0)
     return bool(np.all(left <= 1e-8 * np.linalg.norm(columns, axis=0)))
 
 
@@ -21,7 +21,9 @@ def why_not_nested(inner: Model, outer: Model) -> str | None:
     small, large = inner.design.rows, outer.design.rows
     if not _family_is_within(inner.family, outer.family):
         return "family"
-    if not is_within(np.column_stack([small.x, small.offset - large.offset]), large.x):
+    # A few random combinations of the columns stand for them all.
+    x = inner.problem.fixed_columns(small) @ np.random.default_rng(0).normal(size=(small.x.shape[1], 3))
+    if not is_within(np.column_stack([x, small.offset - large.offset]), large.x):
         return "fixed effects"
     if not _terms_are_within(small.terms, large.terms):
         return "random effects"

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, dense
+from bootcover.grouping import Groups
 from bootcover.inference.extremes import LimitSearch
 from bootcover.inference.quantities import Quantity
 from bootcover.inference.surface import Surface
@@ -59,9 +60,8 @@ class _Profiler:
         problem = self._surface.model.problem
         x, counts = problem.fixed_columns(problem.rows) / problem.family.eta_unit, []
         for site in (term.row_site for term in problem.terms):
-            sums = np.zeros((site.max() + 1, x.shape[1]))
-            np.add.at(sums, site, x)
-            between = np.linalg.svdvals(sums / np.sqrt(np.bincount(site) * len(x))[:, None]) ** 2
+            sums = dense(Groups(site).sum(x.T)).T
+            between = np.linalg.svdvals(sums / np.sqrt(np.bincount(site) * len(site))[:, None]) ** 2
             counts.append(max(len(sums) - int(np.sum(between > 1 - 1e-8)), 1))
         return counts
 

@@ -19,12 +19,13 @@ def expected_totals(model: Model, units: Units) -> Floats:
     if model.family.is_linear:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
     given_data = EffectsGivenData(model.problem, state, model.y)
-    parts = UnitErrors(placement, np.arange(len(units.rows)))(state, model.y, np.ones(len(units.rows)))
-    unseen = parts.new + placement.prior_variance(state, units.targets.integrated)
+    errors = UnitErrors(placement, np.arange(len(units.rows)))
+    fitted, new = errors.of_effects(state, model.y, np.ones(len(units.rows)))
+    unseen = new + placement.prior_variance(state, units.targets.integrated)
     is_scalar = model.fitter.has_one_scalar_effect and not model.problem.is_profiled  # whose law is normal
-    if parts.fitted.any() and not is_scalar and not given_data.is_nearly_normal:
+    if fitted.any() and not is_scalar and not given_data.is_nearly_normal:
         return units.expected_totals(_by_sampling(model, given_data, units, unseen))
-    means = _row_means(model, units, given_data.mean, unseen + parts.fitted)[0]
+    means = _row_means(model, units, given_data.mean, unseen + fitted)[0]
     if is_scalar and units.has_any_existing:
         means = np.where(placement.effect[0] < n_effects, _by_quadrature(model, units), means)
     return units.expected_totals(means)

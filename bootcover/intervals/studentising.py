@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, dense
 from bootcover.intervals.units import Units
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.state import State
@@ -79,7 +79,7 @@ def _integrated_predictor(
 
     slopes = np.zeros((units.problem.index.size, *psi.shape))
     for j in range(p):
-        slopes[j] = units.sum(shares * placement.x[:, j])
+        slopes[j] = units.sum(shares * dense(placement.x[:, [j]])[:, 0])
     for j, variance_slope in placement.prior_variance_slopes(state, units.targets.integrated):
         slopes[j] = units.sum(by_variance * variance_slope)
     # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.

@@ -163,7 +163,9 @@ def _split(rows: Rows, most: float) -> tuple[Rows, Ints]:
     """Copies of the rows that share their frequencies, and the row that each one copies."""
     assert rows.frequency is not None
     copies = np.clip(rows.frequency, 1, most).astype(np.int64)
-    require_memory(copies.sum() * (200 + rows.x[0].nbytes), f"A row for each of {copies.sum():,} outcomes")
+    require_memory(
+        copies.sum() * (200 + 12 * rows.x.size / len(rows)), f"A row for each of {copies.sum():,} outcomes"
+    )
     source = np.repeat(np.arange(len(rows)), copies)
     share, left = np.divmod(rows.frequency[source], copies[source])
     place = np.arange(len(source)) - (np.cumsum(copies) - copies)[source]

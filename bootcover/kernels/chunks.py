@@ -53,6 +53,9 @@ def set_loadings(m: Layout, w: Work, c: Chunk) -> None:
         else:
             for i in range(c.n_rows):
                 loading[i] += theta * z[c.first_row + i]
+    for slot in range(m.n_random_slots, m.n_slots):
+        for i in range(c.n_rows):
+            w.loading[slot, i] = m.z[slot, c.first_row + i]
 
 
 @kernel
@@ -62,17 +65,20 @@ def set_fixed_part(m: Layout, w: Work, c: Chunk) -> None:
         x = m.x[c.first_row + i]
         eta = splat(m.offset[c.first_row + i])
         for j in range(m.n_fixed):
-            eta += x[j] * w.beta[j]
+            eta += x[j] * w.beta[m.n_levels + j]
         w.eta[i] = eta
+    for slot in range(m.n_level_slots):
+        for i in range(c.n_rows):
+            w.eta[i] += m.level_x[slot, c.first_row + i] * w.beta[m.level[slot, c.first_row + i]]
 
 
 @kernel
 def add_fixed_slopes(m: Layout, w: Work, c: Chunk) -> None:
-    """gradient += X' eta_slope."""
+    """gradient += X' eta_slope, for the dense columns."""
     for i in range(c.n_rows):
         x, slope = m.x[c.first_row + i], w.eta_slope[i]
         for j in range(m.n_fixed):
-            w.gradient[j] += x[j] * slope
+            w.gradient[m.n_levels + j] += x[j] * slope
 
 
 @kernel

@@ -85,12 +85,18 @@ def whiten(m: Layout, w: Work, vector: LaneVector) -> Lanes:
 
 
 @inlined
-def solve_information(m: Layout, w: Work, vector: LaneVector) -> Lanes:
-    """vector = S^-1 vector. Returns what `whiten` does."""
-    total = whiten(m, w, vector)
+def solve_transposed_root(m: Layout, w: Work, vector: LaneVector) -> None:
+    """vector = R'^-1 vector."""
     for j in range(m.n_fixed - 1, -1, -1):
         value = vector[j]
         for k in range(j + 1, m.n_fixed):
             value -= w.information[k, j] * vector[k]
         vector[j] = value * w.information[j, j]
+
+
+@inlined
+def solve_information(m: Layout, w: Work, vector: LaneVector) -> Lanes:
+    """vector = S^-1 vector. Returns what `whiten` does."""
+    total = whiten(m, w, vector)
+    solve_transposed_root(m, w, vector)
     return total

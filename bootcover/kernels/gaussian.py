@@ -12,7 +12,7 @@ from bootcover.kernels.fixed import (
 )
 from bootcover.kernels.lanes import Lanes, splat
 from bootcover.kernels.layout import Layout, Work
-from bootcover.kernels.modes import linearise
+from bootcover.kernels.modes import factor_curvature, linearise
 from bootcover.kernels.prior import add_serial_terms, is_serial, prior_product
 from bootcover.kernels.rows import set_derivatives
 from bootcover.kernels.slopes import add_theta_slopes, set_leverages
@@ -69,6 +69,10 @@ def gaussian_objective(m: Layout, w: Work) -> Lanes:
     squares = prior_product(m, w, 0, m.n_effects, w.modes, w.modes) - 2.0 * set_derivatives(m, w, c, True)
     w.variance[0] = splat(1.0) if m.known_scale else squares / m.residual_df
     scale = 1.0 / w.variance[0]
+    if m.n_random_slots < m.n_slots and not m.restricted:  # only REML integrates the levels out
+        for slot in range(m.n_random_slots, m.n_slots):
+            fill(w.loading[slot], 0, c.n_rows, 0.0)
+        factor_curvature(m, w, c)
     value = 0.5 * (squares * scale + m.residual_df * (LOG_2PI - log(scale)) + log_determinant(m, w, c))
 
     invert_on_pattern(m, w, c)

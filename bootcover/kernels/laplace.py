@@ -11,6 +11,7 @@ from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.extras import add_extra_slopes, add_normalisers, chain_extra_slopes
 from bootcover.kernels.lanes import Lanes, every_lane, splat
 from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.levels import add_level_slopes
 from bootcover.kernels.modes import factor_curvature, reach_modes, temper
 from bootcover.kernels.prior import add_serial_terms, is_serial, prior_product
 from bootcover.kernels.quadrature import apply_quadrature
@@ -49,6 +50,8 @@ def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
     if tempered:
         _swap_weights(w, c)
     add_fixed_slopes(m, w, c)
+    if m.n_levels:
+        add_level_slopes(m, w, c)
     add_theta_slopes(m, w, c)
     if m.has_extras:
         add_extra_slopes(m, w, c)
@@ -62,6 +65,7 @@ def laplace_objective(m: Layout, w: Work, tempered: bool) -> Lanes:
     """Minus the log-likelihood, without `response_normaliser`. The gradient must start at zero."""
     value = splat(0.0)
     w.variance[0] = 1.0
+    fill(w.level_information, 0, m.n_levels, 0.0)
     for index in range(m.n_chunks):
         value += _chunk_objective(m, w, get_chunk(m, index), tempered and not m.is_concave)
     if m.has_extras:

@@ -9,6 +9,9 @@ sorted by component, and a *chunk* is a run of whole components, small enough to
 A *point* is what the optimiser moves: [beta, theta, AR(1) angles, dispersion, form, zero]. The last three are
 the blocks of the family's *extra* parameters: see extras.py. A *profiled* model has neither beta nor its
 dispersion's level, sigma, in it, since those are solved for.
+
+X may have sparse columns, the *levels*, whose coefficients come first in beta. A *joint* layout holds them
+as effects instead, in its last slots, with so large an sd that their prior is flat: see model/joint.py.
 """
 
 from typing import Any
@@ -30,6 +33,7 @@ from bootcover.kernels.structs import (
 # The extra parameters: a spread, the form of the tails, and the chance of a zero from outside the family.
 DISPERSION, FORM, ZERO = range(3)
 N_EXTRAS = 3
+PAST_STEPS = 40  # that the limited-memory search keeps
 SERIES_TERMS = 200  # of the Tweedie's series
 
 
@@ -41,8 +45,9 @@ class Layout(Struct):
     is_amount: int  # continuous and never negative, so that the density has log y in it
     is_hurdle: int  # the zero block gives all the zeros, and not just extra ones
     n_rows: int
-    n_fixed: int
+    n_fixed: int  # the dense columns of X
     n_slots: int
+    n_random_slots: int  # all of them, except in a joint layout
     n_effects: int
     n_terms: int
     n_components: int
@@ -69,6 +74,14 @@ class Layout(Struct):
     component_rows: IntVector  # where each component's rows start, and likewise below
     component_effects: IntVector
     chunk_components: IntVector
+
+    # The sparse columns of X, as (level slots, rows). A row with fewer entries has zeros in the rest.
+    n_levels: int
+    n_level_slots: int
+    level: IntMatrix
+    level_x: Matrix
+    ends_cell: IntMatrix  # the next row has another level or other effects
+    level_size: Vector  # each column's largest entry
 
     # The factor's lower triangle by column, each column's diagonal first, and the same entries by row.
     column_start: IntVector
@@ -205,15 +218,25 @@ class Work(Struct):
     direction: LaneVector
     gradient_change: LaneVector
     correction: LaneVector  # the BFGS update is direction x correction' plus its transpose
-    inverse_hessian: LaneMatrix
+    inverse_hessian: LaneMatrix  # without the levels
+    # With levels: see limited_memory.py.
+    level_information: LaneVector
+    level_error: LaneVector
+    level_multiplier: LaneVector  # one value
+    past_steps: LaneMatrix
+    past_changes: LaneMatrix
+    past_weights: LaneVector
+    past_shares: LaneVector
 
 
 def allocate_work(m: Layout) -> Work:
     rows, effects, entries = m.chunk_capacity, m.n_effects, len(m.entry_row)
     serial = effects if m.first_dispersion > m.first_angle else 0
     has_form = m.extra_start[ZERO] > m.extra_start[FORM]
+    searched_levels = 0 if m.is_profiled else m.n_levels
+    past = PAST_STEPS if searched_levels else 0
     sizes = {
-        "centre variance": 1,
+        "centre variance level_multiplier": 1,
         "log_dispersion dispersion inverse_dispersion": m.n_rows if m.dispersion_varies else 1,
         "form": 3,
         "zero_logit zero_chance log_nonzero": m.n_rows if m.zero_varies else 1,
@@ -227,8 +250,12 @@ def allocate_work(m: Layout) -> Work:
         "observations": m.n_observations if m.n_projections else 0,
         "point gradient best best_gradient first_optimum": m.n_parameters,
         "direction gradient_change correction": m.n_parameters,
-        "inverse_hessian": (m.n_parameters, m.n_parameters),
-        "beta fixed_row fixed_score": m.n_fixed,
+        "inverse_hessian": (m.n_parameters - searched_levels, m.n_parameters - searched_levels),
+        "level_information level_error": searched_levels,
+        "past_steps past_changes": (past, m.n_parameters),
+        "past_weights past_shares": past,
+        "beta": m.n_levels + m.n_fixed,
+        "fixed_row fixed_score": m.n_fixed,
         "information": (m.n_fixed, m.n_fixed),
         "absorbed": (m.n_fixed, effects),
         "loading eta_covariance": (m.n_slots, rows),

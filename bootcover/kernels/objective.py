@@ -64,7 +64,7 @@ def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
         if m.term_is_rival[term]:
             for j in range(m.term_thetas[term], m.term_thetas[term + 1]):
                 ratio += scale * w.point[j] * w.point[j]
-    weight = 0.5 * (m.n_slots + 1) * penalty.barrier * m.is_profiled
+    weight = 0.5 * (m.n_random_slots + 1) * penalty.barrier * m.is_profiled
     slope = _RIVAL_WALL + weight / (1.0 + ratio)
     for term in range(m.n_terms):
         if m.term_is_rival[term]:

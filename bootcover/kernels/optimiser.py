@@ -8,6 +8,7 @@ from bootcover.kernels.chunks import copy, fill
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, every_lane, splat, where
 from bootcover.kernels.layout import Layout, Penalty, Work
+from bootcover.kernels.limited_memory import recall_direction, remember_step
 from bootcover.kernels.objective import evaluate
 
 # On g' H^-1 g: twice the log-likelihood still to gain, and the squared distance to go in standard errors.
@@ -20,8 +21,8 @@ CONVERGED, NOT_FINITE, STALLED, OUT_OF_STEPS = 0.0, 1.0, 2.0, 3.0
 
 
 @inlined
-def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, slope: Lanes) -> None:
-    """The BFGS update, with Powell's damping where the curvature along the step is small or negative."""
+def _set_gradient_change(m: Layout, w: Work, accepted: Mask, length: Lanes, slope: Lanes) -> Lanes:
+    """With Powell's damping where the curvature along the step, which is returned, is small or negative."""
     n, curvature, expected = m.n_parameters, splat(0.0), -length * slope
     for j in range(n):
         curvature += w.direction[j] * (w.gradient[j] - w.best_gradient[j])
@@ -33,7 +34,13 @@ def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, s
         w.gradient_change[j] = where(
             accepted, trust * observed - (1.0 - trust) * length * w.best_gradient[j], 0.0
         )
-    scale, quadratic_form = where(accepted, 1.0 / curvature, 0.0), splat(0.0)
+    return curvature
+
+
+@inlined
+def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, curvature: Lanes) -> None:
+    n = m.n_parameters
+    scale, quadratic_form = where(accepted & (curvature > 0.0), 1.0 / curvature, 0.0), splat(0.0)
     for j in range(n):
         total = splat(0.0)
         for k in range(n):
@@ -48,16 +55,20 @@ def _update_inverse_hessian(m: Layout, w: Work, accepted: Mask, length: Lanes, s
 
 
 @inlined
-def _set_direction(m: Layout, w: Work) -> tuple[Lanes, Lanes]:
+def _set_direction(m: Layout, w: Work, evaluations: int) -> tuple[Lanes, Lanes]:
     """The quasi-Newton direction. Returns the slope along it, and the longest step to try."""
     slope, relative_step = splat(0.0), splat(1.0)
+    if m.n_levels:
+        recall_direction(m, w, evaluations)
+    else:
+        for j in range(m.n_parameters):
+            total = splat(0.0)
+            for k in range(m.n_parameters):
+                total -= w.inverse_hessian[j, k] * w.best_gradient[k]
+            w.direction[j] = total
     for j in range(m.n_parameters):
-        total = splat(0.0)
-        for k in range(m.n_parameters):
-            total -= w.inverse_hessian[j, k] * w.best_gradient[k]
-        w.direction[j] = total
-        slope += total * w.best_gradient[j]
-        relative_step = at_least(relative_step, abs(total) / (1.0 + abs(w.best[j])))
+        slope += w.direction[j] * w.best_gradient[j]
+        relative_step = at_least(relative_step, abs(w.direction[j]) / (1.0 + abs(w.best[j])))
     return slope, 1.0 / relative_step
 
 
@@ -74,19 +85,23 @@ def minimise(m: Layout, w: Work, penalty: Penalty, race: bool | np.bool_) -> tup
     fill(w.best_gradient, 0, n, 0.0)
     copy(w.point, w.best, 0, n)
     evaluations = 0
-    while any_lane(active) and evaluations < _MAX_EVALUATIONS + 5 * n:
+    while any_lane(active) and evaluations < _MAX_EVALUATIONS + 5 * (n - m.n_levels) + m.n_levels // 2:
         trial = evaluate(m, w, penalty)
         evaluations += 1
         rounding = 1e-11 + 4e-15 * abs(value)
         accepted = active & (trial < math.inf) & (trial <= value + 1e-4 * length * slope + rounding)
-        _update_inverse_hessian(m, w, accepted, length, slope)
+        curvature = _set_gradient_change(m, w, accepted, length, slope)
+        if m.n_levels:
+            remember_step(m, w, penalty.ridge, accepted, length, evaluations - 1)
+        else:
+            _update_inverse_hessian(m, w, accepted, length, curvature)
         parabola = -0.5 * slope * length / (trial - value - slope * length)
         shorter = length * at_most(at_least(parabola, 0.1), 0.5)
         value = where(accepted, trial, value)
         for j in range(n):
             w.best[j] = where(accepted, w.point[j], w.best[j])
             w.best_gradient[j] = where(accepted, w.gradient[j], w.best_gradient[j])
-        slope, longest = _set_direction(m, w)
+        slope, longest = _set_direction(m, w, evaluations)
         length = where(accepted, longest, shorter)
 
         stalled = ~(length > 1e-10 * longest)

@@ -45,7 +45,7 @@ def _normaliser(m: Layout, w: Work) -> Lanes:
 
 @inlined
 def _is_near_zero(m: Layout, w: Work, j: int, prior_variance: Lanes) -> Mask:
-    variance = at_least(w.inverse_hessian[j, j], prior_variance)
+    variance = at_least(w.inverse_hessian[j - m.n_levels, j - m.n_levels], prior_variance)
     return w.best[j] * w.best[j] < _NEAR_ZERO * _NEAR_ZERO * variance
 
 
@@ -56,7 +56,9 @@ def _step_off_boundary(m: Layout, w: Work, inverse_hessians: Table, first: int) 
     copy(w.first_optimum, w.best, 0, m.n_parameters)
     for j in range(m.n_parameters):
         if m.has_boundary[j]:
-            variance = read_lanes(inverse_hessians, first, j * (m.n_parameters + 1))
+            variance = read_lanes(
+                inverse_hessians, first, (j - m.n_levels) * (m.n_parameters - m.n_levels + 1)
+            )
             near = _is_near_zero(m, w, j, variance)
             w.best[j] = where(near, at_most(sqrt(variance), 1.0), w.best[j])
             suspect |= near

@@ -19,6 +19,7 @@ class UnitRows(Struct):
     """Rows to predict, sorted by unit. New effects are numbered after the fitted ones."""
 
     n_units: int
+    n_slots: int  # in a joint layout these rows may have more levels, or fewer, than any fitted one
     n_effects: int
     unit_start: IntVector
     x: Matrix
@@ -64,6 +65,9 @@ def _gather_slopes(
             effect = u.effect[m.theta_column[t], i]
             if effect >= 0:
                 scratch.slope[effect] += share * u.z[m.theta_row[t], i] * w.point[m.first_theta + t]
+        for slot in range(m.n_random_slots, u.n_slots):
+            if u.effect[slot, i] >= 0:
+                scratch.slope[u.effect[slot, i]] += share * u.z[slot, i]
 
 
 @inlined
@@ -72,7 +76,7 @@ def _new_variance(
 ) -> tuple[Lanes, int]:
     """The new effects' variance. Hands their slopes back to the fitted effects, and orders those."""
     total, top, slope = splat(0.0), m.n_effects, scratch.slope
-    for slot in range(m.n_slots):
+    for slot in range(u.n_slots):
         for i in range(u.unit_start[unit], u.unit_start[unit + 1]):
             effect = u.visits[slot, i]  # so a chain is walked once, from its end
             while effect >= m.n_effects and scratch.reached[effect] != unit + 1:

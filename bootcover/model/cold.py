@@ -23,7 +23,7 @@ _QUIET_STARTS, _QUIET_RATIO = np.array([2, 7, 10]), 50.0
 
 class Starts(NamedTuple):
     points: Floats
-    inverse_hessians: Floats  # guesses
+    inverse_hessians: Floats  # guesses, without the levels
     modes: Floats | None
 
 
@@ -43,10 +43,12 @@ def cold_starts(problem: Problem, y: Floats) -> Starts:
     for term in problem.terms:
         squares = (points[:, term.factor] ** 2).sum(axis=1, keepdims=True) / term.width
         variances[:, term.factor] = squares / term.n_sites + 1 / len(problem.rows)
-    inverse_hessians = variances[:, :, None] * np.eye(n_parameters)
-    if not (p := problem.index.n_coefficients):
+    variances = variances[:, problem.n_searched_levels :]
+    inverse_hessians = variances[:, :, None] * np.eye(variances.shape[1])
+    if not problem.index.n_coefficients:
         return Starts(points, inverse_hessians, None)
-    found = problem.condition(problem.state_at(points), repeat_rows(y, n_starts), information=True)
+    p = problem.n_fixed - problem.n_levels
+    found = problem.condition_on_levels(problem.state_at(points), repeat_rows(y, n_starts), information=True)
     information = found.information + 0.05 * np.eye(p)
     inverse_hessians[:, :p, :p] = positive_inverse(information, np.zeros((1, p)), 0.05)
     return Starts(points, inverse_hessians, np.nan_to_num(found.modes))

@@ -10,8 +10,9 @@ from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.trajectories import allocate_motion, run_chains
 from bootcover.model.placement import Placement
-from bootcover.model.problem import Problem, table
+from bootcover.model.problem import Problem
 from bootcover.model.state import State
+from bootcover.model.workspace import table
 
 # From the modes, two turns give the skewness to first order; by the fourth, a chain has forgotten its start.
 _TURNS = 4

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Matrix
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
 from bootcover.families import Extras, Family
 from bootcover.kernels.prior import RHO_LIMIT
-from bootcover.model.bases import orthonormaliser
 from bootcover.model.extras import ExtraBlock
 from bootcover.model.index import ParameterIndex
 from bootcover.model.state import State
+from bootcover.orthonormal import ColumnBasis, orthonormaliser
 
 
 class Coordinates:
@@ -29,7 +29,8 @@ class Coordinates:
 
     def __init__(self, design: Design, family: Family) -> None:
         rows, self.family = design.rows, family
-        self.fixed_basis = orthonormaliser(rows.x) * family.eta_unit
+        self.column_basis = ColumnBasis(rows.x, family.eta_unit)
+        self.fixed_basis = self.column_basis.matrix
         # With known variances or weights, theta is measured against a typical row's residual sd.
         typical_sd = np.exp(-0.5 * np.log(rows.precision).mean()) if family.is_profiled else family.eta_unit
         self.term_bases = []
@@ -88,8 +89,8 @@ class Coordinates:
             has_boundary=self.has_boundary,
         )
 
-    def x(self, rows: Rows) -> Floats:
-        return rows.x @ self.fixed_basis
+    def x(self, rows: Rows) -> Matrix:
+        return self.column_basis.columns(rows.x)
 
     def z(self, rows: Rows) -> Floats:
         """(slots, rows)."""

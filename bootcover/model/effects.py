@@ -56,11 +56,12 @@ class EffectNumbering:
                 previous[later], gap[later] = later - 1, step[follows] - step[follows - 1]
                 angle[firsts[term]] = coordinates.term_angle[term]
 
-        graph = _graph(touched, previous)
+        graph = effect_graph(touched, previous)
         component = connected_components(graph, directed=False)[1].astype(np.int64)
         order = np.arange(self.count)
+        starts_cluster = np.isin(order, np.concatenate([order[:0], *firsts])) & (previous < 0)
         if firsts:
-            cluster = np.cumsum(np.isin(order, np.concatenate(firsts)) & (previous < 0)) - 1
+            cluster = np.cumsum(starts_cluster) - 1
             order = sparse_order(graph, cluster, len(design.terms[self.elimination[0]].levels))
         order = order[np.argsort(component[order], kind="stable")]
         final = np.empty(self.count, np.int64)
@@ -69,10 +70,10 @@ class EffectNumbering:
         self.site_first: list[Ints] = [final[first] for first in firsts]  # a site's effects are consecutive
         self.touched: Ints = final[touched]  # (slots, rows)
         self.previous: Ints = np.where(previous < 0, -1, final[previous])[order]
-        self.gap, self.angle = gap[order], angle[order]
+        self.gap, self.angle, self.starts_cluster = gap[order], angle[order], starts_cluster[order]
 
 
-def _graph(touched: Ints, previous: Ints) -> Any:
+def effect_graph(touched: Ints, previous: Ints) -> Any:
     """Which effects share a row, or are neighbours in an AR(1) chain."""
     later, (slot, other) = np.flatnonzero(previous >= 0), np.tril_indices(len(touched), -1)
     left = np.concatenate([touched[slot].ravel(), later])

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from bootcover.arrays import Floats
 from bootcover.design import Design
@@ -49,6 +50,9 @@ class Estimates:
     @cached_property
     def _coef_covariance(self) -> Floats:
         basis = self._coordinates.fixed_basis
+        if self.problem.is_profiled and self.problem.n_levels:
+            inverse = self.problem.information(self.state, self.y).inverse()[0]
+            return basis @ inverse @ basis.T * self.state.sigma**2
         if self.problem.is_profiled:
             return basis @ np.linalg.inv(self.information) @ basis.T
         inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
@@ -66,7 +70,7 @@ class Estimates:
     @cached_property
     def separated_rows(self) -> Floats:
         """Which rows are fitted exactly by a coefficient that is heading for infinity."""
-        return separated_rows(self.problem, self.information[None])[0]
+        return separated_rows(self.problem, self.state, self.y)[0]
 
     @cached_property
     def random(self) -> list[RandomBlock]:
@@ -160,10 +164,10 @@ class Estimates:
         terms = [TermRows(np.zeros((n, len(other.names))), cluster, step) for other in self.design.terms]
         terms[index] = TermRows(np.tile(np.eye(width), (n_sites, 1)), cluster, step)
         rows = replace(
-            self.design.rows, x=np.zeros((n, len(self.coef))), offset=np.zeros(n), terms=tuple(terms)
+            self.design.rows, x=csr_array((n, len(self.coef))), offset=np.zeros(n), terms=tuple(terms)
         )
         placement = Placement(self.problem, rows, [other is not term for other in self.design.terms])
-        variance = UnitErrors(placement, np.arange(n))(self.state, self.y, np.ones(n)).fitted[0]
+        variance = UnitErrors(placement, np.arange(n)).of_effects(self.state, self.y, np.ones(n))[0][0]
         names = (
             np.tile(term.names, n_sites)
             if term.times is None

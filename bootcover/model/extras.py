@@ -9,7 +9,7 @@ from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
 from bootcover.families import Family
 from bootcover.kernels.extras import NEAREST
-from bootcover.model.bases import orthonormaliser
+from bootcover.orthonormal import orthonormaliser
 
 
 class ExtraBlock:

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_banded
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, dense
 from bootcover.design import Design
 from bootcover.errors import BootcoverError
 from bootcover.model.problem import Problem
+from bootcover.orthonormal import residuals
 
 _DEPENDENT = 1e-9  # a singular value: one informative pair among a million rows still gives 1e-3
 _SPARE_PROBES = 6
@@ -34,8 +35,8 @@ def require_identified(design: Design, problem: Problem) -> None:
     probes = np.random.default_rng(0).standard_normal((len(design.rows), n_probes))
     observed = design.rows.trials > 0
     probes[~observed] = 0
-    fixed, contrasts = np.linalg.qr(problem.coordinates.x(design.rows)[observed]).Q, probes.copy()
-    contrasts[observed] -= fixed @ (fixed.T @ probes[observed])
+    contrasts = probes.copy()
+    contrasts[observed] = residuals(problem.x[observed], probes[observed])
 
     pairs = np.triu_indices(probes.shape[1], 1)  # traces on the diagonal would hide small differences
     whole, projected = (list(_slopes(design, problem, each)) for each in (probes, contrasts))
@@ -61,7 +62,7 @@ def model_matrices(problem: Problem) -> list[Floats]:
     c, rows = problem.coordinates, problem.rows
     terms = np.split(c.z(rows).T, c.first_slot[1:], axis=1)[:-1]
     extras = [np.hstack([rows.extra_columns(slot)[:, :1], block.x(rows)]) for slot, block in c.blocks.items()]
-    return [c.x(rows), *terms, *extras]
+    return [dense(c.x(rows)), *terms, *extras]
 
 
 def _involved(columns: Floats, owners: np.ndarray) -> list[str]:

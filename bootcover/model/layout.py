@@ -14,6 +14,8 @@ from bootcover.model.compression import KernelRows, compress
 from bootcover.model.confounding import find_rivals
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import EffectNumbering
+from bootcover.model.joint import JointNumbering
+from bootcover.model.levels import SplitColumns
 from bootcover.model.pattern import factor_pattern, starts_of
 
 _CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
@@ -44,7 +46,7 @@ def _extra_fields(c: Coordinates, rows: Rows) -> dict[str, Any]:
     return {
         "has_extras": bool(c.blocks) and not c.family.is_profiled,
         "extra_start": c.first_dispersion + np.cumsum([0, *sizes]),
-        "extra_x": np.hstack([rows.x[:, :0], *(block.x(rows) for block in c.blocks.values())]),
+        "extra_x": np.hstack([np.empty((len(rows), 0)), *(block.x(rows) for block in c.blocks.values())]),
         "dispersion_offset": offset,
         "dispersion_varies": not c.family.is_profiled and (sizes[DISPERSION] > 1 or np.ptp(offset) > 0),
         "zero_varies": sizes[ZERO] > 1,
@@ -53,32 +55,62 @@ def _extra_fields(c: Coordinates, rows: Rows) -> dict[str, Any]:
     }
 
 
+def _level_fields(level: Ints, level_x: Floats, touched: Ints, n_levels: int) -> dict[str, Any]:
+    """The arguments have the layout's rows in their columns."""
+    level, size = np.maximum(level, 0), np.zeros(n_levels)
+    np.maximum.at(size, level.ravel(), np.abs(level_x).ravel())
+    ends_cell = np.diff(level, append=-1) != 0
+    if n_levels:
+        ends_cell |= np.diff(touched, append=-1).any(axis=0)
+    return {
+        "n_levels": n_levels,
+        "n_level_slots": len(level),
+        "level": level,
+        "level_x": level_x,
+        "ends_cell": ends_cell,
+        "level_size": size,
+    }
+
+
 def build_layout(
-    design: Design, coordinates: Coordinates, effects: EffectNumbering, reml: bool, n_nodes: int
+    design: Design,
+    coordinates: Coordinates,
+    columns: SplitColumns,
+    constant: Floats,
+    true_effects: EffectNumbering,
+    reml: bool,
+    n_nodes: int,
+    joint: JointNumbering | None = None,
 ) -> Layout:
+    """`constant` has the coefficients that give eta = 1. With `joint`, the levels become effects."""
     observed, c = design.rows, coordinates
     n, family, profiled = len(observed), c.family, c.family.is_profiled
-    x, z, extra = c.x(observed) / family.eta_unit, c.z(observed) / family.eta_unit, _extra_fields(c, observed)
+    (x, level, level_x), z, extra = columns, c.z(observed) / family.eta_unit, _extra_fields(c, observed)
+    effects, n_random_slots, n_levels = joint or true_effects, len(z), len(constant) - x.shape[1]
+    if joint:
+        z, level, level_x, n_levels = np.vstack([z, joint.level_sd * level_x]), level[:0], level_x[:0], 0
     scale = np.sqrt(observed.precision) if profiled else np.full(n, 1 / family.unit)
     offset = observed.offset / family.eta_unit - np.log(family.unit) * (family.link == "log")
     scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.n_parameters**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
     if profiled:
-        rows = compress(x * scale[:, None], z * scale, effects.touched, extra["extra_x"])
+        x, z, level_x = x * scale[:, None], z * scale, level_x * scale
+    if profiled and not n_levels:
+        rows = compress(x, z, effects.touched, extra["extra_x"])
     else:
         rows = KernelRows(np.arange(n), x, z)
 
     touched = effects.touched[:, rows.example]
     # With no effects, any run of rows will do for a component.
     component = effects.component[touched[0]] if effects.count else np.arange(len(rows.x)) // _CHUNK_ROWS
-    order = np.lexsort([*touched[c.first_slot[effects.elimination[::-1]]], component])
+    order = np.lexsort([*level[::-1], *touched[c.first_slot[true_effects.elimination[::-1]]], component])
     example, touched = rows.example[order], touched[:, order]
     n_components = int(component.max()) + 1
     component_rows = starts_of(component[order], n_components)
     chunks = _chunks(component_rows, single=profiled)
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
-    rivals = find_rivals(c, effects)
+    rivals = find_rivals(c, true_effects)
     return Layout(
         family=family.code,
         is_profiled=profiled,
@@ -89,6 +121,7 @@ def build_layout(
         n_rows=len(order),
         n_fixed=x.shape[1],
         n_slots=len(z),
+        n_random_slots=n_random_slots,
         n_effects=effects.count,
         n_terms=len(c.widths),
         n_components=n_components,
@@ -104,7 +137,7 @@ def build_layout(
         projection_value=rows.projection[2],
         n_remainders=rows.n_remainders,
         x=rows.x[order],
-        constant=x.mean(axis=0),
+        constant=constant,
         offset=np.zeros(len(order)) if profiled else offset[example],
         trials=observed.trials[example],
         z=rows.z[:, order],
@@ -112,6 +145,7 @@ def build_layout(
         component_rows=component_rows,
         component_effects=starts_of(effects.component, n_components),
         chunk_components=chunks,
+        **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
         **factor_pattern(touched, effects.previous, effects.component),
         first_theta=c.first_theta,
         first_angle=c.first_angle,
@@ -129,6 +163,6 @@ def build_layout(
         **extra | {name: extra[name][example] for name in ("extra_x", "dispersion_offset")},
         restricted=reml,
         known_scale=design.known_variance,
-        residual_df=n - x.shape[1] * reml,
+        residual_df=n - len(constant) * reml,
         **_quadrature_rule(n_nodes),
     )

@@ -77,7 +77,7 @@ def _needs_restart(problem: Problem, fits: Fits) -> np.ndarray:
 
 def _restart(problem: Problem, fit: Fits, y: Floats, penalised: bool) -> Fits:
     """Go on from one fit with a fresh Hessian, for as long as that gains anything."""
-    diagonal = problem.index.diagonal
+    diagonal, first = problem.index.diagonal, problem.n_searched_levels
     # Such a likelihood may be unbounded, and the caller then turns to the tempered one.
     may_be_unbounded = fit.failure[0] and not penalised and problem.tempered()
     for _ in range(1 if may_be_unbounded else _MAX_RESTARTS):
@@ -85,8 +85,10 @@ def _restart(problem: Problem, fit: Fits, y: Floats, penalised: bool) -> Fits:
         starts = np.repeat(fit.state.point, 4, axis=0)
         floors = _largest_theta(problem, fit) * np.array([[1], [0.3], [0.03]])
         starts[1:, diagonal] = np.maximum(np.abs(starts[1:, diagonal]), floors)
-        hessians = problem.hessians(problem.evaluate(starts, y, penalised)[0].state, y, penalised)
-        again = problem.maximise(y, starts, positive_inverse(hessians, starts, 0.1), penalised)
+        hessians = problem.hessians(
+            problem.evaluate(starts, y, penalised)[0].state, y, penalised, first=first
+        )
+        again = problem.maximise(y, starts, positive_inverse(hessians, starts[:, first:], 0.1), penalised)
         before, fit = fit.loglik[0], best_of(Fits.joined([fit, again]))
         if fit.loglik[0] < before + 1e-6 or not _needs_restart(problem, fit)[0]:
             break

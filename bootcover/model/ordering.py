@@ -41,6 +41,15 @@ def sparse_order(graph: Any, block: Ints, n_first: int) -> Ints:
     return order if _count_entries(graph, order, limit) < _WORTHWHILE * entries else own
 
 
+def sparsest_order(graph: Any, block: Ints, candidates: list[Ints]) -> Ints:
+    """`sparse_order`, from whichever of these orders gives the smallest factor."""
+    limit = most_entries(graph.nnz // 2)
+    best = min(candidates, key=lambda order: _count_entries(graph, order, limit))
+    graph, block = graph[best][:, best], np.cumsum(np.diff(block[best], prepend=-1) != 0) - 1
+    later, earlier = (block[each] for each in graph.nonzero())
+    return best[sparse_order(graph, block, later[later > earlier].min(initial=block[-1] + 1))]
+
+
 def _is_hopeless(graph: Any, limit: int) -> bool:
     """Ordering a graph that is far too large takes minutes, so first see whether a part of it already is."""
     nodes, size = np.random.default_rng(0).permutation(graph.shape[0]), _FIRST_PART

@@ -2,29 +2,36 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints, Matrix
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.families import Extras, Family
 from bootcover.kernels import refit
 from bootcover.kernels.lanes import WIDTH
-from bootcover.kernels.layout import Penalty, Work, allocate_work
+from bootcover.kernels.layout import Penalty
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
 from bootcover.model.confounding import NoiseRatio
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import EffectNumbering
+from bootcover.model.information import Information
+from bootcover.model.joint import JointNumbering
 from bootcover.model.layout import build_layout
+from bootcover.model.levels import split_columns
 from bootcover.model.spreads import uneven_spreads
 from bootcover.model.state import State
 from bootcover.model.terms import RandomTerm
+from bootcover.model.workspace import Workspace, table
+from bootcover.orthonormal import projection_coefficients
+
+_POINTS_AT_A_TIME = 128  # of a Hessian's differences, each of which returns all the modes
 
 FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
 
@@ -57,12 +64,6 @@ class Fits:
         return cls(State.joined(states), *map(np.concatenate, columns))
 
 
-def table(values: Any) -> Floats:
-    """As the kernels take it. A read-only array would make numba compile everything again."""
-    values = np.array(values, np.float64, order="C", ndmin=2, copy=None)
-    return values if values.flags.writeable else values.copy()
-
-
 def repeat_rows(values: Floats, count: int) -> Floats:
     """Each row `count` times. A lone row stays, since the kernels let it serve for all."""
     return values if len(values) == 1 else np.repeat(values, count, axis=0)
@@ -87,7 +88,18 @@ class Problem:
         self.is_profiled, self.reml, self.quadrature = family.is_profiled, reml, quadrature
         self.coordinates = coordinates or Coordinates(design, family)
         self.effects = EffectNumbering(design, self.coordinates)
-        self.layout = build_layout(design, self.coordinates, self.effects, reml, quadrature)
+        self.n_levels = self.coordinates.column_basis.n_levels
+        self.n_searched_levels = 0 if self.is_profiled else self.n_levels  # at the start of a point
+        self.x = x = self.coordinates.x(self.rows) / family.eta_unit
+        constant = projection_coefficients(x, np.ones(len(self.rows))) if self.n_levels else x.mean(axis=0)
+        self._columns = split_columns(x, self.n_levels)
+        self._lay_out = partial(
+            build_layout, design, self.coordinates, self._columns, constant, self.effects, reml, quadrature
+        )
+        self.layout = self._lay_out()
+        self.workspace = Workspace(self.layout)
+        self._joint_workspaces: dict[float, Workspace] = {}
+        self._objective = self.joint() if self.is_profiled else self.workspace
         self.index = self.coordinates.index
         self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
         self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
@@ -102,12 +114,10 @@ class Problem:
         trials = self.rows.trials
         self._constant = gammaln(trials[trials > 1] + 1).sum()
         self._constant += self.is_profiled * 0.5 * np.log(self.rows.precision).sum()
-        self._constant += reml * np.log(np.diag(self.coordinates.fixed_basis)).sum()
+        self._constant += reml * self.coordinates.column_basis.log_determinant
+        if reml and (numbering := self._objective.joint_numbering):
+            self._constant += self.n_levels * np.log(numbering.level_sd)
         self.is_tempered = False
-        self._spare_work: list[Work] = []
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_spare_work": []}
 
     def tempered(self) -> "Problem | None":
         """The same with only positive weights in its Laplace term, if that is another likelihood.
@@ -127,8 +137,8 @@ class Problem:
         other.is_tempered = self.is_tempered
         return other
 
-    def fixed_columns(self, rows: Rows) -> Floats:
-        """The columns that a state's `beta` multiplies. On the fitted rows they are orthogonal."""
+    def fixed_columns(self, rows: Rows) -> Matrix:
+        """The columns that a state's `beta` multiplies: see `ColumnBasis`. They are sparse with levels."""
         return self.coordinates.x(rows)
 
     @property
@@ -175,13 +185,25 @@ class Problem:
         return [uneven_spreads(z, term.cluster) for z, term in zip(blocks, self.rows.terms, strict=True)]
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
-        """Run an entry point on the layout, with scratch space that no other thread is using."""
-        try:
-            work = self._spare_work.pop()
-        except IndexError:
-            work = allocate_work(self.layout)
-        kernel(self.layout, work, *arguments)
-        self._spare_work.append(work)
+        """Run an entry point on the layout."""
+        self.workspace.call(kernel, *arguments)
+
+    def joint(self, ridge: float = 0.0) -> Workspace:
+        """The layout with the levels among the effects, under this ridge; with none, the usual one."""
+        if not self.n_levels:
+            return self.workspace
+        if ridge not in self._joint_workspaces:
+            numbering = JointNumbering(self.effects, self._columns.level, self.n_levels, ridge)
+            self._joint_workspaces[ridge] = Workspace(self._lay_out(joint=numbering), numbering)
+        return self._joint_workspaces[ridge]
+
+    def information(self, state: State, y: Floats, ridge: float = 0.0) -> Information:
+        """Of the coefficients, plus `ridge`, at each state. Its modes need only be a guess."""
+        y = table(y)
+        modes = np.zeros((1, self.n_effects)) if self.is_profiled else self.condition(state, y).modes
+        parts, count = (state.point, state.beta, state.sigma, modes), max(len(state), len(y))
+        state = State(*(np.broadcast_to(part, (count, part.shape[1])) for part in parts))
+        return Information(self.workspace, self.joint(ridge), ridge, self.centred(y)[0], state)
 
     def penalty(self, penalised: bool) -> Penalty:
         if not penalised:
@@ -224,11 +246,17 @@ class Problem:
         return y, centres, centres * self.layout.constant
 
     def _outputs(self, count: int) -> list[Floats]:
-        m = self.layout
-        return [np.zeros((count, width)) for width in (m.n_parameters, m.n_fixed, m.n_effects, 4)]
+        m = self._objective.layout
+        return [
+            np.zeros((count, width)) for width in (m.n_parameters, m.n_levels + m.n_fixed, m.n_effects, 4)
+        ]
 
-    def _fits(self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats) -> Fits:
-        state = State(point, beta, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
+    def _fits(
+        self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats, removed: Any
+    ) -> Fits:
+        if numbering := self._objective.joint_numbering:
+            beta, modes = numbering.split(beta, modes)
+        state = State(point, beta + removed, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
         loglik = self._constant + self.family.log_jacobian(table(y)) - outcome[:, refit.VALUE]
         failure = np.where(np.isfinite(loglik), outcome[:, refit.STATUS], NOT_FINITE).astype(np.int64)
         return Fits(state, loglik, failure, outcome[:, refit.EVALUATIONS], np.zeros_like(failure))
@@ -245,15 +273,17 @@ class Problem:
         """Fit each response from its start; either may be one row that serves for all.
 
         `near` is a guess at the modes. In a `race`, the first start to converge stops the others.
+        The inverse Hessians may leave out the levels, for which the search has no use.
         """
         near = table(np.zeros(self.layout.n_effects) if near is None else near)
         response, centres, removed = self.centred(y, penalised)
         starts = table(starts)
         point, beta, modes, outcome = self._outputs(max(len(response), len(starts)))
-        curvature = table(inverse_hessians.reshape(len(inverse_hessians), -1))
+        first = inverse_hessians.shape[1] - (self.index.size - self.n_searched_levels)
+        curvature = table(inverse_hessians[:, first:, first:].reshape(len(inverse_hessians), -1))
         inputs = (self.penalty(penalised), race, response, centres, starts, near, curvature)
-        self.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
-        return self._fits(y, point, beta + removed, modes, outcome)
+        self._objective.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
+        return self._fits(y, point, beta, modes, outcome, removed)
 
     def evaluate(
         self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
@@ -266,8 +296,8 @@ class Problem:
         response, centres, removed = self.centred(y, penalised)
         gradient, beta, modes, outcome = self._outputs(len(points))
         inputs = (self.penalty(penalised), response, centres, points, table(near))
-        self.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
-        return self._fits(y, points, beta + removed, modes, outcome), gradient
+        self._objective.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
+        return self._fits(y, points, beta, modes, outcome, removed), gradient
 
     def evaluate_apart(
         self, points: Floats, y: Floats, penalised: bool, near: Floats | None = None
@@ -286,32 +316,56 @@ class Problem:
         return fits[wanted], gradient[wanted]
 
     def hessians(
-        self, state: State, y: Floats, penalised: bool, central: bool = True, apart: bool = False
+        self,
+        state: State,
+        y: Floats,
+        penalised: bool,
+        central: bool = True,
+        apart: bool = False,
+        first: int = 0,
     ) -> Floats:
         """Of the objective, by differences of its gradient, as (replicates, parameters, parameters).
 
-        With `apart`, no replicate's depends on the others, even in its last bit.
+        With `apart`, no replicate's depends on the others, even in its last bit. Parameters before `first`
+        are left out.
         """
-        count, n = state.point.shape
+        count, n = state.point[:, first:].shape
         if not n:
             return np.empty((count, 0, 0))
         steps = 1e-4 * np.maximum(np.abs(state.point), 0.05)
         steps[np.abs(state.point) > 100] *= 100  # the gradient there has fewer good digits
         steps[:, : self.layout.first_theta] = 1e-4
-        moves = np.vstack([np.eye(n), -np.eye(n) if central else np.zeros((1, n))])
-        points = state.point[:, None] + steps[:, None] * moves
+        steps[:, : self.n_searched_levels] = 1e-3 / self._objective.layout.level_size
+        units = np.eye(n, first + n, first)
+        moves = np.vstack([units, -units if central else 0 * units[:1]])
         if apart or count == 1:
-            gradients = self.evaluate_apart(points, y, penalised, state.modes)[1].reshape(points.shape)
+            each = []
+            for part in np.split(moves, range(_POINTS_AT_A_TIME, len(moves), _POINTS_AT_A_TIME)):
+                points = state.point[:, None] + steps[:, None] * part
+                each.append(self.evaluate_apart(points, y, penalised, state.modes)[1].reshape(points.shape))
         else:
-            each = [self.evaluate(points[:, k], y, penalised, state.modes)[1] for k in range(len(moves))]
-            gradients = np.stack(each, axis=1)
-        hessians = (gradients[:, :n] - gradients[:, n:]) / ((1 + central) * steps[:, :, None])
+            each = [
+                self.evaluate(state.point + steps * move, y, penalised, state.modes)[1][:, None]
+                for move in moves
+            ]
+        gradients = np.concatenate(each, axis=1)[:, :, first:]
+        hessians = (gradients[:, :n] - gradients[:, n:]) / ((1 + central) * steps[:, first:, None])
         return (hessians + hessians.transpose(0, 2, 1)) / 2
 
     def condition(
         self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
     ) -> "Conditioned":
         """The effects given `y`, under each replicate's state. `noise` is (replicates, draws, effects)."""
+        if information and self.n_levels:
+            found = self.condition(state, y, noise)
+            inverse = self.information(replace(state, modes=found.modes), y).inverse()
+            return replace(found, information=np.linalg.inv(inverse).astype(float))
+        return self.condition_on_levels(state, y, noise, information)
+
+    def condition_on_levels(
+        self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
+    ) -> "Conditioned":
+        """Likewise, but the information is that of the dense coefficients alone."""
         m, (y, _, removed) = self.layout, self.centred(y)
         count = max(len(state), len(y), 0 if noise is None else len(noise))
         draws = 0 if noise is None else noise.shape[1]

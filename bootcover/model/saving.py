@@ -17,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bootcover import __version__
+from bootcover.arrays import are_equal
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
@@ -165,4 +166,5 @@ def _arrays(design: Design) -> list[Any]:
 
 def _are_alike(one: Design, other: Design) -> bool:
     ours, theirs = _arrays(one), _arrays(other)
-    return len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    is_alike = len(ours) == len(theirs) and all(map(np.array_equal, ours, theirs))
+    return is_alike and are_equal(one.rows.x, other.rows.x)

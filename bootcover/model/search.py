@@ -79,5 +79,4 @@ class Estimate:
 
     @cached_property
     def _if_finite(self) -> State | None:
-        information = self.problem.condition(self.state, self.y, information=True).information
-        return None if separated_rows(self.problem, information).any() else self.state
+        return None if separated_rows(self.problem, self.state, self.y).any() else self.state

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bootcover.arrays import Floats, Ints
+from bootcover.arrays import Floats, Ints, dense
 from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError, require_choice
 from bootcover.grouping import distinct_rows
@@ -77,9 +77,8 @@ class Simulator:
         for touched in problem.effects.touched:
             effects[:, touched] = weights * state.modes[:, touched]
         # Fitting draws the residuals in, most where a row has leverage.
-        leverage = (np.linalg.qr(self.placement.x * np.sqrt(problem.rows.precision)[:, None]).Q ** 2).sum(
-            axis=1
-        )
+        weighted = dense(self.placement.x) * np.sqrt(problem.rows.precision)[:, None]
+        leverage = (np.linalg.qr(weighted).Q ** 2).sum(axis=1)
         residuals = (family.working(y) - fixed) / np.sqrt(np.maximum(1 - leverage, 0.01))
         return effects, family.inverse_link(fixed + weights * residuals)
 

@@ -5,6 +5,7 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.families import HURDLE
 from bootcover.model.problem import Problem
+from bootcover.orthonormal import projection_coefficients
 
 _EXTRA_ZEROS = np.array([0.5, 0.2, 0.8, 0.05])  # as shares of the zeros seen
 
@@ -16,7 +17,7 @@ def set_starts(problem: Problem, y: Floats, starts: Floats) -> None:
         return
     x, zeros = problem.fixed_columns(rows), (np.sum(y == 0, axis=1) + 0.5) / (len(rows) + 1)
     if family.link == "identity":
-        betas = np.array([x.T @ (each - rows.offset) for each in y]) / (len(rows) * family.eta_unit**2)
+        betas = np.array([projection_coefficients(x, each - rows.offset, family.eta_unit) for each in y])
     else:
         centres = problem.centres(y)
         if family.zeros == HURDLE and family.link == "log":

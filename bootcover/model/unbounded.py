@@ -11,6 +11,7 @@ from bootcover.model.state import State
 UNBOUNDED_CAUSES = ("", "no events", "separation", "exact fit")
 
 _UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towards an infinite coefficient
+_PROBES = 6
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
 _LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
@@ -24,24 +25,26 @@ def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -
     separated = np.zeros(len(y), bool)
     if family.has_trials:
         separated |= np.all(y == problem.rows.trials, axis=1) | (runaway_term(problem, y, state) >= 0)
-    if family.has_zeros and problem.layout.n_fixed:
+    if family.has_zeros and problem.n_fixed:
         is_far = ~separated
         if finite is not None:
-            moves = (state.beta - finite.beta) @ problem.layout.x.T
+            moves = (state.beta - finite.beta) @ problem.x.T
             is_far &= np.abs(moves, out=moves).max(axis=1) > _FAR_MOVES.get(family.link, _LEAST_FAR_MOVE)
         if len(far := np.flatnonzero(is_far)):
-            information = problem.condition(state[far], y[far], information=True).information
-            separated[far] = separated_rows(problem, information).any(axis=1)
+            separated[far] = separated_rows(problem, state[far], y[far]).any(axis=1)
     return np.select([family.has_zeros & ~y.any(axis=1), separated, is_exact(problem, y, state)], [1, 2, 3])
 
 
-def separated_rows(problem: Problem, information: Floats) -> Any:
+def separated_rows(problem: Problem, state: State, y: Floats) -> Any:
     """Which rows are fitted exactly by a coefficient that is heading for infinity, as (fits, rows)."""
-    rows = np.zeros((len(information), len(problem.rows)), bool)
+    rows = np.zeros((len(state), len(problem.rows)), bool)
     if not problem.family.has_zeros:
         return rows
-    values, vectors = np.linalg.eigh(np.nan_to_num(information))
-    x = problem.coordinates.x(problem.rows) / problem.family.eta_unit
+    x = problem.x
+    if problem.n_levels:  # the variances are far to one side of the limit, so a few draws will tell
+        errors = problem.information(state, y).probe(_PROBES)
+        return np.array([((x @ each.T) ** 2).mean(axis=1) > _UNBOUNDED_VARIANCE for each in errors])
+    values, vectors = np.linalg.eigh(np.nan_to_num(problem.condition(state, y, information=True).information))
     # A row's variance is at most its squared length over the smallest value.
     for k in np.flatnonzero(
         values.min(axis=1, initial=np.inf) * _UNBOUNDED_VARIANCE < (x**2).sum(axis=1).max()

@@ -7,10 +7,12 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.kernels.structs import lane_arrays
 from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
+from bootcover.model.joint import JointNumbering
+from bootcover.model.levels import NO_LEVEL, split_columns
 from bootcover.model.pattern import starts_of
 from bootcover.model.placement import Placement
-from bootcover.model.problem import table
 from bootcover.model.state import State
+from bootcover.model.workspace import Workspace, table
 
 
 class Variances(NamedTuple):
@@ -25,44 +27,81 @@ class UnitErrors:
     """Errors of weighted sums of eta over units of consecutive rows."""
 
     def __init__(self, placement: Placement, unit: Ints) -> None:
-        self.placement = placement
-        n_units = int(unit[-1]) + 1
-        effect = placement.effect
-        visits = effect
-        if placement.chain.is_serial:  # each slot's effects, latest first within each unit
-            visits = np.array([slot[np.lexsort([-slot, unit])] for slot in effect])
-        self._rows = UnitRows(
-            n_units=n_units,
-            n_effects=placement.n_effects,
-            unit_start=starts_of(unit, n_units),
-            x=placement.x,
-            z=placement.z,
-            effect=effect,
-            visits=visits,
-            before=placement.chain.before,
-            after=placement.chain.after,
-        )
-        self._spare_scratch: list[UnitWork] = []
-
-    def _take_scratch(self) -> UnitWork:
-        """Scratch space that no other thread is using. The kernel leaves it as it found it."""
-        try:
-            return self._spare_scratch.pop()
-        except IndexError:
-            count = self.placement.n_effects
-            return UnitWork(**lane_arrays(slope=count), reached=np.zeros(count), order=np.zeros(count))
+        self.placement, self._unit = placement, unit
+        # For each layout: the rows, and scratch space that no thread is using.
+        self._laid_out: dict[Workspace, tuple[UnitRows, list[UnitWork]]] = {}
 
     def __call__(self, state: State, y: Floats, shares: Floats, penalised: bool = False) -> Variances:
         """`state` holds the modes for `y`; `shares` weights the rows."""
+        problem = self.placement.problem
+        ridge = problem.penalty(penalised).ridge
+        parts = self._parts(problem.joint(ridge), ridge, state, y, shares)
+        if not problem.n_levels:
+            return parts
+        fitted, _ = self.of_effects(state, y, shares)  # the joint layout's has the levels' error in it
+        return Variances(fitted, np.maximum(parts.fitted - fitted, 0) + parts.fixed, parts.new)
+
+    def of_effects(self, state: State, y: Floats, shares: Floats) -> tuple[Floats, Floats]:
+        """The parts `fitted` and `new` alone, which cost less where there are levels."""
+        parts = self._parts(self.placement.problem.workspace, 0.0, state, y, shares)
+        return parts.fitted, parts.new
+
+    def _parts(
+        self, workspace: Workspace, ridge: float, state: State, y: Floats, shares: Floats
+    ) -> Variances:
         problem, chain = self.placement.problem, self.placement.chain
-        y, _, removed = problem.centred(y)
-        scratch = self._take_scratch()
+        if workspace not in self._laid_out:
+            self._laid_out[workspace] = self._lay_out(workspace.joint_numbering), []
+        rows, spare = self._laid_out[workspace]
+        scratch, (y, _, removed) = _take_scratch(spare, rows.n_effects), problem.centred(y)
         bridges = (
             chain.bridges(problem.coordinates, state.point) if chain.is_serial else np.empty((len(state), 0))
         )
-        inputs = (y, state.point, state.beta - removed, state.modes, shares, bridges.reshape(len(state), -1))
-        parts = np.empty((3, len(state), self._rows.n_units))
-        ridge = problem.penalty(penalised).ridge
-        problem.call(unit_variances, self._rows, scratch, ridge, *map(table, inputs), *parts)
-        self._spare_scratch.append(scratch)
+        beta, modes = workspace.arranged(state.beta - removed, state.modes)
+        inputs = (y, state.point, beta, modes, shares, bridges.reshape(len(state), -1))
+        parts = np.empty((3, len(state), rows.n_units))
+        workspace.call(unit_variances, rows, scratch, ridge, *map(table, inputs), *parts)
+        spare.append(scratch)
         return Variances(*(parts * state.sigma**2 if problem.is_profiled else parts))
+
+    def _lay_out(self, joint: JointNumbering | None) -> UnitRows:
+        placement, unit, n_levels = self.placement, self._unit, self.placement.problem.n_levels
+        x, level, level_x = split_columns(placement.x, n_levels)
+        z, effect, before, after = (
+            placement.z,
+            placement.effect,
+            placement.chain.before,
+            placement.chain.after,
+        )
+        visits = effect
+        if placement.chain.is_serial:  # each slot's effects, latest first within each unit
+            visits = np.array([slot[np.lexsort([-slot, unit])] for slot in effect])
+        if joint:
+            level = np.where(level == NO_LEVEL, -1, joint.level_places[level])
+            effect, visits = (np.vstack([joint.renumber(each), level]) for each in (effect, visits))
+            z, before, after = (
+                np.vstack([z, joint.level_sd * level_x]),
+                joint.renumber(before),
+                joint.renumber(after),
+            )
+        n_units = int(unit[-1]) + 1
+        return UnitRows(
+            n_units=n_units,
+            n_slots=len(z),
+            n_effects=placement.n_effects + (n_levels if joint else 0),
+            unit_start=starts_of(unit, n_units),
+            x=x,
+            z=z,
+            effect=effect,
+            visits=visits,
+            before=before,
+            after=after,
+        )
+
+
+def _take_scratch(spare: list[UnitWork], count: int) -> UnitWork:
+    """The kernel leaves it as it found it."""
+    try:
+        return spare.pop()
+    except IndexError:
+        return UnitWork(**lane_arrays(slope=count), reached=np.zeros(count), order=np.zeros(count))

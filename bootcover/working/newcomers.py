@@ -30,9 +30,10 @@ def with_newcomers(mode: Mode) -> Scales:
     assert scales is not None and drift is not None
     placement, terms, levels, cluster = _levels(mode)
     weights = 1 / np.bincount(cluster)[cluster] / (cluster.max() + 1)
-    errors = UnitErrors(placement, np.arange(len(levels)))(mode.state, mode.y, np.ones(len(levels)))
+    errors = UnitErrors(placement, np.arange(len(levels)))
+    variances, _ = errors.of_effects(mode.state, mode.y, np.ones(len(levels)))
     shift = weights @ levels
-    variance = weights @ ((levels - shift) ** 2 + errors.fitted[0])
+    variance = weights @ ((levels - shift) ** 2 + variances[0])
     terms[drift] = False
     rest = np.mean(placement.prior_variance(mode.state, terms))
     ratio = (variance - rest) / mode.problem.terms[drift].covariance(mode.state).item()

@@ -7,6 +7,7 @@ from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.design.periods import Periods
 from bootcover.grouping import distinct_rows
+from bootcover.orthonormal import residuals
 
 _FINE_STEPS = 8  # to a period, where the times are uneven
 _MOST_DRIFTS = 3
@@ -68,8 +69,7 @@ class Panel:
         if is_forecast or self.n_periods > x.shape[1]:
             return True
         level = np.cos(self.steps * 2.0 + 1)  # any other function of the period would do
-        basis = np.linalg.qr(x).Q
-        return bool(np.abs(level - basis @ (basis.T @ level)).max() > 1e-6)
+        return bool(np.abs(residuals(x, level)).max() > 1e-6)
 
     def chains(self, term: int, cluster: Ints, steps: Ints) -> Ints:
         """Each row's chain of drift: its cluster, numbered apart in each stretch of a long history."""

@@ -85,9 +85,10 @@ def shape_of(typed: Model, term: int) -> Shape | None:
     placement = Placement(typed.problem, typed.design.rows, others)
     stride = -(-len(typed.design.terms[term].levels) // _MOST_CLUSTERS)
     row = np.unique(own.cluster, return_index=True)[1][::stride]
-    errors = UnitErrors(placement, np.arange(len(typed.y)))(estimate, typed.y, np.ones(len(typed.y)))
+    errors = UnitErrors(placement, np.arange(len(typed.y)))
+    variances, _ = errors.of_effects(estimate, typed.y, np.ones(len(typed.y)))
     prior = placement.prior_variance(estimate, [not each for each in others])[0, 0]
-    reliability = np.clip(1 - errors.fitted[0, row] / prior, 1e-6, 1 - 1e-9)
+    reliability = np.clip(1 - variances[0, row] / prior, 1e-6, 1 - 1e-9)
     if np.median(reliability) < _LEAST_RELIABILITY:
         return None
     modes = typed.problem.terms[term].first_effects(estimate.modes)[0, ::stride] / estimate.sigma[0, 0]

@@ -4,10 +4,10 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array, hstack
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Matrix
 from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError
-from bootcover.intervals.methods.glm import Matrix, cross_products, fit_glm, wald_sampler
+from bootcover.intervals.methods.glm import cross_products, fit_glm, wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.model.fitted import Model
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
 from scipy.sparse import csr_array, issparse
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Matrix
 from bootcover.design.arrays import Rows
 from bootcover.errors import FitError, NotApplicableError
 from bootcover.families import Extras
@@ -18,8 +18,6 @@ from bootcover.intervals.task import Sampler, Task
 from bootcover.kernels.extras import NEAREST
 from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Block
-
-Matrix = Any  # a dense array or a sparse one
 
 _MAX_STEPS = 200
 _LONGEST_STEP = 3.0  # in any row's eta

@@ -1,0 +1,40 @@
+"""Calling the kernels on a layout."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.kernels.layout import Layout, Work, allocate_work
+from bootcover.model.joint import JointNumbering
+
+
+def table(values: Any) -> Floats:
+    """As the kernels take it. A read-only array would make numba compile everything again."""
+    values = np.array(values, np.float64, order="C", ndmin=2, copy=None)
+    return values if values.flags.writeable else values.copy()
+
+
+class Workspace:
+    """A layout, and scratch space for it. A joint layout comes with its numbering."""
+
+    def __init__(self, layout: Layout, joint_numbering: JointNumbering | None = None) -> None:
+        self.layout, self.joint_numbering = layout, joint_numbering
+        self._spare_work: list[Work] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_spare_work": []}
+
+    def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        """Run an entry point on the layout, with scratch space that no other thread is using."""
+        try:
+            work = self._spare_work.pop()
+        except IndexError:
+            work = allocate_work(self.layout)
+        kernel(self.layout, work, *arguments)
+        self._spare_work.append(work)
+
+    def arranged(self, beta: Floats, modes: Floats) -> tuple[Floats, Floats]:
+        """A state's coefficients and effects, as this layout holds them."""
+        return self.joint_numbering.join(beta, modes) if self.joint_numbering else (beta, modes)

@@ -1,0 +1,125 @@
+"""Orthonormal bases for a model matrix's columns, which keep sparse columns sparse.
+
+The sparse columns of a basis are called *levels*, since most are the indicators of a factor's levels.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from bootcover.arrays import Floats, Ints, Matrix, dense
+
+FEWEST_LEVELS = 32  # fewer are no slower as dense columns
+DENSEST_LEVEL = 1 / 16  # of the rows
+_MOST_LEVELS_IN_A_ROW = 16
+_ROUNDING = 1e-12  # of the terms of a sum: what is left when they cancel
+
+
+def orthonormaliser(columns: Floats) -> Floats:
+    """Upper triangular T for which `columns @ T` has orthogonal columns of mean square one."""
+    if not columns.shape[1]:
+        return np.empty((0, 0))
+    root = np.linalg.qr(columns, mode="r") / np.sqrt(len(columns))
+    lengths = np.linalg.norm(root, axis=0)
+    if len(root) < columns.shape[1] or np.any(np.abs(np.diag(root)) <= 1e-13 * lengths):
+        raise np.linalg.LinAlgError
+    return np.linalg.inv(root * np.sign(np.diag(root))[:, None] / lengths) / lengths[:, None]
+
+
+class ColumnBasis:
+    """`x @ matrix` has `n_levels` sparse columns and then dense ones, all of mean square `unit` squared.
+
+    They are orthogonal, except for levels that partly overlap, as those of two crossed factors do.
+    """
+
+    def __init__(self, x: Matrix, unit: float = 1.0) -> None:
+        found = _sparse_basis(sparse.csc_array(x)) if x.shape[1] > FEWEST_LEVELS else None
+        matrix, self.n_levels = found or (orthonormaliser(dense(x)), 0)
+        self.matrix: Floats = matrix * unit
+        self._sparse_matrix = sparse.csc_array(self.matrix) if self.n_levels else None
+
+    @property
+    def log_determinant(self) -> float:
+        return np.linalg.slogdet(self.matrix)[1] if self.n_levels else np.log(np.diag(self.matrix)).sum()
+
+    def columns(self, x: Matrix) -> Matrix:
+        """`x @ matrix` for any rows: sparse if there are levels, and otherwise dense."""
+        if not self.n_levels:
+            return dense(x) @ self.matrix
+        return _product(sparse.csr_array(x), self._sparse_matrix)
+
+
+def projection_coefficients(columns: Matrix, values: Floats, unit: float = 1.0) -> Floats:
+    """The least-squares coefficients of a vector on a `ColumnBasis`'s columns of its own rows."""
+    if isinstance(columns, np.ndarray):
+        return columns.T @ values / (len(values) * unit**2)
+    return lsqr(columns, values, atol=1e-15, btol=1e-15)[0]  # one step, where they are orthogonal
+
+
+def residuals(x: Matrix, values: Floats) -> Floats:
+    """What least squares on independent columns `x` leaves of a vector, or of each column of a matrix."""
+    columns = ColumnBasis(x).columns(x) if sparse.issparse(x) else x
+    if not sparse.issparse(columns):
+        basis = np.linalg.qr(columns).Q
+        return values - basis @ (basis.T @ values)
+    fitted = [columns @ projection_coefficients(columns, each) for each in np.atleast_2d(values.T)]
+    return values - np.transpose(fitted).reshape(values.shape)
+
+
+def _sparse_basis(x: Any) -> tuple[Floats, int] | None:
+    """The basis's matrix and its number of levels, if there are enough of them to be worth it."""
+    n, width = x.shape
+    counts = np.diff(x.indptr)
+    by_count = np.argsort(counts, kind="stable")
+    few = by_count[counts[by_count] <= DENSEST_LEVEL * n]
+    if len(few) < FEWEST_LEVELS:
+        return None
+    reduction = _nested_reduction(x[:, few])
+    levels = _product(x[:, few], sparse.csc_array(reduction))
+    if np.diff(levels.indptr).max() > _MOST_LEVELS_IN_A_ROW:
+        return None
+    scale = np.sqrt(n / levels.power(2).sum(axis=0))
+    matrix = np.zeros((width, width))
+    matrix[few, : len(few)] = reduction * scale
+    levels = levels @ sparse.diags_array(scale)
+
+    others = np.setdiff1d(by_count, few)
+    of_levels, of_others = matrix[:, : len(few)], matrix[:, len(few) :]
+    of_others[others, np.arange(len(others))] = 1
+    for column in of_others.T:
+        for _ in range(2):  # a second pass removes the rounding error of a large mean
+            column -= of_levels @ projection_coefficients(levels, x @ column)
+    of_others[:] = of_others @ orthonormaliser(x @ of_others)
+    # An intercept is now the indicator of the level that the contrasts left out.
+    is_dense = _counts(_product(x, sparse.csc_array(of_others))) > DENSEST_LEVEL * n
+    of_others[:] = of_others[:, np.argsort(is_dense, kind="stable")]
+    return matrix, width - int(is_dense.sum())
+
+
+def _nested_reduction(x: Any) -> Floats:
+    """T for which each column of `x @ T` is orthogonal to the earlier ones that lie within its own rows.
+
+    That adds no entries. It centres a slope within its level, and turns an interaction into its cells.
+    """
+    pattern = (x != 0).astype(float)
+    overlaps, products = (pattern.T @ pattern).toarray(), (x.T @ x).toarray()
+    is_within = np.triu(overlaps == overlaps.diagonal()[:, None], 1)
+    lengths = np.sqrt(products.diagonal())
+    cosines, reduction = products / np.outer(lengths, lengths), np.eye(len(products))
+    for column in np.flatnonzero(is_within.any(axis=0)):
+        inner = np.flatnonzero(is_within[:, column])
+        slopes = np.linalg.lstsq(cosines[np.ix_(inner, inner)], cosines[inner, column])[0]
+        reduction[inner, column] = -slopes * lengths[column] / lengths[inner]
+    return reduction
+
+
+def _product(left: Any, right: Any) -> Any:
+    """Of sparse matrices, without the entries that cancel."""
+    product = left @ right
+    return sparse.csr_array(product.multiply(abs(product) > _ROUNDING * (abs(left) @ abs(right))))
+
+
+def _counts(matrix: Any) -> Ints:
+    return np.bincount(matrix.indices, minlength=matrix.shape[1])
