@@ -121,8 +121,7 @@ def bootstrap(
         method=method,
         parameters=parameters,
     )
-    counts = ", ".join(f"{count} {status}" for status, count in replicates.status.value_counts().items())
-    note(f"Refits: {counts}. Seed {replicates.seed}.")
+    note(f"Refits: {replicates.status_counts}. Seed {replicates.seed}.")
     if out is None:
         show(limits, made)
 

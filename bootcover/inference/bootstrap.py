@@ -15,7 +15,7 @@ from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits
 from bootcover.model.simulation import SCHEMES
-from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
+from bootcover.resampling.blocks import Block, require_count, split_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
 
@@ -37,7 +37,7 @@ def simulate(model: Model, n: int, *, scheme: str = "redraw", seed: int | None =
     require_memory(8 * n * len(model.y), f"{n:,} simulated responses")
     responses, seed = np.empty((n, len(model.y))), resolve_seed(seed)
     for block in split_replicates(n, len(model.y)):
-        responses[block] = _simulated(model, scheme, seed, block)
+        responses[block] = _simulated(model, scheme, Stream(seed), block)
     return responses
 
 
@@ -51,7 +51,7 @@ def refit(model: Model, responses: Any, *, n_jobs: int | None = None) -> Replica
     if responses.ndim != 2 or responses.shape[1] != len(model.y) or not len(responses):
         raise BootcoverError(f"The responses must have shape (n, {len(model.y)}), not {responses.shape}.")
     source = Responses(model, len(responses), partial(_checked, model, responses))
-    return _refit_all(model, source, None, None, None, n_jobs)
+    return _refit_all(model, source, None, None, None, resolve_jobs(n_jobs))
 
 
 def bootstrap(
@@ -72,16 +72,32 @@ def bootstrap(
     require_choice("scheme", scheme, (*SCHEMES, CLUSTER))
     require_memory(64 * n_boot * (len(model.params) + 2), f"{n_boot:,} refits")
     seed, own = resolve_seed(seed), None if statistic is None else StatisticValues(model, statistic)
-    if scheme != CLUSTER:
-        source = Responses(model, n_boot, partial(_simulated, model, scheme, seed))
-        return _refit_all(model, source, own, scheme, seed, n_jobs)
-    if own is not None:
+    if own is not None and scheme == CLUSTER:
         own.require_parametric('the scheme "cluster", whose replicates have other rows', "another scheme")
-    return _refit_all(model, Clusters(model, n_boot, Stream(seed)), own, scheme, seed, n_jobs)
+    return run_bootstrap(model, n_boot, Stream(seed), scheme, resolve_jobs(n_jobs), own)
 
 
-def _simulated(model: Model, scheme: str, seed: int, block: slice) -> Floats:
-    return Block(model, block, Stream(seed)).simulate(scheme)[1]
+def run_bootstrap(
+    model: Model,
+    n_boot: int,
+    stream: Stream,
+    scheme: str = "redraw",
+    n_jobs: int = 1,
+    statistic: StatisticValues | None = None,
+) -> Replicates:
+    """`bootstrap`, for callers whose arguments are already checked."""
+    source: Source
+    if scheme == CLUSTER:
+        source = Clusters(model, n_boot, stream)
+    else:
+        source = Responses(model, n_boot, partial(_simulated, model, scheme, stream))
+    replicates = _refit_all(model, source, statistic, scheme, stream.seed, n_jobs)
+    replicates.tally.require_few_failures()
+    return replicates
+
+
+def _simulated(model: Model, scheme: str, stream: Stream, block: slice) -> Floats:
+    return Block(model, block, stream).simulate(scheme)[1]
 
 
 def _checked(model: Model, responses: Floats, block: slice) -> Floats:
@@ -102,15 +118,13 @@ def _refit_all(
     statistic: StatisticValues | None,
     scheme: str | None,
     seed: int | None,
-    n_jobs: int | None,
+    n_jobs: int,
 ) -> Replicates:
     parts, values = [], []
-    for y, fits in map_threads(source.fit, source.blocks, n_jobs=resolve_jobs(n_jobs), progress="Refitting"):
+    for y, fits in map_threads(source.fit, source.blocks, n_jobs=n_jobs, progress="Refitting"):
         if statistic is not None:  # in this thread: the user's function need not be thread-safe
             values.append(statistic.in_refits(fits, y))
         parts.append(without_modes(fits))
     fits = Fits.joined(parts)
-    if seed is not None:  # the caller's own responses may be anything, and each has its status
-        Tally.of(model, fits).require_few_failures()
     table = None if statistic is None else pd.DataFrame(np.vstack(values), columns=statistic.observed.index)
     return Replicates(model, seed, scheme, fits, source, table, statistic)

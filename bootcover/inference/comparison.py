@@ -2,26 +2,25 @@
 
 from dataclasses import dataclass, field
 from html import escape
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
-from bootcover.arrays import Floats, are_equal
+from bootcover.arrays import are_equal
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
+from bootcover.inference.likelihood_ratio import LOGLIK_TOLERANCE, LikelihoodRatioTest
 from bootcover.inference.nesting import why_not_nested
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
-from bootcover.model.multistart import fit_cold
-from bootcover.model.search import Estimate
-from bootcover.resampling.blocks import Block, Tally, require_count, split_replicates
+from bootcover.resampling.blocks import require_count
 from bootcover.resampling.streams import Stream, resolve_seed
-from bootcover.resampling.workers import map_threads, resolve_jobs
+from bootcover.resampling.workers import resolve_jobs
 
-_TIED = 1e-5  # of the statistic: the fits are no more exact than this
-_FAR = 10.0  # a statistic beyond which the larger model's estimate is a poor start for the null's replicates
-_TESTED = ("statistic", "df", "p_chisq", "p_bootstrap", "p_bootstrap_se")
+_TEST_COLUMNS = ("statistic", "df", "p_chisq", "p_bootstrap", "p_bootstrap_se")
+_FORMATS = {"loglik": ".3f", "aic": ".2f", "statistic": ".3f", "df": ".0f"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,22 +28,21 @@ class Comparison:
     """`null_statistics` has a column for each tested row of `table`, and NaN where a refit failed."""
 
     table: pd.DataFrame
-    models: tuple[Model, ...]  # as compared: refitted, where their likelihoods were not alike
+    models: tuple[Model, ...]  # as compared: refitted, where their likelihoods were not comparable
     null_statistics: pd.DataFrame
     seed: int
     notes: list[str] = field(default_factory=list)
 
     def _parts(self) -> tuple[str, pd.DataFrame, str]:
         legend = "\n".join(f"{row}: {name}" for row, name in self.table["model"].items())
-        formats = {"loglik": ".3f", "aic": ".2f", "statistic": ".3f", "df": ".0f"}
         shown = self.table.drop(columns="model").astype(float)
-        shown = shown.apply(lambda column: column.map(f"{{:{formats.get(column.name, '.4g')}}}".format))
-        drawn = [f"{len(self.null_statistics):,} replicates of each smaller model, seed {self.seed}."]
-        return (
-            legend,
-            shown.replace("nan", ""),
-            "\n".join(drawn * bool(self.null_statistics.size) + self.notes),
-        )
+        for name in shown:
+            form = _FORMATS.get(str(name), ".4g")
+            shown[name] = ["" if np.isnan(value) else format(value, form) for value in shown[name]]
+        notes = list(self.notes)
+        if count := len(self.null_statistics):
+            notes.insert(0, f"{count:,} replicates of each smaller model, seed {self.seed}.")
+        return legend, shown, "\n".join(notes)
 
     def __repr__(self) -> str:
         legend, table, notes = self._parts()
@@ -60,7 +58,8 @@ def compare(
 ) -> Comparison:
     """A row per model. Each is tested against the one before it, where that is nested in it.
 
-    The bootstrap's p-value is the share of the smaller model's replicates with as large a likelihood ratio.
+    The bootstrap's p-value is the share of the smaller model's replicates with as large a likelihood ratio,
+    once each is corrected for its own estimates of the variances.
     """
     for model in models:
         require_model(model)
@@ -70,26 +69,30 @@ def compare(
     require_memory(32 * n_boot * len(models), f"{n_boot:,} replicates")
     seed, jobs = resolve_seed(seed), resolve_jobs(n_jobs)
     _require_same_data(models)
-    rows, draws = [], {}
     with one_blas_thread():
-        models, notes = _alike(models)
-        for row, model in enumerate(models):
-            rows.append({"model": _name(model), "parameters": len(model.params)})
-            rows[row] |= {"loglik": model.loglik, "aic": model.aic}
-            if not row:
-                continue
-            if reason := _why_untested(models, row):
+        models, notes = _under_one_criterion(models)
+        rows = [_describe(model) for model in models]
+        null_statistics = {}
+        for row, (null, larger) in enumerate(pairwise(models), 1):
+            if reason := _why_untested(null, larger, row):
                 notes.append(reason)
                 continue
-            draws[row], tally = _null_statistics(
-                models[row - 1], model, n_boot, Stream(seed).child(row), jobs
-            )
-            rows[row] |= _test(models[row - 1], model, draws[row])
-            notes += [f"Model {row}: {note}" for note in tally.notes]
-            if model.loglik < models[row - 1].loglik - 1e-3:
-                notes.append(f"Model {row} stopped below the peak of model {row - 1}, which is nested in it.")
-    table = pd.DataFrame(rows).reindex(columns=[*rows[0], *_TESTED])
-    return Comparison(table, models, pd.DataFrame(draws), seed, notes)
+            test = LikelihoodRatioTest(null, larger)
+            drawn = test.bootstrap(n_boot, Stream(seed).child(row), jobs)
+            values = test.statistic, test.df, test.p_chisq, drawn.p_value, drawn.p_value_se
+            rows[row] |= zip(_TEST_COLUMNS, values, strict=True)
+            null_statistics[row] = drawn.statistics
+            notes += [f"Model {row}: {note}" for note in drawn.tally.notes]
+            if larger.loglik < null.loglik - LOGLIK_TOLERANCE:
+                notes.append(
+                    f"Model {row} is at a local maximum: model {row - 1} is nested in it, and fits better."
+                )
+    table = pd.DataFrame(rows).reindex(columns=[*rows[0], *_TEST_COLUMNS])
+    return Comparison(table, models, pd.DataFrame(null_statistics), seed, notes)
+
+
+def _describe(model: Model) -> dict[str, Any]:
+    return {"model": _name(model), "parameters": len(model.params), "loglik": model.loglik, "aic": model.aic}
 
 
 def _name(model: Model) -> str:
@@ -122,8 +125,8 @@ def _require_same_data(models: tuple[Model, ...]) -> None:
             )
 
 
-def _alike(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
-    """The models under one criterion, and what had to change for that."""
+def _under_one_criterion(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
+    """The models, refitted where need be, and notes that say so."""
     first, notes = models[0].design.rows, []
     reml = all(
         model.reml
@@ -149,8 +152,7 @@ def _alike(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
     return tuple(map(refitted, models)), notes
 
 
-def _why_untested(models: tuple[Model, ...], row: int) -> str | None:
-    before, model = models[row - 1], models[row]
+def _why_untested(before: Model, model: Model, row: int) -> str | None:
     part, reverse = why_not_nested(before, model), why_not_nested(model, before)
     if part is None and len(model.params) > len(before.params):
         return None
@@ -161,40 +163,3 @@ def _why_untested(models: tuple[Model, ...], row: int) -> str | None:
     return (
         f"Model {row - 1} is not nested in model {row} (its {part}), so there is no test. Compare their AIC."
     )
-
-
-def _test(null: Model, larger: Model, draws: Floats) -> dict[str, float]:
-    statistic, df = 2 * (larger.loglik - null.loglik), len(larger.params) - len(null.params)
-    statistic, draws = statistic * (statistic > _TIED), draws[~np.isnan(draws)]
-    p = (1 + np.sum(draws >= statistic - _TIED)) / (1 + len(draws))
-    values = abs(statistic), df, chdtrc(df, statistic), p, np.sqrt(p * (1 - p) / len(draws))
-    return dict(zip(_TESTED, values, strict=True))
-
-
-def _null_statistics(
-    null: Model, larger: Model, n_boot: int, stream: Stream, jobs: int
-) -> tuple[Floats, Tally]:
-    parent = larger.estimate
-    if 2 * (larger.loglik - null.loglik) > _FAR:
-        y = Block(null, slice(0, 1), stream.child("start")).simulate("redraw")[1][0]
-        if not (start := fit_cold(larger.problem, y, penalised=False)).failure[0]:
-            parent = Estimate.alone(larger.problem, y, start.state, penalised=False)
-
-    def run(block: slice) -> tuple[Floats, Tally]:
-        y = Block(null, block, stream).simulate("redraw")[1]
-        small, large = null.estimate.refit(y), parent.refit(y)
-        # The larger model can do all that the null can, so a lower peak is not its highest.
-        for k in np.flatnonzero((large.loglik < small.loglik - 1e-3) & (large.unbounded == 0)).tolist():
-            cold = fit_cold(larger.problem, y[k], penalised=False)
-            if not cold.failure[0] and cold.loglik[0] > large.loglik[k]:
-                large[[k]] = cold
-        large.failure[:] = np.maximum(large.failure, small.failure)
-        large.unbounded[large.failure > 0] = 0
-        statistics = np.maximum(2 * (large.loglik - small.loglik), 0)
-        return np.where(large.failure > 0, np.nan, statistics), Tally.of(larger, large)
-
-    blocks = split_replicates(n_boot, len(null.y))
-    statistics, tallies = zip(*map_threads(run, blocks, n_jobs=jobs, progress="Testing"), strict=True)
-    tally = sum(tallies, Tally())
-    tally.require_few_failures()
-    return np.concatenate(statistics), tally

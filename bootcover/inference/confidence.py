@@ -1,5 +1,6 @@
 """`Model.confint`: confidence intervals by any method."""
 
+import warnings
 from collections.abc import Sequence
 from functools import partial
 
@@ -20,7 +21,7 @@ from bootcover.inference.quantities import (
     named_quantities,
     values_of,
 )
-from bootcover.inference.replicates import INTERVAL_METHODS
+from bootcover.inference.replicates import INTERVAL_METHODS, SPELLINGS
 from bootcover.model.fitted import Model
 from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.blocks import require_count
@@ -46,16 +47,14 @@ def confint(
     require_probability("level", level)
     if method is None:
         method = "adjusted" if scheme == "redraw" else "auto"
-    method = {"Wald": "wald", "BCa": "bca", "studentized": "studentised"}.get(str(method), method)
+    method = SPELLINGS.get(str(method), method)
     require_choice("interval method", method, (*METHODS, "auto"))
     quantities = named_quantities(model, parameters)
     if method not in LIKELIHOOD_METHODS:
         require_count("n_boot", n_boot)
         require_replicates(n_boot, level)
         replicates = bootstrap(model, n_boot, scheme=scheme, statistic=statistic, seed=seed, n_jobs=n_jobs)
-        table = replicates.confint(level, method, parameters=parameters)
-        table.attrs.update(method=method, level=level, seed=replicates.seed)
-        return table
+        return replicates.confint(level, method, parameters=parameters)
     if scheme != "redraw":
         raise BootcoverError(
             f"The method {method!r} draws no replicates. Leave out the method or the scheme."
@@ -65,22 +64,36 @@ def confint(
         own.require_parametric("an interval from the likelihood", 'method="bca" or "percentile"')
         quantities += own.quantities
     with one_blas_thread():
-        if method == "wald":
-            limits = _wald_limits(model, quantities, level)
-        else:
-            limits = profile_limits(model, quantities, level, adjusted=method == "adjusted")
+        limits = likelihood_limits(model, quantities, level, method)
+    lost = [str(each.name) for each, ends in zip(quantities, limits, strict=True) if np.isnan(ends).any()]
+    if lost and method != "wald":
+        warnings.warn(f"No profile limit was found for {', '.join(lost)}.", stacklevel=3)
     table = limits_table(quantities, limits)
     table.attrs.update(method=method, level=level)
     return table
 
 
-def _wald_limits(model: Model, quantities: list[Quantity], level: float) -> Floats:
+def likelihood_limits(model: Model, quantities: Sequence[Quantity], level: float, method: str) -> Floats:
+    """By one of `LIKELIHOOD_METHODS`, as (quantities, 2)."""
+    if method == "wald":
+        return _wald_limits(model, quantities, level)
+    return profile_limits(model, quantities, level, adjusted=method == "adjusted")
+
+
+def wald_errors(model: Model, quantities: Sequence[Quantity]) -> Floats:
+    """The model's own standard errors for coefficients, and the delta method's for the rest."""
+    errors = np.array([model.se[each.name] if each.is_coefficient else np.nan for each in quantities])
+    if others := [k for k, each in enumerate(quantities) if not each.is_coefficient]:
+        values = partial(values_of, [quantities[k] for k in others])
+        errors[others] = standard_errors(model.problem, model.state, model.y, values)[0]
+    return errors
+
+
+def _wald_limits(model: Model, quantities: Sequence[Quantity], level: float) -> Floats:
     """Symmetric in the log of what is positive, and the logit of what is bounded. A boundary has none."""
-    errors = standard_errors(model.problem, model.state, model.y, partial(values_of, quantities))[0]
     limits = np.full((len(quantities), 2), np.nan)
-    for row, (quantity, error) in enumerate(zip(quantities, errors, strict=True)):
+    for row, (quantity, error) in enumerate(zip(quantities, wald_errors(model, quantities), strict=True)):
         (low, high), estimate = quantity.limits, quantity.estimate
-        error = model.se[quantity.name] if quantity.is_coefficient else error
         reach = error * ndtri([(1 - level) / 2, (1 + level) / 2])
         if low == -np.inf:
             limits[row] = estimate + reach

@@ -4,7 +4,6 @@ A limit is the most extreme value that a quantity takes where the log-likelihood
 peak. Put so, it needs no coordinates in which the quantity is a parameter.
 """
 
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -19,20 +18,13 @@ from bootcover.inference.surface import Surface
 from bootcover.model.fitted import Model
 
 
-def _by_criterion(model: Model, reml: bool) -> Model:
-    """The same model, fitted by REML or by maximum likelihood."""
-    if model.reml == reml or not model.problem.is_profiled:
-        return model
-    return model.fitter.estimating(reml=reml).fit(model.y)
-
-
 def profile_limits(model: Model, quantities: Sequence[Quantity], level: float, adjusted: bool) -> Floats:
-    """As (quantities, 2). `adjusted` restricts the likelihood and widens the cut-off for few clusters."""
-    profiler = _Profiler(Surface(_by_criterion(model, reml=adjusted), adjusted), level, adjusted)
-    limits = np.array([profiler.limits(quantity) for quantity in quantities]).reshape(-1, 2)
-    if lost := [each.name for each, ends in zip(quantities, limits, strict=True) if np.isnan(ends).any()]:
-        warnings.warn(f"No profile limit was found for {', '.join(map(str, lost))}.", stacklevel=3)
-    return limits
+    """As (quantities, 2), with NaN for a limit that is not found.
+
+    `adjusted` restricts the likelihood, and widens the cut-off for few clusters.
+    """
+    profiler = _Profiler(Surface(model, restricted=adjusted), level, adjusted)
+    return np.array([profiler.limits(quantity) for quantity in quantities]).reshape(-1, 2)
 
 
 class _Profiler:

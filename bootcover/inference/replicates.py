@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
-from bootcover.errors import BootcoverError, require_choice
-from bootcover.inference.bca import bca_limits
+from bootcover.blas import one_blas_thread
+from bootcover.errors import require_choice
+from bootcover.inference.bootstrap_limits import bca_limits, hull, percentile_limits, piles_up
 from bootcover.inference.profile import profile_limits
 from bootcover.inference.quantities import (
     Quantity,
@@ -22,14 +22,15 @@ from bootcover.inference.quantities import (
 )
 from bootcover.inference.sources import Source
 from bootcover.model.fitted import Model
+from bootcover.model.memo import Memo
 from bootcover.model.parameters import parameter_table
 from bootcover.model.problem import Fits
 from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.blocks import Tally, statuses
-from bootcover.resampling.quantiles import central_interval, require_replicates
+from bootcover.resampling.quantiles import require_replicates
 
 INTERVAL_METHODS = ("percentile", "basic", "bca", "studentised")
-_TIED = 1e-9
+SPELLINGS = {"Wald": "wald", "boot": "percentile", "BCa": "bca", "studentized": "studentised"}  # as in R
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +44,7 @@ class Replicates:
     _source: Source
     statistic: pd.DataFrame | None = None
     _statistic: StatisticValues | None = None
+    _memo: Memo = field(default_factory=Memo)
 
     def __len__(self) -> int:
         return len(self._fits.failure)
@@ -62,13 +64,25 @@ class Replicates:
         """Each refit's outcome: "ok", "singular", why its likelihood has no maximum, or why it failed."""
         return pd.Series(statuses(self.model, self._fits), name="status")
 
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.model, self._fits)
+
     def values(self, parameters: Sequence[str] | str) -> pd.DataFrame:
         """These parameters in each replicate. Unlike `params`, it can give "icc"."""
         quantities = named_quantities(self.model, parameters)
         return pd.DataFrame(self._draws(quantities), columns=[each.name for each in quantities])
 
-    def _draws(self, quantities: list[Quantity]) -> Floats:
-        return np.where(self._fits.failure[:, None] > 0, np.nan, values_of(quantities, self._fits.state))
+    def _draws(self, quantities: Sequence[Quantity]) -> Floats:
+        """As (replicates, quantities)."""
+        return np.array([self._column(each) for each in quantities]).reshape(-1, len(self)).T
+
+    def _column(self, quantity: Quantity) -> Floats:
+        if quantity.is_statistic:
+            assert self._statistic is not None and self.statistic is not None
+            return self.statistic.iloc[:, self._statistic.quantities.index(quantity)].to_numpy()
+        values = self._memo.get(quantity.name, lambda: quantity.values(self._fits.state))
+        return np.where(self._fits.failure > 0, np.nan, values)
 
     def confint(
         self, level: float = 0.95, method: str = "auto", *, parameters: Sequence[str] | str | None = None
@@ -79,76 +93,96 @@ class Replicates:
         interval too: see docs/inference.md.
         `replicates` counts those in which the value exists: a correlation does not, beside a zero sd.
         """
-        method = "studentised" if method == "studentized" else method
+        method = SPELLINGS.get(str(method), method)
         require_choice("interval method", method, ("auto", *INTERVAL_METHODS))
         quantities = named_quantities(self.model, parameters)
-        tally = Tally.of(self.model, self._fits)
-        tally.require_few_failures()
-        for note in tally.notes:
+        quantities += self._statistic.quantities if self._statistic else []
+        self.tally.require_few_failures()
+        for note in self.tally.notes:
             warnings.warn(note, stacklevel=2)
+        with one_blas_thread():
+            table = limits_table(quantities, self.limits(quantities, level, method))
+        table.attrs.update(method=method, level=level, seed=self.seed)
+        return table.assign(replicates=(~np.isnan(self._draws(quantities))).sum(axis=0))
+
+    def limits(self, quantities: Sequence[Quantity], level: float, method: str) -> Floats:
+        """As (quantities, 2). Each row is the same whatever else is asked for."""
         require_replicates(int((self._fits.failure == 0).sum()), level)
-        draws = self._draws(quantities)
-        if self._statistic is not None and self.statistic is not None:
-            quantities = [*quantities, *self._statistic.quantities]
-            draws = np.hstack([draws, self.statistic.to_numpy()])
         if method == "auto":
-            limits = self._recommended(quantities, draws, level)
-        else:
-            limits = self._limits(quantities, draws, level, method)
-        return limits_table(quantities, limits).assign(replicates=(~np.isnan(draws)).sum(axis=0))
-
-    def _is_parametric(self, quantity: Quantity) -> bool:
-        own = self._statistic
-        return own is None or not quantity.is_statistic or own.is_parametric[own.quantities.index(quantity)]
-
-    def _recommended(self, quantities: list[Quantity], draws: Floats, level: float) -> Floats:
-        limits = _intervals(draws, level)
-        if self.scheme in (None, "condition"):  # these replicates are not of the model's sampling law
-            return limits
-        if own := [k for k, each in enumerate(quantities) if each.is_coefficient]:
-            limits[own] = self._limits([quantities[k] for k in own], draws[:, own], level, "studentised")
-        if own := [k for k, each in enumerate(quantities) if self._is_parametric(each)]:
-            profiled = profile_limits(self.model, [quantities[k] for k in own], level, adjusted=True)
-            # A variance's replicates add nothing, unless their scheme can see departures from the model.
-            is_variance = np.array(
-                [[not (quantities[k].is_coefficient or quantities[k].is_statistic)] for k in own]
-            )
-            alone = (self.scheme == "redraw") & is_variance & ~np.isnan(profiled)
-            limits[own] = np.where(alone, profiled, _hull(profiled, limits[own]))
-        return limits
-
-    def _limits(self, quantities: list[Quantity], draws: Floats, level: float, method: str) -> Floats:
-        centre, percentile = np.array([each.estimate for each in quantities]), _intervals(draws, level)
+            return self._recommended(quantities, level)
+        estimates, draws = _estimates(quantities), self._draws(quantities)
+        percentile = percentile_limits(draws, level)
         if method == "percentile":
             return percentile
         if method == "bca":
-            influences = np.vstack([self._source.influences(block) for block in self._source.blocks])
-            limits = bca_limits(centre, draws, influences, level)
-        elif method == "basic":
-            limits = _intervals(2 * centre - draws, level)
+            limits = bca_limits(estimates, draws, self._scores, level)
         else:
             with np.errstate(divide="ignore", invalid="ignore"):
-                limits = _intervals(centre - self._error_ratios(quantities) * (draws - centre), level)
+                ratios = self._error_ratios(quantities) if method == "studentised" else 1
+                limits = percentile_limits(estimates - ratios * (draws - estimates), level)
         # A boundary cuts off the tail that these methods carry into the opposite limit.
-        cut_off = _near_a_boundary(quantities, draws, percentile)
-        limits[cut_off] = _hull(limits, percentile)[cut_off]
+        is_cut_off = [self._reaches_boundary(each, level) for each in quantities]
+        limits[is_cut_off] = hull(limits, percentile)[is_cut_off]
         ranges = np.array([each.limits for each in quantities]).reshape(-1, 2)
         return np.clip(limits, ranges[:, :1], ranges[:, 1:])
 
-    def _error_ratios(self, quantities: list[Quantity]) -> Floats:
-        """The estimate's standard error over each replicate's. What depends on the data has none."""
+    def _recommended(self, quantities: Sequence[Quantity], level: float) -> Floats:
+        limits = self.limits(quantities, level, "percentile")
+        if self.scheme in (None, "condition"):  # these replicates are not from the sampling distribution
+            return limits
+        if rows := [k for k, each in enumerate(quantities) if each.is_coefficient]:
+            limits[rows] = self.limits([quantities[k] for k in rows], level, "studentised")
+        if rows := self._parametric(quantities):
+            adjusted = profile_limits(self.model, [quantities[k] for k in rows], level, adjusted=True)
+            for k, ends in zip(rows, adjusted, strict=True):
+                is_variance = not (quantities[k].is_coefficient or quantities[k].is_statistic)
+                # A variance's replicates add nothing, unless their scheme can see departures from the model.
+                is_enough = is_variance and self.scheme == "redraw" and not np.isnan(ends).any()
+                limits[k] = ends if is_enough else hull(ends, limits[k])
+        return limits
+
+    def _parametric(self, quantities: Sequence[Quantity]) -> list[int]:
+        """The places of those that are functions of the parameters alone."""
+        own = self._statistic
+        return [
+            k
+            for k, each in enumerate(quantities)
+            if own is None or not each.is_statistic or own.is_parametric[own.quantities.index(each)]
+        ]
+
+    def _reaches_boundary(self, quantity: Quantity, level: float) -> bool:
+        """An sd or a correlation does if any of its grouping factor's do."""
+        related = [quantity]
+        if quantity.term_group is not None:
+            related = [each for each in self._parameters if each.term_group == quantity.term_group]
+        return piles_up(_estimates(related), self._draws(related), level)
+
+    @cached_property
+    def _parameters(self) -> list[Quantity]:
+        return named_quantities(self.model, None)
+
+    @cached_property
+    def _scores(self) -> Floats:
+        return np.vstack([self._source.influences(block) for block in self._source.blocks])
+
+    def _error_ratios(self, quantities: Sequence[Quantity]) -> Floats:
+        """The estimate's standard error over each replicate's. A function of the data has none."""
         model, ratios = self.model, np.full((len(self), len(quantities)), np.nan)
-        known = [k for k, each in enumerate(quantities) if self._is_parametric(each)]
-        values, points = partial(values_of, [quantities[k] for k in known]), self._fits.state.point
+        rows = self._parametric(quantities)
+        values, points = partial(values_of, [quantities[k] for k in rows]), self._fits.state.point
         errors = np.vstack(
             [self._source.errors(block, points[block], values) for block in self._source.blocks]
         )
-        ratios[:, known] = standard_errors(model.problem, model.state, model.y, values) / errors
+        ratios[:, rows] = standard_errors(model.problem, model.state, model.y, values) / errors
         return ratios
 
+    @property
+    def status_counts(self) -> str:
+        return ", ".join(f"{count} {status}" for status, count in self.status.value_counts().items())
+
     def _overview(self) -> tuple[str, pd.DataFrame]:
-        counts = ", ".join(f"{count} {status}" for status, count in self.status.value_counts().items())
-        heading = f"{len(self)} refits ({counts})" + ("" if self.seed is None else f", seed {self.seed}")
+        heading = f"{len(self)} refits ({self.status_counts})"
+        heading += "" if self.seed is None else f", seed {self.seed}"
         return heading, pd.DataFrame(
             {"estimate": self.model.params, "mean": self.params.mean(), "sd": self.params.std()}
         )
@@ -162,30 +196,5 @@ class Replicates:
         return f"<p>{heading}</p>{table.to_html()}"
 
 
-def _hull(one: Floats, other: Floats) -> Floats:
-    return np.column_stack([np.fmin(one, other)[:, 0], np.fmax(one, other)[:, 1]])
-
-
-def _near_a_boundary(quantities: list[Quantity], draws: Floats, percentile: Floats) -> Any:
-    """Columns whose values pile up at an extreme as far in as a limit, and their terms' other columns."""
-    every = np.vstack([[each.estimate for each in quantities], draws])
-    piled = np.zeros(len(quantities), bool)
-    for extreme, limit in zip((np.fmin.reduce(every), np.fmax.reduce(every)), percentile.T, strict=True):
-        tied = np.isclose(every, extreme, rtol=_TIED, atol=0)
-        reached = tied[0] | np.isclose(limit, extreme, rtol=_TIED, atol=0)
-        piled |= reached & (tied.sum(axis=0) > 1)
-    groups = {each.term_group for each, is_piled in zip(quantities, piled, strict=True) if is_piled} - {None}
-    return piled | np.array([each.term_group in groups for each in quantities], bool)
-
-
-def _intervals(values: Floats, level: float) -> Floats:
-    return np.array([_interval_or_nan(column[~np.isnan(column)], level) for column in values.T]).reshape(
-        -1, 2
-    )
-
-
-def _interval_or_nan(values: Floats, level: float) -> list[float]:
-    try:
-        return [end[0] for end in central_interval(values[:, None], level)]
-    except BootcoverError:  # defined in too few replicates
-        return [np.nan, np.nan]
+def _estimates(quantities: Sequence[Quantity]) -> Floats:
+    return np.array([each.estimate for each in quantities], float)

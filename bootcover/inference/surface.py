@@ -19,6 +19,21 @@ _RIDGE = 0.01  # on the information, which separation makes singular
 _IMPOSSIBLE = 1e10
 
 
+def _by_criterion(model: Model, reml: bool) -> Model:
+    """The same model, fitted by REML or by maximum likelihood if it has the choice."""
+    if model.reml == reml or not model.problem.is_profiled:
+        return model
+    return model.memo.get("other criterion", lambda: model.fitter.estimating(reml=reml).fit(model.y))
+
+
+def restricted_state(model: Model) -> State:
+    """The REML estimate, or its like in any other family."""
+    if model.problem.is_profiled:
+        return _by_criterion(model, reml=True).state
+    surface = Surface(model, restricted=True)
+    return surface.states(surface.peak[None])
+
+
 class Surface:
     """With `restricted`, a model that is not profiled loses half the log determinant of beta's information.
 
@@ -27,6 +42,7 @@ class Surface:
     """
 
     def __init__(self, model: Model, restricted: bool = False) -> None:
+        model = _by_criterion(model, reml=restricted)
         self.model, self._problem = model, model.problem
         self._n_point = model.state.point.shape[1]
         self._is_restricted = restricted and not self._problem.is_profiled
@@ -53,8 +69,8 @@ class Surface:
     def _climb(self) -> None:
         self.height -= self._restriction(self.model.state.point[0])[0]
         found = minimize(self.drop, self.peak, jac=True, method="SLSQP", options={"ftol": 1e-8})
-        if found.fun < 0:
-            self.peak, self.height = found.x, self.height - found.fun
+        if found.fun < self.drop(self.peak)[0]:
+            self.peak, self.height = found.x, self.height - min(found.fun, 0)
 
     def drop(self, place: Floats) -> tuple[float, Floats]:
         """How far the log-likelihood is below its peak, and the gradient of that."""

@@ -67,7 +67,7 @@ class Fitter:
         self.reml: bool = self.family.is_linear if reml is None else bool(reml)
         self.quadrature: int = int(quadrature)
         self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
-        self._memo = Memo()
+        self._memo: Memo = Memo()
 
     @property
     def has_one_scalar_effect(self) -> bool:

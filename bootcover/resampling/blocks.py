@@ -60,7 +60,7 @@ class Tally:
     unbounded: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def of(cls, model: Model, fits: Fits) -> "Tally":
+    def of(cls, model: Model | Estimate, fits: Fits) -> "Tally":
         is_bounded = fits.unbounded == 0
         is_singular = is_bounded & (fits.failure == 0) & model.problem.is_singular(fits.state)
         failures = _count_causes(FAILURE_CAUSES, fits.failure * is_bounded)

@@ -22,9 +22,13 @@ def require_probability(name: str, value: float) -> None:
         raise BootcoverError(f"The {name} must lie between 0 and 1, such as 0.95, not {value!r}.")
 
 
+def least_replicates(tail: float) -> int:
+    """With fewer, even the most extreme draw has more than this chance beyond it."""
+    return math.ceil(1 / tail * (1 - _ROUNDING)) - 1
+
+
 def require_tail(n_boot: int, tail: float, purpose: str) -> None:
-    needed = math.ceil(1 / tail * (1 - _ROUNDING)) - 1
-    if n_boot < needed:
+    if n_boot < (needed := least_replicates(tail)):
         raise BootcoverError(
             f"{purpose} needs at least {needed} replicates, and there are {n_boot}. Raise n_boot."
         )

@@ -34,6 +34,35 @@ def test_a_cluster_level_effect_has_the_p_value_of_the_t_test_on_cluster_means()
     assert test["p_chisq"] < exact - 7 * test["p_bootstrap_se"]
 
 
+def split_plot():
+    """Two treatments in three blocks of whole plots, whose means vary little more than their noise."""
+    plot = np.repeat(range(6), 5)
+    noise = np.random.default_rng(0).normal(size=(6, 5))
+    noise = (noise - noise.mean(axis=1, keepdims=True)) / np.sqrt(noise.var(axis=1, ddof=1).mean())
+    means = np.array([0.0, 3.3, 1.0, 3.0, 0.5, 1.9])
+    table = pd.DataFrame({"y": means[plot] + noise.ravel(), "g": plot, "w": plot % 2, "block": plot // 2})
+    models = [bc.fit(f"y ~ factor(block){w} + (1 | g)", table) for w in ("", " + w")]
+    return models, stats.ttest_rel(means[::2], means[1::2]).pvalue
+
+
+def test_a_poorly_known_variance_does_not_halve_the_p_value():
+    """As it does in a plain bootstrap from the maximum-likelihood fit, which is made here by hand."""
+    models, exact = split_plot()
+    result = bc.compare(*models, n_boot=9999, seed=1)
+    test, (null, larger) = result.table.iloc[1], result.models
+    responses = bc.simulate(null, 9999, seed=1)
+    plain = 2 * (bc.refit(larger, responses).loglik - bc.refit(null, responses).loglik)
+    assert np.mean(plain >= test["statistic"]) < 0.65 * exact
+    assert test["p_bootstrap"] == pytest.approx(exact, rel=0.15)
+    assert test["p_bootstrap"] == (1 + np.sum(result.null_statistics[1] >= test["statistic"])) / 10_000
+
+
+def test_the_monte_carlo_error_is_how_far_the_seed_moves_the_p_value():
+    models = bc.compare(*split_plot()[0], n_boot=1).models
+    tests = pd.DataFrame([bc.compare(*models, n_boot=599, seed=seed).table.iloc[1] for seed in range(60)])
+    assert tests["p_bootstrap"].std() == pytest.approx(tests["p_bootstrap_se"].mean(), rel=0.3)
+
+
 def test_a_variance_has_the_p_value_of_the_f_test():
     model, y = balanced_model(sd=0.6)
     result = bc.compare(bc.fit("y ~ 1", model.design.rows.table), model, n_boot=9999, seed=1)

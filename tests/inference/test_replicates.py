@@ -94,6 +94,14 @@ def test_a_correlation_of_one_and_a_shape_at_its_limit_have_intervals_of_some_wi
     assert table.loc["shape", "lower"] < 1000
 
 
+def test_an_interval_does_not_depend_on_which_others_are_asked_for():
+    replicates = bc.bootstrap(make_case("reml", "slope").fit(), 199, seed=1)
+    assert (replicates.status == "singular").mean() > 0.05
+    together = replicates.confint(0.9, "basic")
+    for name in together.index:
+        pd.testing.assert_frame_equal(replicates.confint(0.9, "basic", parameters=name), together.loc[[name]])
+
+
 def test_bca_for_sigma_is_near_the_exact_interval_where_percentile_is_not():
     model, _ = balanced_model()
     exact = model.sigma * np.sqrt(18 / stats.chi2(18).ppf([0.95, 0.05]))
