@@ -9,7 +9,6 @@ import bootcover
 PACKAGE = Path(bootcover.__file__).parent
 ALLOWED = [
     ("model.fitted", "inference.confidence"),
-    ("diagnostics.wording", "diagnostics.checking"),
     ("design.periods", "design.frozen"),
 ]
 

@@ -1,6 +1,7 @@
-"""Whether the intervals hold on one real data set, and what the model misses."""
+"""Diagnostics for one real data set: coverage on held-out data, and predictive checks."""
 
-from bootcover.diagnostics.checking import Check, check
+from bootcover.diagnostics.check_result import Check
+from bootcover.diagnostics.checking import check
 from bootcover.diagnostics.validation import Validation, validate
 
 __all__ = ["Check", "Validation", "check", "validate"]

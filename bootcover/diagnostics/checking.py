@@ -1,15 +1,11 @@
-"""`check`: the data against replicates from their own model, and what clustering costs."""
-
-from dataclasses import dataclass
-from functools import cached_property
+"""`check`: parametric-bootstrap checks of a fitted model against its data."""
 
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats, Ints
-from bootcover.diagnostics import clustering, wording
+from bootcover.arrays import Floats
+from bootcover.diagnostics.check_result import Check
 from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
-from bootcover.diagnostics.marginal import compare_standard_errors
 from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_probabilities
 from bootcover.diagnostics.selection import select_checks
 from bootcover.diagnostics.statistics import Compute, Sample, Statistic
@@ -30,56 +26,9 @@ _FEWEST_FOR_SHAPE = 4
 _TOTALS = Statistic(
     "totals",
     "non-normality of PITs",
-    "the clusters' totals are skewed, heavy-tailed or in groups, unlike normal effects, so intervals for new "
-    "clusters may miss on one side. Look for an odd cluster, or for a covariate of clusters",
+    "the cluster totals are more skewed, heavy-tailed or multimodal than normal effects give, so intervals "
+    "for new clusters may miss on one side. Look for an outlying cluster, or a cluster-level covariate",
 )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Check:
-    """`table` has a row per check, `replicates` a column per check, and `totals` a row per cluster.
-
-    `pit_band` holds the sorted PITs, with the range of each one in 95% of the replicates.
-    """
-
-    model: Model
-    by: list[str]
-    table: pd.DataFrame
-    replicates: pd.DataFrame
-    totals: pd.DataFrame
-    pit_band: pd.DataFrame
-    notes: list[str]
-    seed: int
-    _cluster: Ints  # of each fitted row: a pickled model may have lost the columns `by`
-
-    @cached_property
-    def clustering(self) -> pd.DataFrame:
-        """The intraclass correlations, design effect and effective sample size of each grouping factor."""
-        return clustering.design_effects(self.model)
-
-    @cached_property
-    def credibility(self) -> pd.DataFrame:
-        """The weight that each cluster's own data get, for each of its effects."""
-        return clustering.credibility(self.model)
-
-    @cached_property
-    def standard_errors(self) -> pd.DataFrame:
-        """Each coefficient with clusters ignored, under a marginal model, and under the mixed model."""
-        return compare_standard_errors(self.model, self._cluster)
-
-    @property
-    def design_effect(self) -> float:
-        return float(self.clustering["design_effect"].iloc[-1])
-
-    @property
-    def effective_n(self) -> float:
-        return float(self.clustering["effective_n"].iloc[-1])
-
-    def __repr__(self) -> str:
-        return wording.as_text(self)
-
-    def _repr_html_(self) -> str:
-        return wording.as_html(self)
 
 
 def check(
@@ -113,10 +62,11 @@ def check(
     )
 
     pit = randomised_pit(totals, Stream(seed).child("pit").rng())
-    placed = _compared(totals, True).assign(pit=pit[0].copy())
-    placed.insert(0, "size", clusters.sum(design.rows.size))
+    by_cluster = _compared(totals, two_sided=True).assign(pit=pit[0].copy())
+    by_cluster.insert(0, "size", clusters.sum(design.rows.size))
     pit.sort(axis=1)
-    band = pd.DataFrame(dict(zip(("pit", "lower", "upper"), (pit[0], *_range(pit)), strict=True)))
+    lower, upper = _range(pit)
+    band = pd.DataFrame({"pit": pit[0], "lower": lower, "upper": upper})
     statistics = list(chosen.statistics)
     if len(labels) >= _FEWEST_FOR_SHAPE:
         values, statistics = np.column_stack([shape_misfit(pit), values]), [_TOTALS, *statistics]
@@ -128,7 +78,7 @@ def check(
         columns,
         _table(values, statistics),
         replicates,
-        with_ids(labels, placed),
+        with_ids(labels, by_cluster),
         band,
         notes,
         seed,

@@ -1,6 +1,6 @@
-"""What clustering costs: intraclass correlations, the design effect and credibility weights.
+"""The effect of clustering: intraclass correlations, the design effect and credibility weights.
 
-An *observation* is a row, or in a binomial model one trial. Everything is given the covariates.
+An *observation* is a row, or in a binomial model one trial. All are conditional on the covariates.
 """
 
 import numpy as np
@@ -21,9 +21,11 @@ def _variance_of_totals(model: Model, term: int, loading: Floats) -> float:
     if rows.step is None:
         sums = np.array([np.bincount(rows.cluster, loading * column) for column in rows.z.T])
         return float((block.covariance @ sums * sums).sum())
-    site, example = distinct_rows(rows.cluster, rows.step)
-    sums, same = np.bincount(site, loading), np.diff(rows.cluster[example], prepend=-1) == 0
-    decay = same * np.nan_to_num(block.corr[0]) ** (same * np.diff(rows.step[example], prepend=0))
+    site, first = distinct_rows(rows.cluster, rows.step)
+    sums = np.bincount(site, loading)
+    same_cluster = np.diff(rows.cluster[first], prepend=-1) == 0
+    gap = np.where(same_cluster, np.diff(rows.step[first], prepend=0), 0)
+    decay = same_cluster * np.nan_to_num(block.corr[0]) ** gap  # the correlation with the effect before
     carried = variance = 0.0
     for value, factor in zip(sums.tolist(), decay.tolist(), strict=True):
         variance += value * (value + 2 * factor * carried)
@@ -43,6 +45,7 @@ def design_effects(model: Model) -> pd.DataFrame:
         outer, own = parents(design, terms[0]), variances.by_term[terms].sum(axis=0)
         shared = np.maximum(variances.shared(terms + outer) - variances.shared(outer), 0)
         loading = trials * np.sqrt(np.divide(shared, own, out=np.zeros_like(own), where=own > 0))
+        # Twice the covariances of all pairs of observations.
         pairs = sum(_variance_of_totals(model, term, loading) for term in terms) - (trials * shared).sum()
         table[group] = {
             "n_clusters": len(design.terms[terms[0]].levels),
@@ -68,6 +71,6 @@ def credibility(model: Model) -> pd.DataFrame:
         prior.append(np.tile(block.sd, len(cluster)))
         size.append(np.repeat(np.bincount(rows.cluster, design.rows.size)[cluster], len(block.sd)))
     sd = np.concatenate(prior)
-    left = np.divide(model.effects["sd"].to_numpy(), sd, out=np.ones_like(sd), where=sd > 0) ** 2
+    remaining = np.divide(model.effects["sd"].to_numpy(), sd, out=np.ones_like(sd), where=sd > 0) ** 2
     labels = model.effects[["group", "level", "term"]]
-    return labels.assign(size=np.concatenate(size), credibility=np.clip(1 - left, 0, 1))
+    return labels.assign(size=np.concatenate(size), credibility=np.clip(1 - remaining, 0, 1))

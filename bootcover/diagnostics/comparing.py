@@ -68,7 +68,7 @@ def describe_scores(comparison: pd.DataFrame) -> list[str]:
     notes = []
     for (kind, level), part in comparison.groupby(["totals", "level"], sort=False):
         best, *rest = part.sort_values("relative_score", kind="stable").to_dict("records")
-        behind = "".join(f"; {r['model']}, {r['method']} {r['relative_score']:.2f} times it" for r in rest)
+        behind = "".join("; {model}, {method} {relative_score:.2f} times it".format(**row) for row in rest)
         notes.append(
             f"On the {best['n_intervals']:,} {kind} totals that all predicted, {best['model']}, "
             f"{best['method']} has the lowest score at {100 * float(str(level)):g}%{behind}."

@@ -17,7 +17,7 @@ from bootcover.tables.labels import MISSING, group_rows
 
 HOLDOUTS = ("clusters", "rows", "periods", "none")
 _NEVER = -1
-_FEWEST_FITTED, _MOST_HELD = 3, 4  # periods, where the choice of holdout is left to us
+_FEWEST_FITTED, _MOST_HELD = 3, 4  # periods, when the user gives no holdout
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,23 +48,18 @@ def choose_split(
     last: int | None,
     rng: np.random.Generator,
 ) -> Split:
-    """With no `holdout`, the other options say which it is; or else periods, if they can be forecast."""
+    """The folds that `validate`'s options ask for."""
     design = designs[0]
     timeline = next(filter(None, (timeline_of(each, time) for each in designs)), None)
     if timeline and timeline.column not in design.rows.table.columns:
         timeline = design.timeline(timeline.column)
     if holdout is None:
-        spare = len(timeline.labels) - _FEWEST_FITTED if timeline else 0
-        asked = last is not None or (time is not None and folds is None)
-        if asked or (folds is None and spare > 0 and all(map(_can_forecast, designs))):
-            holdout, last = "periods", max(1, min(spare, _MOST_HELD)) if last is None else last
-        else:
-            holdout = "clusters"
+        holdout, last = _default_holdout(designs, timeline, folds, time, last)
     require_choice("holdout", holdout, HOLDOUTS)
     if holdout != "periods" and last is not None:
-        raise BootcoverError(f'last belongs to holdout="periods", and holdout is "{holdout}".')
+        raise BootcoverError(f'last belongs to holdout="periods", not "{holdout}".')
     if holdout in ("periods", "none") and folds is not None:
-        raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", and holdout is "{holdout}".')
+        raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", not "{holdout}".')
     if holdout == "periods":
         if timeline is None:
             raise BootcoverError(
@@ -74,13 +69,27 @@ def choose_split(
     if holdout == "none":
         split = split_nothing(design, by)
     else:
-        deal = split_clusters if holdout == "clusters" else split_rows
-        split = deal(design, by, 10 if folds is None else folds, rng)
+        splitter = split_clusters if holdout == "clusters" else split_rows
+        split = splitter(design, by, 10 if folds is None else folds, rng)
     return replace(split, time=None if time is None else timeline)
 
 
+def _default_holdout(
+    designs: Sequence[Design], timeline: Timeline | None, folds: object, time: str | None, last: int | None
+) -> tuple[str, int | None]:
+    """The holdout that the other options imply; or else periods, if they can be forecast. Also `last`."""
+    if last is not None:
+        return "periods", last
+    if folds is not None:
+        return "clusters", None
+    spare = len(timeline.labels) - _FEWEST_FITTED if timeline else 0
+    if time is not None or (spare > 0 and all(map(_can_forecast, designs))):
+        return "periods", max(1, min(spare, _MOST_HELD))
+    return "clusters", None
+
+
 def _can_forecast(design: Design) -> bool:
-    """Not where each period has a coefficient of its own."""
+    """False where each period has a coefficient of its own."""
     if (timeline := timeline_of(design, None)) is None:
         return True
     try:
@@ -123,7 +132,7 @@ def split_clusters(design: Design, by: list[str], folds: int | str, rng: np.rand
 
 
 def split_rows(design: Design, by: list[str], folds: int | str, rng: np.random.Generator) -> Split:
-    """Rows are dealt to the folds cluster after cluster, so no fold takes the whole of a cluster."""
+    """The folds are stratified by cluster, so none takes the whole of a cluster."""
     cluster, labels, name = _clusters(design, by)
     is_single = np.bincount(cluster) == 1
     if is_single.all():
@@ -136,7 +145,7 @@ def split_rows(design: Design, by: list[str], folds: int | str, rng: np.random.G
     fold = np.full(len(cluster), _NEVER)
     fold[order] = np.arange(len(order)) % count
     notes = [
-        f"The rows of each cluster of {name} were dealt at random into {count:,} folds, and the total of a "
+        f"The rows of each cluster of {name} were split at random into {count:,} folds, and the total of a "
         "cluster's rows in a fold was predicted from a fit to the other folds. This tests intervals for "
         "existing clusters, but not forecasts, since later rows help to predict earlier ones: for those use "
         'holdout="periods". A cluster gives several intervals, so the evidence is weaker than their number '
@@ -160,12 +169,12 @@ def split_periods(by: list[str], time: Timeline, last: int) -> Split:
     names = time.labels[first:]
     span = f"{name} {names[0]}" if last == 1 else f"Each period of {name} from {names[0]} to {names[-1]}"
     note = (
-        f"{span} was predicted from a fit to all earlier periods. A shock to a whole period moves "
-        f"its totals together, so the evidence on such shocks is {last} period(s), however many clusters "
+        f"{span} was predicted from a fit to all earlier periods. A shock to a period moves all "
+        f"its totals together, so for such shocks the sample size is {last} period(s), however many clusters "
         "there are."
     )
     if undated := np.sum(time.period == MISSING):
-        note += f" {undated:,} rows with no {name} are in no fit and no total."
+        note += f" {undated:,} rows with no {name} are left out."
     return Split(
         "periods", time.period - first, names, list(dict.fromkeys([*by, *time.columns])), [note], time
     )

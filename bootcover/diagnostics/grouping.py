@@ -1,4 +1,4 @@
-"""The clusters and the periods that a diagnostic looks at, and how they are named in its tables."""
+"""The columns that a diagnostic's options name, and how ids appear in its tables and notes."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,7 +13,7 @@ from bootcover.tables.names import listed_names
 
 Names = str | Sequence[str] | None
 
-_NAMED = 5
+_MOST_LISTED = 5
 
 
 def column_names(design: Design, names: Names, option: str) -> list[str]:
@@ -50,7 +50,7 @@ def timeline_of(design: Design, time: str | None) -> Timeline | None:
 
 
 def with_ids(ids: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
-    """The user's columns, then ours. One of theirs that has the name of one of ours gains "data."."""
+    """The id columns, then the table's. An id column whose name the table has gets the prefix "data."."""
     renamed = ids.rename(columns={name: f"data.{name}" for name in ids if name in table})
     return pd.concat([renamed.reset_index(drop=True), table.reset_index(drop=True)], axis=1)
 
@@ -61,4 +61,5 @@ def id_texts(ids: pd.DataFrame) -> list[str]:
 
 def first_few(names: Iterable[str]) -> str:
     names = list(dict.fromkeys(names))
-    return ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else "")
+    shown, rest = ", ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
+    return f"{shown} and {rest:,} more" if rest > 0 else shown

@@ -28,12 +28,12 @@ from bootcover.resampling.streams import Stream
 from bootcover.tables.labels import group_rows
 
 GRAND = "grand total"
-_MOST_SEARCHES = 200  # for the units that a fold cannot predict; those still unsorted then fail together
+_MOST_SEARCHES = 200  # for the units that a fold cannot predict; any that remain then fail together
 _ROW_IN_FOLD = re.compile(r"row \d+ \(index (\d+)\)")
 
 
 @dataclass
-class Outcome:
+class FoldResult:
     """In each list of tables, `row` is the position in the fitted data of one of the unit's rows."""
 
     intervals: list[pd.DataFrame] = field(default_factory=list)
@@ -50,7 +50,7 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Folds:
+class FoldRunner:
     model: Model
     split: Split
     methods: Sequence[str | Method]
@@ -59,44 +59,40 @@ class Folds:
     stream: Stream
     n_jobs: int
 
-    def run(self, fold: int) -> Outcome:
-        outcome, held = Outcome(), np.flatnonzero(self.split.fold == fold)
+    def run(self, fold: int) -> FoldResult:
+        outcome, held = FoldResult(), np.flatnonzero(self.split.fold == fold)
         unit = group_rows(self._table(held), list(map(self.model.design.column, self.split.by)))[0]
-        example, usable = _examples(held, unit), np.ones(unit.max() + 1, bool)
+        first = _first_rows(held, unit)
+        usable = np.ones(unit.max() + 1, bool)
         try:
             fitted = self._refit(np.flatnonzero(self.split.fitted_rows(fold)))
         except BootcoverError as error:
-            outcome.fail(example, self.methods, "fit", error)
+            outcome.fail(first, self.methods, "fit", error)
             return outcome
         for units, cause in self._unpredictable(fitted.design, held, unit):
-            outcome.fail(example[units], self.methods, "predict", cause)
+            outcome.fail(first[units], self.methods, "predict", cause)
             usable[units] = False
         if usable.any():
             self._predict(outcome, fitted, held[usable[unit]], self.stream.child("fold", fold))
         return outcome
 
-    def _predict(self, outcome: Outcome, fitted: Model, held: Ints, stream: Stream) -> None:
-        """Existing and new units go apart, as a method may apply to only one kind. They share the refits."""
+    def _predict(self, outcome: FoldResult, fitted: Model, held: Ints, stream: Stream) -> None:
+        """Existing and new units are separate targets, as a method may apply to only one kind."""
         whole, unit = self._targets(fitted.design, held)
         kind = whole.labels["target"].to_numpy(str)[unit]
-        parts = [held[kind == name] for name in np.unique(kind)]
-        placed = [self._targets(fitted.design, part) for part in parts] if parts[1:] else [(whole, unit)]
-        if has_grand := whole.n_units > 1 and self.split.holdout != "none":
-            parts, placed = [*parts, held], [*placed, (whole.regrouped([]), 0 * unit)]
-        tables = [
-            targets.labels[["target", "size"]].assign(
-                row=_examples(part, unit),
-                estimate=expected_totals(fitted, Units.of(fitted.problem, targets)),
-                observed=np.bincount(unit, self.model.y[part]),
-                singular=fitted.singular,
-                n_parts=1,
-            )
-            for part, (targets, unit) in zip(parts, placed, strict=True)
-        ]
-        if has_grand:
-            tables[-1] = tables[-1].assign(target=GRAND, n_parts=whole.n_units)
-        methods = [_sparing(method) if callable(method) and has_grand else method for method in self.methods]
-        targets = [each for each, _ in placed]
+        kinds = np.unique(kind)
+        targets, tables = [], []
+        for name in kinds:
+            rows = held[kind == name]
+            part, part_unit = (whole, unit) if len(kinds) == 1 else self._targets(fitted.design, rows)
+            targets.append(part)
+            tables.append(self._totals(fitted, part, rows, part_unit))
+        methods = self.methods
+        if whole.n_units > 1 and self.split.holdout != "none":
+            targets.append(whole.regrouped([]))
+            grand = self._totals(fitted, targets[-1], held, np.zeros_like(unit))
+            tables.append(grand.assign(target=GRAND, n_parts=whole.n_units))
+            methods = [_tolerant(method) if callable(method) else method for method in methods]
         forecasts = run_methods(
             fitted, targets, methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
         )
@@ -106,7 +102,18 @@ class Folds:
                     table = table.assign(estimate=answer.estimate(fitted, own))
                 self._record(outcome, table, method, answer)
             tallies = [answer.tally for answer in answers if isinstance(answer, Forecast)]
-            outcome.tallies += [(method_name(method), tally) for tally in tallies[:1]]
+            if tallies:  # the targets share their refits
+                outcome.tallies.append((method_name(method), tallies[0]))
+
+    def _totals(self, fitted: Model, targets: Targets, rows: Ints, unit: Ints) -> pd.DataFrame:
+        """Each unit's estimate and observed total."""
+        return targets.labels[["target", "size"]].assign(
+            row=_first_rows(rows, unit),
+            estimate=expected_totals(fitted, Units.of(fitted.problem, targets)),
+            observed=np.bincount(unit, self.model.y[rows]),
+            singular=fitted.singular,
+            n_parts=1,
+        )
 
     def _table(self, rows: Ints) -> pd.DataFrame:
         """Indexed by the rows' numbers in the user's data, for error messages."""
@@ -114,7 +121,7 @@ class Folds:
         return design.rows.table.iloc[rows].set_axis(np.flatnonzero(design.kept)[rows] + 1)
 
     def _refit(self, rows: Ints) -> Model:
-        """From the formula and the table, so that transforms and levels know nothing of other rows."""
+        """From the formula and the table, so that no transform or level depends on held-out rows."""
         model, design = self.model, self.model.design
         options = dict(design.options)
         if self.split.time and options["time"] is not False:
@@ -132,11 +139,12 @@ class Folds:
     def _targets(self, design: Design, rows: Ints) -> tuple[Targets, Ints]:
         """Also each row's unit. The response is taken out of the table that a user's own method sees."""
         by, full = self.split.by, design.new_rows(self._table(rows), by=self.split.by)
-        blind = full.table.drop(columns=[name for name in design.response_columns if name not in by])
-        return build_targets(design, replace(full, table=blind), by=by), group_rows(blind, by)[0]
+        hidden = [name for name in design.response_columns if name not in by]
+        table = full.table.drop(columns=hidden)
+        return build_targets(design, replace(full, table=table), by=by), group_rows(table, by)[0]
 
     def _unpredictable(self, design: Design, held: Ints, unit: Ints) -> Iterator[tuple[Ints, BootcoverError]]:
-        """The units that this fit cannot predict, as with a factor's level that it never saw, by halving."""
+        """The units that this fit cannot predict, as with an unseen factor level. Found by bisection."""
         pending, searches = [np.arange(unit.max() + 1)], 0
         while pending:
             units = pending.pop()
@@ -150,7 +158,11 @@ class Folds:
                     pending += np.array_split(units, 2)[::-1]
 
     def _record(
-        self, outcome: Outcome, table: pd.DataFrame, method: str | Method, answer: Forecast | BootcoverError
+        self,
+        outcome: FoldResult,
+        table: pd.DataFrame,
+        method: str | Method,
+        answer: Forecast | BootcoverError,
     ) -> None:
         is_grand = table["target"].iloc[0] == GRAND
         try:
@@ -166,8 +178,8 @@ class Folds:
             outcome.fail(table["row"].to_numpy(), [method], GRAND if is_grand else "method", error)
 
 
-def _sparing(method: Method) -> Method:
-    """A user's method may count on the `by` columns, which a grand total lacks. That must not end the run."""
+def _tolerant(method: Method) -> Method:
+    """A user's method may need the `by` columns, which a grand total lacks. Its failure there is recorded."""
 
     def guarded(function: Callable[[Any], Any], argument: Any) -> Any:
         try:
@@ -177,17 +189,17 @@ def _sparing(method: Method) -> Method:
         except Exception as error:
             raise BootcoverError(f"The method raised {error!r}.") from error
 
-    def spared(task: Task) -> Any:
+    def tolerant(task: Task) -> Any:
         if task.targets.by:
             return method(task)
         answer = guarded(method, task)
         return partial(guarded, answer) if callable(answer) else answer
 
-    spared.__name__ = method_name(method)
-    return spared
+    tolerant.__name__ = method_name(method)
+    return tolerant
 
 
-def _examples(rows: Ints, unit: Ints) -> Ints:
+def _first_rows(rows: Ints, unit: Ints) -> Ints:
     return rows[distinct_rows(unit)[1]]
 
 

@@ -1,4 +1,4 @@
-"""Where the data stand among their replicates. In every array here, row 0 is the data."""
+"""The rank of the data among their replicates. In every array here, row 0 is the data."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,7 +16,7 @@ def tail_probabilities(values: Floats, two_sided: bool | np.ndarray = True) -> F
 
 
 def randomised_pit(totals: Floats, rng: np.random.Generator) -> Floats:
-    """Each total's place in (0, 1) among its column, with ties broken at random: uniform even for counts."""
+    """Each total's rank in its column, scaled to (0, 1), with random tie-breaks: uniform even for counts."""
     count = len(totals)
     pit, width = np.empty_like(totals), max(1, _RANKED_AT_ONCE // count)
     for first in range(0, totals.shape[1], width):

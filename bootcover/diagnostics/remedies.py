@@ -1,14 +1,14 @@
-"""What to try when a check of the noise fails. Each remedy is one that `fit` takes for this model."""
+"""What to suggest when a residual check is flagged: only options that `fit` accepts for this model."""
 
 from bootcover.families import Family, get_family
 from bootcover.model.fitted import Model
 
-_ROW_EFFECT = "an effect for each row"
+_ROW_EFFECT = "an observation-level random effect"
 
 
 def _try(*remedies: str | None) -> str:
     *others, last = filter(None, remedies)
-    return f"Try {', '.join(others)}{' or ' * bool(others)}{last}"
+    return f"Try {', '.join(others)} or {last}" if others else f"Try {last}"
 
 
 def _named(name: str | None) -> str | None:

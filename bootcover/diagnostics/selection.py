@@ -1,4 +1,4 @@
-"""Which checks a model and its data allow, and what each one's failure means."""
+"""Which checks apply to a model and its data, and what a flag on each means."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +11,7 @@ from bootcover.design import Design
 from bootcover.design.periods import Periods
 from bootcover.diagnostics import remedies, statistics
 from bootcover.diagnostics.grouping import first_few, timeline_of
-from bootcover.diagnostics.statistics import Compute, Movements, SerialCorrelation, Statistic
+from bootcover.diagnostics.statistics import Compute, PanelCells, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.families import HURDLE
 from bootcover.grouping import Groups, distinct_rows
@@ -40,8 +40,8 @@ def select_checks(
         "mean",
         statistics.mean,
         "grand total / size",
-        "the data average more than the model's replicates. A few clusters may lie far above the rest",
-        "the data average less than the model's replicates. The effects may not be normal",
+        "the observed mean is higher than in the replicates. A few clusters may lie far above the rest",
+        "the observed mean is lower than in the replicates. The effects may not be normal",
     )
     chosen.add(
         "spread",
@@ -70,7 +70,7 @@ def select_checks(
 def _add_noise_checks(chosen: Selection, model: Model) -> None:
     family, design = model.family, model.design
     if family.has_trials and design.rows.trials.max() == 1:
-        chosen.notes.append("Zeros and dispersion are not checked: a 0/1 outcome's mean fixes both.")
+        chosen.notes.append("Zeros and dispersion are not checked: a 0/1 outcome's mean determines both.")
         return
     if family.zeros == HURDLE:
         chosen.notes.append("Zeros are not checked: a hurdle fits their number.")
@@ -85,15 +85,15 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
             f"fewer zeros than the model gives. Were rows with none left out of the data? If not, {fewer}",
         )
     if family.is_profiled and not design.known_variance:
-        chosen.notes.append("Dispersion is not checked: a Gaussian model fits it. Tails stands in for it.")
+        chosen.notes.append("Dispersion is not checked: a Gaussian model estimates it.")
     else:
         chosen.add(
             "dispersion",
             statistics.dispersion,
             "mean squared residual",
-            "rows vary more than the family allows, so intervals are too narrow. "
+            "overdispersion: rows vary more than the family allows, so intervals are too narrow. "
             + remedies.for_dispersion(model),
-            "rows vary less than the family assumes, so intervals are wider than they need be",
+            "underdispersion: rows vary less than the family assumes, so intervals are too wide",
         )
     if not family.is_discrete:
         chosen.add(
@@ -107,8 +107,8 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
             "variance trend",
             statistics.variance_trend,
             "corr(|residual|, predictor)",
-            f"the noise grows with the mean faster than modelled. {remedies.for_growing_noise(model)}",
-            f"the noise is larger at small means than modelled. {remedies.for_shrinking_noise(model)}",
+            f"the variance grows with the mean faster than modelled. {remedies.for_growing_noise(model)}",
+            f"the variance is larger at small means than modelled. {remedies.for_shrinking_noise(model)}",
         )
 
 
@@ -116,36 +116,36 @@ def _add_period_checks(
     chosen: Selection, design: Design, clusters: Groups, by: list[str], time: str, times: Floats
 ) -> None:
     period = distinct_rows(times)[0]
-    movements, group = Movements(clusters.group, period), ":".join(by)
-    if period.max() < 2 or len(movements.cluster) == len(clusters.counts):
+    cells, group = PanelCells(clusters.group, period), ":".join(by)
+    if period.max() < 2 or len(cells.cluster) == len(clusters.counts):
         chosen.notes.append(
             "Period shocks and drift are not checked: they need clusters seen in three periods."
         )
         return
-    # The fixed effects hold every period if they hold a function of it that has no pattern.
-    if _beyond(np.sin(1.0 + period**2), design.rows.x) is None:
+    # If the fixed effects span an arbitrary function of the period, each period has a coefficient.
+    if _unexplained(np.sin(1.0 + period**2), design.rows.x) is None:
         chosen.notes.append(f"Period shocks are not checked: each {time} has its own coefficient.")
     else:
         chosen.add(
             "period shocks",
-            partial(movements.shocks, np.unique(times)),
+            partial(cells.shocks, np.unique(times)),
             "variance ratio of periods",
-            f"the clusters rise and fall together from one {time} to the next, so intervals that trust the "
-            f'formula are too narrow for sums of clusters. Use method="robust", or add (1 | {time})',
+            f"the clusters rise and fall together from one {time} to the next, so the formula's own "
+            f'intervals are too narrow for sums of clusters. Use method="robust", or add (1 | {time})',
         )
-    if np.bincount(movements.cluster).max() >= 3:
+    if np.bincount(cells.cluster).max() >= 3:
         chosen.add(
             "drift",
-            movements.drift,
+            cells.drift,
             "variance of running sums",
-            "clusters wander from their own level, so recent periods say more than early ones. Use "
+            "each cluster's level drifts over time, so recent periods predict better than early ones. Use "
             f'method="robust", or add ar1(0 + factor({time}) | {group})',
         )
 
 
 def _add_serial_check(chosen: Selection, clusters: Groups, period: Ints, order: str) -> None:
     correlation = SerialCorrelation(clusters.group, period)
-    # Two residuals of a cluster are opposite whatever the truth, once its effect is fitted.
+    # With only two times, fitting a cluster's effect makes its residuals negatively correlated.
     if not np.any(np.diff(correlation.earlier) == 1):
         chosen.notes.append("Serial correlation is not checked: no cluster has three times.")
         return
@@ -154,9 +154,9 @@ def _add_serial_check(chosen: Selection, clusters: Groups, period: Ints, order: 
         "serial correlation",
         correlation,
         "corr(residual, the next)",
-        "successive rows of a cluster are alike. If their order is that of time, forecasts are too narrow: "
-        "try an ar1() term, or a slope on time",
-        "successive rows of a cluster alternate. Look for a covariate that follows their order",
+        "a cluster's successive residuals are correlated. If they are in time order, forecast intervals are "
+        "too narrow: try an ar1() term, or a slope on time",
+        "a cluster's successive residuals alternate in sign. Look for a covariate that follows their order",
     )
 
 
@@ -167,7 +167,7 @@ def _numbers(design: Design, name: str) -> Floats:
     return values
 
 
-def _beyond(column: Floats, basis: Matrix) -> Floats | None:
+def _unexplained(column: Floats, basis: Matrix) -> Floats | None:
     """The part of a column that a constant and the basis do not span, if there is one."""
     column = column - column.mean()
     size = np.abs(column).max()
@@ -193,7 +193,7 @@ def _covariates(design: Design) -> dict[str, Floats]:
 
 def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats]) -> None:
     for name, column in columns.items():
-        if np.ptp(column) > 0 and (rest := _beyond(column, model.design.rows.x)) is not None:
+        if np.ptp(column) > 0 and (rest := _unexplained(column, model.design.rows.x)) is not None:
             advice = f"with {name}, which the formula leaves out. Try it as a fixed effect"
             chosen.add(
                 f"trend in {name}",
@@ -218,11 +218,11 @@ def _add_slope_checks(
     unchecked = []
     for name, column in (columns | _covariates(design)).items():
         within = clusters.centred(column - column[0])
-        if np.abs(within).max() <= _ROUNDING * np.ptp(column) or _beyond(column, slopes) is None:
+        if np.abs(within).max() <= _ROUNDING * np.ptp(column) or _unexplained(column, slopes) is None:
             continue
         if len(checked) == _MOST_SLOPES:
             unchecked.append(name)
-        elif all(_beyond(within, other[:, None]) is not None for other in checked):
+        elif all(_unexplained(within, other[:, None]) is not None for other in checked):
             checked.append(within)
             chosen.add(
                 f"slope of {name}",

@@ -85,7 +85,7 @@ def kurtosis(sample: Sample) -> Floats:
 
 def variance_trend(sample: Sample) -> Floats:
     """The correlation of the residuals' absolute size with the linear predictor."""
-    # Adding nothing but rounding error to a constant predictor must not make a trend.
+    # Rounding error in a constant predictor must not give a trend.
     varies = np.ptp(sample.eta, axis=1) > 1e-9 * np.abs(sample.eta).max(axis=1)
     return _correlation(np.abs(sample.residuals), sample.eta) * varies
 
@@ -94,32 +94,30 @@ class SerialCorrelation:
     """Between a cluster's residuals at one of its times and at its next. Rows at one time are pooled."""
 
     def __init__(self, cluster: Ints, period: Ints) -> None:
-        cell, example = distinct_rows(cluster, period)
+        cell, first = distinct_rows(cluster, period)
         self._cells = Groups(cell)
-        self.earlier = np.flatnonzero(np.diff(cluster[example]) == 0)
+        self.earlier = np.flatnonzero(np.diff(cluster[first]) == 0)
 
     def __call__(self, sample: Sample) -> Floats:
         pooled = self._cells.sum(sample.residuals) / np.sqrt(self._cells.counts)
         return _cosine(pooled[:, self.earlier], pooled[:, self.earlier + 1])
 
 
-class Movements:
-    """How the cells, each one cluster in one period, move together or wander apart."""
+class PanelCells:
+    """Statistics of period shocks and of drift. A cell is one cluster in one period."""
 
     def __init__(self, cluster: Ints, period: Ints) -> None:
-        cell, example = distinct_rows(cluster, period)
-        self.cluster = cluster[example]  # in order, and each cluster's cells in the order of time
-        self._cells, self._periods, self._clusters = (
-            Groups(cell),
-            Groups(period[example]),
-            Groups(self.cluster),
-        )
+        cell, first = distinct_rows(cluster, period)
+        self.cluster = cluster[first]  # in order, and each cluster's cells in the order of time
+        self._cells = Groups(cell)
+        self._periods = Groups(period[first])
+        self._clusters = Groups(self.cluster)
 
     def _scores(self, sample: Sample) -> tuple[Floats, Floats]:
         """Each cell's residual and its weight, with no cell counting for much more than the average."""
-        information = self._cells.sum(sample.root_weights**2 + 0 * sample.residuals)
+        information = self._cells.sum(np.broadcast_to(sample.root_weights**2, sample.residuals.shape))
         score = self._cells.sum(sample.root_weights * sample.residuals)
-        # Any noise beyond the family's is largest against the cells with most information.
+        # Overdispersion would inflate the scores of the most informative cells most.
         damping = 1 / (1 + _ratio(information, information.mean(axis=1, keepdims=True)))
         return score * damping, information * damping
 
@@ -143,10 +141,10 @@ class Movements:
 
 
 def slope_variation(within: Floats, sample: Sample) -> Floats:
-    """The score for a variance in the slope on a column, over what the residuals' own size would give.
+    """The score statistic for a random slope on a column, scaled by the residuals' dispersion.
 
     `within` is the column, centred in each cluster. Each cluster's intercept is projected out, and so is a
-    slope common to all, which is the business of `trend`.
+    slope common to all, which `trend` checks.
     """
     total, root = sample.clusters.sum, sample.root_weights
     scores, weights = root * sample.residuals, root**2
@@ -159,5 +157,5 @@ def slope_variation(within: Floats, sample: Sample) -> Floats:
 
 
 def trend(unexplained: Floats, sample: Sample) -> Floats:
-    """The correlation of the residuals with the part of a column that the fixed effects do not hold."""
+    """The correlation of the residuals with the part of a column that the fixed effects do not span."""
     return _cosine(sample.residuals, sample.root_weights * unexplained)

@@ -1,5 +1,6 @@
 """The folds' intervals as coverage tables, model by model."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ _BY_ESTIMATE = "quarter of estimates"
 
 
 def with_scores(found: pd.DataFrame) -> pd.DataFrame:
-    """Each interval with whether it held, and its interval score."""
+    """Each interval with whether it covered, and its interval score."""
     lower, upper, observed = found["lower"], found["upper"], found["observed"]
     distance = (observed - observed.clip(lower, upper)).abs()
     return found.assign(
@@ -27,7 +28,7 @@ def with_scores(found: pd.DataFrame) -> pd.DataFrame:
 
 
 def estimate_quarters(found: pd.DataFrame) -> pd.Series:
-    """Of each total's mean estimate, so that every model and method has the same totals in a quarter."""
+    """Quartile groups of each total's mean estimate, which are the same for every model and method."""
     estimate = found.groupby("row")["estimate"].mean()
     quarter = np.searchsorted(estimate.quantile([0.25, 0.5, 0.75]), estimate)
     ends = estimate.groupby(quarter).agg(["min", "max"])
@@ -41,6 +42,10 @@ def estimate_quarters(found: pd.DataFrame) -> pd.Series:
 
 def _short(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
+
+
+def _stacked(tables: dict[Hashable, pd.DataFrame], named: bool) -> pd.DataFrame:
+    return pd.concat(tables, names=["model"]).reset_index("model", drop=not named).reset_index(drop=True)
 
 
 def tabulate(
@@ -58,12 +63,8 @@ def tabulate(
             kept = coverage.breakdown.query("by != 'size'")
             coverage = replace(coverage, breakdown=kept.replace({"by": {_BY_ESTIMATE: "size"}}))
         parts[model] = coverage
-    table, breakdown = (
-        pd.concat({model: getattr(part, name) for model, part in parts.items()}, names=["model"])
-        .reset_index("model", drop=not named)
-        .reset_index(drop=True)
-        for name in ("table", "breakdown")
-    )
+    table = _stacked({model: part.table for model, part in parts.items()}, named)
+    breakdown = _stacked({model: part.breakdown for model, part in parts.items()}, named)
     shown = [*["model"] * named, *_COLUMNS, "covered", "covered_randomised", "score"]
     named_by = data[list(dict.fromkeys([*ids, *groups]))]
     return Coverage(table, breakdown, with_ids(named_by.iloc[found["row"]], found[shown]))

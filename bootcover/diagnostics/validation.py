@@ -1,4 +1,4 @@
-"""`validate`: how often the intervals hold on parts of the data that their fit never saw."""
+"""`validate`: the coverage of intervals on held-out data."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,6 @@ import pandas as pd
 
 from bootcover.coverage import Coverage
 from bootcover.design import Design
-from bootcover.diagnostics import folds as splits
 from bootcover.diagnostics.comparing import (
     Models,
     compare_scores,
@@ -17,8 +16,10 @@ from bootcover.diagnostics.comparing import (
     describe_scores,
     named_models,
 )
-from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, first_few, id_texts, with_ids
-from bootcover.diagnostics.heldout import GRAND, Folds, Outcome
+from bootcover.diagnostics.folds import Split, choose_split
+from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
+from bootcover.diagnostics.heldout import FoldResult, FoldRunner
+from bootcover.diagnostics.notes import failure_notes, grand_notes, run_notes
 from bootcover.diagnostics.tabulating import estimate_quarters, tabulate, with_scores
 from bootcover.diagnostics.verdicts import shortfalls, verdicts
 from bootcover.errors import BootcoverError
@@ -26,17 +27,11 @@ from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model
 from bootcover.model.origin import origin
-from bootcover.resampling.blocks import Tally, require_count
+from bootcover.resampling.blocks import require_count
 from bootcover.resampling.quantiles import require_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
 from bootcover.tables.labels import group_rows
-
-_STAGES = {
-    "fit": "their fold could not be fitted",
-    "predict": "their fold's fit could not predict them",
-    "method": "the method gave no interval",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -94,7 +89,7 @@ def validate(
     Several models of the same rows, or a mapping from names to them, are compared on the same folds.
     `holdout` is "clusters" (whole ones, predicted as new), "rows" (part of each, predicted as existing),
     "periods" (each of the `last` periods, from those before it) or "none" (optimistic). By default it is
-    periods if the model has four or more, and otherwise clusters. `time` names periods that it lacks.
+    periods if the model has four or more, and otherwise clusters. `time` names the period column.
     `by` names the clusters; by default, the first grouping factor that is not nested in another.
     `folds` is a number, 10 by default, or "each" for one at a time.
     `method` and `level` may be lists. `breakdown` names columns to break the coverage down by.
@@ -104,19 +99,12 @@ def validate(
     design, named = designs[0], len(models) > 1 or isinstance(model, Mapping)
     methods, levels = _checked_methods(method), _checked_levels(level, n_boot)
     rng = Stream(seed).child("split").rng()
-    split = splits.choose_split(
-        designs,
-        holdout,
-        cluster_columns(next((d for d in designs if d.terms), design), by),
-        folds,
-        time,
-        last,
-        rng,
-    )
+    clusters = cluster_columns(next((each for each in designs if each.terms), design), by)
+    split = choose_split(designs, holdout, clusters, folds, time, last, rng)
     groups = _checked_breakdown(design, split, breakdown)
     outcomes = {}
     for name, each in models.items():
-        runner = Folds(each, split, methods, levels, n_boot, Stream(seed), resolve_jobs(n_jobs))
+        runner = FoldRunner(each, split, methods, levels, n_boot, Stream(seed), resolve_jobs(n_jobs))
         # The workers share each fold's replicates, so that only one fold is in memory at a time.
         outcomes[name] = list(map_threads(runner.run, range(len(split.names)), n_jobs=1, progress="Folds"))
     found, failed, grand, grand_failed = (
@@ -126,16 +114,13 @@ def validate(
     if found.empty:
         raise BootcoverError(f"No total could be scored. In fold {failed['fold'][0]}: {failed['cause'][0]}")
 
-    # The label goes wherever the numbers go, such as into a file.
-    data, tag = design.rows.table, "none (optimistic)" if split.holdout == "none" else split.holdout
-    sized = bool(np.any(design.rows.size != 1))
-    scored = {"cluster": with_scores(found)} | ({} if grand.empty else {"grand": with_scores(grand)})
-    units = _tagged(tabulate(scored["cluster"], data, split.by, groups, sized=sized, named=named), tag)
-    sums = (
-        None
-        if grand.empty
-        else _tagged(tabulate(scored["grand"], data, [], [], sized=sized, named=named), tag)
-    )
+    data, sized = design.rows.table, bool(np.any(design.rows.size != 1))
+    scored = {"cluster": with_scores(found)}
+    units = _tagged(tabulate(scored["cluster"], data, split.by, groups, sized=sized, named=named), split)
+    sums = None
+    if not grand.empty:
+        scored["grand"] = with_scores(grand)
+        sums = _tagged(tabulate(scored["grand"], data, [], [], sized=sized, named=named), split)
     comparison = compare_scores(
         pd.concat(scored, names=["totals"]).reset_index("totals").reset_index(drop=True)
     )
@@ -147,9 +132,9 @@ def validate(
         notes += shortfalls(_largest_quarter(scored["cluster"]), named)
     notes += [
         *(describe_scores(comparison) if len(models) > 1 else []),
-        *_failure_notes(failed, data[split.by], len(split.names), named),
-        *_grand_notes(grand, grand_failed),
-        *_run_notes(design, found, [each for some in outcomes.values() for each in some]),
+        *failure_notes(failed, data[split.by], len(split.names), named),
+        *grand_notes(grand, grand_failed),
+        *run_notes(design, found, [each for some in outcomes.values() for each in some]),
         f"{len(split.names) * len(models):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",
     ]
     return Validation(
@@ -168,7 +153,9 @@ def validate(
     )
 
 
-def _tagged(coverage: Coverage, holdout: str) -> Coverage:
+def _tagged(coverage: Coverage, split: Split) -> Coverage:
+    """The holdout goes wherever the numbers go, such as into a file."""
+    holdout = "none (optimistic)" if split.holdout == "none" else split.holdout
     table, breakdown = (each.assign(holdout=holdout) for each in (coverage.table, coverage.breakdown))
     return replace(coverage, table=table, breakdown=breakdown)
 
@@ -203,7 +190,7 @@ def _checked_levels(given: Any, n_boot: int) -> list[float]:
     return sorted(set(map(float, levels)))
 
 
-def _checked_breakdown(design: Design, split: splits.Split, breakdown: Names) -> list[str]:
+def _checked_breakdown(design: Design, split: Split, breakdown: Names) -> list[str]:
     names, table = column_names(design, breakdown, "breakdown"), design.rows.table[split.fold >= 0]
     units = [split.fold[split.fold >= 0], group_rows(table, split.by)[0]]
     for name in names:
@@ -215,7 +202,7 @@ def _checked_breakdown(design: Design, split: splits.Split, breakdown: Names) ->
 
 
 def _joined(
-    outcomes: dict[str, list[Outcome]], kind: str, split: splits.Split, methods: list[str | Method]
+    outcomes: dict[str, list[FoldResult]], kind: str, split: Split, methods: list[str | Method]
 ) -> pd.DataFrame:
     """The folds' tables as one, model after model, with the methods side by side within each target."""
     parts = [
@@ -234,51 +221,3 @@ def _joined(
     )
     order = [key for key in ("rank", "level", "target", "place", "row") if key in table]
     return table.sort_values(order, ignore_index=True)
-
-
-def _failure_notes(failed: pd.DataFrame, ids: pd.DataFrame, n_folds: int, named: bool) -> list[str]:
-    notes = []
-    for (model, stage), part in failed.groupby(["model", "stage"], sort=False):
-        # Only a method's own failures differ between methods.
-        each = list(part.groupby("method", sort=False))
-        for method, rows in each if stage == "method" else each[:1]:
-            whose = ", ".join([str(model)] * named + [str(method)] * (stage == "method"))
-            notes.append(
-                f"Not scored{f' for {whose}' if whose else ''}: {len(rows):,} total(s) "
-                f"({first_few(id_texts(ids.iloc[rows['row']]))}) in {rows['fold'].nunique():,} of "
-                f"{n_folds:,} fold(s) ({first_few(rows['fold'])}), because {_STAGES[str(stage)]}. "
-                f"The first cause: {rows['cause'].iloc[0]}"
-            )
-    if notes:
-        notes.append(
-            "Totals that were not scored may be the hardest ones. The table of failures lists them all."
-        )
-    return notes
-
-
-def _grand_notes(grand: pd.DataFrame, failed: pd.DataFrame) -> list[str]:
-    meaning = (
-        f"{GRAND}: the sum of a fold's totals. It fails where they move together more than the model says."
-    )
-    return [meaning] * (not grand.empty) + [
-        f"No {GRAND} for {method} in {rows['fold'].nunique():,} fold(s): {rows['cause'].iloc[0]}"
-        for method, rows in failed.groupby("method", sort=False)
-    ]
-
-
-def _run_notes(design: Design, found: pd.DataFrame, outcomes: list[Outcome]) -> list[str]:
-    notes = []
-    if (found["target"] == "new").all():
-        notes.append("This tests intervals for new clusters like these, and says nothing of existing ones.")
-    if (found["target"] == "mixed").any():
-        notes.append("mixed: the total has both effects that its fit saw and new ones.")
-    if empty := found.loc[found["size"] == 0, "row"].nunique():
-        notes.append(f"{empty:,} total(s) have no trials, so they are covered whatever the method.")
-    if design.scale_note:
-        notes.append(design.scale_note)
-    if design.n_dropped:
-        notes.append(f"{design.n_dropped:,} rows with missing values are in no fit and no total.")
-    tallies: dict[str, Tally] = {}
-    for method, tally in (pair for each in outcomes for pair in each.tallies):
-        tallies[method] = tallies.get(method, Tally()) + tally
-    return notes + [f"{method}: {note}" for method, tally in tallies.items() for note in tally.notes]

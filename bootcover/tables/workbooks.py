@@ -51,7 +51,7 @@ def _texts(sheet: Any, results: Callable[[], Any]) -> _Texts:
             texts[place] = text
     used = {row for row, _ in texts}
     for area in sheet.merged_cells.ranges:  # an id that is merged over its cluster's rows holds in each
-        if text := texts.get((area.min_row, area.min_col)):
+        if text := texts.get((area.min_row, area.min_col), ""):
             rows = used.intersection(range(area.min_row, area.max_row + 1))
             texts |= {(row, area.min_col): text for row in rows}
     return texts

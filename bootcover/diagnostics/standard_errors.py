@@ -9,13 +9,12 @@ from bootcover.grouping import Groups
 from bootcover.intervals.methods.glm import fit_glm
 from bootcover.model.fitted import Model
 
-_DEGENERATE = (
-    1e-5  # of the naive error: the clusters' scores cancel, as when a cluster has its own coefficient
-)
+# A sandwich error below this share of the naive one is rounding, as when a cluster has its own coefficient.
+_DEGENERATE = 1e-5
 
 
 def compare_standard_errors(model: Model, cluster: Ints) -> pd.DataFrame:
-    """GEE takes rows as independent to estimate, so it shares its estimates with the GLM."""
+    """GEE has an independence working correlation here, so its estimates are the GLM's."""
     estimate, ignoring, gee = _marginal(model, cluster)
     table = pd.DataFrame(
         {

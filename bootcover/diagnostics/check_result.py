@@ -1,17 +1,19 @@
-"""A `Check` as text and as HTML."""
+"""The result of `check`, and its summary as text and as HTML."""
 
 import textwrap
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from bootcover.arrays import Ints
+from bootcover.diagnostics import clustering
 from bootcover.diagnostics.grouping import first_few, id_texts
-
-if TYPE_CHECKING:
-    from bootcover.diagnostics.checking import Check
+from bootcover.diagnostics.standard_errors import compare_standard_errors
+from bootcover.model.fitted import Model
 
 Section = tuple[str, pd.DataFrame, list[str]]
 
@@ -19,7 +21,54 @@ _ENOUGH_FOR_SANDWICH = 40
 _EXAMPLE_T = 2.5
 
 
-def as_text(check: "Check") -> str:
+@dataclass(frozen=True, eq=False, repr=False)
+class Check:
+    """`table` has a row per check, `replicates` a column per check, and `totals` a row per cluster.
+
+    `pit_band` holds the sorted PITs, with the range of each one in 95% of the replicates.
+    """
+
+    model: Model
+    by: list[str]
+    table: pd.DataFrame
+    replicates: pd.DataFrame
+    totals: pd.DataFrame
+    pit_band: pd.DataFrame
+    notes: list[str]
+    seed: int
+    _cluster: Ints  # of each fitted row: a pickled model may have lost the columns `by`
+
+    @cached_property
+    def clustering(self) -> pd.DataFrame:
+        """The intraclass correlations, design effect and effective sample size of each grouping factor."""
+        return clustering.design_effects(self.model)
+
+    @cached_property
+    def credibility(self) -> pd.DataFrame:
+        """The credibility weight of each cluster, for each of its effects."""
+        return clustering.credibility(self.model)
+
+    @cached_property
+    def standard_errors(self) -> pd.DataFrame:
+        """Each coefficient with clusters ignored, under a marginal model, and under the mixed model."""
+        return compare_standard_errors(self.model, self._cluster)
+
+    @property
+    def design_effect(self) -> float:
+        return float(self.clustering["design_effect"].iloc[-1])
+
+    @property
+    def effective_n(self) -> float:
+        return float(self.clustering["effective_n"].iloc[-1])
+
+    def __repr__(self) -> str:
+        return _as_text(self)
+
+    def _repr_html_(self) -> str:
+        return _as_html(self)
+
+
+def _as_text(check: Check) -> str:
     parts = []
     for heading, table, notes in _sections(check):
         parts += [
@@ -30,7 +79,7 @@ def as_text(check: "Check") -> str:
     return "\n\n".join(parts)
 
 
-def as_html(check: "Check") -> str:
+def _as_html(check: Check) -> str:
     parts = []
     for heading, table, notes in _sections(check):
         parts += [f"<h4>{escape(heading)}</h4>", table.to_html(index=False, border=0)]
@@ -38,7 +87,7 @@ def as_html(check: "Check") -> str:
     return "".join(parts)
 
 
-def _sections(check: "Check") -> Iterator[Section]:
+def _sections(check: Check) -> Iterator[Section]:
     yield _checks(check)
     if check.model.design.terms:
         yield _clustering(check)
@@ -47,10 +96,12 @@ def _sections(check: "Check") -> Iterator[Section]:
 
 
 def _number(value: float) -> str:
-    return "-" if pd.isna(value) else f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.3g}"
+    if pd.isna(value):
+        return "-"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.3g}"
 
 
-def _checks(check: "Check") -> Section:
+def _checks(check: Check) -> Section:
     table, totals = check.table, check.totals
     shown = pd.DataFrame(
         {
@@ -69,11 +120,11 @@ def _checks(check: "Check") -> Section:
     ]
     if notes:
         notes.append(
-            f"A flag is a tail probability of 0.05 or less. Among {len(table)} checks a sound model often "
-            "gets one, and one fault can trip several: mend the clearest, and check again."
+            f"A flag is a tail probability of 0.05 or less. Among {len(table)} checks a correct model often "
+            "gets one, and one misspecification can cause several: address the clearest, and check again."
         )
     else:
-        notes.append("Nothing is flagged. That does not prove the model: small data sets hide large faults.")
+        notes.append("Nothing is flagged. With few data, though, these checks have little power.")
     outside = totals[(totals["observed"] < totals["lower"]) | (totals["observed"] > totals["upper"])]
     names = first_few(
         id_texts(outside.sort_values("tail_probability", kind="stable").iloc[:, : len(check.by)])
@@ -86,7 +137,7 @@ def _checks(check: "Check") -> Section:
     return f"Predictive checks, by {':'.join(check.by)}", shown, notes + check.notes
 
 
-def _clustering(check: "Check") -> Section:
+def _clustering(check: Check) -> Section:
     table, family = check.clustering, check.model.family
     unit = "trials" if check.model.design.rows.trials.max() > 1 else "rows"
     shown = pd.DataFrame(
@@ -98,12 +149,12 @@ def _clustering(check: "Check") -> Section:
     shown["design effect"] = table["design_effect"].map(_number)
     shown[f"effective {unit}"] = table["effective_n"].map(_number)
     notes = [
-        "ICC: the group's share of the variance that the covariates leave. The design effect uses the "
+        "ICC: the group's share of the variance not explained by the covariates. The design effect uses the "
         "response scale.",
         f"For the overall mean, {table['n'].iloc[-1]:,} {unit} count as {_number(check.effective_n)}.",
     ]
     if family.link == "log":
-        notes[-1] += " That is against independent rows of the same variance, which exceeds the family's own."
+        notes[-1] += " The comparison is with independent rows of the same marginal variance."
     elif check.model.fitter.has_one_scalar_effect and check.design_effect > 1.005:
         notes[-1] += (
             f" On a cluster-level predictor, a t of {_EXAMPLE_T} that ignores clusters is really about "
@@ -111,7 +162,7 @@ def _clustering(check: "Check") -> Section:
         )
     if check.model.singular:
         notes.append(
-            "The fit is singular. A variance estimated at zero does not show that clusters are alike."
+            "The fit is singular. A variance estimated at zero does not show that the true one is zero."
         )
     weights = check.credibility
     for group, part in weights.groupby("group", sort=False):
@@ -123,7 +174,7 @@ def _clustering(check: "Check") -> Section:
     return "What clustering costs", shown, notes
 
 
-def _standard_errors(check: "Check") -> Section:
+def _standard_errors(check: Check) -> Section:
     table = check.standard_errors
     shown = table[["coefficient"]].copy()
     shown["marginal"], shown["mixed"] = (
@@ -133,17 +184,17 @@ def _standard_errors(check: "Check") -> Section:
         for kind, name in (("ignoring", "ignoring"), ("gee", "GEE"), ("mixed", "mixed")):
             shown[f"{measure} {name}"] = table[f"{measure}_{kind}"].map(form)
     notes = [
-        "ignoring: a GLM of independent rows. GEE: the same marginal estimates, with errors robust to "
+        "ignoring: a GLM that takes rows as independent. GEE: the same estimates, with errors robust to "
         f"clustering by {':'.join(check.by)}."
     ]
     if table["se_gee"].isna().any():
         notes.append(
-            "-: the marginal model gives no usable error, as under separation or with too few clusters."
+            "-: the marginal model gives no standard error, as under separation or with few clusters."
         )
     if len(check.totals) < _ENOUGH_FOR_SANDWICH:
         notes.append(f"With only {len(check.totals)} clusters the GEE errors tend to be too small.")
     if len(check.clustering) > 1:
-        notes.append("The GEE errors allow for no grouping that crosses or contains that one.")
+        notes.append("The GEE errors ignore any grouping factor that crosses or contains that one.")
     if check.model.family.has_trials:
         notes.append(
             "Marginal coefficients average over clusters, so they are nearer zero: compare t, not se."
