@@ -15,17 +15,17 @@ from bootcover.model.levels import NO_LEVEL
 from bootcover.model.ordering import sparsest_order
 
 # A Cholesky factor is as accurate at any scale, so the prior can be flat to the last digit.
-_FLAT_SD = 2.0**50
+FLAT_SD = 2.0**50  # times the largest residual sd
 
 
 class JointNumbering:
     """The effects and the levels in one order, with the fields of an `EffectNumbering` that a layout needs.
 
-    A level's coefficient is `level_sd` times its effect. That sd stands for a ridge, if there is one.
+    A level's coefficient is `level_sd` times its effect.
     """
 
-    def __init__(self, effects: EffectNumbering, level: Ints, n_levels: int, ridge: float) -> None:
-        self.level_sd = ridge**-0.5 if ridge else _FLAT_SD
+    def __init__(self, effects: EffectNumbering, level: Ints, n_levels: int, level_sd: float) -> None:
+        self.level_sd = level_sd
         self.count = effects.count + n_levels
         touched = np.vstack([effects.touched, effects.count + np.maximum(level, 0)])
         # An empty slot repeats an effect of its own row, which links nothing new.

@@ -22,7 +22,7 @@ from bootcover.model.confounding import NoiseRatio
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import EffectNumbering
 from bootcover.model.information import Information
-from bootcover.model.joint import JointNumbering
+from bootcover.model.joint import FLAT_SD, JointNumbering
 from bootcover.model.layout import build_layout
 from bootcover.model.levels import split_columns
 from bootcover.model.spreads import uneven_spreads
@@ -193,7 +193,9 @@ class Problem:
         if not self.n_levels:
             return self.workspace
         if ridge not in self._joint_workspaces:
-            numbering = JointNumbering(self.effects, self._columns.level, self.n_levels, ridge)
+            largest_sd = self.rows.precision.min() ** -0.5 if self.is_profiled else 1.0
+            level_sd = ridge**-0.5 if ridge else FLAT_SD * largest_sd
+            numbering = JointNumbering(self.effects, self._columns.level, self.n_levels, level_sd)
             self._joint_workspaces[ridge] = Workspace(self._lay_out(joint=numbering), numbering)
         return self._joint_workspaces[ridge]
 

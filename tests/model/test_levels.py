@@ -80,6 +80,14 @@ def test_every_family_agrees_with_dense_columns(family, options):
     assert_alike(*both_ways(FORMULA, table, **{"family": family} | options), table)
 
 
+@pytest.mark.parametrize("unit", [1e-20, 1e20])
+def test_the_levels_prior_is_flat_in_any_units(unit):
+    table = level_table()
+    model = bc.fit(FORMULA, table, known_variance="w")
+    scaled = bc.fit(FORMULA, table.assign(y=table.y * unit, w=table.w * unit**2), known_variance="w")
+    np.testing.assert_allclose(scaled.se / unit, model.se, rtol=1e-5)
+
+
 @pytest.mark.parametrize("family", ["poisson", "binomial"])
 @pytest.mark.parametrize("shape", [{}, NESTED])
 def test_levels_with_no_events_are_found_and_leave_the_rest_alone(family, shape):
