@@ -14,7 +14,7 @@ from bootcover.studies.spec.scenarios import Scenario, shown
 from bootcover.studies.spec.study import Study
 from bootcover.studies.truth.description import describe
 
-LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pyarrow", "joblib", "statsmodels")
+LIBRARIES = ("numpy", "scipy", "pandas", "numba", "pyarrow", "joblib")
 
 
 def build_manifest(study: Study, seed: int, n_shards: int) -> Manifest:
