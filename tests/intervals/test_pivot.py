@@ -76,3 +76,16 @@ def test_next_period_is_not_overcovered_where_ar1_effects_rival_the_noise(family
     row = bc.run_study(study, n_jobs=1, progress=False).table.iloc[0]
     assert row["coverage_randomised"] == pytest.approx(0.8, abs=3 * row["coverage_randomised_se"])
     assert row["coverage_randomised_se"] < 0.01
+
+
+@pytest.mark.parametrize("family", ["gamma", "lognormal"])
+def test_a_dozen_positive_values_give_no_absurd_upper_limit(family):
+    """Most clusters have one or none, so some replicates are fitted exactly, with no standard error."""
+    rng, cluster = np.random.default_rng(0), np.arange(120) % 12
+    for _ in range(8):
+        amounts = np.exp(rng.normal(0, 0.5, 12)[cluster] + rng.normal(0, 0.7, 120))
+        y = amounts * (rng.permutation(120) < 12)
+        table = pd.DataFrame({"g": cluster, "x": rng.normal(size=120), "y": y})
+        model = bc.fit("y ~ x + (1 | g)", table, family=family, hurdle="~ 1")
+        means = bc.predict(model, by="g", quantity="mean", **OPTIONS | {"n_boot": 119}).intervals()
+        assert means["upper"].max() < 1000 * y.sum()

@@ -1,30 +1,30 @@
 """A studentised bootstrap with a boundary-avoiding estimator. docs/pivot.md derives it."""
 
-from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.families import Extras
 from bootcover.intervals.joint_scaling import JointScaling
 from bootcover.intervals.shifting import LinkShifter
-from bootcover.intervals.studentising import predict_at_modes
+from bootcover.intervals.studentising import ModePrediction, predict_at_modes
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.inflation import Inflation
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Refits
 
-# The pivot's tails shorten as a variance nears zero, and an underestimated variance would hand that on.
-# So the replicates come from larger sds; more so for means, which have no outcome noise to steady them.
+# The pivot's tails shorten as a variance nears zero, so an underestimated variance gives short intervals.
+# The replicates therefore come from larger sds; more so for means, which have no outcome noise to dilute it.
 INFLATION = {
     "total": Inflation(errors=0.5, most=0.15, noise_errors=1.0, noise_most=0.35),
     "mean": Inflation(errors=1.0, most=0.7, noise_errors=1.5, noise_most=0.8),
 }
-# Under a log link, how far a reflected sd may exceed its estimate. Beyond lie only absurd upper limits.
-_LARGEST_EXCESS = 1.5
+# Two limits under a log link, which exponentiates the pivot's long upper tail.
+_LARGEST_SD_EXCESS = 1.5  # of a reflected sd over its estimate
+_LARGEST_ERROR_EXCESS = np.log(10)  # of a studentised error over the replicate's own
 _TINY = 1e-300
-
-Draw = Callable[[Refits, np.random.Generator], Floats]
 
 
 def pivot(task: Task) -> Sampler:
@@ -33,72 +33,95 @@ def pivot(task: Task) -> Sampler:
 
 def pivot_sampler(task: Task, units: Units) -> Sampler:
     estimate, inflation = task.model.penalised_estimate, INFLATION[task.targets.quantity]
-    scheme = _whole_total if task.model.family.is_linear else _link_then_outcome
-    draw = scheme(units, task.model.y, estimate.state, estimate.inflated(inflation))
+    kind = _TotalPivot if task.model.family.is_linear else _LinkPivot
+    draw = kind(units, task.model.y, estimate.state, estimate.inflated(inflation)).draw
     return Sampler(lambda block, rng: draw(block.refits("redraw", penalised=True, inflation=inflation), rng))
 
 
-def _whole_total(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
+class _TotalPivot:
     """A Gaussian total is linear in everything, so its whole error is studentised at once."""
 
-    def predicted(state: State, y: Floats) -> tuple[Floats, Floats]:
-        known, extras = predict_at_modes(units, state, y, penalised=True), units.extras(state)
-        variance = units.trials**2 * (known.variance + known.new_variance)
-        return units.trials * known.psi, np.sqrt(variance + units.noise_variance(extras) + _TINY)
+    def __init__(self, units: Units, y: Floats, estimate: State, parent: State) -> None:
+        self._units, self._parent = units, parent
+        self._total, self._error = self._predict(estimate, y)
 
-    own_total, own_error = predicted(estimate, y)
+    def _predict(self, state: State, y: Floats) -> tuple[Floats, Floats]:
+        """Each unit's total, and its prediction standard error."""
+        units = self._units
+        predicted = predict_at_modes(units, state, y, penalised=True)
+        of_mean = units.trials**2 * (predicted.variance + predicted.new_variance)
+        of_noise = units.noise_variance(units.extras(state))
+        return units.trials * predicted.psi, np.sqrt(of_mean + of_noise + _TINY)
 
-    def draw(refits: Refits, rng: np.random.Generator) -> Floats:
-        total, error = predicted(refits.state, refits.y)
-        return own_total + own_error * (units.draw(parent, refits.effects, rng) - total) / error
+    def draw(self, refits: Refits, rng: np.random.Generator) -> Floats:
+        total, error = self._predict(refits.state, refits.y)
+        true_total = self._units.draw(self._parent, refits.effects, rng)
+        return self._total + self._error * (true_total - total) / error
 
-    return draw
 
+class _LinkPivot:
+    """Studentises the error from the coefficients and the existing effects, on each unit's link scale.
 
-def _link_then_outcome(units: Units, y: Floats, estimate: State, parent: State) -> Draw:
-    """Studentise, on each unit's link, what the data speak of: the coefficients and the existing effects.
-
-    The rest is drawn at reflected parameters: where a refit underestimated an sd, the draw is wider.
+    New effects and noise are drawn at reflected parameters: where a refit underestimated an sd, the draw is
+    wider.
     """
-    family, placement, integrated = units.family, units.placement, units.targets.integrated
-    own = predict_at_modes(units, estimate, y, penalised=True)
-    pattern = LinkShifter(units, own.eta, np.sqrt(own.variance))
-    rivalry = JointScaling(units, estimate, parent, own) if len(units.problem.noise_ratio.thetas) else None
-    widest = np.array(np.inf)  # each row's limit on a reflected sd, as a multiple of the parent's
-    if family.link == "log":
-        variances = [
-            placement.prior_variance(state, [True] * len(integrated)) for state in (estimate, parent)
-        ]
-        widest = (np.sqrt(variances[0]) + _LARGEST_EXCESS) / np.sqrt(variances[1] + _TINY)
 
-    def draw(refits: Refits, rng: np.random.Generator) -> Floats:
+    def __init__(self, units: Units, y: Floats, estimate: State, parent: State) -> None:
+        self._units, self._estimate, self._parent = units, estimate, parent
+        self._own = own = predict_at_modes(units, estimate, y, penalised=True)
+        self._shifter = LinkShifter(units, own.eta, np.sqrt(own.variance))
+        is_confounded = len(units.problem.noise_ratio.thetas) > 0
+        self._joint = JointScaling(units, estimate, parent, own) if is_confounded else None
+
+    @cached_property
+    def _largest_ratio(self) -> Floats | float:
+        """Each row's limit on a reflected sd, as a multiple of the parent's."""
+        if self._units.family.link != "log":
+            return np.inf
+        placement, every_term = self._units.placement, [True] * len(self._units.problem.terms)
+        estimated, true = (placement.prior_variance(s, every_term) for s in (self._estimate, self._parent))
+        return (np.sqrt(estimated) + _LARGEST_SD_EXCESS) / np.sqrt(true + _TINY)
+
+    def draw(self, refits: Refits, rng: np.random.Generator) -> Floats:
+        units, placement, parent = self._units, self._units.placement, self._parent
         true_effects = placement.extend(parent, refits.effects)
         true_psi = units.link_of_eta(placement.predictor(parent, true_effects))
-        _, predicted, variance, new_variance = predict_at_modes(units, refits.state, refits.y, penalised=True)
-        if rivalry:
-            known_ratio, extras = rivalry.scales(refits.state, variance + new_variance)
-            new_ratio = known_ratio
-        else:
-            known_ratio, extras = (
-                np.sqrt(own.variance / (variance + _TINY)),
-                units.extras(estimate, refits.state),
-            )
-            new_ratio = np.sqrt(own.new_variance / (new_variance + _TINY))
-        psi = own.psi + (true_psi - predicted) * known_ratio
-        if not placement.n_new and not any(integrated):
-            return pattern.outcomes(psi, extras, rng)
+        refitted = predict_at_modes(units, refits.state, refits.y, penalised=True)
+        ratio, new_ratio, extras = self._scales(refits.state, refitted)
+        psi = self._own.psi + self._studentised(true_psi - refitted.psi, ratio)
+        is_averaged = any(units.targets.integrated)
+        if not placement.n_new and not is_averaged:
+            return self._shifter.outcomes(psi, extras, rng)
 
-        eta = pattern.shifted(psi)
+        eta = self._shifter.shifted(psi)
         if placement.n_new:
             new_effects = placement.extend(parent, refits.effects, rng) - true_effects
-            ratio = np.minimum(units.per_row(new_ratio), widest)
-            eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * ratio
-        if not any(integrated):
-            return units.outcomes(family.inverse_link(eta), extras, rng)
-        estimated, true, refitted = (
-            placement.prior_variance(s, integrated) for s in (estimate, parent, refits.state)
+            row_ratio = np.minimum(units.per_row(new_ratio), self._largest_ratio)
+            eta += placement.add_effects(np.zeros((1, 1)), parent, new_effects) * row_ratio
+        if not is_averaged:
+            return units.outcomes(units.family.inverse_link(eta), extras, rng)
+        return units.expected_totals(
+            units.integrated_means(eta, self._reflected_variance(refits.state), extras)
         )
-        reflected_variance = true * np.minimum(estimated / (refitted + _TINY), widest**2)
-        return units.expected_totals(units.integrated_means(eta, reflected_variance, extras))
 
-    return draw
+    def _scales(self, refits: State, refitted: ModePrediction) -> tuple[Floats, Floats, Extras]:
+        """s / s*, for the fitted part of the error and for the new effects; and the extras to draw with."""
+        if self._joint:
+            ratio, extras = self._joint.scales(refits, refitted.variance + refitted.new_variance)
+            return ratio, ratio, extras
+        ratio = np.sqrt(self._own.variance / (refitted.variance + _TINY))
+        new_ratio = np.sqrt(self._own.new_variance / (refitted.new_variance + _TINY))
+        return ratio, new_ratio, self._units.extras(self._estimate, refits)
+
+    def _studentised(self, errors: Floats, ratio: Floats) -> Floats:
+        """With few positive values, some replicates are fitted almost exactly, and their s* is near zero."""
+        if self._units.family.link != "log":
+            return errors * ratio
+        return np.minimum(errors * ratio, np.maximum(errors, 0) + _LARGEST_ERROR_EXCESS)
+
+    def _reflected_variance(self, refits: State) -> Floats:
+        """Of the effects that are averaged over, in each row's eta."""
+        placement, integrated = self._units.placement, self._units.targets.integrated
+        states = self._estimate, self._parent, refits
+        estimated, true, refitted = (placement.prior_variance(state, integrated) for state in states)
+        return true * np.minimum(estimated / (refitted + _TINY), self._largest_ratio**2)
