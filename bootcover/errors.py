@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class BootcoverError(Exception):
-    """A mistake in the input, with a one-line message that names the cause and the mend."""
+    """A mistake in the input, with a one-line message that names the cause and the remedy."""
 
 
 class NotApplicableError(BootcoverError):

@@ -33,7 +33,7 @@ _REGISTRY: tuple[type[Family], ...] = (
 )
 FAMILIES = tuple(kind.name for kind in _REGISTRY)
 
-# Names from elsewhere that are an option here, or that have a likelihood which does their job.
+# Other packages' families that are an option here, or that have a close substitute.
 _ADVICE = {
     "quasi.*bin": "For overdispersed successes use 'beta_binomial'.",
     "quasi.*pois": "For counts whose variance is a multiple of their mean use 'negative_binomial_1'.",
@@ -53,7 +53,7 @@ _BY_KEY = {_key(spelling): kind for kind in _REGISTRY for spelling in (kind.name
 
 
 def _advice(name: object) -> str:
-    """Only a slip of the pen is steered to a family with no dispersion: anything longer asks for more."""
+    """A family with no dispersion is offered only for a typo: a longer name probably asks for more."""
     key = _key(str(name))
     for pattern, advice in _ADVICE.items():
         if re.search(pattern, key):
@@ -75,12 +75,10 @@ def get_family(name: str, link: str | None = None, zeros: str | None = None) -> 
         )
     family = kind(link or next(iter(kind.codes)), zeros)
     if zeros == INFLATED and not family.can_inflate:
-        mend = (
-            "Use hurdle in its place"
-            if family.can_hurdle
-            else "For amounts with zeros use 'tweedie' alone, or 'gamma' with hurdle"
-        )
-        raise BootcoverError(f"zero_inflation is for counts, not for the {kind.name} family. {mend}.")
+        remedy = "For amounts with zeros use 'tweedie' alone, or 'gamma' with hurdle"
+        if family.can_hurdle:
+            remedy = "Use hurdle in its place"
+        raise BootcoverError(f"zero_inflation is for counts, not for the {kind.name} family. {remedy}.")
     if zeros == HURDLE and not family.can_hurdle:
         raise BootcoverError(
             f"hurdle is not for the {kind.name} family. Use it with {names_where('can_hurdle')}."

@@ -1,4 +1,4 @@
-"""Successes whose chance is beta, which multiplies a binomial variance by 1 + (trials - 1) / (phi + 1)."""
+"""Successes with a beta-distributed probability: the binomial variance times 1 + (trials - 1) / (phi + 1)."""
 
 from typing import Any
 
@@ -32,20 +32,17 @@ class BetaBinomial(Binomial):
         return Extras(np.array([10.0, 3.0, 30.0, 100.0]))
 
     def _shapes(self, location: Floats, extras: Extras) -> tuple[Floats, Floats]:
-        return extras.dispersion * np.maximum(location, 1e-200), extras.dispersion * np.maximum(
-            1 - location, 1e-16
-        )
+        phi = extras.dispersion
+        return phi * np.maximum(location, 1e-200), phi * np.maximum(1 - location, 1e-16)
 
     def _log_zero(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         successes, failures = self._shapes(location, extras)
         exact = betaln(successes, failures + trials) - betaln(successes, failures)
-        rare = successes * (
-            digamma(failures) - digamma(failures + trials)
-        )  # what that tends to where it has lost its digits
+        # For rare successes that difference loses its digits, so take its limit.
+        rare = successes * (digamma(failures) - digamma(failures + trials))
         exact = np.where(successes < 1e-6 * np.minimum(failures, 1), rare, exact)
-        return np.where(
-            extras.dispersion < _BINOMIAL_FROM, exact, super()._log_zero(location, trials, extras)
-        )
+        binomial = super()._log_zero(location, trials, extras)
+        return np.where(extras.dispersion < _BINOMIAL_FROM, exact, binomial)
 
     def _variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         return super()._variance(location, trials, extras) * (1 + (trials - 1) / (extras.dispersion + 1))

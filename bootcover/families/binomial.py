@@ -41,7 +41,7 @@ class Binomial(Family):
         return (trials > 0) + self._draw(rng, location, trials - first, extras)
 
     def _after_success(self, location: Floats, trial: Floats, extras: Extras) -> tuple[Floats, Extras]:
-        """The law of the later trials, once this one has been the first success."""
+        """The distribution of the later trials, once this one has been the first success."""
         return location, extras
 
     def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:

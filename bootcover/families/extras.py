@@ -1,4 +1,4 @@
-"""A family's parameters beside the mean: what each is, and their values on rows."""
+"""A family's extra parameters, which are all but the mean: their definitions, and their values on rows."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -7,15 +7,15 @@ import numpy as np
 from scipy.special import expit, logit
 
 from bootcover.arrays import Floats
-from bootcover.families.links import held_exp
+from bootcover.families.links import clipped_exp
 
 
 class Extras(NamedTuple):
     """Each is None, or broadcasts against the rows' locations. The order is that of the blocks in a point."""
 
     dispersion: Any = None  # an sd, a shape or a phi, with the row's weight in it
-    form: Any = None  # of the tails: a power, or degrees of freedom
-    zero: Any = None  # the chance of a zero from outside the family
+    form: Any = None  # a Tweedie's power, or a t's degrees of freedom
+    zero: Any = None  # the probability of a structural zero, or of any zero under a hurdle
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Extra:
         return f"{'logit' if self.limits else 'log'}_{self.name}"
 
     def remark(self, link: float) -> str | None:
-        """What to say of a lone value that is at an end of its range."""
+        """For the summary: what it means if the value is at an end of its range."""
         if self.at_limits and abs(link) > 7:
             return self.at_limits[int(link > 0)]
         return self.limit if self.departure * link < np.log(1e-4) else None
@@ -54,7 +54,7 @@ class Extra:
 
     def value(self, link: Floats) -> Floats:
         if self.limits is None:
-            return held_exp(link)
+            return clipped_exp(link)
         return self.limits[0] + (self.limits[1] - self.limits[0]) * expit(link)
 
     def reflected(self, link: Floats, refitted: Floats) -> Floats:
@@ -64,7 +64,7 @@ class Extra:
         if not self.reflection:
             return 2 * link - refitted
         power = self.reflection * self.departure
-        own, other = held_exp(power * link), held_exp(power * refitted)
+        own, other = clipped_exp(power * link), clipped_exp(power * refitted)
         return np.log(np.maximum(2 * own - other, 1e-3 * own)) / power
 
 

@@ -1,4 +1,4 @@
-"""The record of what a family is. Each family's module fills it in, and nothing else tests its name."""
+"""The base class of the families. Code elsewhere asks a family for its properties, and never its name."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from bootcover.families.links import LINKS, normal_average
 INFLATED, HURDLE = "zero_inflation", "hurdle"
 
 Rng = np.random.Generator
-Law = tuple[Floats, Any, Extras]  # a location, trials and extras
+Law = tuple[Floats, Any, Extras]  # a distribution in the family: its location, trials and extras
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Family:
     is_discrete: ClassVar[bool] = False
     has_trials: ClassVar[bool] = False
     is_signed: ClassVar[bool] = False  # the response may be negative
-    overdispersed: ClassVar[str | None] = None  # the sibling with more variance
+    overdispersed: ClassVar[str | None] = None  # the related family with more variance
     heavy_tailed: ClassVar[str | None] = None  # and the one with longer tails
     _concave_links: ClassVar[tuple[str, ...]] = ()  # under which every row's weight is positive
     _has_own_zeros: ClassVar[bool] = False  # although it is not discrete
@@ -49,7 +49,7 @@ class Family:
 
     @property
     def extras(self) -> dict[str, Extra]:
-        """Those that it has, under the names of the fields of `Extras`."""
+        """The extra parameters that it has, under the names of the fields of `Extras`."""
         zero = ZERO_CHANCE if self.zeros else None
         pairs = zip(Extras._fields, (self.dispersion, self.form, zero), strict=True)
         return {slot: extra for slot, extra in pairs if extra}
@@ -61,7 +61,7 @@ class Family:
 
     @property
     def is_linear(self) -> bool:
-        """Whether the response itself is, and so every total."""
+        """Whether the response itself is linear and Gaussian, and so every total."""
         return self.is_profiled and self.link == "identity"
 
     @property
@@ -79,7 +79,7 @@ class Family:
 
     @property
     def mean_is_proportional(self) -> bool:
-        """To the location. That of a count which has cleared a hurdle is not: it is at least one."""
+        """Whether the mean is proportional to the location. A zero-truncated count's is not."""
         return not self._is_truncated
 
     @property
@@ -88,12 +88,12 @@ class Family:
 
     @property
     def closed_under_sums(self) -> bool:
-        """Whether a sum of rows is in the family, so that one draw serves a whole unit."""
+        """Whether a sum of rows is in the family, so that one draw gives a unit's total."""
         return self._closed_under_sums and not self.zeros
 
     @property
     def has_zeros(self) -> bool:
-        """Whether exactly zero has a chance."""
+        """Whether zero has a positive probability."""
         return self.is_discrete or self._has_own_zeros or bool(self.zeros)
 
     @property
@@ -106,17 +106,19 @@ class Family:
 
     @property
     def takes_weights(self) -> bool:
-        """As precisions. A count's variance is no multiple of one; a family with trials takes those."""
+        """Precision weights. Counts take none, and a family with trials reads its weights as the trials."""
         return not self.is_discrete
 
     @property
     def rule(self) -> str:
-        """What `supports` asks of a response."""
+        """In words, the responses that the family supports."""
+        if self.has_trials:
+            return "a whole number from zero to the row's trials"
         if self.is_discrete:
-            return "a whole number" + (
-                " from zero to the row's trials" if self.has_trials else ", zero or more"
-            )
-        return "finite" if self.is_signed else "zero or more" if self.has_zeros else "positive"
+            return "a whole number, zero or more"
+        if self.is_signed:
+            return "finite"
+        return "zero or more" if self.has_zeros else "positive"
 
     def supports(self, y: Floats, trials: Any) -> Any:
         valid = np.isfinite(y)
@@ -145,7 +147,7 @@ class Family:
         return link.inverse(self.resolved(eta) if link.power < 0 else eta)
 
     def resolved(self, eta: Floats) -> Floats:
-        """eta, held where the link and its inverse still undo each other."""
+        """eta, clipped to the range in which the link can be inverted accurately."""
         if (limits := LINKS[self.link].resolved) is None:
             return eta
         low, high = limits[0] * self.eta_unit, limits[1] * self.eta_unit
@@ -165,10 +167,10 @@ class Family:
 
     def mean(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         mean = self._mean(location, extras)
-        return mean * self._kept(location, trials, extras) if self.zeros else mean
+        return mean * self._positive_factor(location, trials, extras) if self.zeros else mean
 
     def mean_slope(self, eta: Floats, trials: Any, extras: Extras) -> Floats:
-        """Of `mean` in eta."""
+        """The derivative of `mean` in eta."""
         if self.mean_is_proportional:
             return self.mean(self.location_slope(eta, self.inverse_link(eta)), trials, extras)
         above, below = (self.mean(self.inverse_link(eta + step), trials, extras) for step in (1e-4, -1e-4))
@@ -184,15 +186,15 @@ class Family:
         self, function: Callable[[Floats], Floats], eta: Floats, variance: Any, power: float
     ) -> Floats:
         """E function(location) over a normal eta, for a function that grows about as this power."""
-        bend, growth = LINKS[self.link].bend * self.eta_unit, power * (self.link == "log")
-        bend /= 2 if self._is_truncated else 1  # its mean bends once more
-        return normal_average(lambda at: function(self.inverse_link(at)), eta, variance, bend, growth)
+        step, growth = LINKS[self.link].quadrature_step * self.eta_unit, power * (self.link == "log")
+        step /= 2 if self._is_truncated else 1  # truncation adds curvature to the mean
+        return normal_average(lambda at: function(self.inverse_link(at)), eta, variance, step, growth)
 
     def variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         variance = self._variance(location, trials, extras)
         if not self.zeros:
             return variance
-        kept = self._kept(location, trials, extras)
+        kept = self._positive_factor(location, trials, extras)
         return np.maximum(kept * (variance + (1 - kept) * (trials * self._mean(location, extras)) ** 2), 0)
 
     def zero_chance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
@@ -205,24 +207,24 @@ class Family:
         """One outcome for each location, or for each value of the extras if there are more of those."""
         if given := [values for values in extras if values is not None]:
             location = np.broadcast_to(location, np.broadcast(location, *given).shape)
-        outcomes = (self._draw_positive if self._is_truncated else self._draw)(rng, location, trials, extras)
+        draw_own = self._draw_positive if self._is_truncated else self._draw
+        outcomes = draw_own(rng, location, trials, extras)
         return outcomes * (rng.random(location.shape) >= extras.zero) if self.zeros else outcomes
 
     def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
-        """The law of a sum of `count` of the family's own outcomes, if that is in the family."""
+        """The distribution of a sum of `count` of the family's own outcomes, if that is in the family."""
         return None
 
     @property
     def _is_truncated(self) -> bool:
         return self.zeros == HURDLE and self.is_discrete
 
-    def _kept(self, location: Floats, trials: Any, extras: Extras) -> Floats:
-        """The factor on the family's own chance of each value above zero."""
+    def _positive_factor(self, location: Floats, trials: Any, extras: Extras) -> Floats:
+        """What zero inflation or a hurdle multiplies the probability of each positive value by."""
         if not self._is_truncated:
             return 1 - extras.zero
-        return (1 - extras.zero) / np.maximum(
-            -np.expm1(self._log_zero(location, np.maximum(trials, 1), extras)), 1e-300
-        )
+        own_positive = -np.expm1(self._log_zero(location, np.maximum(trials, 1), extras))
+        return (1 - extras.zero) / np.maximum(own_positive, 1e-300)
 
     def _mean(self, location: Floats, extras: Extras) -> Floats:
         return location
@@ -241,7 +243,7 @@ class Family:
         return np.full(np.shape(location), -np.inf)
 
     def link_variance(self, location: float, extras: Extras) -> Any:
-        """Of one observation's noise on the link scale, at a typical location; in general, a lognormal's."""
+        """One observation's noise variance on the link scale; a lognormal approximation for a log link."""
         if (latent := LINKS[self.link].latent_variance) is not None:
             return latent
         at = np.full(1, location)
@@ -268,7 +270,7 @@ class Family:
         return 0.0
 
     def working(self, y: Floats) -> Floats:
-        """The response as the kernels take it, but for its `unit`."""
+        """The response that the kernels fit, before it is divided by the `unit`."""
         return y
 
     def working_moments(self, eta: Floats, trials: Any, extras: Extras) -> tuple[Floats, Floats, Floats]:
@@ -284,7 +286,7 @@ class Family:
         )
 
     def log_jacobian(self, y: Floats) -> Any:
-        """The log-likelihood of each row of responses, less that of what the kernels make of them."""
+        """What the log-likelihood of each row of responses gains from undoing `working` and the `unit`."""
         if self.unit == 1:
             return 0.0
         return -np.log(self.unit) * (np.count_nonzero(y, axis=-1) if self.has_zeros else y.shape[-1])

@@ -27,9 +27,9 @@ class Gamma(Family):
         return Extras(1 + 1 / (np.var(np.log(y / location)) + 1e-12))
 
     def link_variance(self, location: float, extras: Extras) -> Any:
-        return (
-            polygamma(1, extras.dispersion) if self.link == "log" else super().link_variance(location, extras)
-        )
+        if self.link == "log":
+            return polygamma(1, extras.dispersion)
+        return super().link_variance(location, extras)
 
     def _variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         return location * (location / extras.dispersion)

@@ -11,9 +11,9 @@ from bootcover.arrays import Floats
 _LARGEST_ETA = 300.0  # squares and sums of exp(eta) stay finite
 
 
-def held_exp(eta: Floats) -> Floats:
-    held = np.array(eta, float, ndmin=1, copy=None).clip(-_LARGEST_ETA, _LARGEST_ETA)
-    return np.exp(held, out=held).reshape(np.shape(eta))
+def clipped_exp(eta: Floats) -> Floats:
+    clipped = np.array(eta, float, ndmin=1, copy=None).clip(-_LARGEST_ETA, _LARGEST_ETA)
+    return np.exp(clipped, out=clipped).reshape(np.shape(eta))
 
 
 def _inverse_logit(eta: Floats) -> Floats:
@@ -40,7 +40,7 @@ class Link:
     slope: Callable[[Floats, Floats], Floats]  # of the inverse, from eta and the location
     # The mean of the inverse, given a normal eta's mean and variance, where that has a closed form.
     integral: Callable[[Floats, Floats], Floats] | None = None
-    bend: float = 0.45  # a step in eta that resolves the inverse's curvature
+    quadrature_step: float = 0.45  # a step in eta that resolves the inverse's curvature
     # Beyond these the inverse is all but constant or infinite, and eta can no longer be recovered from it.
     resolved: tuple[float, float] | None = None
     power: int = 0  # eta is in the response's units to this power
@@ -55,13 +55,15 @@ LINKS = {
         lambda eta, variance: eta + 0 * variance,
         power=1,
     ),
-    "log": Link(np.log, held_exp, lambda eta, mean: mean, lambda eta, variance: held_exp(eta + variance / 2)),
-    # A normal effect can take eta below zero. So a location is held within 100 times the typical response.
+    "log": Link(
+        np.log, clipped_exp, lambda eta, mean: mean, lambda eta, variance: clipped_exp(eta + variance / 2)
+    ),
+    # A normal effect can take eta below zero. So a location is capped at 100 times the typical response.
     "inverse": Link(
         lambda mean: 1 / np.maximum(mean, 1e-300),
         np.reciprocal,
         lambda eta, mean: -(mean**2),
-        bend=0.01,
+        quadrature_step=0.01,
         resolved=(0.01, 1e100),
         power=-1,
     ),
@@ -69,22 +71,22 @@ LINKS = {
         _logit,
         _inverse_logit,
         lambda eta, mean: mean * (1 - mean),
-        bend=0.9,
+        quadrature_step=0.9,
         resolved=(-30.0, 30.0),
         latent_variance=np.pi**2 / 3,
     ),
     "probit": Link(
         lambda mean: ndtri(_probability(mean)),
         ndtr,
-        lambda eta, mean: held_exp(-0.5 * eta**2) / np.sqrt(2 * np.pi),
+        lambda eta, mean: clipped_exp(-0.5 * eta**2) / np.sqrt(2 * np.pi),
         lambda eta, variance: ndtr(eta / np.sqrt(1 + variance)),
         resolved=(-20.0, 7.0),
         latent_variance=1.0,
     ),
     "cloglog": Link(
         lambda mean: np.log(-np.log1p(-_probability(mean))),
-        lambda eta: -np.expm1(-held_exp(eta)),
-        lambda eta, mean: held_exp(eta - held_exp(eta)),
+        lambda eta: -np.expm1(-clipped_exp(eta)),
+        lambda eta, mean: clipped_exp(eta - clipped_exp(eta)),
         resolved=(-30.0, 3.3),
         latent_variance=np.pi**2 / 6,
     ),
@@ -92,14 +94,18 @@ LINKS = {
 
 
 def normal_average(
-    function: Callable[[Floats], Floats], eta: Floats, variance: Floats, bend: float, growth: float = 0.0
+    function: Callable[[Floats], Floats],
+    eta: Floats,
+    variance: Floats,
+    quadrature_step: float,
+    growth: float = 0.0,
 ) -> Floats:
     """E function(eta + sqrt(variance) Z), for a function that grows about as exp(growth x eta).
 
-    The trapezoid rule converges geometrically, once its step resolves the `bend`.
+    The trapezoid rule converges geometrically, once its step in eta is as small as `quadrature_step`.
     """
     sd = np.sqrt(variance)
-    step = np.clip(bend / np.max(sd, initial=1e-300), 0.02, 0.8)
+    step = np.clip(quadrature_step / np.max(sd, initial=1e-300), 0.02, 0.8)
     nodes = np.arange(-np.ceil(6.5 / step), np.ceil(6.5 / step) + 1) * step
     moved = (node + growth * sd if growth else node for node in nodes)
     return sum(np.exp(-(z**2) / 2) * function(eta + sd * z) for z in moved) / np.exp(-(nodes**2) / 2).sum()

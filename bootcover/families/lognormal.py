@@ -1,4 +1,4 @@
-"""log y is normal round eta, with sd sigma. So the location is the median, and the mean lies above it."""
+"""log y is normal about eta, with sd sigma. So the location is the median, and the mean lies above it."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.families.extras import SIGMA, Extras
 from bootcover.families.family import Family, Rng
-from bootcover.families.links import held_exp
+from bootcover.families.links import clipped_exp
 from bootcover.kernels import families as codes
 
 
@@ -48,10 +48,10 @@ class Lognormal(Family):
         return extras.dispersion**2
 
     def _mean(self, location: Floats, extras: Extras) -> Floats:
-        return location * held_exp(extras.dispersion**2 / 2)
+        return location * clipped_exp(extras.dispersion**2 / 2)
 
     def _variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:
         return self._mean(location, extras) ** 2 * np.expm1(np.minimum(extras.dispersion**2, 100))
 
     def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
-        return location * held_exp(extras.dispersion * rng.standard_normal(location.shape))
+        return location * clipped_exp(extras.dispersion * rng.standard_normal(location.shape))

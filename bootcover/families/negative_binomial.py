@@ -1,4 +1,4 @@
-"""Poisson counts whose mean is gamma, so that their variance is mean + mean^2 / shape."""
+"""Poisson counts with a gamma-distributed mean, so that their variance is mean + mean^2 / shape."""
 
 from typing import Any, ClassVar
 

@@ -1,4 +1,4 @@
-"""Negative binomial counts whose shape follows their mean, so that their variance is mean (1 + phi)."""
+"""Negative binomial counts with shape mean / phi, so that their variance is mean (1 + phi)."""
 
 from typing import Any
 

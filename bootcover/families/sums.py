@@ -14,7 +14,7 @@ _AT_ONCE = 2**18
 def draw_sums(
     family: Family, rng: Rng, location: Floats, trials: Any, extras: Extras, counts: Floats
 ) -> Floats:
-    """Of `counts` outcomes for each row, as (replicates, rows). One draw serves, where the family allows."""
+    """Sums of `counts` outcomes for each row, as (replicates, rows); in one draw where the family allows."""
     shape = np.broadcast_shapes(*(np.shape(each) for each in (location, *extras) if each is not None))
     if (family.zeros == HURDLE and family.is_discrete) or not family.summed(location, trials, extras, 1):
         return _one_by_one(family, rng, (location, trials, *extras), counts, shape)

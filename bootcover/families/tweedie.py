@@ -35,13 +35,11 @@ class Tweedie(Family):
         return (2 - form) * np.log(self.unit)
 
     def starts(self, y: Floats, location: Floats) -> Extras:
-        # From the share of zeros, exp(-2 sqrt(mean) / phi) at a power of 1.5, or else from the spread.
-        zeros = np.mean(y == 0)
-        phi = (
-            2 * np.sqrt(location).mean() / -np.log(min(zeros, 0.999))
-            if zeros
-            else np.var(np.log(y / location))
-        )
+        # From the share of zeros, exp(-2 sqrt(mean) / phi) at a power of 1.5, or else from the variance.
+        if zeros := np.mean(y == 0):
+            phi = 2 * np.sqrt(location).mean() / -np.log(min(zeros, 0.999))
+        else:
+            phi = np.var(np.log(y / location))
         return Extras(phi * np.array([1, 0.5]) + 1e-12, np.array([1.5, 1.7, 1.3]))
 
     def _log_zero(self, location: Floats, trials: Any, extras: Extras) -> Floats:

@@ -36,7 +36,7 @@ class Bands:
         """A `simultaneous` band holds at every point of the grid at once. By default, as `bands` was told."""
         jointly = self.simultaneous if simultaneous is None else simultaneous
         inner, outer = self.mean.intervals(level, jointly), self.total.intervals(level, jointly)
-        # A count's quantiles can fall inside its mean's, as can a noisy quantile; the outer band holds both.
+        # Discreteness or Monte Carlo error can put the total's limits inside the mean's, so take the wider.
         lower, upper = np.minimum(outer["lower"], inner["lower"]), np.maximum(outer["upper"], inner["upper"])
         ends = {"mean_lower": inner["lower"], "mean_upper": inner["upper"], "lower": lower, "upper": upper}
         return pd.DataFrame({self.over: self.grid, "estimate": inner["estimate"], **ends})

@@ -1,7 +1,7 @@
-"""Studentising a unit's error whole, where a random term can stand in for the family's noise.
+"""One studentising ratio for all of a unit's error, where a random term is confounded with the noise.
 
-The data then fix the sum of their variances far better than either. Scaling each part by its own refit would
-add the spread of both to every interval.
+The data then determine the sum of their variances far better than either. Scaling each part by its own refit
+would add the sampling error of both to every interval.
 """
 
 from typing import Any
@@ -30,12 +30,13 @@ class JointScaling:
     def scales(self, refits: State, variance: Floats) -> tuple[Floats, Extras]:
         """Each unit's estimated error over each refit's, and the extras to draw with.
 
-        `variance` is all of each refit's but for the noise.
+        `variance` is each refit's prediction variance, without the noise.
         """
         units, extras = self._units, self._units.extras(self._estimate, refits)
-        growth = self._noise(refits) / self._noise(self._estimate) if extras.dispersion is not None else 1.0
+        has_dispersion = extras.dispersion is not None
+        growth = self._noise(refits) / self._noise(self._estimate) if has_dispersion else 1.0
         ratio = np.sqrt((self._variance + _TINY) / (variance + growth**2 * self._noise_variance + _TINY))
-        if extras.dispersion is None:
+        if not has_dispersion:
             return ratio, extras
         unit = units.family.log_dispersion_unit
         dispersion = self._parent.dispersion * np.exp(unit(extras.form) - unit(self._parent.form))
@@ -47,17 +48,17 @@ class JointScaling:
         return self._units.problem.noise_ratio.noise(state.point) * state.sigma
 
     def _factor(self, sd_factor: Any) -> Floats:
-        """On the dispersion parameter."""
+        """What multiplies the dispersion parameter, when the noise's sd is multiplied by this."""
         dispersion = self._units.family.dispersion
         assert dispersion is not None
         return np.power(sd_factor, 1 / dispersion.departure)
 
     def _variance_of_noise(self, eta: Floats) -> Floats:
-        """In each unit's link."""
+        """On the scale of each unit's link."""
         units, extras = self._units, self._units.extras(self._estimate)
-        quiet = extras._replace(dispersion=extras.dispersion * self._factor(_NO_NOISE))
+        noiseless = extras._replace(dispersion=extras.dispersion * self._factor(_NO_NOISE))
         (_, slope, variance), (_, _, least) = (
-            units.family.working_moments(eta, units.rows.trials, each) for each in (extras, quiet)
+            units.family.working_moments(eta, units.rows.trials, each) for each in (extras, noiseless)
         )
         shares = link_and_shares(units, eta)[1]
         return units.sum(shares**2 * np.maximum(variance - least, 0) / (slope**2 + _TINY))

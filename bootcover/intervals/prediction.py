@@ -9,45 +9,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.intervals.finite import Observed
 from bootcover.intervals.methods import method_name
+from bootcover.intervals.notes import input_notes, skewness_note, working_notes
 from bootcover.intervals.run import Run
 from bootcover.intervals.simultaneous import simultaneous_interval
 from bootcover.intervals.tails import Tails
 from bootcover.intervals.targets import By, NewData, Target, Targets, build_targets
 from bootcover.intervals.task import Forecast, Method
-from bootcover.intervals.working_units import new_terms
+from bootcover.intervals.thresholds import unit_thresholds
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.blocks import split_replicates
-from bootcover.resampling.quantiles import quantiles, require_probability
+from bootcover.resampling.quantiles import require_probability
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import resolve_jobs
-from bootcover.tables.labels import group_rows, label
-from bootcover.working.explanation import describe_widening, explain
+from bootcover.tables.labels import group_rows
 
-_COMPARED_REPLICATES = 199  # of the pivot, to say how much wider a working model's intervals are
+_KINDS = {"total": "prediction intervals for totals", "mean": "confidence intervals for means"}
 
 
 class Prediction:
     """Intervals for each unit's total, or for its mean."""
 
     def __init__(self, run: Run, targets: Targets, forecast: Forecast, added: Observed | None = None) -> None:
-        self._run, self.targets, self._unseen, self.added = run, targets, forecast, added
+        self._run, self.targets, self._unobserved, self.added = run, targets, forecast, added
         self.forecast = added.added_to(forecast) if added else forecast
         self.model, self.seed, self.method = run.model, run.seed, method_name(run.method)
-        self._known: Any = added.totals if added else 0.0
+        self._observed_totals: Any = added.totals if added else 0.0
 
     @cached_property
     def _table(self) -> pd.DataFrame:
-        labels, estimate = self.targets.labels, self._unseen.estimate(self.model, self.targets)
+        labels, estimate = self.targets.labels, self._unobserved.estimate(self.model, self.targets)
         size = labels["size"] + (self.added.sizes if self.added else 0)
-        return labels.assign(size=size, estimate=estimate + self._known)
+        return labels.assign(size=size, estimate=estimate + self._observed_totals)
 
     @property
     def settings(self) -> dict[str, int]:
-        """What it takes, beside the model, the rows and the method, to make the same draws again."""
+        """With the model, the rows and the method, these reproduce the draws."""
         return {"n_boot": self._run.n_boot, "seed": self.seed}
 
     @property
@@ -67,13 +67,15 @@ class Prediction:
 
     def _simultaneous(self, level: float) -> tuple[Floats, Floats]:
         require_probability("level", level)
-        if (draws := self._unseen.draws) is None:  # Bonferroni's
+        if (draws := self._unobserved.draws) is None:  # Bonferroni's
             return self.forecast.endpoints(1 - (1 - level) / self.targets.n_units)
         family, targets = self.model.family, self.targets
         whole = family.is_discrete and targets.quantity == "total" and not np.any(draws[0] % 1)
         lowest = -np.inf if family.is_signed else 0.0
         highest = targets.labels["size"].to_numpy() if family.has_trials else np.inf
-        lower, upper = np.clip(simultaneous_interval(draws, level, whole), lowest, highest) + self._known
+        lower, upper = (
+            np.clip(simultaneous_interval(draws, level, whole), lowest, highest) + self._observed_totals
+        )
         return lower, upper
 
     def bound(self, level: float = 0.95, side: str = "upper") -> pd.DataFrame:
@@ -97,8 +99,8 @@ class Prediction:
     def tail_mean(self, p: float, side: str = "upper") -> pd.DataFrame:
         """Each unit's mean above its `p` quantile (or below it), in the column `tail_mean`.
 
-        As for `bound` and `quantile`, `mc_se` is the Monte Carlo standard error, and `n_boot_needed` is the
-        least number of draws that could steady the value, to judge by these.
+        As for `bound` and `quantile`, `mc_se` is the Monte Carlo standard error, and `n_boot_needed`
+        estimates the least number of draws that would give a stable value.
         """
         require_choice("side", side, ("lower", "upper"))
         require_probability("probability", p)
@@ -128,16 +130,7 @@ class Prediction:
 
         A Series or a dict is matched to the units by label, as `draws` names them.
         """
-        if isinstance(threshold, pd.Series | dict):
-            threshold = self._by_label(pd.Series(threshold))
-        try:
-            thresholds = np.broadcast_to(np.asarray(threshold, float), self.targets.n_units)
-        except (TypeError, ValueError):
-            thresholds = np.array(np.nan)
-        if np.isnan(thresholds).any():
-            raise BootcoverError(
-                f"The threshold must be one number, or one for each of the {self.targets.n_units} units."
-            )
+        thresholds = unit_thresholds(threshold, self._names)
         chance, error = self._tails("probabilities").exceedance(thresholds)
         return self._table.assign(threshold=thresholds, probability=chance, mc_se=error)
 
@@ -145,16 +138,6 @@ class Prediction:
     def _names(self) -> pd.Index:
         labels, by = self.targets.labels, list(self.targets.by or ())
         return labels.set_index(by).index if by else labels.index
-
-    def _by_label(self, values: pd.Series) -> Any:
-        if values.index.equals(self._names):
-            return values.to_numpy()
-        given = pd.Series(values.to_numpy(), values.index.map(_as_text))
-        wanted = self._names.map(_as_text)
-        if not given.index.is_unique or not wanted.isin(given.index).all():
-            name = [*wanted[~wanted.isin(given.index)], *given.index[given.index.duplicated()]][0]
-            raise BootcoverError(f"The thresholds must name each unit once, and do not for {name!r}.")
-        return given[wanted].to_numpy()
 
     @property
     def draws(self) -> pd.DataFrame | None:
@@ -170,16 +153,20 @@ class Prediction:
 
     def aggregate(self, by: By = None) -> "Prediction":
         """The total over all rows, or subtotals by any of their columns, from the same replicates."""
-        targets, draws = self.targets.regrouped([] if by is None else by), self._unseen.draws
-        of_rows = group_rows(self.targets.rows.table, list(targets.by or ()))[0]
-        owner = np.zeros(self.targets.n_units, np.int64)
-        owner[self.targets.unit] = of_rows
-        are_whole = np.array_equal(owner[self.targets.unit], of_rows)
-        added = self.added and self.added.regrouped(targets, owner if are_whole else None)
-        if draws is None or not self._unseen.additive or not are_whole:
+        targets, draws = self.targets.regrouped([] if by is None else by), self._unobserved.draws
+        larger_unit = self._enclosing_units(targets)
+        added = self.added and self.added.regrouped(targets, larger_unit)
+        if draws is None or not self._unobserved.additive or larger_unit is None:
             return Prediction(self._run, targets, self._run(targets), added)
-        sums = np.array([np.bincount(owner, replicate) for replicate in draws], float)
-        return Prediction(self._run, targets, replace(self._unseen, draws=sums), added)
+        sums = np.array([np.bincount(larger_unit, replicate) for replicate in draws], float)
+        return Prediction(self._run, targets, replace(self._unobserved, draws=sums), added)
+
+    def _enclosing_units(self, larger: Targets) -> Ints | None:
+        """For each unit, the one of `larger` that holds it. None if some unit is split between several."""
+        of_rows = group_rows(self.targets.rows.table, list(larger.by or ()))[0]
+        of_units = np.zeros(self.targets.n_units, np.int64)
+        of_units[self.targets.unit] = of_rows
+        return of_units if np.array_equal(of_units[self.targets.unit], of_rows) else None
 
     @cached_property
     def observed(self) -> Floats | None:
@@ -188,67 +175,34 @@ class Prediction:
         if rows.frequency is not None and np.any(rows.frequency != 1):
             return None
         try:
-            return np.bincount(self.targets.unit, self.model.design.observed(rows.table)) + self._known
+            return (
+                np.bincount(self.targets.unit, self.model.design.observed(rows.table)) + self._observed_totals
+            )
         except BootcoverError:
             return None
-
-    @property
-    def _highest(self) -> Any:
-        return np.inf if self.forecast.draws is None else quantiles(self.forecast.draws, [0.975])[0]
 
     @cached_property
     def _explanation(self) -> list[str]:
-        if (working := self.forecast.working) is None:
-            return []
-        sentences = explain(working, new_terms(self.targets))
-        if working.choice and (ratio := self._widening()):
-            sentences.append(describe_widening(ratio))
-        return sentences
-
-    def _widening(self) -> float | None:
-        """The typical ratio of the 95% intervals' widths to those from the formula alone."""
-        try:
-            trusting = replace(self._run, method="pivot", n_boot=_COMPARED_REPLICATES)(self.targets)
-            own, other = (np.diff(each.endpoints(0.95), axis=0)[0] for each in (self.forecast, trusting))
-        except BootcoverError:
-            return None
-        return float(np.median(own[other > 0] / other[other > 0])) if other.any() else None
+        return working_notes(self._run, self.targets, self._unobserved)
 
     @property
     def notes(self) -> list[str]:
         """What a reader of the intervals should know: ids seen and new, what the data needed, the seed."""
-        targets = self.targets
-        notes: dict[str, None] = {}  # terms with one grouping say the same
-        for term, rows, integrated in zip(
-            self.model.design.terms, targets.rows.terms, targets.integrated, strict=True
-        ):
-            is_new = np.unique(rows.cluster) >= len(term.levels)
-            counts = "averaged over" if integrated else f"{np.sum(~is_new)} existing, {is_new.sum()} new"
-            notes[f"{term.group}: {counts}."] = None
-        for name in targets.rows.assumed:
-            period = label(targets.rows.table[name].iloc[0])
-            notes[f"The rows have no {name}, so they are in the next period: {period}."] = None
-        if self.model.design.n_dropped:
-            notes[f"{self.model.design.n_dropped} rows with missing values were left out of the fit."] = None
-        if self.added:
-            notes[self.added.note] = None
-        if note := self.model.design.scale_note:
-            notes[note] = None
-        if np.any(self._table["estimate"] > 10 * np.maximum(self._highest, 1)):
-            notes["Some estimates lie far above their intervals: a rare huge effect dominates the mean."] = (
-                None
-            )
-        notes |= dict.fromkeys(self._explanation)
-        notes |= dict.fromkeys(self.forecast.tally.notes)
-        replicates = "" if self.forecast.draws is None else f", {len(self.forecast.draws)} replicates"
-        return [*notes, f"Method {self.method}{replicates}, seed {self.seed}."]
+        draws = self.forecast.draws
+        replicates = "" if draws is None else f", {len(draws)} replicates"
+        notes = [
+            *input_notes(self.model.design, self.targets),
+            self.added.note if self.added else None,
+            self.model.design.scale_note,
+            skewness_note(self._table["estimate"].to_numpy(), draws),
+            *self._explanation,
+            *self.forecast.tally.notes,
+            f"Method {self.method}{replicates}, seed {self.seed}.",
+        ]
+        return [note for note in dict.fromkeys(notes) if note]
 
     def _overview(self) -> tuple[list[str], pd.DataFrame]:
-        kind = (
-            "prediction intervals for totals"
-            if self.targets.quantity == "total"
-            else "confidence intervals for means"
-        )
+        kind = _KINDS[self.targets.quantity]
         try:
             heading, table = f"95% {kind}.", self.intervals()
         except BootcoverError as error:
@@ -263,11 +217,6 @@ class Prediction:
     def _repr_html_(self) -> str:
         lines, table = self._overview()
         return f"<p>{'<br>'.join(map(escape, lines))}</p>{table.to_html(max_rows=60)}"
-
-
-def _as_text(name: Any) -> str:
-    """Ids read from a file are text, and the same ids typed in Python are often numbers."""
-    return ", ".join(map(str, name)) if isinstance(name, tuple) else str(name)
 
 
 def predict(

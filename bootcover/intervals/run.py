@@ -13,12 +13,12 @@ from bootcover.intervals.task import Forecast, Method
 from bootcover.model.fitted import Model
 from bootcover.resampling.streams import Stream
 
-_COPIES = 16  # of a row with a frequency: over as many, the random scales of heavy tails average out
+_COPIES = 16  # of a row with a frequency: enough for the random scales of heavy tails to average out
 
 
 @dataclass(frozen=True)
 class Run:
-    """All that it takes to make the same replicates again."""
+    """Everything needed to reproduce the replicates."""
 
     model: Model
     method: str | Method
@@ -32,7 +32,7 @@ class Run:
         outcome = self._forecast(targets)
         if _scales_each_row(outcome, targets):
             outcome = self._forecast(targets.split(_COPIES))
-        # Where another method's draws of a mean never vary, the outcome is certain under every estimate.
+        # If another method's draws of a mean are constant, that mean really is known.
         if self.method == "plugin" and targets.quantity == "mean" and _never_vary(outcome.draws):
             raise NotApplicableError(
                 "The method 'plugin' would give these means intervals of no width: it takes the estimates "
@@ -56,6 +56,6 @@ def _scales_each_row(forecast: Forecast, targets: Targets) -> bool:
 
 
 def _never_vary(draws: Any) -> bool:
-    """A mean that the design holds at zero, as one with no trials, is exact by right."""
+    """Means that are all zero by design, as with no trials, do not count."""
     lowest, highest = draws.min(axis=0), draws.max(axis=0)
     return len(draws) > 1 and bool(highest.any()) and np.allclose(lowest, highest, rtol=1e-12, atol=0)

@@ -1,4 +1,4 @@
-"""Outcomes of a unit whose link, psi, is given: its rows keep their pattern and shift together."""
+"""Outcomes of a unit whose link, psi, is given: all its rows' etas shift by one amount."""
 
 from functools import cached_property
 
@@ -54,7 +54,7 @@ class LinkShifter:
 
     @cached_property
     def _excess(self) -> tuple[Floats, Floats, Floats]:
-        """A probability's rows must shift a little further than psi moves: by how much, knot by knot."""
+        """Under a probability's link, rows must shift further than psi moves. The excess at each knot."""
         psi = self._units.family.resolved(self._psi + self._moves)
         blocks = split_replicates(len(psi), self._eta.shape[1])
         excess = np.vstack([self._solve(psi[block]) for block in blocks]) - (psi - self._psi)
@@ -63,18 +63,17 @@ class LinkShifter:
     def _solve(self, psi: Floats) -> Floats:
         """Newton's method, between the shifts that take the highest and the lowest row to psi."""
         units, family = self._units, self._units.family
-        pattern = family.resolved(self._eta)
-        low, high = psi - units.largest(pattern), psi + units.largest(-pattern)
+        start = family.resolved(self._eta)
+        low, high = psi - units.largest(start), psi + units.largest(-start)
         shift = np.clip(psi - self._psi, low, high)
         for _ in range(_MAX_STEPS):
-            eta = family.resolved(pattern + units.per_row(shift))
+            eta = family.resolved(start + units.per_row(shift))
             means = family.inverse_link(eta)
             reached = units.link_of(means)
             slope = np.maximum(np.abs(units.mean_of(family.location_slope(eta, means))), 1e-300)
             low, high = np.where(reached < psi, shift, low), np.where(reached > psi, shift, high)
-            step = (
-                (psi - reached) * np.abs(family.location_slope(reached, family.inverse_link(reached))) / slope
-            )
+            inverse_slope = np.abs(family.location_slope(reached, family.inverse_link(reached)))
+            step = (psi - reached) * inverse_slope / slope
             step = np.where((shift + step >= low) & (shift + step <= high), step, (low + high) / 2 - shift)
             shift = shift + step
             if np.abs(step).max() < _TOLERANCE * family.eta_unit:

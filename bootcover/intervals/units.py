@@ -17,16 +17,17 @@ from bootcover.model.uncertainty import UnitErrors
 
 
 class Units:
-    """Arrays are (replicates, rows) or (replicates, units). A *mean* is per row and per trial.
+    """The targets, placed in one model. Arrays are (replicates, rows) or (replicates, units).
 
-    So is a *location*, the inverse link of eta, which in most families is the mean.
+    A *mean* is per row and per trial. So is a *location*, the inverse link of eta, which in most families is
+    the mean.
     """
 
     def __init__(self, problem: Problem, targets: Targets, placement: Placement | None = None) -> None:
         self.problem, self.family, self.targets, self.rows = problem, problem.family, targets, targets.rows
         self.placement = placement or Placement(problem, targets.rows, targets.integrated)
         self.are_rows = targets.n_units == len(self.rows)
-        # A mean needs no rows, and nor does a total in a family that its sums stay in.
+        # Whether a unit's outcome can be drawn from its expected total alone, without its rows.
         self.needs_only_totals = (
             self.family.mean_is_location if targets.quantity == "mean" else self.family.closed_under_sums
         )
@@ -90,15 +91,13 @@ class Units:
         return self.family.inverse_link(eta)
 
     def means(self, state: State, effects: Floats) -> Floats:
-        """Likewise."""
-        eta, variance = (
-            self.placement.predictor(state, effects),
-            self.placement.prior_variance(state, self.targets.integrated),
-        )
+        """Given the same effects as `locations`."""
+        eta = self.placement.predictor(state, effects)
+        variance = self.placement.prior_variance(state, self.targets.integrated)
         return self.integrated_means(eta, variance, self.problem.extras(state, self.rows, noise=False))
 
     def integrated_means(self, eta: Floats, variance: Floats, extras: Extras) -> Floats:
-        """Where each row's eta has this much normal variance."""
+        """Averaged over normal noise of this variance in each row's eta."""
         if variance.any():
             return self.family.integrated_mean(eta, variance, self.rows.trials, extras)
         return self.family.mean(self.family.inverse_link(eta), self.rows.trials, extras)
@@ -136,7 +135,7 @@ class Units:
         return self.sum(self.family.draw(rng, locations, self.rows.trials, extras))
 
     def outcomes_of_totals(self, totals: Floats, extras: Extras, rng: np.random.Generator) -> Floats:
-        """For the families whose sums stay in the family, one draw serves a whole unit."""
+        """In a family that is closed under sums, one draw gives the total of a whole unit."""
         if self.targets.quantity == "mean":
             return totals
         if self.family.dispersion:
@@ -153,7 +152,7 @@ class Units:
 
     @cached_property
     def has_existing(self) -> Any:
-        """Which units have rows in a fitted cluster, so that the data speak of their effects."""
+        """Which units have rows in a fitted cluster, and so have effects that the data inform."""
         terms = zip(self.targets.design.terms, self.rows.terms, self.targets.integrated, strict=True)
         existing = [(own.cluster < len(term.levels)) & (not integrated) for term, own, integrated in terms]
         return self.sum(np.sum([np.zeros(len(self.rows)), *existing], axis=0)) > 0

@@ -30,8 +30,8 @@ _SPLIT_FROM = 100
 _ROUNDING = 1e-9
 
 
-class _Scale:
-    """Where a fit's scores live: the link of a unit's mean, with half an event added so that zero is finite.
+class _ScoreScale:
+    """The scale of a fit's scores: the link of a unit's mean, plus half an event to keep zero finite.
 
     For amounts, an event is the variance of the total over its mean, as it is for counts.
     """
@@ -54,7 +54,7 @@ class _Scale:
     def of(self, totals: Floats) -> Floats:
         return self._link.function((totals + self._events) / self._trials)
 
-    def reach(self, scores: Floats) -> Floats:
+    def limits(self, scores: Floats) -> Floats:
         """The lowest and the highest totals within each score, as (2, scores, units)."""
         ends = self.centre + np.multiply.outer(np.array([-scores, scores]), self.error)
         if self._link.power < 0:
@@ -67,7 +67,7 @@ def conformal(task: Task) -> Forecast:
     cluster, n_clusters = model.design.rows.terms[term].cluster, len(model.design.terms[term].levels)
     split = n_clusters >= _SPLIT_FROM
     folds = [task.rng.permutation(n_clusters)[n_clusters // 2 :]] if split else np.arange(n_clusters)[:, None]
-    parts = [_reaches(task, cluster, fold) for fold in folds]
+    parts = [_fold_limits(task, cluster, fold) for fold in folds]
     lows, highs = (np.sort(np.vstack(side), axis=0) for side in zip(*parts, strict=True))
     rule = partial(_endpoints, task.units, lows, highs, n_clusters)
     return Forecast(rule=rule, tally=Tally(n_refits=len(folds)))
@@ -124,7 +124,7 @@ def _exchangeable_term(targets: Targets) -> int:
     return outermost[0]
 
 
-def _reaches(task: Task, cluster: Ints, fold: Ints) -> Floats:
+def _fold_limits(task: Task, cluster: Ints, fold: Ints) -> Floats:
     """Fit without the fold's clusters. For each of them, the units' totals at minus and plus its score."""
     model, is_out = task.model, np.isin(cluster, fold)
     fit = _fit_rows(model, np.flatnonzero(~is_out))
@@ -132,9 +132,11 @@ def _reaches(task: Task, cluster: Ints, fold: Ints) -> Floats:
     unit, rows = distinct_rows(cluster[out])[0], model.design.rows.take(out)
     as_new = tuple(replace(own, cluster=own.cluster + len(cluster)) for own in rows.terms)
     rows, labels = replace(rows, terms=as_new), pd.DataFrame(index=range(len(fold)))
-    left_out = _Scale(Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)), fit)
+    left_out = _ScoreScale(
+        Units(fit.problem, replace(task.targets, labels=labels, rows=rows, unit=unit)), fit
+    )
     scores = np.abs(left_out.of(left_out.units.sum(model.y[out])) - left_out.centre) / left_out.error
-    return _Scale(Units(fit.problem, task.targets), fit).reach(scores)
+    return _ScoreScale(Units(fit.problem, task.targets), fit).limits(scores)
 
 
 def _fit_rows(model: Model, index: Ints) -> Estimate:

@@ -1,4 +1,4 @@
-"""The studentised pivot, recalibrated by an inner bootstrap (prepivoting) in place of the default's caution.
+"""The studentised pivot, recalibrated by an inner bootstrap (prepivoting) in place of inflated sds.
 
 Each outer pivot is ranked among the pivots of data simulated from its own refit. If t* were exactly pivotal
 those ranks would be uniform. Each is turned back into a pivot through the outer pivots' own quantiles.

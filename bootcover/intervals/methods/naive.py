@@ -1,6 +1,6 @@
 """The popular recipe, as a baseline: the refits' predictions, with no outcome noise and no new effect.
 
-As its users do, it holds the effects fixed to predict existing clusters, and redraws them for the rest.
+As is usual, it holds the effects fixed to predict existing clusters, and redraws them for the rest.
 """
 
 import numpy as np

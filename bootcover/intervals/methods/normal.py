@@ -63,19 +63,19 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
 
     first, point = problem.index.n_coefficients, model.state.point
     steps = np.diag(_STEP * np.maximum(np.abs(point[0]), 0.05))[first:]
-    # The estimate itself comes last, so that there is a point even where nothing can move.
+    # The estimate itself comes last, so that there is a point even in a model with no variances.
     variances = variance_at(problem.evaluate(point + np.vstack([steps, -steps, 0 * point]), model.y)[0].state)
     above, below = np.split(np.log(variances[:-1]), 2)
     slopes = (above - below) / (2 * steps.sum(axis=1, keepdims=True))
     covariance = positive_inverse(model.estimate.hessian, point, 1e-6)[0, first:, first:]
-    spread = (slopes * (covariance @ slopes)).sum(axis=0)
+    variance_of_log = (slopes * (covariance @ slopes)).sum(axis=0)
     if problem.profiles_sigma:  # sigma is profiled out of the Hessian
-        spread += 2 / problem.residual_df
-    return variance_at(model.state)[0], 2 / np.clip(spread, 1e-12, 2)
+        variance_of_log += 2 / problem.residual_df
+    return variance_at(model.state)[0], 2 / np.clip(variance_of_log, 1e-12, 2)
 
 
 def _variance_from_extras(task: Task) -> Floats:
-    """What their errors add to that of each mean, with the other parameters moving as they do with them."""
+    """What the extras' errors add to each mean's variance, allowing for their correlation with the rest."""
     model, units, own = task.model, task.units, task.model.problem.index.extras
     covariance = positive_inverse(model.estimate.hessian, model.state.point, 0.1)[0]
     moves = np.linalg.solve(np.linalg.cholesky(covariance[own, own]), covariance[own])

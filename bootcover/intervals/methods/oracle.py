@@ -11,5 +11,7 @@ def oracle(task: Task) -> Sampler:
     if task.truth is None:
         raise NotApplicableError('The method "oracle" needs the true parameters, so it is for studies only.')
     if task.targets.is_population:
-        raise NotApplicableError("It knows a population average exactly.")
+        raise NotApplicableError(
+            'The method "oracle" knows a population average exactly, so it has no interval for one.'
+        )
     return plugin(replace(task, model=task.truth))

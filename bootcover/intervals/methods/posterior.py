@@ -15,7 +15,7 @@ from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream
 
 _PRIOR_FREEDOM, _PRIOR_SCALE = 3, 2.5
-# The priors end here, short of where the likelihood would be rounding error.
+# The priors are truncated here, before rounding error swamps the likelihood.
 _LARGEST_SD, _LARGEST_SD_RATIO = 100.0, 1e8
 
 
@@ -60,18 +60,18 @@ class _Density:
         self.start = np.where(self._stretched, np.arcsinh(point / self._width), point)
         self.root = np.linalg.cholesky(covariance) / self._stretch(point)[:, None]
 
-        # Each prior is proportional to (spread + (point - centre)^2)^-power.
+        # Each prior is proportional to (scale + (point - centre)^2)^-power.
         self._centre = np.zeros(index.size)
         self._centre[index.coefficients] = self._problem.null_coefficients(model.y)
-        self._spread = np.full(index.size, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
+        self._prior_scale = np.full(index.size, _PRIOR_FREEDOM * _PRIOR_SCALE**2)
         self._power = np.full(index.size, (_PRIOR_FREEDOM + 1) / 2)
         self._power[index.angles] = 0
         if model.family.link == "identity":  # the coefficients' prior is flat
             self._power[index.coefficients] = 0
         if self._problem.is_profiled:  # sd / sigma has no natural size, so its tail must be heavier
-            self._spread[index.factors], self._power[index.factors] = 1, 0.5
+            self._prior_scale[index.factors], self._power[index.factors] = 1, 0.5
             serial_sds = [term.factor.start for term in self._problem.terms if term.is_serial]
-            self._power[serial_sds] = 1  # AR(1) effects can stand in for the residual
+            self._power[serial_sds] = 1  # AR(1) effects may be confounded with the residual
 
     def points(self, positions: Floats) -> Floats:
         return np.where(self._stretched, self._width * np.sinh(np.clip(positions, -50, 50)), positions)
@@ -84,11 +84,9 @@ class _Density:
         points = self.points(positions)
         fits, gradient = self._problem.evaluate(points, self._y, near=self._modes)
         distance, stretch = points - self._centre, self._stretch(points)
-        spread = self._spread + distance**2
-        log_density = fits.loglik + (np.log(stretch) - self._power * np.log(spread)).sum(axis=1)
-        slope = (
-            self._stretched * points / stretch - (gradient + 2 * self._power * distance / spread) * stretch
-        )
+        base = self._prior_scale + distance**2
+        log_density = fits.loglik + (np.log(stretch) - self._power * np.log(base)).sum(axis=1)
+        slope = self._stretched * points / stretch - (gradient + 2 * self._power * distance / base) * stretch
         largest = _LARGEST_SD_RATIO if self._problem.is_profiled else _LARGEST_SD
         return np.where(
             (self._stretched & (np.abs(points) > largest)).any(axis=1), -np.inf, log_density

@@ -1,0 +1,58 @@
+"""The notes that come with a prediction."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.design import Design
+from bootcover.errors import BootcoverError
+from bootcover.intervals.run import Run
+from bootcover.intervals.targets import Targets
+from bootcover.intervals.task import Forecast
+from bootcover.intervals.working_units import new_terms
+from bootcover.resampling.quantiles import quantiles
+from bootcover.tables.labels import label
+from bootcover.working.explanation import describe_widening, explain
+
+_COMPARED_REPLICATES = 199  # of the pivot, to say how much wider a working model's intervals are
+
+
+def input_notes(design: Design, targets: Targets) -> Iterator[str]:
+    """How many clusters are existing and new, which period was assumed, and which rows the fit left out."""
+    for term, rows, integrated in zip(design.terms, targets.rows.terms, targets.integrated, strict=True):
+        is_new = np.unique(rows.cluster) >= len(term.levels)
+        counts = "averaged over" if integrated else f"{np.sum(~is_new)} existing, {is_new.sum()} new"
+        yield f"{term.group}: {counts}."
+    for name in targets.rows.assumed:
+        period = label(targets.rows.table[name].iloc[0])
+        yield f"The rows have no {name}, so they are in the next period: {period}."
+    if design.n_dropped:
+        yield f"{design.n_dropped} rows with missing values were left out of the fit."
+
+
+def skewness_note(estimates: Floats, draws: Floats | None) -> str | None:
+    if draws is None or not np.any(estimates > 10 * np.maximum(quantiles(draws, [0.975])[0], 1)):
+        return None
+    return "Some estimates lie far above their intervals: a rare huge effect dominates the mean."
+
+
+def working_notes(run: Run, targets: Targets, forecast: Forecast) -> list[str]:
+    """What `robust` added to the model, and what that did to the intervals."""
+    if (working := forecast.working) is None:
+        return []
+    sentences = explain(working, new_terms(targets))
+    if working.choice and (ratio := _widening(run, targets, forecast)):
+        sentences.append(describe_widening(ratio))
+    return sentences
+
+
+def _widening(run: Run, targets: Targets, forecast: Forecast) -> float | None:
+    """The median ratio of the 95% intervals' widths to those from the formula alone."""
+    try:
+        of_formula = replace(run, method="pivot", n_boot=_COMPARED_REPLICATES)(targets)
+        own, other = (np.diff(each.endpoints(0.95), axis=0)[0] for each in (forecast, of_formula))
+    except BootcoverError:
+        return None
+    return float(np.median(own[other > 0] / other[other > 0])) if other.any() else None
