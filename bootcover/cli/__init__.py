@@ -1,5 +1,6 @@
 """The command line. Commands import their libraries when they run, so that `--help` is instant."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -13,7 +14,7 @@ from bootcover.cli import diagnose, examples, inference, models, predictions, sc
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
-_MISTAKE = 2
+_BAD_INPUT = 2
 _SIGNALLED = 128
 
 
@@ -42,7 +43,7 @@ _SIGNALLED = 128
 )
 @click.version_option(__version__, message="bootcover %(version)s")
 def commands() -> None:
-    """Intervals for cluster totals from mixed models, and how often they hold.
+    """Prediction intervals for cluster totals from mixed models, and their coverage.
 
     \b
     Example:
@@ -53,10 +54,12 @@ def commands() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    # Exiting by an exception lets half-written drafts and worker processes be cleared away.
+    # Exiting by an exception lets temporary files and worker processes be cleaned up.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(_SIGNALLED + number))
     warnings.showwarning = lambda message, *where: note(f"Warning: {message}")
-    sys.exit(run(args))
+    status = run(args)
+    gc.freeze()  # or Python's exit spends a fifth of a second collecting numba's and pandas' objects
+    sys.exit(status)
 
 
 def run(args: Sequence[str] | None) -> int:
@@ -65,7 +68,7 @@ def run(args: Sequence[str] | None) -> int:
         return commands.main(args, prog_name="bootcover", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
-        return _MISTAKE
+        return _BAD_INPUT
     except click.ClickException as error:
         return _refuse(error.format_message())
     except (BootcoverError, OSError) as error:
@@ -79,4 +82,4 @@ def run(args: Sequence[str] | None) -> int:
 
 def _refuse(message: str) -> int:
     note("Error: " + " ".join(message.splitlines()))
-    return _MISTAKE
+    return _BAD_INPUT

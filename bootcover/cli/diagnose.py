@@ -1,4 +1,4 @@
-"""The commands that ask whether a model's intervals hold on its own data."""
+"""The diagnostic commands: validate and check."""
 
 from typing import Any
 
@@ -6,10 +6,9 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
+from bootcover.cli.options import Options
 from bootcover.cli.output import origin, save, show_breakdown
 from bootcover.errors import BootcoverError
-
-Options = dict[str, Any]
 
 _by = click.option(
     "--by",
@@ -17,29 +16,13 @@ _by = click.option(
     metavar="COLUMN",
     help="The clusters; may be repeated.  [default: the first grouping factor not nested in another]",
 )
-_n_boot = click.option("--n-boot", default=999, help="Bootstrap replicates.")
-
-
-def _table(name: str, holds: str) -> options.Decorator:
-    return click.option(name, type=options.OUTPUT, metavar="FILE", help=f"Write {holds} here.")
+_resampling = options.together(
+    click.option("--n-boot", default=999, help="Bootstrap replicates."), options.seed, options.n_jobs
+)
 
 
 def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) -> int | str | None:
     return int(given) if given is not None and given.isdecimal() else given
-
-
-def _each_model(fitting: Options) -> list[Options]:
-    """One formula or one family serves every model; several of both are paired in order."""
-    formulas, families = fitting["formula"], fitting["family"]
-    if not formulas:
-        return [fitting]
-    count = max(len(formulas), len(families))
-    if {len(formulas), len(families)} - {1, count}:
-        raise BootcoverError("Give one --family, or one for each --formula.")
-    return [
-        fitting | {"formula": formulas[place % len(formulas)], "family": families[place % len(families)]}
-        for place in range(count)
-    ]
 
 
 @click.command(cls=options.Command)
@@ -66,22 +49,20 @@ def _each_model(fitting: Options) -> list[Options]:
 )
 @options.level
 @options.breakdown
-@_n_boot
-@options.seed
-@options.n_jobs
+@_resampling
 @options.out
 @options.groups
-@_table("--intervals", "each held-out total and its interval")
-@_table("--failures", "the totals that could not be scored")
-@_table("--grand", "the coverage of the grand totals")
-@_table("--grand-intervals", "each grand total and its interval")
-@_table("--comparison", "each model's and method's score on the same totals")
+@options.table("--intervals", "each held-out total and its interval")
+@options.table("--failures", "the totals that could not be scored")
+@options.table("--grand", "the coverage of the grand totals")
+@options.table("--grand-intervals", "each grand total and its interval")
+@options.table("--comparison", "each model's and method's score on the same totals")
 @options.plot
 @click.option(
     "--kind",
     type=click.Choice(["intervals", "coverage", "grand", "scores"]),
     default="intervals",
-    help="Of --plot.",
+    help="What --plot draws.",
 )
 @options.reading
 def validate(
@@ -99,7 +80,7 @@ def validate(
     kind: str,
     **validating: Any,
 ) -> None:
-    """How often intervals hold on held-out parts of the data.
+    """Measure the coverage of intervals on held-out data.
 
     \b
     Example:
@@ -107,7 +88,7 @@ def validate(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --last 3 --method robust --method pivot
     """
-    models = [options.model(each, reading) for each in _each_model(fitting)]
+    models = [options.model(each, reading) for each in options.each_model(fitting)]
     result = bc.validate(models, by=by or None, **validating)
     tables = {
         out: result.table,
@@ -132,18 +113,21 @@ def validate(
 @options.fitting
 @_by
 @click.option(
-    "--covariates", multiple=True, metavar="COLUMN", help="Try this as an omitted slope; may be repeated."
+    "--covariates",
+    multiple=True,
+    metavar="COLUMN",
+    help="Check this for an omitted trend or slope; may be repeated.",
 )
-@_n_boot
-@options.seed
-@options.n_jobs
+@_resampling
 @options.out
-@_table("--totals", "each cluster's total against its replicates")
-@_table("--clustering", "the intraclass correlations and design effects")
-@_table("--credibility", "each cluster's credibility weight")
-@_table("--standard-errors", "the three standard errors of each coefficient")
+@options.table("--totals", "each cluster's total against its replicates")
+@options.table("--clustering", "the intraclass correlations and design effects")
+@options.table("--credibility", "each cluster's credibility weight")
+@options.table("--standard-errors", "the three standard errors of each coefficient")
 @options.plot
-@click.option("--kind", type=click.Choice(["checks", "clustering"]), default="checks", help="Of --plot.")
+@click.option(
+    "--kind", type=click.Choice(["checks", "clustering"]), default="checks", help="What --plot draws."
+)
 @options.reading
 def check(
     fitting: Options,
@@ -154,7 +138,7 @@ def check(
     kind: str,
     **checking: Any,
 ) -> None:
-    """Predictive checks of a model, and what clustering costs.
+    """Predictive checks of a model, with its ICC and design effect.
 
     \b
     Example:

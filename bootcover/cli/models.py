@@ -1,21 +1,18 @@
 """The command that fits a model."""
 
-from typing import Any
-
 import click
 
 from bootcover.cli import options
+from bootcover.cli.options import Options
 from bootcover.cli.output import note, origin, save
 from bootcover.errors import BootcoverError
-
-Options = dict[str, Any]
 
 
 @click.command(cls=options.Command)
 @options.fitting
 @options.out
-@click.option("--effects", type=options.OUTPUT, metavar="FILE", help="Write each cluster's effects here.")
-@click.option("--fitted", type=options.OUTPUT, metavar="FILE", help="Write fitted values and residuals here.")
+@options.table("--effects", "each cluster's random effects")
+@options.table("--fitted", "fitted values and residuals")
 @click.option(
     "--save", "saved", type=options.DOCUMENT, metavar="FILE", help="Save the model, as NAME.bootcover."
 )

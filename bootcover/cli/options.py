@@ -4,6 +4,7 @@ import functools
 import os
 from collections import Counter
 from collections.abc import Callable
+from itertools import cycle
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,10 +16,11 @@ from bootcover.errors import BootcoverError, require_choice
 if TYPE_CHECKING:
     from bootcover.model.fitted import Model
 
+Options = dict[str, Any]
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
-# A `Command` tells a file's role by which of these is its type.
+# `Command` knows a file's role from which of these is its option's type.
 INPUT = click.Path(exists=True, dir_okay=False)
 OUTPUT = click.Path(readable=False)
 FIGURE = click.Path(readable=False)
@@ -28,7 +30,7 @@ USUAL_LEVEL = 0.95
 
 
 class Command(click.Command):
-    """A command that checks every output file before it does any work, and drops no value given."""
+    """A command that checks every output file before it does any work, and refuses repeated options."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         # click would keep the last of an option's values.
@@ -44,9 +46,11 @@ class Command(click.Command):
         from bootcover.files import require_output, table_format
 
         def paths(role: click.Path) -> list[str]:
-            given = [ctx.params[str(option.name)] for option in self.params if option.type is role]
-            several = (each if isinstance(each, tuple) else [each] for each in given)
-            return [path for each in several for path in each if path is not None]
+            found = []
+            for option in self.params:
+                if option.type is role and (given := ctx.params[str(option.name)]) is not None:
+                    found += given if isinstance(given, tuple) else [given]
+            return found
 
         outputs = paths(OUTPUT) + paths(FIGURE) + paths(DOCUMENT)
         for path in outputs:
@@ -60,6 +64,17 @@ class Command(click.Command):
         return super().invoke(ctx)
 
 
+def together(*options: Decorator) -> Decorator:
+    """Several options as one, in the order in which --help lists them."""
+
+    def decorate(command: Function) -> Function:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
 def _bundle(name: str, options: dict[str, Decorator]) -> Decorator:
     """Add options to a command, which gets those that were given as one dictionary."""
 
@@ -69,16 +84,13 @@ def _bundle(name: str, options: dict[str, Decorator]) -> Decorator:
             given = {key: value for key in options if (value := values.pop(key)) is not None}
             return command(**values, **{name: given})
 
-        decorated: Function = bundled
-        for option in reversed(options.values()):
-            decorated = option(decorated)
-        return decorated
+        return together(*options.values())(bundled)
 
     return decorate
 
 
 def _time(command: Function) -> Function:
-    def deny(ctx: click.Context, option: click.Parameter, given: bool) -> None:
+    def note_no_time(ctx: click.Context, option: click.Parameter, given: bool) -> None:
         ctx.meta["bootcover.no_time"] = given
 
     def read(ctx: click.Context, option: click.Parameter, given: str | None) -> str | bool | None:
@@ -86,9 +98,14 @@ def _time(command: Function) -> Function:
             raise click.BadParameter("give it or --no-time, not both.")
         return False if ctx.meta["bootcover.no_time"] else given
 
-    flag: dict[str, Any] = {"is_flag": True, "is_eager": True, "expose_value": False, "callback": deny}
-    command = click.option("--no-time", **flag, help="The data have no periods.")(command)
-    explained = "The periods.  [default: an ar1 term's, or the one evident column]"
+    flag: dict[str, Any] = {
+        "is_flag": True,
+        "is_eager": True,
+        "expose_value": False,
+        "callback": note_no_time,
+    }
+    command = click.option("--no-time", **flag, help="The data have no period column.")(command)
+    explained = "The period column.  [default: an ar1 term's, or found by its name or dates]"
     return click.option("--time", callback=read, metavar="COLUMN", help=explained)(command)
 
 
@@ -129,16 +146,16 @@ _FITTING: dict[str, Decorator] = {
         "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
     ),
     "dispersion": click.option(
-        "--dispersion", metavar="FORMULA", help="What sigma, the shape or phi varies by, such as '~ sex'."
+        "--dispersion", metavar="FORMULA", help="A formula for sigma, the shape or phi, such as '~ sex'."
     ),
     "known_variance": click.option(
         "--known-variance", metavar="COLUMN", help="Each row's known sampling variance."
     ),
     "zero_inflation": click.option(
-        "--zero-inflation", metavar="FORMULA", help="For counts: the chance of an extra zero, such as '~ 1'."
+        "--zero-inflation", metavar="FORMULA", help="For counts: the probability of an extra zero, as '~ 1'."
     ),
     "hurdle": click.option(
-        "--hurdle", metavar="FORMULA", help="The chance of any zero; the family has the other values."
+        "--hurdle", metavar="FORMULA", help="The probability of a zero, in a two-part model, as '~ 1'."
     ),
     "time": _time,
 }
@@ -159,14 +176,30 @@ fitting_several = fitting_with(
 )
 
 
+def each_model(fitting: Options) -> list[Options]:
+    """A repeatable option is given once for all models, or once for each. An empty value is none."""
+    listed = {name: values for name, values in fitting.items() if isinstance(values, tuple)}
+    count = max(map(len, listed.values()))
+    models = [dict(fitting) for _ in range(count)]
+    for name, values in listed.items():
+        if 1 < len(values) < count:
+            raise BootcoverError(
+                f"--{name.replace('_', '-')} is given {len(values)} times for {count} models. "
+                "Give it once for all models, or once for each."
+            )
+        for model, value in zip(models, cycle(values or [""]), strict=False):
+            model[name] = value or None
+    return models
+
+
 def require_one_level(levels: tuple[float, ...], **drawn: str | None) -> None:
     for name, path in drawn.items():
         if path is not None and len(levels) > 1:
             raise BootcoverError(f"--{name} draws one level. Give --level once, or leave out --{name}.")
 
 
-def model(fitting: dict[str, Any], reading: dict[str, Any]) -> "Model":
-    """The model that `fitting` describes, or else the saved one that is its data."""
+def model(fitting: Options, reading: Options) -> "Model":
+    """The model that `fitting` describes, or the saved model that DATA names."""
     path = fitting["data"]
     is_saved = path.lower().endswith(".bootcover")
     if fitting.get("formula") and not is_saved:
@@ -174,13 +207,19 @@ def model(fitting: dict[str, Any], reading: dict[str, Any]) -> "Model":
     try:
         saved = bc.load(path)
     except BootcoverError as error:
-        raise error if is_saved else BootcoverError(f"Give --formula, or a saved model. {error}") from None
+        if is_saved:
+            raise
+        raise BootcoverError(f"Give --formula, or a saved model. {error}") from None
     source = click.get_current_context().get_parameter_source
     given = [name for name in fitting if name == "time" or source(name) is not ParameterSource.DEFAULT]
     if others := [name for name in given if name != "data"]:
         option = others[0].replace("_", "-")
         raise BootcoverError(f"{path!r} is a saved model, which has its own settings. Leave out --{option}.")
     return saved
+
+
+def table(name: str, holds: str) -> Decorator:
+    return click.option(name, type=OUTPUT, metavar="FILE", help=f"Write {holds} here.")
 
 
 n_boot = click.option("--n-boot", default=1999, help="Bootstrap replicates.")
@@ -203,7 +242,6 @@ out = click.option(
 breakdown = click.option(
     "--breakdown", multiple=True, metavar="COLUMN", help="Break coverage down by this; may be repeated."
 )
-groups = click.option(
-    "--groups", type=OUTPUT, metavar="FILE", help="Write coverage by size and by --breakdown here."
-)
+groups = table("--groups", "coverage by size and by --breakdown")
 plot = click.option("--plot", type=FIGURE, metavar="FILE", help="Draw the result here: .png, .pdf or .svg.")
+resampling = together(n_boot, seed, n_jobs)

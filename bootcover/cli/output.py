@@ -19,7 +19,7 @@ def note(text: str) -> None:
 
 
 def stamped(table: "pd.DataFrame", made: Mapping[str, Any]) -> "pd.DataFrame":
-    """With a last column for each thing that made it, so that it stays a plain table."""
+    """The table with its provenance, such as the formula and seed, in further columns."""
     from bootcover.coverage.matching import ORIGIN
 
     return table.assign(**{ORIGIN + name: value for name, value in made.items()})
@@ -35,7 +35,7 @@ def save(
 ) -> None:
     """Write each table whose path was given, and the result's figure. All are made before any is written.
 
-    The `tables` say what `made` them. The `plain` ones, which are matrices of replicates, do not.
+    The `tables` get the provenance in `made`. The `plain` ones, which are matrices of replicates, do not.
     """
     from bootcover.files import table_bytes, write_atomically
 

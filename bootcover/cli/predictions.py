@@ -7,6 +7,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
+from bootcover.cli.options import Options
 from bootcover.cli.output import note, notes, origin, save, show, stacked
 from bootcover.errors import BootcoverError
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
     from bootcover.intervals.prediction import Prediction
     from bootcover.model.fitted import Model
-
-Options = dict[str, Any]
 
 
 def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
@@ -30,8 +29,8 @@ def _draws_table(prediction: "Prediction") -> "pd.DataFrame":
     return draws.set_axis(names, axis=1)
 
 
-def _named(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
-    """With all that `score` needs to read the file for what it is."""
+def _with_ids(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
+    """The table with the ids and the quantity, which `score` needs."""
     from bootcover.coverage.matching import INTERVAL_COLUMNS, require_free_names
 
     targets = prediction.targets
@@ -40,9 +39,8 @@ def _named(prediction: "Prediction", table: "pd.DataFrame") -> "pd.DataFrame":
         rows = targets.rows.table.iloc[targets.unit.searchsorted(range(targets.n_units))]
         grouping = dict.fromkeys(name for term in targets.design.terms for name in term.columns)
         ids = rows[[name for name in grouping if name in rows]].set_axis(table.index)
-        ids = ids.rename(
-            columns={name: f"data.{name}" for name in ("row", "observed", *INTERVAL_COLUMNS, *table)}
-        )
+        taken = ("row", "observed", *INTERVAL_COLUMNS, *table)
+        ids = ids.rename(columns={name: f"data.{name}" for name in taken})
         ids.insert(0, "row", table.index + 1)
         table = ids.join(table)
     return table if targets.quantity == "total" else table.assign(quantity=targets.quantity)
@@ -61,7 +59,7 @@ def _table(prediction: "Prediction", parts: list["pd.DataFrame"], rmse: bool) ->
     import pandas as pd
 
     more = {"rmse": prediction.rmse.to_numpy()} if rmse else {}
-    return pd.concat([_named(prediction, part.assign(**more)) for part in parts], ignore_index=True)
+    return pd.concat([_with_ids(prediction, part.assign(**more)) for part in parts], ignore_index=True)
 
 
 def _page(prediction: "Prediction", level: float, simultaneous: bool, n_jobs: int | None) -> str:
@@ -72,21 +70,25 @@ def _page(prediction: "Prediction", level: float, simultaneous: bool, n_jobs: in
         try:
             return verb(prediction.model, seed=prediction.seed, n_jobs=n_jobs, **more)
         except BootcoverError as error:
-            return note(f"The report is without `{verb.__name__}`: {error}")
+            note(f"The report leaves out `{verb.__name__}`: {error}")
+            return None
 
     validation = attempt(bc.validate, method=prediction.method, level=level)
     return prediction_page(prediction, validation, attempt(bc.check), level, simultaneous)
 
 
-def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
-    if len(given) == 1 and "=" not in given[0]:
-        return given[0]
+def _pairs(given: tuple[str, ...], key: str, value: str) -> dict[str, str]:
+    """Texts such as site=S03, as a dictionary. `key` and `value` say what the two sides are."""
     if not all("=" in text for text in given):
-        raise click.BadParameter("give one target, or FACTOR=TARGET for each grouping factor.")
-    targets = dict(text.rsplit("=", 1) for text in given)
-    if len(targets) < len(set(given)):
-        raise click.BadParameter("a grouping factor has two targets. Give it one.")
-    return targets
+        raise click.BadParameter(f"write each as {key.upper()}={value.upper()}.")
+    pairs = dict(text.split("=", 1) for text in given)
+    if len(pairs) < len(set(given)):
+        raise click.BadParameter(f"a {key} has two {value}s. Give it one.")
+    return pairs
+
+
+def _read_target(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> str | dict[str, str]:
+    return given[0] if len(given) == 1 and "=" not in given[0] else _pairs(given, "factor", "target")
 
 
 _target = click.option(
@@ -104,7 +106,7 @@ _method = click.option(
     help="robust, pivot, double, posterior, plugin, naive, conditional, redraw, normal, conformal, "
     "independent or fixed.",
 )
-_simultaneous = click.option("--simultaneous", is_flag=True, help="Give intervals that all hold at once.")
+_simultaneous = click.option("--simultaneous", is_flag=True, help="Give simultaneous intervals.")
 
 
 def _measure(name: str, kind: click.ParamType, metavar: str, gives: str) -> options.Decorator:
@@ -124,7 +126,12 @@ def _measure(name: str, kind: click.ParamType, metavar: str, gives: str) -> opti
     help="Add up the rows that share this column's value; may be repeated.  [default: an interval per row]",
 )
 @_target
-@click.option("--quantity", default="total", metavar="NAME", help="total, as it will be observed, or mean.")
+@click.option(
+    "--quantity",
+    default="total",
+    metavar="NAME",
+    help="total (the outcome itself) or mean (its expectation).",
+)
 @_method
 @click.option("--aggregate", is_flag=True, help="Give one interval, for the total of all units.")
 @click.option("--frequency", metavar="COLUMN", help="How many outcomes each new row stands for.")
@@ -135,21 +142,22 @@ def _measure(name: str, kind: click.ParamType, metavar: str, gives: str) -> opti
 @_measure("--bound", options.LEVEL, "FRACTION", "the one-sided limit at this level")
 @_measure("--quantile", options.LEVEL, "FRACTION", "this quantile")
 @_measure("--tail-mean", options.LEVEL, "FRACTION", "the mean beyond this quantile")
-@_measure("--exceedance", click.FLOAT, "NUMBER", "the chance of a total above this")
+@_measure("--exceedance", click.FLOAT, "NUMBER", "the probability of a total above this")
 @click.option(
-    "--side", type=click.Choice(["upper", "lower"]), default="upper", help="Of --bound and --tail-mean."
+    "--side",
+    type=click.Choice(["upper", "lower"]),
+    default="upper",
+    help="The side of --bound and --tail-mean.",
 )
-@options.n_boot
-@options.seed
-@options.n_jobs
+@options.resampling
 @options.out
-@click.option("--draws", type=options.OUTPUT, metavar="FILE", help="Write the draws here, a column per unit.")
+@options.table("--draws", "the draws, a column per unit,")
 @options.plot
 @click.option(
     "--report",
     type=options.DOCUMENT,
     metavar="FILE",
-    help="Also validate and check, and write one .html page of it all.",
+    help="Also run validate and check, and write an .html report.",
 )
 @options.reading
 def predict(
@@ -167,7 +175,7 @@ def predict(
     report: str | None,
     **predicting: Any,
 ) -> None:
-    """Intervals for the totals of clusters, old and new.
+    """Prediction intervals for the totals of existing and new clusters.
 
     \b
     Example:
@@ -180,7 +188,7 @@ def predict(
     options.require_one_level(level, plot=plot, report=report)
     asked = {name: predicting.pop(name) for name in ("bound", "quantile", "tail_mean", "exceedance")}
     if simultaneous and any(asked.values()):
-        raise BootcoverError("--simultaneous is for intervals. Bounds and tails are for each unit alone.")
+        raise BootcoverError("--simultaneous is for intervals. Bounds and tail measures are marginal.")
     model = options.model(fitting, reading)
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
@@ -198,7 +206,7 @@ def predict(
         note(f"Wrote {report}")
     notes(units.notes)
     if "n_boot_needed" in table and (needed := int(table["n_boot_needed"].max())) > predicting["n_boot"]:
-        note(f"These tails are not steady: another seed would move them. Give --n-boot {needed} or more.")
+        note(f"These tails are not steady: their Monte Carlo error is large. Give --n-boot {needed} or more.")
     if out is None:
         show(table, made)
 
@@ -211,29 +219,24 @@ def _values(model: "Model", name: str, texts: Sequence[str]) -> list[Any]:
     return [float(text) if is_numeric and NUMBER.fullmatch(text) else text for text in texts]
 
 
-def _read_held(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Options:
-    if not all("=" in text for text in given):
-        raise click.BadParameter("write COLUMN=VALUE.")
-    held = dict(text.split("=", 1) for text in given)
-    if len(held) < len(set(given)):
-        raise click.BadParameter("a column has two values. Give it one.")
-    return held
-
-
 @click.command(cls=options.Command)
 @options.fitting
 @click.option("--over", required=True, metavar="COLUMN", help="The covariate that varies.")
 @click.option(
     "--grid", multiple=True, metavar="VALUE", help="A value of it; may be repeated.  [default: its range]"
 )
-@click.option("--at", multiple=True, callback=_read_held, metavar="COLUMN=VALUE", help="Hold a column here.")
+@click.option(
+    "--at",
+    multiple=True,
+    callback=lambda ctx, option, given: _pairs(given, "column", "value"),
+    metavar="COLUMN=VALUE",
+    help="Fix a column at this value; may be repeated.",
+)
 @_target
 @_method
 @options.level
 @_simultaneous
-@options.n_boot
-@options.seed
-@options.n_jobs
+@options.resampling
 @options.out
 @options.plot
 @options.reading
@@ -257,12 +260,14 @@ def bands(
     """
     options.require_one_level(level, plot=plot)
     model = options.model(fitting, reading)
-    values, held = _values(model, over, grid), {name: _values(model, name, [at[name]])[0] for name in at}
-    found = bc.bands(model, over, grid=values or None, at=held, **predicting)
+    held = {name: _values(model, name, [text])[0] for name, text in at.items()}
+    found = bc.bands(model, over, grid=_values(model, over, grid) or None, at=held, **predicting)
     table = stacked({each: found.table(each) for each in level})
     table = table.assign(simultaneous=True) if found.simultaneous else table
     made = origin(model, method=found.total.method, at=found.held, **found.total.settings)
     save({out: table}, plot, found, made, level=level[0])
-    notes([f"Held at {found.held}."] * bool(found.at) + found.total.notes)
+    if found.at:
+        note(f"Held at {found.held}.")
+    notes(found.total.notes)
     if out is None:
         show(table, made)

@@ -20,7 +20,7 @@ from bootcover.cli.output import save, show_breakdown
     help="The intervals' nominal level.  [default: their level column, or 0.95]",
 )
 @options.breakdown
-@click.option("--dataset", metavar="COLUMN", help="What tells independent data sets apart.")
+@click.option("--dataset", metavar="COLUMN", help="The column that identifies independent data sets.")
 @click.option("--quantity", default="total", metavar="NAME", help="What was observed: total or mean.")
 @options.out
 @options.groups
@@ -35,7 +35,7 @@ def score(
     plot: str | None,
     **scoring: Any,
 ) -> None:
-    """How often intervals, from any source, held.
+    """Measure the coverage of intervals from any source.
 
     INTERVALS is a table with columns lower and upper. OBSERVED is matched to it on the id columns that
     both have, and an id's rows are added up. Without OBSERVED, the values are a column of INTERVALS.
