@@ -47,8 +47,8 @@ class FittedTerm:
         both = [
             np.concatenate([key, ids[name]]) for key, name in zip(self.keys, self.spec.columns, strict=True)
         ]
-        combination, example = distinct_rows(*both)
-        cluster = np.full(len(example), MISSING, dtype=np.int64)
+        combination, first = distinct_rows(*both)
+        cluster = np.full(len(first), MISSING, dtype=np.int64)
         cluster[combination[:fitted]] = np.arange(fitted)
         unseen = cluster == MISSING
         cluster[unseen] = fitted + np.arange(unseen.sum())
@@ -108,8 +108,8 @@ def _clusters(factors: list[Factor], n_rows: int) -> tuple[Ints, list[Ints], pd.
     """Each row's cluster, each cluster's code in every factor, and the clusters' labels."""
     if not factors:
         return np.zeros(n_rows, dtype=np.int64), [], pd.Index(["1"])
-    cluster, example = distinct_rows(*[factor.codes for factor in factors])
-    keys = [factor.codes[example] for factor in factors]
+    cluster, first = distinct_rows(*[factor.codes for factor in factors])
+    keys = [factor.codes[first] for factor in factors]
     if len(factors) == 1:  # its labels are all in use, and in order
         return cluster, keys, pd.Index(factors[0].labels)
     parts = [np.array(factor.labels, object)[key] for factor, key in zip(factors, keys, strict=True)]
@@ -131,13 +131,15 @@ def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
 def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
     """Each new row's place among the fitted ids of one column. Unseen ids count on from the last."""
     ids = columns.labelled(name).without_unused()
-    if not set(ids.labels) <= set(fitted):
-        ids = _dates_respelled(ids, name, fitted)
+    matched = ids.ordered_as(fitted).codes
+    if (matched != MISSING).all():
+        return matched
+    ids = _dates_respelled(ids, name, fitted)
     unseen = natural_order(list(set(ids.labels).difference(fitted)))
     if unseen:
-        lookalikes = {_loosely(text): text for text in fitted}
+        lookalikes = {_lookalike_key(text): text for text in fitted}
         for text in unseen:
-            if twin := lookalikes.get(_loosely(text)):
+            if twin := lookalikes.get(_lookalike_key(text)):
                 row = columns.first_row(ids.codes == ids.labels.index(text))
                 raise BootcoverError(
                     f"The id {text!r} in column {name!r}, {row}, differs from the fitted id {twin!r} "
@@ -165,8 +167,8 @@ def _dates_respelled(ids: Factor, name: str, fitted: list[str]) -> Factor:
     return replace(ids, labels=labels).ordered_as(list(dict.fromkeys(labels)))
 
 
-def _loosely(text: str) -> str | Decimal:
-    """What an id has in common with its spellings in other programs."""
+def _lookalike_key(text: str) -> str | Decimal:
+    """An id without what other programs may change: letter case, spacing and padding zeros."""
     text = " ".join(text.casefold().split())
     return Decimal(text.replace(",", ".")) if _DECIMAL.fullmatch(text) else _PADDING.sub("", text)
 

@@ -1,4 +1,4 @@
-"""Columns of text cells as numbers, truth values, dates or text. What could be read two ways is refused."""
+"""Columns of text cells as numbers, truth values, dates or text. Ambiguous values are refused."""
 
 from collections.abc import Collection, Iterable
 from functools import reduce

@@ -44,7 +44,7 @@ class Columns:
         self.table = table
         self.indexed = indexed  # the index is the user's own, so messages show it
         self.positions = positions  # of these rows in the user's table, when some were left out
-        self._whole: Columns | None = None  # that table
+        self._whole: Columns | None = None  # the table before any rows were left out
         self._series: dict[str, pd.Series] = {}
         self._factors: dict[str, Factor] = {}
         self._numbers: dict[str, Floats] = {}
@@ -81,11 +81,13 @@ class Columns:
         )
 
     def labelled(self, name: str) -> Factor:
+        """The column as a factor, with its levels in no particular order."""
         if name not in self._factors:
             self._factors[name] = factorize(self.series(name))
         return self._factors[name]
 
     def ids(self, name: str) -> Factor:
+        """The column with its levels in natural order."""
         return in_natural_order(self.labelled(name), self.series(name))
 
     def factor(self, name: str) -> Factor:
@@ -174,7 +176,7 @@ class Columns:
                 )
 
     def require_real_factor(self, factor: Factor, name: str) -> None:
-        """Refuse text that is a column of numbers gone wrong: many numbers, or numbers with a stray word."""
+        """Refuse a numeric column that was read as text: many numbers, or numbers with a stray word."""
         if self._whole is not None and (column := name.strip("`")) in self:
             # The word may be in a row that is left out, such as one of units under the header.
             self._whole.require_real_factor(self._whole.labelled(column), name)
@@ -191,15 +193,17 @@ class Columns:
             or _MEANS_MISSING.fullmatch(factor.labels[index])
             or (share[index] <= max(0.05, 1 / len(self)) and not _OPEN_ENDED.fullmatch(factor.labels[index]))
         ]
-        mend = f"or write factor({name}) if its {len(factor.labels):,} values are categories"
+        remedy = f"or write factor({name}) if its {len(factor.labels):,} values are categories"
         if strays:
             raise BootcoverError(
                 f"Column {name!r} looks numeric, but has {factor.labels[strays[0]][:40]!r} in "
                 f"{self.first_row(factor.codes == strays[0])}. Correct it (a missing value is an empty cell "
-                f"or NA), {mend}."
+                f"or NA), {remedy}."
             )
         if many:
-            raise BootcoverError(f"Column {name!r} holds numbers as text. Write as.numeric({name}), {mend}.")
+            raise BootcoverError(
+                f"Column {name!r} holds numbers as text. Write as.numeric({name}), {remedy}."
+            )
 
 
 def _object_days(series: pd.Series) -> Floats:
@@ -210,5 +214,5 @@ def _object_days(series: pd.Series) -> Floats:
 
 
 def days(dates: pd.DatetimeIndex) -> Floats:
-    """Days since 1970 by the local clock, as R counts a Date."""
+    """Days since 1970 in local time, as R counts a Date."""
     return (dates.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "D")

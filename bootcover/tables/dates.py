@@ -1,4 +1,4 @@
-"""Dates written as text. They are read by the local clock, and what could be read two ways is refused."""
+"""Dates written as text. Time zones are dropped, and ambiguous dates are refused."""
 
 import re
 
@@ -31,7 +31,7 @@ def is_year_first(text: str) -> bool:
 
 
 def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd.DatetimeIndex | None:
-    """The dates that the texts spell, or None if any is no date."""
+    """The dates that the texts give, or None if any is not a date."""
     matches = []
     for text in texts:
         if not (match := _match(_with_day(text))):
@@ -76,7 +76,7 @@ def _day_comes_first(name: str, year_last: list[re.Match[str]], dayfirst: bool |
 
 
 def _unambiguous(name: str, match: re.Match[str], dayfirst: bool) -> str:
-    """With a whole year and no zone, so that neither today's date nor UTC has a say."""
+    """With a four-digit year and no zone, so that pandas has nothing to guess or convert."""
     text, year = match[0], match["year"]
     if len(year) == 2:
         if int(year) in _DISPUTED_YEARS:

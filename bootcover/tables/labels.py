@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,9 +26,8 @@ TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _DIGITS = re.compile(r"([0-9]+)")
-# Spaces that look like any other, and marks that take no room.
-_UNSEEN = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
-_MANY = 500  # labels, from which Arrow's work in bulk repays its start
+# No-break and thin spaces become plain ones, and zero-width characters go.
+_INVISIBLE = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
 # Unicode's default collation, which R follows in English locales, puts these before digits and letters.
 _SIGNS = {ord(sign): rank for rank, sign in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
 
@@ -52,13 +50,10 @@ class Factor:
 
 
 def label(value: object) -> str:
-    """The one spelling of a value: 7, 7.0, "7" and " 7.0" all give "7", and "007" stays as it is."""
+    """A value's canonical text: 7, 7.0, "7" and " 7.0" all give "7", and "007" stays as it is."""
     if isinstance(value, str):
-        text = (
-            value.strip()
-            if value.isascii()
-            else unicodedata.normalize("NFC", value).translate(_UNSEEN).strip()
-        )
+        text = value if value.isascii() else unicodedata.normalize("NFC", value).translate(_INVISIBLE)
+        text = text.strip()
         whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
         return whole[1] if whole else text
     if isinstance(value, bool | np.bool_):
@@ -91,12 +86,12 @@ def factorize(values: pd.Series | np.ndarray) -> Factor:
             raise BootcoverError(
                 f"Column {name!r} holds lists or the like. Give each cell one value."
             ) from None
-    if (spelled := _spelled_already(distinct)) is not None:
-        return Factor(codes.astype(np.int64), spelled, declared)
+    if distinct.dtype.kind in "iu":
+        return Factor(codes.astype(np.int64), list(map(str, distinct.tolist())), declared)
     if distinct.dtype.kind in "mM" and isinstance(distinct, np.ndarray):
         distinct = pd.Index(distinct)  # NumPy lists nanoseconds as integers
-    narrow = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")
-    labels = [label(value) for value in (np.asarray(distinct, np.float32) if narrow else distinct.tolist())]
+    is_float32 = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")  # as a double, 0.1 gains digits
+    labels = list(map(label, np.asarray(distinct, np.float32) if is_float32 else distinct.tolist()))
     require_unicode("".join(labels), f"Column {getattr(values, 'name', '')!r}")
     factor = Factor(codes.astype(np.int64), labels, declared)
     spellings = dict.fromkeys(labels)
@@ -104,26 +99,11 @@ def factorize(values: pd.Series | np.ndarray) -> Factor:
     return factor if len(spellings) == len(labels) else factor.ordered_as(list(spellings))
 
 
-def _spelled_already(distinct: Any) -> list[str] | None:
-    """The labels of whole numbers, or of many tidy texts, without work on each one."""
-    if distinct.dtype.kind in "iu":
-        return list(map(str, distinct.tolist()))
-    if len(distinct) > _MANY and getattr(distinct.dtype, "storage", "") == "pyarrow":
-        texts = pa.array(distinct)
-        is_text = pa.types.is_string(texts.type) or pa.types.is_large_string(texts.type)
-        if is_text and not _any_match(texts, r"^$|^ | $|[^ -~]|\.0+$"):
-            return distinct.tolist()
-    return None
-
-
-def _any_match(texts: pa.Array, pattern: str) -> bool:
-    return bool(pc.any(pc.match_substring_regex(texts, pattern)).as_py())
-
-
 def warn_of_lookalikes(labels: Sequence[str], name: str) -> None:
-    """`north` beside `North` is probably a slip, but `Aa` beside `AA` is not, so both stay apart."""
-    plain = len(labels) > _MANY and not _any_match(texts := pa.array(labels), r"[^ -~]|  |\.$")
-    if plain and len(pc.unique(pc.ascii_lower(texts))) == len(labels):
+    """`north` beside `North` is probably a typo, but `Aa` beside `AA` is not, so they are never merged."""
+    texts = pa.array(labels, pa.string())
+    is_plain = not pc.any(pc.match_substring_regex(texts, r"[^ -~]|  |\.$")).as_py()
+    if is_plain and len(pc.unique(pc.ascii_lower(texts))) == len(labels):  # the usual case, in bulk
         return
     seen: dict[str, str] = {}
     for text in labels:
@@ -167,12 +147,10 @@ def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
     if in_order:
         return factor
     places = _natural_places(factor.labels)
-    recode = np.full(len(places) + 1, MISSING)
-    recode[places] = np.arange(len(places))
+    recode = np.append(np.argsort(places), MISSING)
     # Arrow makes the strings afresh and in order, so that later passes over them stay in the cache.
-    return replace(
-        factor, codes=recode[factor.codes], labels=pa.array(factor.labels).take(places).to_pylist()
-    )
+    labels = pa.array(factor.labels).take(places).to_pylist()
+    return replace(factor, codes=recode[factor.codes], labels=labels)
 
 
 def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:

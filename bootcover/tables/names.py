@@ -14,7 +14,9 @@ def name_key(name: object) -> str:
 
 def listed_names(names: object, option: str) -> list[str]:
     """An option that takes None, a column's name or several, as a list."""
-    given = [] if names is None else list(names) if isinstance(names, list | tuple | pd.Index) else [names]
+    if names is None:
+        return []
+    given = list(names) if isinstance(names, list | tuple | pd.Index) else [names]
     if not all(isinstance(name, str) for name in given):
         raise BootcoverError(f"{option} must be a column's name or a list of names, not {names!r}.")
     return list(map(str, given))
@@ -35,24 +37,19 @@ def respell(header: Sequence[object], wanted: Sequence[str], used: Sequence[str]
 
     An exact match always wins, so `n` and `N` can be two columns. A `used` name must match only once.
     """
-    names = list(header)
-    exact = set(wanted)
-    present = set(names)
-    free: dict[str, list[int]] = {}
-    if not exact <= present:
-        for place, name in enumerate(names):
-            if name not in exact:
-                free.setdefault(name_key(name), []).append(place)
-    for name in dict.fromkeys(wanted):
-        if name not in present:
-            places = free.pop(name_key(name), [])
-            if len(places) == 1:
-                names[places[0]] = name
-        elif len(present) < len(names):
-            places = [place for place, other in enumerate(names) if other == name]
+    names, asked = list(header), set(wanted)
+    exact: dict[object, list[int]] = {}
+    alike: dict[str, list[int]] = {}
+    for place, given in enumerate(header):
+        if given in asked:
+            exact.setdefault(given, []).append(place)
         else:
-            continue
-        if len(places) > 1 and name in used:
-            found = " and ".join(repr(header[place]) for place in places[:3])
-            raise BootcoverError(f"More than one column could be {name!r}: {found}. Rename or remove one.")
+            alike.setdefault(name_key(given), []).append(place)
+    for name in dict.fromkeys(wanted):
+        found = exact.get(name) or alike.pop(name_key(name), [])
+        if len(found) == 1:
+            names[found[0]] = name
+        elif found and name in used:
+            shown = " and ".join(repr(header[place]) for place in found[:3])
+            raise BootcoverError(f"More than one column could be {name!r}: {shown}. Rename or remove one.")
     return names

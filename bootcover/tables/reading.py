@@ -38,7 +38,7 @@ def read_table(
 
     `columns` must be there. `text` (ids, left as text) and `optional` columns may be. All three help to find
     the header row, match it in any letter case, and come back spelled as given here.
-    `decimal` ("." or ","), `encoding`, `dayfirst` and `sheet` settle a file that is ambiguous.
+    `decimal` ("." or ","), `encoding`, `dayfirst` and `sheet` resolve ambiguities in a file.
     """
     columns, text, optional = (
         [names] if isinstance(names, str) else names for names in (columns, text, optional)
