@@ -125,16 +125,12 @@ class Design:
         parent_of[child] = parent
         return bool((parent_of[child] == parent).all())
 
-    def take(self, index: Ints, copies: Ints | None = None) -> "Design":
-        """The arrays that a fit of some rows needs, with their clusters numbered afresh. It has no table.
-
-        Rows of one cluster that differ in `copies` become separate clusters.
-        """
+    def take(self, index: Ints) -> "Design":
+        """The arrays that a fit of some rows needs, with their clusters numbered afresh. It has no table."""
         rows = replace(self.rows, table=self.rows.table.iloc[:, :0]).take(index)
-        copies = np.zeros_like(index) if copies is None else copies
         terms, term_rows = [], []
         for term, own in zip(self.terms, rows.terms, strict=True):
-            cluster, first = distinct_rows(copies, own.cluster)
+            cluster, first = distinct_rows(own.cluster)
             terms.append(replace(term, levels=term.levels[own.cluster[first]]))
             term_rows.append(replace(own, cluster=cluster))
         y = None if self.y is None else self.y[index]

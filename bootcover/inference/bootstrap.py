@@ -1,5 +1,6 @@
 """Simulating responses from a model, and refitting it to them."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,7 @@ from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.inference.quantities import Statistic, StatisticValues
 from bootcover.inference.replicates import Replicates
-from bootcover.inference.sources import Clusters, Responses, Source, without_modes
+from bootcover.inference.sources import Source
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits
@@ -50,7 +51,7 @@ def refit(model: Model, responses: Any, *, n_jobs: int | None = None) -> Replica
         raise BootcoverError("The responses must be an array of numbers, a row per replicate.") from None
     if responses.ndim != 2 or responses.shape[1] != len(model.y) or not len(responses):
         raise BootcoverError(f"The responses must have shape (n, {len(model.y)}), not {responses.shape}.")
-    source = Responses(model, len(responses), partial(_checked, model, responses))
+    source = Source.of_responses(model, len(responses), partial(_checked, model, responses))
     return _refit_all(model, source, None, None, None, resolve_jobs(n_jobs))
 
 
@@ -86,11 +87,10 @@ def run_bootstrap(
     statistic: StatisticValues | None = None,
 ) -> Replicates:
     """`bootstrap`, for callers whose arguments are already checked."""
-    source: Source
     if scheme == CLUSTER:
-        source = Clusters(model, n_boot, stream)
+        source = Source.of_clusters(model, n_boot, stream)
     else:
-        source = Responses(model, n_boot, partial(_simulated, model, scheme, stream))
+        source = Source.of_responses(model, n_boot, partial(_simulated, model, scheme, stream))
     replicates = _refit_all(model, source, statistic, scheme, stream.seed, n_jobs)
     replicates.tally.require_few_failures()
     return replicates
@@ -120,11 +120,15 @@ def _refit_all(
     seed: int | None,
     n_jobs: int,
 ) -> Replicates:
+    def fit(block: slice) -> tuple[Floats, Fits]:
+        data = source.data(block)
+        return data, source.parent.refit(data)
+
     parts, values = [], []
-    for y, fits in map_threads(source.fit, source.blocks, n_jobs=n_jobs, progress="Refitting"):
+    for data, fits in map_threads(fit, source.blocks, n_jobs=n_jobs, progress="Refitting"):
         if statistic is not None:  # in this thread: the user's function need not be thread-safe
-            values.append(statistic.in_refits(fits, y))
-        parts.append(without_modes(fits))
+            values.append(statistic.in_refits(fits, None if scheme == CLUSTER else data))
+        parts.append(replace(fits, state=replace(fits.state, modes=np.empty((len(data), 0)))))
     fits = Fits.joined(parts)
     table = None if statistic is None else pd.DataFrame(np.vstack(values), columns=statistic.observed.index)
     return Replicates(model, seed, scheme, fits, source, table, statistic)

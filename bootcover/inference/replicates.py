@@ -163,16 +163,14 @@ class Replicates:
 
     @cached_property
     def _scores(self) -> Floats:
-        return np.vstack([self._source.influences(block) for block in self._source.blocks])
+        return self._source.scores()
 
     def _error_ratios(self, quantities: Sequence[Quantity]) -> Floats:
         """The estimate's standard error over each replicate's. A function of the data has none."""
         model, ratios = self.model, np.full((len(self), len(quantities)), np.nan)
         rows = self._parametric(quantities)
         values, points = partial(values_of, [quantities[k] for k in rows]), self._fits.state.point
-        errors = np.vstack(
-            [self._source.errors(block, points[block], values) for block in self._source.blocks]
-        )
+        errors = self._source.standard_errors(points, values)
         ratios[:, rows] = standard_errors(model.problem, model.state, model.y, values) / errors
         return ratios
 

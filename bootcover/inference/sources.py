@@ -1,8 +1,7 @@
 """A bootstrap's data sets: new responses on the fitted rows, or whole clusters drawn again."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import Protocol
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,114 +9,91 @@ from bootcover.arrays import Floats, Ints
 from bootcover.errors import NotApplicableError
 from bootcover.model.fitted import Model
 from bootcover.model.identification import model_matrices
-from bootcover.model.multistart import fit_cold
-from bootcover.model.problem import Fits, Problem
+from bootcover.model.resampled import ResampledProblem
+from bootcover.model.search import Estimate
 from bootcover.model.simulation import outer_clusters
 from bootcover.model.standard_errors import Values, standard_errors
-from bootcover.model.state import State
-from bootcover.model.unbounded import find_causes
 from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream
 
-_CLUSTER_BLOCK = 32
-_MOST_DRAWS = 200
+_MOST_DRAWS = 1000  # of one resample, before giving up on one that can estimate every coefficient
+_VALUES_AT_A_TIME = 2**20
+_RANK_TOLERANCE = 1e-11  # of the largest eigenvalue of a cross-product
 
 
-class Source(Protocol):
-    """Each method works on one of the `blocks`, and gives a row per replicate."""
+@dataclass(frozen=True)
+class Source:
+    """No data set is kept: `data` makes a block's again whenever it is asked, a row per replicate."""
 
+    parent: Estimate
     blocks: list[slice]
+    data: Callable[[slice], Floats]
 
-    def fit(self, block: slice) -> tuple[Floats | None, Fits]:
-        """With the responses, if they are for the fitted rows."""
+    @classmethod
+    def of_responses(cls, model: Model, count: int, responses: Callable[[slice], Floats]) -> "Source":
+        return cls(model.estimate, split_replicates(count, len(model.y)), responses)
 
-    def errors(self, block: slice, points: Floats, values: Values) -> Floats:
-        """The standard errors of the values, in the refits that ended at these points."""
+    @classmethod
+    def of_clusters(cls, model: Model, count: int, stream: Stream) -> "Source":
+        """A data set is then how often each outermost cluster was drawn."""
+        cluster = outer_clusters(model.design.rows, "cluster")
+        problem = ResampledProblem(model.problem, model.design, model.y, cluster)
+        parent = Estimate.alone(problem, np.ones(cluster.max() + 1), model.state, penalised=False)
+        draw = _ClusterCounts(model, cluster, stream.child("cluster"))
+        return cls(parent, split_replicates(count, len(model.y)), draw)
 
-    def influences(self, block: slice) -> Floats:
-        """What every estimate is, to first order, a linear function of."""
+    def standard_errors(self, points: Floats, values: Values) -> Floats:
+        """Of the values, in the refits that ended at these points."""
+        problem, errors = self.parent.problem, []
+        for block in self.blocks:
+            y = self.data(block)
+            errors.append(standard_errors(problem, problem.evaluate(points[block], y)[0].state, y, values))
+        return np.vstack(errors)
 
+    def scores(self) -> Floats:
+        """Each replicate's score at the parent's estimate. To first order every estimate is linear in it."""
+        return np.vstack([self._scores(self.data(block)) for block in self.blocks])
 
-class Responses:
-    def __init__(self, model: Model, count: int, responses: Callable[[slice], Floats]) -> None:
-        self._model, self._responses = model, responses
-        self.blocks = split_replicates(count, len(model.y))
-
-    def fit(self, block: slice) -> tuple[Floats, Fits]:
-        y = self._responses(block)
-        return y, self._model.estimate.refit(y)
-
-    def errors(self, block: slice, points: Floats, values: Values) -> Floats:
-        problem, y = self._model.problem, self._responses(block)
-        return standard_errors(problem, problem.evaluate(points, y)[0].state, y, values)
-
-    def influences(self, block: slice) -> Floats:
-        """The scores at the estimate. A profiled model's for beta and sigma are linear in their solutions."""
-        problem, y = self._model.problem, self._responses(block)
-        fits, gradient = problem.evaluate(np.repeat(self._model.state.point, len(y), axis=0), y)
+    def _scores(self, y: Floats) -> Floats:
+        problem = self.parent.problem
+        fits, gradient = problem.evaluate(np.repeat(self.parent.state.point, len(y), axis=0), y)
         if not problem.is_profiled:
             return gradient
-        variance = fits.state.sigma**2
+        variance = fits.state.sigma**2  # the scores for beta and sigma are linear in their solutions
         return np.hstack([gradient * variance, fits.state.beta, variance])
 
 
-class Clusters:
-    """Each replicate has rows of its own, so it is laid out and fitted alone, in the parent's coordinates."""
+class _ClusterCounts:
+    """Resamples of two clusters or more, which between them can estimate every coefficient."""
 
-    def __init__(self, model: Model, count: int, stream: Stream) -> None:
-        self._model, self._stream = model, stream.child("cluster")
-        cluster = outer_clusters(model.design.rows, "cluster")
-        self._members = np.split(np.argsort(cluster, kind="stable"), np.cumsum(np.bincount(cluster))[:-1])
-        is_observed = (model.design.rows.trials > 0)[:, None]
-        self._matrices = [(x * is_observed, np.linalg.matrix_rank(x)) for x in model_matrices(model.problem)]
-        self.blocks = [slice(k, min(k + _CLUSTER_BLOCK, count)) for k in range(0, count, _CLUSTER_BLOCK)]
+    def __init__(self, model: Model, cluster: Ints, stream: Stream) -> None:
+        self._cluster, self._n_clusters, self._stream = cluster, cluster.max() + 1, stream
+        has_trials = (model.design.rows.trials > 0)[:, None]
+        self._matrices = [x * has_trials for x in model_matrices(model.problem) if x.size]
+        self._full_rank = self._total_ranks(np.ones((1, self._n_clusters), bool))
 
-    def _drawn(self, replicate: int) -> Ints:
-        """Clusters that between them can estimate every coefficient."""
-        rng, count = self._stream.child(replicate).rng(), len(self._members)
+    def _total_ranks(self, is_drawn: np.ndarray) -> Ints:
+        ranks = np.zeros(len(is_drawn), np.int64)
+        for x in self._matrices:
+            step = max(1, _VALUES_AT_A_TIME // x.size)
+            for first in range(0, len(ranks), step):
+                products = (x.T * is_drawn[first : first + step, None, self._cluster]) @ x
+                ranks[first : first + step] += np.linalg.matrix_rank(
+                    products, hermitian=True, rtol=_RANK_TOLERANCE
+                )
+        return ranks
+
+    def __call__(self, block: slice) -> Floats:
+        rng, n = self._stream.child(block.start).rng(), self._n_clusters
+        counts = np.empty((block.stop - block.start, n))
+        pending = np.arange(len(counts))
         for _ in range(_MOST_DRAWS):
-            drawn = rng.integers(count, size=count)
-            rows = np.concatenate([self._members[k] for k in np.unique(drawn)])
-            if np.ptp(drawn) and all(
-                np.linalg.matrix_rank(matrix[rows], rtol=1e-9) == rank for matrix, rank in self._matrices
-            ):
-                return drawn
+            counts[pending] = rng.multinomial(n, np.full(n, 1 / n), len(pending))
+            is_drawn = counts[pending] > 0
+            pending = pending[(is_drawn.sum(axis=1) < 2) | (self._total_ranks(is_drawn) < self._full_rank)]
+            if not len(pending):
+                return counts
         raise NotApplicableError(
             'Under the scheme "cluster", hardly any resample can estimate every coefficient, because some '
             'rest on one or two clusters. Merge rare levels, or use "redraw".'
         )
-
-    def _problems(self, block: slice) -> Iterator[tuple[Problem, Floats]]:
-        model = self._model
-        for replicate in range(block.start, block.stop):
-            members = [self._members[k] for k in self._drawn(replicate)]
-            rows, copies = np.concatenate(members), np.repeat(range(len(members)), list(map(len, members)))
-            yield model.problem.on_rows_of(model.design.take(rows, copies)), model.y[None, rows]
-
-    def fit(self, block: slice) -> tuple[None, Fits]:
-        parts = []
-        for problem, y in self._problems(block):
-            fits = fit_cold(problem, y, penalised=False)
-            if np.isfinite(fits.loglik[0]):
-                fits.unbounded[:] = find_causes(problem, y, fits, None)
-                fits.failure[fits.unbounded > 0] = 0
-            parts.append(without_modes(fits))
-        return None, Fits.joined(parts)
-
-    def errors(self, block: slice, points: Floats, values: Values) -> Floats:
-        return np.vstack(
-            [
-                standard_errors(problem, problem.evaluate(point, y)[0].state, y, values)
-                for point, (problem, y) in zip(points, self._problems(block), strict=True)
-            ]
-        )
-
-    def influences(self, block: slice) -> Floats:
-        """How often each cluster was drawn."""
-        draws = map(self._drawn, range(block.start, block.stop))
-        return np.array([np.bincount(drawn, minlength=len(drawn)) for drawn in draws], float)
-
-
-def without_modes(fits: Fits) -> Fits:
-    state: State = replace(fits.state, modes=np.empty((len(fits.state), 0)))
-    return replace(fits, state=state)

@@ -109,6 +109,9 @@ def add_normalisers(m: Layout, w: Work) -> Lanes:
                 where(w.y[row] > 0.0, value, 0.0),
                 where(w.y[row] > 0.0, by_dispersion, 0.0),
             )
+        if m.n_resampled:
+            count = w.row_count[row]
+            value, by_dispersion, by_form = count * value, count * by_dispersion, count * by_form
         total, level, form = total - value, level - by_dispersion, form - by_form
         if m.dispersion_varies:
             _add_to_slopes(m, w, DISPERSION, row, -by_dispersion)

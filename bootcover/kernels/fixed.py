@@ -7,6 +7,7 @@ information is S = (X - A G)' W (X - A G) + G' Q G. Unlike X' W X - G' H G, that
 from bootcover.kernels.cholesky import solve
 from bootcover.kernels.chunks import Chunk, add_to_effects, fill
 from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.counts import count_rows
 from bootcover.kernels.lanes import Lanes, splat, sqrt
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.prior import prior_product
@@ -34,6 +35,8 @@ def set_unabsorbed_row(m: Layout, w: Work, c: Chunk, i: int) -> None:
 @kernel
 def add_information(m: Layout, w: Work, c: Chunk) -> None:
     """Add a linearised chunk's share to S (its lower triangle), and (X - A G)' score to `fixed_score`."""
+    if m.n_resampled:
+        count_rows(m, w, c)
     for j in range(m.n_fixed):
         for i in range(c.n_rows):
             w.weighted_x[i] = w.weight[i] * m.x[c.first_row + i, j]

@@ -3,6 +3,7 @@
 from bootcover.kernels.cholesky import invert_on_pattern, log_determinant, solve
 from bootcover.kernels.chunks import Chunk, add_to_rows, copy, fill, get_chunk, set_fixed_part, set_loadings
 from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.counts import count_determinants, scale_theta_slopes
 from bootcover.kernels.fixed import (
     add_information,
     factorise_information,
@@ -67,15 +68,18 @@ def gaussian_objective(m: Layout, w: Work) -> Lanes:
     c = get_chunk(m, 0)
     log_information = _solve_least_squares(m, w, c)
     squares = prior_product(m, w, 0, m.n_effects, w.modes, w.modes) - 2.0 * set_derivatives(m, w, c, True)
-    w.variance[0] = splat(1.0) if m.known_scale else squares / m.residual_df
+    residual_df = w.resample_totals[0] if m.n_resampled else splat(m.residual_df)
+    w.variance[0] = splat(1.0) if m.known_scale else squares / residual_df
     scale = 1.0 / w.variance[0]
     if m.n_random_slots < m.n_slots and not m.restricted:  # only REML integrates the levels out
         for slot in range(m.n_random_slots, m.n_slots):
             fill(w.loading[slot], 0, c.n_rows, 0.0)
         factor_curvature(m, w, c)
-    value = 0.5 * (squares * scale + m.residual_df * (LOG_2PI - log(scale)) + log_determinant(m, w, c))
+    value = 0.5 * (squares * scale + residual_df * (LOG_2PI - log(scale)) + log_determinant(m, w, c))
 
     invert_on_pattern(m, w, c)
+    if m.n_resampled:
+        value += count_determinants(m, w)
     set_leverages(m, w, c)
     if m.restricted:
         value += 0.5 * log_information
@@ -83,10 +87,12 @@ def gaussian_objective(m: Layout, w: Work) -> Lanes:
     fill(w.adjoint, 0, m.n_effects, 0.0)
     for i in range(c.n_rows):
         w.eta_slope[i] = -scale * w.score[i]
-    add_theta_slopes(m, w, c)
     for j in range(m.n_parameters - m.first_dispersion):
         slope = splat(0.0)
         for i in range(c.n_rows):
             slope += m.extra_x[i, j] * (w.eta_slope[i] * (w.y[i] - w.eta[i]) - w.weight[i] * w.leverage[i])
         w.gradient[m.first_dispersion + j] += slope
+    if m.n_resampled:
+        scale_theta_slopes(m, w)
+    add_theta_slopes(m, w, c)
     return value + add_serial_terms(m, w, c)

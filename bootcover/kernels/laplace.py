@@ -8,6 +8,7 @@ With `tempered`, a family whose weights may be negative has their positive parts
 from bootcover.kernels.cholesky import log_determinant, solve
 from bootcover.kernels.chunks import Chunk, add_fixed_slopes, add_to_rows, fill, get_chunk
 from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.counts import count_chunk
 from bootcover.kernels.extras import add_extra_slopes, add_normalisers, chain_extra_slopes
 from bootcover.kernels.lanes import Lanes, every_lane, splat
 from bootcover.kernels.layout import Layout, Work
@@ -57,7 +58,7 @@ def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
         add_extra_slopes(m, w, c)
     if is_serial(m):
         value += add_serial_terms(m, w, c)
-    return value
+    return count_chunk(m, w, c, value) if m.n_resampled else value
 
 
 @kernel

@@ -127,6 +127,10 @@ class Layout(Struct):
     known_scale: int
     residual_df: float
 
+    # A resample of clusters: see counts.py.
+    n_resampled: int  # the number of clusters, or zero in an ordinary layout
+    row_cluster: IntVector
+
     # Gauss-Hermite quadrature; a single node is the Laplace approximation.
     n_nodes: int
     nodes: Vector
@@ -211,6 +215,13 @@ class Work(Struct):
     fixed_row: LaneVector
     fixed_score: LaneVector
 
+    # A resample of clusters.
+    row_count: LaneVector
+    loading_scale: LaneVector  # one over the root of a row's count, or zero
+    effect_count: LaneVector
+    resample_totals: LaneVector  # the residual degrees of freedom, and the sums of the extras' columns
+    counted_gradient: LaneVector
+
     # The optimiser.
     best: LaneVector
     best_gradient: LaneVector
@@ -247,6 +258,9 @@ def allocate_work(m: Layout) -> Work:
         "by_extra": ((rows + 1) * m.has_extras, 3 * N_EXTRAS),
         "at_node": (rows * m.has_extras * (m.n_nodes > 1), N_EXTRAS),
         "y": m.n_rows,
+        "row_count loading_scale": m.n_rows if m.n_resampled else 0,
+        "effect_count": effects if m.n_resampled else 0,
+        "resample_totals counted_gradient": 1 + m.n_parameters,
         "observations": m.n_observations if m.n_projections else 0,
         "point gradient best best_gradient first_optimum": m.n_parameters,
         "direction gradient_change correction": m.n_parameters,

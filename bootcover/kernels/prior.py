@@ -107,10 +107,11 @@ def add_serial_terms(m: Layout, w: Work, c: Chunk) -> Lanes:
             cross = scale * u[j] * u[k] + covariance - u[j] * v[k] - v[j] * u[k]
             squared_change = w.inverse[m.column_start[j]] + w.inverse[m.column_start[k]] - 2.0 * covariance
             squared_change += (u[j] - u[k]) * (scale * (u[j] - u[k]) - 2.0 * (v[j] - v[k]))
+            count = w.effect_count[j] if m.n_resampled and m.is_profiled else splat(1.0)  # of log|Q|
             by_decay = precision * (
-                precision * (decay * squared_change - (1.0 - decay) * (1.0 - decay) * cross) - decay
+                precision * (decay * squared_change - (1.0 - decay) * (1.0 - decay) * cross) - decay * count
             )
             slope += by_decay * m.gap[j] * power(rho, m.gap[j] - 1)
-            value -= 0.5 * log(precision)
+            value -= 0.5 * count * log(precision)
         w.gradient[angle] -= slope * RHO_LIMIT * sin(w.point[angle])
     return value

@@ -39,7 +39,7 @@ def _normaliser(m: Layout, w: Work) -> Lanes:
     total = splat(0.0)
     if not m.is_profiled:
         for i in range(m.n_rows):
-            total += response_normaliser(m, w, i)
+            total += response_normaliser(m, w, i) * (w.row_count[i] if m.n_resampled else splat(1.0))
     return total
 
 

@@ -1,6 +1,7 @@
 """Between tables, which have a row per replicate, and lanes. A one-row table stands for every replicate."""
 
 from bootcover.kernels.compiler import kernel
+from bootcover.kernels.counts import load_counts
 from bootcover.kernels.lanes import read_lanes, splat, sqrt, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.special import log
@@ -21,6 +22,8 @@ def store(table: Table, first: int, vector: LaneVector) -> None:
 
 @kernel
 def load_response(m: Layout, w: Work, y: Table, first: int) -> None:
+    if m.n_resampled:
+        load_counts(m, w, y, first)
     observed = w.observations if m.n_projections else w.y
     for i in range(m.n_observations):
         observed[i] = read_lanes(y, first, m.source[i]) * m.source_scale[i]

@@ -32,7 +32,7 @@ def cold_starts(problem: Problem, y: Floats) -> Starts:
     points, variances = _variance_starts(problem)
     n_starts, n_parameters = points.shape
     points = np.tile(points, (len(y), 1, 1))
-    set_starts(problem, y, points)
+    set_starts(problem, problem.observed(y), points)
     points = points.reshape(len(y) * n_starts, n_parameters)
     if (ratio := problem.noise_ratio).exists:
         quiet = _QUIET_STARTS[_count_usual(problem) > _QUIET_STARTS]

@@ -33,8 +33,8 @@ def _quadrature_rule(n_nodes: int) -> dict[str, Floats | int]:
     return {"n_nodes": len(nodes), "nodes": nodes[order], "node_weights": weights[order]}
 
 
-def _chunks(component_rows: Ints, single: bool) -> Ints:
-    bins = component_rows[:-1] // (component_rows[-1] if single else _CHUNK_ROWS)
+def _chunks(component_rows: Ints, chunk_rows: int) -> Ints:
+    bins = component_rows[:-1] // chunk_rows
     return np.concatenate([[0], 1 + np.flatnonzero(np.diff(bins)), [len(bins)]])
 
 
@@ -81,8 +81,12 @@ def build_layout(
     reml: bool,
     n_nodes: int,
     joint: JointNumbering | None = None,
+    resampled: Ints | None = None,
 ) -> Layout:
-    """`constant` has the coefficients that give eta = 1. With `joint`, the levels become effects."""
+    """`constant` has the coefficients that give eta = 1. With `joint`, the levels become effects.
+
+    `resampled` numbers the rows' clusters, if each replicate is to count those anew.
+    """
     observed, c = design.rows, coordinates
     n, family, profiled = len(observed), c.family, c.family.is_profiled
     (x, level, level_x), z, extra = columns, c.z(observed) / family.eta_unit, _extra_fields(c, observed)
@@ -93,21 +97,22 @@ def build_layout(
     offset = observed.offset / family.eta_unit - np.log(family.unit) * (family.link == "log")
     scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.n_parameters**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
+    cluster, chunk_rows = (np.zeros(n, np.int64), _CHUNK_ROWS) if resampled is None else (resampled, 1)
     if profiled:
         x, z, level_x = x * scale[:, None], z * scale, level_x * scale
     if profiled and not n_levels:
-        rows = compress(x, z, effects.touched, extra["extra_x"])
+        rows = compress(x, z, effects.touched, np.column_stack([extra["extra_x"], cluster]))
     else:
         rows = KernelRows(np.arange(n), x, z)
 
     touched = effects.touched[:, rows.example]
     # With no effects, any run of rows will do for a component.
-    component = effects.component[touched[0]] if effects.count else np.arange(len(rows.x)) // _CHUNK_ROWS
+    component = effects.component[touched[0]] if effects.count else np.arange(len(rows.x)) // chunk_rows
     order = np.lexsort([*level[::-1], *touched[c.first_slot[true_effects.elimination[::-1]]], component])
     example, touched = rows.example[order], touched[:, order]
     n_components = int(component.max()) + 1
     component_rows = starts_of(component[order], n_components)
-    chunks = _chunks(component_rows, single=profiled)
+    chunks = _chunks(component_rows, len(order) if profiled else chunk_rows)
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
     rivals = find_rivals(c, true_effects)
@@ -164,5 +169,7 @@ def build_layout(
         restricted=reml,
         known_scale=design.known_variance,
         residual_df=n - len(constant) * reml,
+        n_resampled=0 if resampled is None else cluster.max() + 1,
+        row_cluster=cluster[example],
         **_quadrature_rule(n_nodes),
     )

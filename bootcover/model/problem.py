@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln
 
-from bootcover.arrays import Floats, Ints, Matrix
+from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.families import Extras, Family
@@ -82,21 +82,24 @@ class Problem:
         family: Family,
         reml: bool,
         quadrature: int,
-        coordinates: Coordinates | None = None,
+        resampled: Ints | None = None,
     ) -> None:
         self.rows, self.family = design.rows, family
         self.is_profiled, self.reml, self.quadrature = family.is_profiled, reml, quadrature
-        self.coordinates = coordinates or Coordinates(design, family)
+        self.coordinates = Coordinates(design, family)
         self.effects = EffectNumbering(design, self.coordinates)
         self.n_levels = self.coordinates.column_basis.n_levels
-        self.n_searched_levels = 0 if self.is_profiled else self.n_levels  # at the start of a point
-        self.x = x = self.coordinates.x(self.rows) / family.eta_unit
+        x = self.coordinates.x(self.rows) / family.eta_unit
         constant = projection_coefficients(x, np.ones(len(self.rows))) if self.n_levels else x.mean(axis=0)
+        if resampled is not None:  # levels would link the clusters, which are counted apart
+            self.n_levels, x = 0, dense(x)
+        self.x = x
+        self.n_searched_levels = 0 if self.is_profiled else self.n_levels  # at the start of a point
         self._columns = split_columns(x, self.n_levels)
         self._lay_out = partial(
             build_layout, design, self.coordinates, self._columns, constant, self.effects, reml, quadrature
         )
-        self.layout = self._lay_out()
+        self.layout = self._lay_out(resampled=resampled)
         self.workspace = Workspace(self.layout)
         self._joint_workspaces: dict[float, Workspace] = {}
         self._objective = self.joint() if self.is_profiled else self.workspace
@@ -111,9 +114,7 @@ class Problem:
         )
         level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
         self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
-        trials = self.rows.trials
-        self._constant = gammaln(trials[trials > 1] + 1).sum()
-        self._constant += self.is_profiled * 0.5 * np.log(self.rows.precision).sum()
+        self._constant = self._row_constant(slice(None))
         self._constant += reml * self.coordinates.column_basis.log_determinant
         if reml and (numbering := self._objective.joint_numbering):
             self._constant += self.n_levels * np.log(numbering.level_sd)
@@ -131,11 +132,9 @@ class Problem:
         other.is_tempered = True
         return other
 
-    def on_rows_of(self, design: Design) -> "Problem":
-        """The same likelihood for a resample of the rows. A point means the same in both."""
-        other = Problem(design, self.family, self.reml, self.quadrature, self.coordinates)
-        other.is_tempered = self.is_tempered
-        return other
+    def observed(self, y: Floats) -> Floats:
+        """The outcomes of the rows, in these replicates. A resample's `y` holds something else."""
+        return y
 
     def fixed_columns(self, rows: Rows) -> Matrix:
         """The columns that a state's `beta` multiplies: see `ColumnBasis`. They are sparse with levels."""
@@ -253,13 +252,21 @@ class Problem:
             np.zeros((count, width)) for width in (m.n_parameters, m.n_levels + m.n_fixed, m.n_effects, 4)
         ]
 
+    def _row_constant(self, rows: Any) -> float:
+        trials, precision = self.rows.trials[rows], self.rows.precision[rows]
+        return gammaln(trials[trials > 1] + 1).sum() + self.is_profiled * 0.5 * np.log(precision).sum()
+
+    def _constants(self, y: Floats) -> Floats:
+        """What the kernels leave out of each response's log-likelihood."""
+        return self._constant + self.family.log_jacobian(table(y))
+
     def _fits(
         self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats, removed: Any
     ) -> Fits:
         if numbering := self._objective.joint_numbering:
             beta, modes = numbering.split(beta, modes)
         state = State(point, beta + removed, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
-        loglik = self._constant + self.family.log_jacobian(table(y)) - outcome[:, refit.VALUE]
+        loglik = self._constants(y) - outcome[:, refit.VALUE]
         failure = np.where(np.isfinite(loglik), outcome[:, refit.STATUS], NOT_FINITE).astype(np.int64)
         return Fits(state, loglik, failure, outcome[:, refit.EVALUATIONS], np.zeros_like(failure))
 

@@ -21,7 +21,7 @@ _FAR_MOVES, _LEAST_FAR_MOVE = {"log": 3.0, "logit": 3.0}, 1.0
 
 def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -> Ints:
     """For each refit, an index into UNBOUNDED_CAUSES. `finite` is their parent, unless it is separated."""
-    family, state = problem.family, fits.state
+    family, state, replicates, y = problem.family, fits.state, y, problem.observed(y)
     separated = np.zeros(len(y), bool)
     if family.has_trials:
         separated |= np.all(y == problem.rows.trials, axis=1) | (runaway_term(problem, y, state) >= 0)
@@ -31,7 +31,7 @@ def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -
             moves = (state.beta - finite.beta) @ problem.x.T
             is_far &= np.abs(moves, out=moves).max(axis=1) > _FAR_MOVES.get(family.link, _LEAST_FAR_MOVE)
         if len(far := np.flatnonzero(is_far)):
-            separated[far] = separated_rows(problem, state[far], y[far]).any(axis=1)
+            separated[far] = separated_rows(problem, state[far], replicates[far]).any(axis=1)
     return np.select([family.has_zeros & ~y.any(axis=1), separated, is_exact(problem, y, state)], [1, 2, 3])
 
 

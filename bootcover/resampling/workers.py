@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
-from bootcover.resampling.cluster import map_cluster
+from bootcover.resampling.dask_cluster import map_cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

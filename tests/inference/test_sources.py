@@ -3,44 +3,86 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support.cases import make_case
+from support.cases import FURTHER, OUTCOMES, make_case
 from support.predictive import assert_moments, balanced_model
 
 import bootcover as bc
-from bootcover.inference.sources import Clusters
+from bootcover.inference.sources import Source
 from bootcover.resampling.streams import Stream
 
 
+def cluster_counts(model, n_boot, seed):
+    return Source.of_clusters(model, n_boot, Stream(seed)).data(slice(0, n_boot))
+
+
 @pytest.mark.parametrize(
-    ("outcome", "structure"),
-    [
-        ("weighted", "slope"),
-        ("known_variance", "nested"),
-        ("ml", "ar1"),
-        ("lognormal", "intercept"),
-        ("logit", "nested"),
-        ("tweedie_weighted", "intercept"),
-        ("student_t", "intercept"),
-        ("hurdle_gamma", "intercept"),
-        ("inflated_poisson", "per_row"),
+    ("outcome", "structure", "options"),
+    [(outcome, "intercept", {}) for outcome in OUTCOMES | FURTHER]
+    + [
+        (outcome, structure, {})
+        for outcome in ("reml", "poisson")
+        for structure in ("slope", "nested", "ar1")
+    ]
+    + [
+        ("weighted", "two_slopes", {}),
+        ("known_variance", "per_row", {}),
+        ("ml", "ar1", {}),
+        ("reml", "slope", {"dispersion": "~ z"}),
+        ("ml", "intercept", {"dispersion": "~ f"}),
+        ("bernoulli", "intercept", {"quadrature": 7}),
+        ("gamma", "intercept", {"quadrature": 3}),
     ],
 )
-def test_a_cluster_replicate_is_a_fresh_fit_of_the_drawn_clusters(outcome, structure):
-    case = make_case(outcome, structure, clusters=16)
-    model = case.fit()
+def test_a_cluster_replicate_is_a_fresh_fit_of_the_drawn_clusters(outcome, structure, options):
+    case = make_case(outcome, structure, clusters=16, rows_each=10)
+    model = case.fit(**options)
     replicates = bc.bootstrap(model, 2, scheme="cluster", seed=1)
-    for k, counts in enumerate(Clusters(model, 2, Stream(1)).influences(slice(0, 2))):
+    for k, counts in enumerate(cluster_counts(model, 2, seed=1)):
         drawn = np.repeat(range(16), counts.astype(int))
         table = pd.concat(case.table[case.table["g"] == g].assign(g=new) for new, g in enumerate(drawn))
-        fresh = case.fit(table.assign(id=range(len(table))))
+        fresh = case.fit(table.assign(id=range(len(table))), **options)
         assert replicates.loglik[k] == pytest.approx(fresh.loglik, abs=1e-4)
         np.testing.assert_allclose(replicates.params.loc[k][:4], fresh.params[:4], atol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "negative_binomial"])
+def test_with_no_random_term_the_cluster_scheme_resamples_rows(family):
+    table = make_case("negative_binomial", "intercept").table
+    model = bc.fit("y ~ x", table, family=family)
+    replicates = bc.bootstrap(model, 2, scheme="cluster", seed=1)
+    for k, counts in enumerate(cluster_counts(model, 2, seed=1)):
+        fresh = bc.fit("y ~ x", table.loc[table.index.repeat(counts.astype(int))], family=family)
+        assert replicates.loglik[k] == pytest.approx(fresh.loglik, abs=1e-5)
+        np.testing.assert_allclose(replicates.params.loc[k], fresh.params, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_the_cluster_scheme_takes_a_fixed_factor_of_many_levels(family):
+    rng, (g, f) = np.random.default_rng(0), np.divmod(np.arange(8 * 40), 40)
+    table = pd.DataFrame({"g": g, "f": f, "y": rng.poisson(np.exp(2 + rng.normal(0, 0.5, 8)[g]))})
+    model = bc.fit("y ~ factor(f) + (1 | g)", table, family=family)
+    assert model.problem.n_levels
+    drawn = np.repeat(range(8), cluster_counts(model, 1, seed=1)[0].astype(int))
+    resample = pd.concat(table[g == old].assign(g=new) for new, old in enumerate(drawn))
+    fresh = bc.fit("y ~ factor(f) + (1 | g)", resample, family=family)
+    replicates = bc.bootstrap(model, 1, scheme="cluster", seed=1)
+    assert replicates.loglik[0] == pytest.approx(fresh.loglik, abs=1e-4)
+    np.testing.assert_allclose(replicates.params.loc[0], fresh.params, atol=2e-3)
+
+
+def test_a_cluster_resample_may_have_no_events_or_be_separated():
+    g, x = np.repeat(range(6), 4), np.tile([0, 1], 12)
+    y = np.select([g == 0, (g == 1) & (x == 0)], [2, 1])
+    model = bc.fit("y ~ x + (1 | g)", pd.DataFrame({"y": y, "x": x, "g": g}), family="poisson")
+    status, counts = bc.bootstrap(model, 99, scheme="cluster", seed=1).status, cluster_counts(model, 99, 1)
+    np.testing.assert_array_equal(status == "no events", ~counts[:, :2].any(axis=1))
+    np.testing.assert_array_equal(status == "separation", (counts[:, 0] == 0) & (counts[:, 1] > 0))
 
 
 def test_the_cluster_bootstrap_of_a_balanced_mean_resamples_the_clusters_means():
     model, y = balanced_model(clusters=8)
     replicates = bc.bootstrap(model, 199, scheme="cluster", seed=1)
-    counts = Clusters(model, 199, Stream(1)).influences(slice(0, 199))
+    counts = cluster_counts(model, 199, seed=1)
     means = y.mean(axis=1)
     draws = counts @ means / 8
     assert_moments(counts, 1, 7 / 8)

@@ -65,6 +65,8 @@ def results(name):
         model = bc.fit(formula, table, **options)
     found = {"loglik": model.loglik, "params": model.params, "se": model.se}
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
+    if name in ("ar1", "dispersion", "negative binomial"):
+        found["resamples"] = bc.bootstrap(model, 3, scheme="cluster", seed=1, n_jobs=1).loglik
     newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
     newdata.loc[:1, "g"] = "unseen"
     for method in ("pivot", "plugin") if model.random else ["pivot"]:

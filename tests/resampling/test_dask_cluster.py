@@ -10,7 +10,7 @@ import types
 import pytest
 
 from bootcover.errors import BootcoverError
-from bootcover.resampling import cluster
+from bootcover.resampling import dask_cluster
 from bootcover.resampling.workers import map_processes
 
 distributed = pytest.importorskip("distributed")
@@ -33,7 +33,7 @@ def one_worker():
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(cluster, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(dask_cluster, "POLL_SECONDS", 0.05)
 
 
 def test_one_worker_thread_does_all_the_work(one_worker):
@@ -67,8 +67,8 @@ def test_work_that_keeps_killing_its_worker_stops_the_run(one_worker):
 
 
 def test_work_waits_for_the_first_worker_but_not_for_ever_after_the_last(monkeypatch):
-    monkeypatch.setattr(cluster, "QUIET_WAIT_SECONDS", 0.1)
-    monkeypatch.setattr(cluster, "RETURN_SECONDS", 0.3)
+    monkeypatch.setattr(dask_cluster, "QUIET_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(dask_cluster, "RETURN_SECONDS", 0.3)
     with local_cluster(0, processes=False) as empty, pytest.warns(UserWarning, match="Waiting for workers"):
         threading.Timer(1, empty.scale, [1]).start()
         results = mapped(lambda _: time.sleep(0.1) or threading.get_ident(), range(100), empty)
