@@ -9,7 +9,6 @@ import bootcover
 PACKAGE = Path(bootcover.__file__).parent
 ALLOWED = [
     ("model.fitted", "inference.confidence"),
-    ("design.periods", "design.frozen"),
 ]
 
 

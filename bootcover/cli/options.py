@@ -46,7 +46,7 @@ class Command(click.Command):
         from bootcover.files import require_output, table_format
 
         def paths(role: click.Path) -> list[str]:
-            found = []
+            found: list[str] = []
             for option in self.params:
                 if option.type is role and (given := ctx.params[str(option.name)]) is not None:
                     found += given if isinstance(given, tuple) else [given]

@@ -34,7 +34,7 @@ class TermRows:
     """What each row has to do with one random term."""
 
     z: Floats  # (rows, k); a column of ones for AR(1)
-    # (rows,) index into the term's levels. Unseen ids count on from len(levels), one number per id.
+    # (rows,) index into the term's levels. Unseen ids are numbered from len(levels), one number per id.
     # ABSENT throughout when the table has no such grouping column.
     cluster: Ints
     step: Ints | None = None  # (rows,) AR(1): whole time steps from the first fitted time; may be negative
@@ -52,9 +52,7 @@ class Rows:
     offset: Floats
     trials: Floats  # binomial trials; ones in other families
     precision: Floats  # weights, or 1 / known_variance; ones otherwise
-    dispersion: (
-        Floats  # (rows, d) design of the log dispersion, intercept first; the intercept alone by default
-    )
+    dispersion: Floats  # (rows, d) model matrix of the log dispersion, intercept first
     zero: Floats  # likewise, of the logit of the chance of a zero under zero_inflation or a hurdle
     size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
     terms: tuple[TermRows, ...]

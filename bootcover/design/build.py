@@ -11,10 +11,10 @@ from bootcover.arrays import Floats
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
-from bootcover.design.evidence import find_timelines, lone_periods, named_timeline
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification, specify
+from bootcover.design.time_detection import find_timelines, lone_periods, named_timeline
 from bootcover.errors import BootcoverError
 from bootcover.families import Family
 from bootcover.formula.expressions import Scope
@@ -79,23 +79,22 @@ def build_design(
         times = (name for timeline in timelines + lone for name in timeline.columns)
         rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
     options["time"] = timelines[0].column if len(timelines) == 1 else time
-    labels = {name: factor.labels for name, factor in ids.items()}
     return Design(
-        formula,
-        options,
-        rows,
-        y,
-        kept,
-        terms,
-        spec,
-        scope.state,
-        fixed,
-        aliasing,
-        labels,
-        fitted_terms,
-        tuple(timelines),
-        columns.table.index,
-        tuple(lone),
+        formula=formula,
+        options=options,
+        rows=rows,
+        y=y,
+        kept=kept,
+        terms=terms,
+        _spec=spec,
+        _state=scope.state,
+        _fixed=fixed,
+        _extras=aliasing,
+        _ids={name: factor.labels for name, factor in ids.items()},
+        _fitted_terms=fitted_terms,
+        timelines=tuple(timelines),
+        index=columns.table.index,
+        lone_periods=tuple(lone),
     )
 
 
@@ -106,7 +105,8 @@ def _checked_time(time: object, spec: Specification) -> str | Literal[False] | N
     if not isinstance(time, str) or not time:
         raise BootcoverError(f"time must be the name of one column, None or False, not {time!r}.")
     names = [*spec.response.columns, *spec.predictors, *spec.formula.ids]
-    time = time if time in names else next((name for name in names if name_key(name) == name_key(time)), time)
+    if time not in names:
+        time = next((name for name in names if name_key(name) == name_key(time)), time)
     if time in spec.response.columns:
         raise BootcoverError(f"time must be a column of periods, and {time!r} is the response.")
     return time
@@ -147,7 +147,7 @@ def _require_trials(family: Family, trials: Floats) -> None:
 def _require_residual(family: Family, terms: tuple[RandomTerm, ...], rows: int, coefficients: int) -> None:
     for term in terms:
         if len(term.levels) == rows:
-            other = ", or give known_variance" * family.is_linear
+            other = ", or give known_variance" if family.is_linear else ""
             raise BootcoverError(
                 f"{term.group!r} has one row per cluster, so in a {family.name} model its variance cannot be "
                 f"told from the residual variance. Remove the term{other}."

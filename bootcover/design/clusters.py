@@ -11,7 +11,7 @@ import pandas as pd
 from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import ABSENT, RandomTerm, TermRows
-from bootcover.design.times import TimeGrid, fit_grid
+from bootcover.design.time_grid import TimeGrid, fit_grid
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix
@@ -129,7 +129,7 @@ def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
 
 
 def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
-    """Each new row's place among the fitted ids of one column. Unseen ids count on from the last."""
+    """Each new row's place among the fitted ids of one column. Unseen ids are numbered after the last."""
     ids = columns.labelled(name).without_unused()
     matched = ids.ordered_as(fitted).codes
     if (matched != MISSING).all():

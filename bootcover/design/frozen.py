@@ -11,10 +11,10 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import Aliasing
 from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
-from bootcover.design.evidence import named_timeline
-from bootcover.design.periods import next_period
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification
+from bootcover.design.time_choice import next_period
+from bootcover.design.time_detection import named_timeline
 from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
@@ -73,10 +73,8 @@ class Design:
     @property
     def predictor_columns(self) -> set[str]:
         """The columns on which a row's prediction depends, apart from the ids."""
-        return {
-            *self._spec.predictors,
-            *(self.options[name] or "" for name in ("weights", "known_variance")),
-        } - {""}
+        noise = filter(None, (self.options["weights"], self.options["known_variance"]))
+        return {*self._spec.predictors, *noise}
 
     @property
     def coding(self) -> str | None:
@@ -84,7 +82,7 @@ class Design:
 
     @property
     def scale_note(self) -> str | None:
-        """What to say of the totals of a transformed response."""
+        """The warning for a transformed response."""
         return self._spec.response.scale_note
 
     @property
@@ -159,14 +157,15 @@ class Design:
         """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given.
 
         Rows without the time column are in the next period, and the table gains that column.
-        `numbers` are further columns to be read as such.
+        `numbers` names further columns to be read as numbers.
         """
         by = listed_names(by, "by")
         predictors, spelled = self._spec.predictors, [self._spelling(name) for name in by]
-        table = self._read(newdata, [*predictors, *map(self._spelling, numbers)], spelled, reading)
+        needed = [*predictors, *map(self._spelling, numbers)]
+        table = self._read(newdata, needed, spelled, reading)
         assumed = next_period(self.timelines, table)
         table = table.assign(**assumed)
-        scope = self._scope(newdata, table, [*predictors, *map(self._spelling, numbers)], spelled)
+        scope = self._scope(newdata, table, needed, spelled)
         for name, spelling in zip(by, spelled, strict=True):
             if name not in table.columns:
                 table[name] = table[spelling]
@@ -212,13 +211,14 @@ class Design:
         alike = [] if name in names else [other for other in names if name_key(other) == name_key(name)]
         return alike[0] if len(alike) == 1 else name
 
-    def _real(self, names: Sequence[str]) -> list[str]:
+    def _without_constants(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if name != "pi" or name in self.rows.table.columns]
 
     def _read(
         self, source: Source, needed: Sequence[str], by: list[str], reading: Mapping[str, Any] | None
     ) -> pd.DataFrame:
-        fitted, response, needed = self.rows.table.columns, self._spec.response, self._real(needed)
+        fitted, response = self.rows.table.columns, self._spec.response
+        needed = self._without_constants(needed)
         kinds = {name: self._state.get(f"column {name}") for name in (*self._ids, *by, *needed)}
         # Columns of text stay text, even where the new rows' labels all look like numbers.
         text = [
@@ -235,7 +235,7 @@ class Design:
         )
 
     def _scope(self, source: Source, table: pd.DataFrame, needed: Sequence[str], by: list[str]) -> Scope:
-        response, needed = self._spec.response, self._real(needed)
+        response, needed = self._spec.response, self._without_constants(needed)
         if absent := [name for name in (*needed, *by) if name not in table.columns]:
             if not response.sums_the_successes or absent[0] not in response.trial_columns:
                 raise BootcoverError(
@@ -259,7 +259,7 @@ class Design:
                 absent = next(name for name in term.columns if name not in columns)
                 raise BootcoverError(
                     f"The new rows have {present[0]!r} but no column {absent!r}, and a cluster of "
-                    f"{term.group!r} is known by both. Add {absent!r}, or remove {present[0]!r} to "
+                    f"{term.group!r} is identified by both. Add {absent!r}, or remove {present[0]!r} to "
                     "predict new clusters."
                 )
         names = [name for name in self._ids if name in whole]

@@ -54,7 +54,7 @@ class Response:
 
     @property
     def scale_note(self) -> str | None:
-        """For a response whose totals are not those of a column."""
+        """The warning for a transformed response, whose totals are on the transformed scale."""
         text = self.outcome.text
         if not self.family.is_signed or self.outcome.kind == "name":
             return None
@@ -75,9 +75,10 @@ class Response:
         return replace(self, levels=["FALSE", "TRUE"]) if is_truth else self
 
     def _two_levels(self, labels: list[str], scope: Scope) -> list[str] | None:
-        """None for numbers, which are checked as such, and where a stray word is named with its row."""
+        """None if the labels are numbers, which `values` checks, naming the row of any stray word."""
         numeric = sum(bool(NUMBER.fullmatch(text)) for text in labels)
-        if numeric and not (numeric == len(labels) == 2 and set(labels) != {"0", "1"}):
+        are_two_codes = numeric == len(labels) == 2 and set(labels) != {"0", "1"}
+        if numeric and not are_two_codes:
             return None
         truths = [TRUTH.get(text.lower()) for text in labels]
         if None not in truths and truths not in ([False, True], [True, False]):
@@ -118,8 +119,8 @@ class Response:
         if not self.family.has_trials:
             return _counts(y, scope, what)
         if not self.trial_parts:
-            mend = "For counts write cbind(successes, failures); for proportions give the trials as weights"
-            columns.require((y == 0) | (y == 1), y, what, f"it must be 0 or 1. {mend}")
+            remedy = "For counts write cbind(successes, failures); for proportions give the trials as weights"
+            columns.require((y == 0) | (y == 1), y, what, f"it must be 0 or 1. {remedy}")
             return y
         y = _counts(y, scope, what)
         columns.require(y <= self.trials(scope), y, what, "successes cannot exceed that row's trials")
@@ -155,8 +156,9 @@ class Response:
     def _amount_rule(self, y: Floats) -> str:
         if self.family.has_zeros:
             return f"the {self.family.name} family needs values of zero or more"
-        mend = ". For amounts with zeros use family='tweedie', or add hurdle='~ 1'" * bool(y.min() == 0)
-        return f"the {self.family.name} family needs values above zero{mend}"
+        rule = f"the {self.family.name} family needs values above zero"
+        remedy = "For amounts with zeros use family='tweedie', or add hurdle='~ 1'"
+        return f"{rule}. {remedy}" if y.min() == 0 else rule
 
     def _successes(self, scope: Scope, what: str) -> Floats:
         trials = self.trials(scope)

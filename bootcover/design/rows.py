@@ -52,7 +52,7 @@ def _exposure(spec: Specification, scope: Scope, offset: Floats) -> Floats:
 
 
 def _precision(spec: Specification, scope: Scope) -> Floats:
-    """NaN where new rows do not say: only outcome noise needs it."""
+    """NaN where new rows lack it: only drawing outcomes needs it."""
     name, columns = spec.noise_column, scope.columns
     if name is None or name not in columns:
         return np.full(len(columns), 1.0 if name is None else np.nan)

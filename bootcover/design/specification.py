@@ -31,11 +31,8 @@ def specify(formula: str, family_name: str, options: dict[str, Any]) -> Specific
     zeros = [option for option in (INFLATED, HURDLE) if options[option] is not None]
     if len(zeros) > 1:
         raise BootcoverError("Give zero_inflation or hurdle, not both: a hurdle accounts for every zero.")
-    family, weights, known = (
-        get_family(family_name, None, *zeros),
-        options["weights"],
-        options["known_variance"],
-    )
+    family = get_family(family_name, None, *zeros)
+    weights, known = options["weights"], options["known_variance"]
     _require_options(family, weights, options["dispersion"], known)
     parsed, zero = parse_formula(formula), family.zeros or INFLATED
     extras = {
@@ -43,9 +40,8 @@ def specify(formula: str, family_name: str, options: dict[str, Any]) -> Specific
         "zero": parse_predictor(options[zero], zero),
     }
     response = describe_response(parsed.response, family, weights)
-    return Specification(
-        parsed, response, extras, known or (weights if family.takes_weights else None), known is not None
-    )
+    noise_column = known or (weights if family.takes_weights else None)
+    return Specification(parsed, response, extras, noise_column, known_variance=known is not None)
 
 
 def _require_options(family: Family, weights: Any, dispersion: Any, known_variance: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from bootcover.design import Design
-from bootcover.design.periods import leading
+from bootcover.design.time_choice import leading
 from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError
 from bootcover.tables.labels import label

@@ -1,4 +1,4 @@
-"""Numerical functions whose last digit is R's, because floor(), cut() or a comparison may turn on it."""
+"""Functions that agree with R to the last digit, on which floor(), cut() or a comparison may depend."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def variance(values: Floats) -> float:
 
 
 def quantiles(values: Floats, shares: Floats) -> Floats:
-    """Hyndman and Fan's seventh kind."""
+    """Hyndman and Fan's type 7, R's default."""
     ordered, rank = np.sort(values), 1 + (len(values) - 1) * shares
     low, high = ordered[np.floor(rank).astype(int) - 1], ordered[np.ceil(rank).astype(int) - 1]
     return np.where(low == high, low, (1 - rank % 1) * low + rank % 1 * high)

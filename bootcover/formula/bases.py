@@ -17,13 +17,14 @@ def scale(call: Call, /, x: Value, center: Value = TRUE, scale: Value = TRUE) ->
         items = call.constants(given, name)
         if len(items) != 1 or isinstance(items[0], str):
             call.fail(f"{name} must be TRUE, FALSE or a number")
-        return (if_true if items[0] else if_false) if isinstance(items[0], bool) else items[0]
+        if isinstance(items[0], bool):
+            return if_true if items[0] else if_false
+        return items[0]
 
     def learn() -> tuple[float, float]:
         middle = setting(center, "center", mean(values), 0.0)
-        spread = setting(
-            scale, "scale", np.sqrt(np.sum((values - middle) ** 2) / max(len(values) - 1, 1)), 1.0
-        )
+        root_mean_square = np.sqrt(np.sum((values - middle) ** 2) / max(len(values) - 1, 1))
+        spread = setting(scale, "scale", root_mean_square, 1.0)
         if spread == 0 or np.ptp(values) == 0:
             call.fail("the column does not vary, so it cannot be scaled")
         return middle, spread

@@ -26,7 +26,7 @@ def require_known_functions(nodes: Iterable[Node]) -> None:
     for call in (part for node in nodes for part in node.walk() if part.kind == "call"):
         if call.value in ("offset", "ar1", "cbind"):
             place = "as the whole response" if call.value == "cbind" else "as a term of its own"
-            raise BootcoverError(f"{call.value}() can only stand {place}.")
+            raise BootcoverError(f"{call.value}() can only be used {place}.")
         if call.value not in FUNCTIONS:
             hint = " Use ns() or bs()." if call.value in _SMOOTHS else did_you_mean(call.value, FUNCTIONS)
             raise BootcoverError(f"The function {call.value[:40]}() is not supported in formulas.{hint}")
@@ -34,10 +34,10 @@ def require_known_functions(nodes: Iterable[Node]) -> None:
         keywords = [_parameter(tag) for tag in call.tags if tag]
         try:
             signature.bind(call, *(tag for tag in call.tags if not tag), **dict.fromkeys(keywords))
-            suits = len(set(keywords)) == len(keywords)
+            is_valid = len(set(keywords)) == len(keywords)
         except TypeError:
-            suits = False
-        if not suits:
+            is_valid = False
+        if not is_valid:
             takes = ", ".join(name.rstrip("_").replace("_", ".") for name in list(signature.parameters)[1:])
             raise BootcoverError(f"{call.text[:80]!r} has the wrong arguments: {call.value}() takes {takes}.")
 
@@ -47,7 +47,7 @@ def _parameter(tag: str) -> str:
 
 
 class Scope:
-    """Evaluates expressions. What they learn from the fitted rows is kept in `state`, for new rows."""
+    """Evaluates expressions. What transforms estimate from the fitted rows is kept in `state`."""
 
     def __init__(self, columns: Columns, state: dict[str, Any], *, fitting: bool) -> None:
         self.columns = columns
@@ -101,13 +101,13 @@ class Scope:
         return FUNCTIONS[node.value](call, *(value for tag, value in tagged if not tag), **named)
 
     def _exact_factor(self, name: str, numbers: Any) -> Factor:
-        """A column of numbers or dates as a factor, labelled without the loss that floats would bring."""
+        """A column of numbers or dates as a factor, with labels that floats would round."""
         if self.state[f"column {name}"] == "date":
             return factorize(np.round(numbers * 86_400).astype("datetime64[s]"))
         return self.columns.factor(name) if self.columns.kind(name) == "number" else factorize(numbers)
 
     def _column(self, name: str) -> Value:
-        """The column as the kind of thing that it was in the fitted rows."""
+        """The column with the type that it had in the fitted rows."""
         columns = self.columns
         kind = self.frozen(f"column {name}", lambda: columns.kind(name) if name in columns else "pi")
         if kind == "pi":

@@ -104,19 +104,17 @@ def dummy(call: Call, /, f: Value, levelsToKeep: Value | None = None) -> Value:
 
 def interaction(call: Call, /, x: Value, *others: Value, drop: Value = TRUE, sep: Value = ".") -> Value:
     """Combinations that no row has are always dropped."""
-    factors, joint = (
-        [call.factor(value) for value in (x, *others)],
-        "".join(map(str, call.constants(sep, "sep"))),
-    )
-    codes, example = distinct_rows(*[part.codes for part in reversed(factors)])
-    labels = [joint.join(part.labels[part.codes[row]] for part in factors) for row in example]
+    factors = [call.factor(value) for value in (x, *others)]
+    separator = "".join(map(str, call.constants(sep, "sep")))
+    codes, first = distinct_rows(*[part.codes for part in reversed(factors)])
+    labels = [separator.join(part.labels[part.codes[row]] for part in factors) for row in first]
     if len(set(labels)) < len(labels):
         call.fail("two combinations have the same name. Write a:b instead")
     return Factor(codes, labels, True)
 
 
-def either(call: Call, chosen: np.ndarray, yes: Value, no: Value) -> Factor:
-    """ifelse() of labels."""
+def choose_labels(call: Call, chosen: np.ndarray, yes: Value, no: Value) -> Factor:
+    """ifelse() between labels or factors."""
     sides = [
         side if isinstance(side, Factor) else Factor(np.zeros((), np.int64), call.labels(side, "each value"))
         for side in (yes, no)

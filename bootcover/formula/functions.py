@@ -66,10 +66,11 @@ def _on_constants(call: Call, operator: str, left: Value, right: Value) -> Value
 
 def _dated(call: Call, value: Value, compared_with: Value) -> Value:
     """A column of dates is a number of days, so a date in quotes beside it must become one too."""
-    items = (value,) if isinstance(value, str) else value if isinstance(value, tuple) else ()
-    if isinstance(compared_with, np.ndarray) and items and all(isinstance(item, str) for item in items):
-        return value if parse_dates(call.node.text, call.labels(value, "")) is None else _as_date(call, value)
-    return value
+    items = value if isinstance(value, tuple) else (value,)
+    are_texts = bool(items) and all(isinstance(item, str) for item in items)
+    if not are_texts or not isinstance(compared_with, np.ndarray):
+        return value
+    return value if parse_dates(call.node.text, call.labels(value, "")) is None else _as_date(call, value)
 
 
 def _as_date(call: Call, /, x: Value) -> Value:
@@ -87,7 +88,7 @@ def _constants(numbers: np.ndarray) -> Value:
 
 
 def _defined(call: Call, value: Value) -> np.ndarray:
-    """Numbers with no NaN among them, which a comparison would pass off as FALSE."""
+    """Numbers with no NaN among them, which a comparison would silently make FALSE."""
     numbers = call.numbers(value)
     if (undefined := np.broadcast_to(np.isnan(numbers), len(call.columns))).any():
         call.fail(f"a value is undefined in {call.columns.first_row(undefined)}")
@@ -175,7 +176,7 @@ def _as_number(function: Callable[[Any], Any], call: Call, /, x: Value) -> Value
 def _ifelse(call: Call, /, test: Value, yes: Value, no: Value) -> Value:
     chosen = _defined(call, test) != 0
     if isinstance(yes, str | Factor) and isinstance(no, str | Factor):
-        return factors.either(call, chosen, yes, no)
+        return factors.choose_labels(call, chosen, yes, no)
     truths = all(isinstance(side, np.ndarray) and side.dtype == bool for side in (yes, no))
     return np.where(chosen, call.numbers(yes), call.numbers(no)).astype(bool if truths else float)
 

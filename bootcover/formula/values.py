@@ -33,7 +33,7 @@ class Call:
 
     node: Node
     columns: Columns
-    frozen: Callable[[Callable[[], Any]], Any]  # runs its argument on the fitted rows only, and remembers
+    frozen: Callable[[Callable[[], Any]], Any]  # calls its argument once, on the fitted rows, and caches it
 
     def fail(self, problem: str) -> NoReturn:
         raise BootcoverError(f"In {self.node.text[:80]!r}, {problem}.")

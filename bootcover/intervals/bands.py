@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.design import Design
-from bootcover.design.periods import next_period
+from bootcover.design.time_choice import next_period
 from bootcover.errors import BootcoverError
 from bootcover.intervals.prediction import Prediction
 from bootcover.intervals.run import Run

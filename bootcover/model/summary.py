@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from bootcover.design.periods import describe_time
+from bootcover.design.time_choice import describe_time
 from bootcover.families import HURDLE
 from bootcover.model.estimates import Estimates
 

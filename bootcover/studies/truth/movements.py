@@ -7,7 +7,7 @@ import numpy as np
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.design.arrays import RandomTerm, Rows, TermRows
-from bootcover.design.periods import sole_timeline
+from bootcover.design.time_choice import sole_timeline
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.studies.spec.models import Drift, EffectDistribution, Path, TruthSpec

@@ -1,13 +1,20 @@
 """The times of an AR(1) term as whole steps on an even grid."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
-from bootcover.design.clocks import Clock, choose_clock, positions
+from bootcover.design.time_labels import (
+    OFF_GRID,
+    TimeScale,
+    choose_scale,
+    grid_tolerance,
+    read_times,
+    values_on_scale,
+)
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
@@ -15,29 +22,28 @@ from bootcover.grouping import distinct_rows
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.tables.labels import NUMBER, Factor, factorize
 
-# Whole numbers further apart are a fine unit, such as seconds, in which rho could not be told from one.
+# Whole numbers further apart are a fine unit, such as seconds, per step of which rho would be all but 1.
 _WIDEST_COUNTED_GAP = 100
-OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
 
 
 @dataclass(frozen=True, eq=False)
 class TimeGrid:
     node: Node
-    clock: Clock
-    categories: list[str]  # for the category clock, in order, unused ones included
+    scale: TimeScale
+    categories: list[str]  # for the category scale, in order, unused ones included
     origin: float
     step: float
 
     def steps(self, scope: Scope) -> Ints:
         times = _times(self.node, scope).without_unused()
-        places = positions(self.node.text, times.labels, self.clock, self.categories)
-        tolerance = 1e-9 if self.step % 1 == 0 else OFF_GRID
+        places = values_on_scale(self.node.text, times.labels, self.scale, self.categories)
+        tolerance = grid_tolerance(self.step)
         with np.errstate(all="ignore"):
             exact = (places - self.origin) / self.step
             on_grid = (np.abs(exact - np.round(exact)) <= tolerance) & (np.abs(exact) <= MAX_TIME_STEPS)
         if not on_grid.all():
             rows = ~on_grid[times.codes]
-            unit = "" if self.clock in ("number", "category") else f" {self.clock}(s)"
+            unit = "" if self.scale in ("number", "category") else f" {self.scale}(s)"
             raise BootcoverError(
                 f"The time {times.labels[times.codes[rows.argmax()]][:40]!r} of {self.node.text!r}, in "
                 f"{scope.columns.first_row(rows)}, is not on the fitted times' grid, whose step is "
@@ -51,18 +57,18 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
     """The grid through the fitted times, each row's step, and the times' labels by step."""
     declared = _times(node, scope)
     times = declared.without_unused()
-    clock = choose_clock(node.text, times)
-    if clock is None:
+    scale = choose_scale(node.text, times)
+    if scale is None:
         word = next(text for text in times.labels if not NUMBER.fullmatch(text))
         raise BootcoverError(
             f"The times in {node.text!r}, such as {word[:40]!r}, have no order. Use numbers or dates, or "
             "list them in order with factor(time, levels = c(...))."
         )
-    distinct = np.unique(positions(node.text, times.labels, clock, declared.labels))
+    distinct = np.unique(values_on_scale(node.text, times.labels, scale, declared.labels))
     if len(distinct) < 2 or not np.isfinite(np.ptp(distinct)):
         raise BootcoverError(f"ar1() needs at least two finite times in {node.text!r}.")
-    step = 1.0 if clock == "category" else _natural_step(clock, distinct)
-    grid = TimeGrid(node, clock, declared.labels if clock == "category" else [], distinct[0], step)
+    step = 1.0 if scale == "category" else _natural_step(scale, distinct)
+    grid = TimeGrid(node, scale, declared.labels if scale == "category" else [], distinct[0], step)
     steps = grid.steps(scope)
     step_of = np.empty(len(times.labels), dtype=np.int64)
     step_of[times.codes] = steps
@@ -73,20 +79,17 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
 def _times(node: Node, scope: Scope) -> Factor:
     inner = node.args[0] if node.is_call("factor", "as.factor", "ordered") and len(node.args) == 1 else node
     if inner.kind == "name" and inner.value in scope.columns:
-        if scope.columns.is_duration(inner.value):
-            return factorize(scope.columns.numbers(inner.value))
-        # Unordered categories are in whatever order the program that made them chose.
-        return replace(scope.columns.labelled(inner.value), declared=scope.columns.is_ordered(inner.value))
+        return read_times(scope.columns, inner.value)
     value = scope.value(inner)
     return value if isinstance(value, Factor) else factorize(scope.numbers(inner, repr(inner.text)))
 
 
-def _natural_step(clock: Clock, times: Floats) -> float:
+def _natural_step(scale: TimeScale, times: Floats) -> float:
     """A year that no cluster has is still a step, so 2000, 2002, 2004 lie on the grid of single years."""
     step = _common_step(times)
-    if clock == "number" and not (times % 1).any() and step <= _WIDEST_COUNTED_GAP:
+    if scale == "number" and not (times % 1).any() and step <= _WIDEST_COUNTED_GAP:
         return 1.0
-    return 12.0 if clock == "month" and step % 12 == 0 else step
+    return 12.0 if scale == "month" and step % 12 == 0 else step
 
 
 def _common_step(times: Floats) -> float:

@@ -1,4 +1,4 @@
-"""Which columns of the fitted rows are evidently periods."""
+"""Finding the period column of the fitted rows, from the columns' names and values."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Ints
-from bootcover.design.clocks import as_dates
 from bootcover.design.clusters import FittedTerm
-from bootcover.design.cycles import unwind
+from bootcover.design.time_labels import as_dates
 from bootcover.design.timeline import Timeline, read_timeline
+from bootcover.design.year_parts import with_years
 from bootcover.errors import BootcoverError
 from bootcover.formula.syntax import column_names
 from bootcover.grouping import distinct_rows
@@ -24,12 +24,12 @@ def _words(text: str) -> frozenset[str]:
 
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_CALENDAR = _words(
+_CALENDAR_WORDS = _words(
     "year yr fy fyear cyear quarter qtr month week period wave semester yearmonth yearmon yrmo yearqtr "
     "yearquarter yearweek yyyy yyyymm ym yq"
 )
-_CLOCK = _words("date day time")  # as often the moment or the length of one row
-_HINTS = _words(
+_DATE_WORDS = _words("date day time")  # may as well be one row's timestamp or duration
+_HINT_WORDS = _words(
     "years quarters months weeks days periods t wk mo season visit occasion round session cycle hour"
 )
 _QUALIFIERS = _words(
@@ -37,11 +37,11 @@ _QUALIFIERS = _words(
     "fiscal id idx index iso loss no nr num number obs observation of policy ref reference report reporting "
     "sale sales sample sampling school study survey tax underwriting uw"
 )
-_ATTRIBUTES = _words("birth born dob built cohort founded model vintage")  # of a row's subject, not its time
+_ATTRIBUTES = _words("birth born dob built cohort founded model vintage")  # not when a row was observed
 _GLUED = re.compile(rf"\b({'|'.join(sorted(_QUALIFIERS))})(year|quarter|month|week|period)\b")
 _YEARS = _words("year yr fy fyear cyear yyyy")
 _IN_A_YEAR = {"quarter": 4, "qtr": 4, "month": 12, "week": 52}
-_FEWEST_MOVING = 0.1  # the share of clusters that must be seen in two periods
+_LEAST_REPEATED = 0.1  # the share of clusters that must be seen in two periods
 
 
 def find_timelines(
@@ -51,40 +51,48 @@ def find_timelines(
     if serial := serial_timelines(columns, terms):
         return list(serial.values())
     groupings = [(each.term.columns, cluster) for each, cluster in zip(terms, clusters, strict=True)]
-    found: dict[str, list[Timeline]] = {"calendar": [], "clock": [], "hint": []}
+    found: dict[str, list[Timeline]] = {"calendar": [], "date": [], "hint": []}
     for name in columns.table.columns:
-        if isinstance(name, str) and name not in measures and (sign := _sign(columns, name)):
-            with suppress(BootcoverError):  # a column that cannot be read as times is not evident
+        if isinstance(name, str) and name not in measures and (evidence := _evidence(columns, name)):
+            with suppress(BootcoverError):  # the column cannot be read as times
                 others = [cluster for names, cluster in groupings if name not in names]
-                if _is_shared(_order(columns, name), sign, others if terms else None):
-                    found[sign].append(read_timeline(columns, name))
-    evident = found["calendar"] + found["clock"] or found["hint"]
-    return [_through_years(columns, each) for each in evident]
+                if _is_shared(_order(columns, name), evidence, others if terms else None):
+                    found[evidence].append(read_timeline(columns, name))
+    evident = found["calendar"] + found["date"] or found["hint"]
+    return [_joined_with_years(columns, each) for each in evident]
 
 
 def lone_periods(columns: Columns, measures: Collection[str]) -> list[Timeline]:
     """Calendar columns with one value. Such data are a cross-section, until new rows move beyond it."""
     found = []
     for name in columns.table.columns:
-        if isinstance(name, str) and name not in measures and _sign(columns, name) == "calendar":
+        if isinstance(name, str) and name not in measures and _evidence(columns, name) == "calendar":
             with suppress(BootcoverError):
-                found += [read_timeline(columns, name)] if columns.table[name].nunique() == 1 else []
+                if columns.table[name].nunique() == 1:
+                    found.append(read_timeline(columns, name))
     return found
 
 
 def named_timeline(columns: Columns, terms: Sequence[FittedTerm], name: str) -> Timeline:
-    return serial_timelines(columns, terms).get(name) or _through_years(columns, read_timeline(columns, name))
+    return serial_timelines(columns, terms).get(name) or _joined_with_years(
+        columns, read_timeline(columns, name)
+    )
 
 
-def _through_years(columns: Columns, timeline: Timeline) -> Timeline:
-    """January of the next year follows December."""
+def _joined_with_years(columns: Columns, timeline: Timeline) -> Timeline:
+    """Months, quarters or weeks with the column of years, so that January follows December."""
     words = _name_words(timeline.column) - _QUALIFIERS
     length = _IN_A_YEAR.get(words.pop()) if len(words) == 1 else None
-    names = [name for name in columns.table.columns if set() < _name_words(str(name)) - _QUALIFIERS <= _YEARS]
+    names = [name for name in columns.table.columns if _names_years(str(name))]
     if length and len(names) == 1:
         with suppress(BootcoverError):
-            return unwind(timeline, read_timeline(columns, names[0]), length)
+            return with_years(timeline, read_timeline(columns, names[0]), length)
     return timeline
+
+
+def _names_years(name: str) -> bool:
+    words = _name_words(name) - _QUALIFIERS
+    return bool(words) and words <= _YEARS
 
 
 def serial_timelines(columns: Columns, terms: Sequence[FittedTerm]) -> dict[str, Timeline]:
@@ -101,16 +109,16 @@ def _name_words(name: str) -> set[str]:
     return set(_GLUED.sub(r"\1 \2", " ".join(_WORD.findall(name)).lower()).split())
 
 
-def _sign(columns: Columns, name: str) -> str | None:
-    """How strongly a column's name, or its holding dates, says that it is the periods."""
+def _evidence(columns: Columns, name: str) -> str | None:
+    """How strongly a column suggests periods: "calendar" (its name), "date", "hint" or not at all."""
     words = _name_words(name)
     if words & _ATTRIBUTES:
         return None
-    if words - _QUALIFIERS and words <= _CALENDAR | _CLOCK | _QUALIFIERS:
-        return "clock" if "day" in words or not words & _CALENDAR else "calendar"
+    if words - _QUALIFIERS and words <= _CALENDAR_WORDS | _DATE_WORDS | _QUALIFIERS:
+        return "date" if "day" in words or not words & _CALENDAR_WORDS else "calendar"
     if _holds_dates(columns, name):
-        return "clock"
-    return "hint" if words & (_CALENDAR | _CLOCK | _HINTS) else None
+        return "date"
+    return "hint" if words & (_CALENDAR_WORDS | _DATE_WORDS | _HINT_WORDS) else None
 
 
 def _holds_dates(columns: Columns, name: str) -> bool:
@@ -131,33 +139,33 @@ def _order(columns: Columns, name: str) -> Ints:
     """Each row's rank in time. Numbers and dates need no labels, of which there may be one for each row."""
     if columns.kind(name) == "text":
         text = columns.labelled(name)
-        # Mostly distinct texts are unshared in any order, and slow to read as dates.
+        # If most labels are distinct, clusters cannot share them, and reading them as dates is slow.
         return text.codes if len(text.labels) > 0.75 * len(columns) else read_timeline(columns, name).period
     return pd.factorize(columns.numbers(name), sort=True)[0]
 
 
-def _is_shared(period: Ints, sign: str, groupings: list[Ints] | None) -> bool:
+def _is_shared(period: Ints, evidence: str, groupings: list[Ints] | None) -> bool:
     dated = period != MISSING
     if dated.mean() < 0.5:
         return False
-    if groupings is None:  # with no clusters to go by, a calendar name and values that repeat must do
-        return sign == "calendar" and 1 < len(np.unique(period[dated])) <= dated.sum() / 2
-    return any(_share_periods(period[dated], cluster[dated], sign) for cluster in groupings)
+    if groupings is None:  # with no clusters to go by, a calendar name and repeated values suffice
+        return evidence == "calendar" and 1 < len(np.unique(period[dated])) <= dated.sum() / 2
+    return any(_share_periods(period[dated], cluster[dated], evidence) for cluster in groupings)
 
 
-def _share_periods(period: Ints, cluster: Ints, sign: str) -> bool:
-    """Whether clusters move through the periods, and do so together."""
-    example = distinct_rows(cluster, period)[1]
-    one_row_each = len(example) == len(period)
-    cluster, period = cluster[example], period[example]  # a cell each, by cluster and then by period
+def _share_periods(period: Ints, cluster: Ints, evidence: str) -> bool:
+    """Whether the data are a panel: clusters are seen in several periods, and in the same ones."""
+    first_rows = distinct_rows(cluster, period)[1]
+    one_row_each = len(first_rows) == len(period)
+    cluster, period = cluster[first_rows], period[first_rows]  # a cell each, by cluster and then by period
     starts = np.flatnonzero(np.diff(cluster, prepend=-1))
     first, last = period[starts], period[np.append(starts[1:], len(period)) - 1]
-    if np.mean(last > first) < _FEWEST_MOVING:
+    if np.mean(last > first) < _LEAST_REPEATED:
         return False
     seen = np.bincount(period)
     together = seen >= 2
-    if sign != "calendar":
+    if evidence != "calendar":
         # Among many events some share a day by chance. A period has most of the clusters then present.
         joining, leaving = (np.bincount(ends, minlength=len(seen) + 1) for ends in (first, last + 1))
         together &= 2 * seen > np.cumsum(joining - leaving)[:-1]
-    return bool(together[period].mean() >= 0.5) and (one_row_each or sign != "hint")
+    return bool(together[period].mean() >= 0.5) and (one_row_each or evidence != "hint")

@@ -1,7 +1,8 @@
-"""Labels of times, such as 2020, 2020Q1 or week 3, as positions on a clock."""
+"""Labels of times, such as 2020, 2020Q1 or week 3, as values on a scale of days, months or numbers."""
 
 import datetime
 import re
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,13 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
-from bootcover.tables.columns import days
+from bootcover.tables.columns import Columns, days
 from bootcover.tables.dates import SHORT_MONTH, parse_dates
-from bootcover.tables.labels import NUMBER, Factor, label
+from bootcover.tables.labels import NUMBER, Factor, factorize, label
 
-Clock = Literal["number", "day", "month", "category"]
+TimeScale = Literal["number", "day", "month", "category"]
+
+OFF_GRID = 0.02  # of a step: lets months be written 2020.083, 2020.167
 
 _MONTHS_IN = {"q": 3, "h": 6, "m": 1}
 _PART_OF_YEAR = re.compile(r"(?P<year>\d{4})[-_ /]?(?P<part>Q[1-4]|H[12]|M\d\d?)", re.IGNORECASE)
@@ -21,9 +24,9 @@ _PART_FIRST = re.compile(r"(?P<part>Q[1-4]|H[12])[-_ /]?(?P<year>\d{4})", re.IGN
 _MONTH_FIRST = re.compile(r"(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)")
 _ISO_WEEK = re.compile(r"([12]\d{3})[- ]?W(0?[1-9]|[1-4]\d|5[0-3])", re.IGNORECASE)
 _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # pandas' label for a week
-# 202012 is not 89 before 202101.
+# Dates without separators: as numbers, 202012 and 202101 would be 89 apart.
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
-_COUNTED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
+_NUMBERED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
 _SEASON = re.compile(r"(\d{4})([-/–])(\d\d|\d{4})")  # 2019/20
 _MONTH_NAME = re.compile(
     r"(jan(?:uary)?)|(feb(?:ruary)?)|(mar(?:ch)?)|(apr(?:il)?)|(may)|(june?)|(july?)|(aug(?:ust)?)"
@@ -32,7 +35,19 @@ _MONTH_NAME = re.compile(
 )
 
 
-def choose_clock(name: str, times: Factor) -> Clock | None:
+def read_times(columns: Columns, name: str) -> Factor:
+    """A column of times as a factor, which is `declared` only if its categories are ordered."""
+    if columns.kind(name) == "truth" or columns.is_duration(name):
+        return factorize(columns.numbers(name))
+    return replace(columns.labelled(name), declared=columns.is_ordered(name))
+
+
+def grid_tolerance(step: float) -> float:
+    """How far from a whole number of steps a time may be."""
+    return 1e-9 if step % 1 == 0 else OFF_GRID
+
+
+def choose_scale(name: str, times: Factor) -> TimeScale | None:
     """None where the labels have no order."""
     labels = times.labels
     if _are_seasons(labels) or (all(map(NUMBER.fullmatch, labels)) and not _are_packed(labels)):
@@ -42,7 +57,7 @@ def choose_clock(name: str, times: Factor) -> Clock | None:
             _require_years(name, labels, dates)
         monthly = dates.is_month_end.all() or len(set(dates.day)) == 1
         return "month" if monthly and len(set(_months(dates))) == len(set(dates)) else "day"
-    if all(map(NUMBER.fullmatch, labels)) or _counts(labels) is not None:
+    if all(map(NUMBER.fullmatch, labels)) or _numbers_after_word(labels) is not None:
         return "number"
     if times.declared:
         return "category"
@@ -59,47 +74,50 @@ def _require_years(name: str, labels: list[str], dates: pd.DatetimeIndex) -> Non
         )
 
 
-def positions(name: str, labels: list[str], clock: Clock, categories: list[str]) -> Floats:
-    """Where each label lies on the clock; NaN for one that is not on it."""
-    if clock == "category":
+def values_on_scale(name: str, labels: list[str], scale: TimeScale, categories: list[str]) -> Floats:
+    """Each label's value; NaN for one that does not belong on the scale."""
+    if scale == "category":
         place = {text: index for index, text in enumerate(categories)}
         return np.array([place.get(text, np.nan) for text in labels], dtype=float)
-    if clock == "number":
-        return np.array([_number(text) for text in _counts(labels) or labels])
+    if scale == "number":
+        return np.array([_number(text) for text in _numbers_after_word(labels) or labels])
     dates = as_dates(name, labels)
     if dates is None:
         return np.full(len(labels), np.nan)
-    return _months(dates) if clock == "month" else days(dates)
+    return _months(dates) if scale == "month" else days(dates)
 
 
-def label_after(name: str, labels: list[str], step: float, clock: Clock, categories: list[str]) -> str | None:
+def label_after(
+    name: str, labels: list[str], step: float, scale: TimeScale, categories: list[str]
+) -> str | None:
     """The time `step` after the last of the sorted `labels`, spelled like it. None if it has no label."""
     last = labels[-1]
-    position = positions(name, [last], clock, categories)[0] + step
-    if clock == "category":
+    position = values_on_scale(name, [last], scale, categories)[0] + step
+    if scale == "category":
         return categories[int(position)] if position < len(categories) else None
-    if clock != "number":
+    if scale != "number":
         try:
-            return _spelled_like(last, _date_after(as_dates(name, labels), step, clock))
+            return _spelled_like(last, _date_after(as_dates(name, labels), step, scale))
         except (ValueError, OverflowError):  # nothing follows 9999-12-31, which stands for "no end"
             return None
     if season := _SEASON.fullmatch(last):
-        return f"{position:.0f}{season[2]}{f'{position + 1:.0f}'[-len(season[3]) :]}"
-    if counted := _COUNTED.fullmatch(last):
-        return f"{counted[1]}{position:0{len(counted[2])}.0f}"
+        start, end = f"{position:.0f}", f"{position + 1:.0f}"
+        return start + season[2] + end[-len(season[3]) :]
+    if numbered := _NUMBERED.fullmatch(last):
+        return f"{numbered[1]}{position:0{len(numbered[2])}.0f}"
     if _MONTH_NAME.fullmatch(last):
         return pd.Timestamp(2000, int(position), 1).month_name() if position <= 12 else None
     return label(position)
 
 
 def as_dates(name: str, labels: list[str]) -> pd.DatetimeIndex | None:
-    """The first day of each label's period, or None if any is no date."""
+    """The first day of each label's period, or None if any is not a date."""
     return parse_dates(name, list(map(_date_text, labels)))
 
 
-def _date_after(dates: pd.DatetimeIndex | None, step: float, clock: Clock) -> pd.Timestamp:
+def _date_after(dates: pd.DatetimeIndex | None, step: float, scale: TimeScale) -> pd.Timestamp:
     assert dates is not None
-    if clock == "day":
+    if scale == "day":
         return dates[-1] + pd.Timedelta(days=step).round("ms")
     later = dates[-1] + pd.DateOffset(months=int(step))
     return later + pd.offsets.MonthEnd(0) if dates.is_month_end.all() else later
@@ -152,8 +170,8 @@ def _number(text: str) -> float:
     return float(month.lastindex or 0) if month else np.nan
 
 
-def _counts(labels: list[str]) -> list[str] | None:
-    matches = [match for match in map(_COUNTED.fullmatch, labels) if match]
+def _numbers_after_word(labels: list[str]) -> list[str] | None:
+    matches = [match for match in map(_NUMBERED.fullmatch, labels) if match]
     same_word = len(matches) == len(labels) and len({match[1] for match in matches}) == 1
     return [match[2] for match in matches] if same_word else None
 
