@@ -96,10 +96,12 @@ def _even_rows(reader: Any, skip: int, width: int, path: Path) -> Iterator[Row]:
         if len(row) == width:
             yield row
         elif not is_blank(row):
-            line, separator = reader.line_num - "".join(row).count("\n"), reader.dialect.delimiter
+            separator = reader.dialect.delimiter
+            text = separator.join(row).removesuffix("\n")
+            line = reader.line_num - text.count("\n")
             raise BootcoverError(
                 f"Line {line} of {path} has {len(row)} cells where the others have {width}: "
-                f"{separator.join(row)[:60]!r}. Correct it; a cell that holds {separator!r} needs quotes."
+                f"{text[:60]!r}. Put quotes around a cell that holds {separator!r}, and close every quote."
             )
     if row:
         raise BootcoverError(f"{path} has a quote that is never closed, at {row[-1][:40]!r}. Close it.")

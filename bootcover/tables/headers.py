@@ -31,8 +31,9 @@ def find_header(rows: list[Row], wanted: Sequence[str], path: Path) -> int:
         raise BootcoverError(_EMPTY.format(path))
     least = max(min(2, max(filled.values())), median_high(filled.values()) - 1)
     first = next(at for at in filled if filled[at] >= least)
-    if first - 1 in filled and _heads_unnamed_columns(rows[first - 1], rows[first:]):
-        filled[first - 1] = least
+    above = [at for at in filled if at < first]
+    if above and _heads_unnamed_columns(rows[above[-1]], rows[first:]):
+        filled[above[-1]] = least
     return max(filled, key=lambda at: (count_named(rows[at], wanted), filled[at] >= least))
 
 
