@@ -8,6 +8,7 @@ from bootcover.errors import BootcoverError
 MAX_FORMULA_LENGTH = 10_000
 MAX_NESTING = 50
 MAX_COLUMNS = 2_000  # of the fixed effects, and of the dispersion model
+MAX_SPARSE_COLUMNS = 4_000  # of fixed effects that are mostly the indicators of factors
 MAX_EXPANSION = 50_000  # products formed while multiplying out one part of a formula
 MAX_RANDOM_TERMS = 50
 MAX_BLOCK_COLUMNS = 50  # correlated effects in one random term

@@ -36,19 +36,13 @@ class ColumnBasis:
 
     def __init__(self, x: Matrix, unit: float = 1.0) -> None:
         found = _sparse_basis(sparse.csc_array(x)) if x.shape[1] > FEWEST_LEVELS else None
-        matrix, self.n_levels = found or (orthonormaliser(dense(x)), 0)
-        self.matrix: Floats = matrix * unit
-        self._sparse_matrix = sparse.csc_array(self.matrix) if self.n_levels else None
-
-    @property
-    def log_determinant(self) -> float:
-        return np.linalg.slogdet(self.matrix)[1] if self.n_levels else np.log(np.diag(self.matrix)).sum()
+        matrix, self.n_levels, pivots = found or (orthonormaliser(dense(x)), 0, None)
+        self.matrix: Matrix = matrix * unit
+        self.log_determinant = np.log(self.matrix.diagonal() if pivots is None else pivots * unit).sum()
 
     def columns(self, x: Matrix) -> Matrix:
         """`x @ matrix` for any rows: sparse if there are levels, and otherwise dense."""
-        if not self.n_levels:
-            return dense(x) @ self.matrix
-        return _product(sparse.csr_array(x), self._sparse_matrix)
+        return _product(sparse.csr_array(x), self.matrix) if self.n_levels else dense(x) @ self.matrix
 
 
 def projection_coefficients(columns: Matrix, values: Floats, unit: float = 1.0) -> Floats:
@@ -68,51 +62,53 @@ def residuals(x: Matrix, values: Floats) -> Floats:
     return values - np.transpose(fitted).reshape(values.shape)
 
 
-def _sparse_basis(x: Any) -> tuple[Floats, int] | None:
-    """The basis's matrix and its number of levels, if there are enough of them to be worth it."""
+def _sparse_basis(x: Any) -> tuple[Any, int, Floats] | None:
+    """If there are enough levels to be worth it: the basis's matrix, their number, and its pivots."""
     n, width = x.shape
     counts = np.diff(x.indptr)
     by_count = np.argsort(counts, kind="stable")
     few = by_count[counts[by_count] <= DENSEST_LEVEL * n]
     if len(few) < FEWEST_LEVELS:
         return None
-    reduction = _nested_reduction(x[:, few])
-    levels = _product(x[:, few], sparse.csc_array(reduction))
+    identity = sparse.eye_array(width, format="csc")
+    of_levels = identity[:, few] @ _nested_reduction(x[:, few])
+    levels = _product(x, of_levels)
     if np.diff(levels.indptr).max() > _MOST_LEVELS_IN_A_ROW:
         return None
-    scale = np.sqrt(n / levels.power(2).sum(axis=0))
-    matrix = np.zeros((width, width))
-    matrix[few, : len(few)] = reduction * scale
-    levels = levels @ sparse.diags_array(scale)
+    scale = sparse.diags_array(np.sqrt(n / levels.power(2).sum(axis=0)))
+    levels, of_levels = levels @ scale, of_levels @ scale
 
-    others = np.setdiff1d(by_count, few)
-    of_levels, of_others = matrix[:, : len(few)], matrix[:, len(few) :]
-    of_others[others, np.arange(len(others))] = 1
+    of_others = identity[:, np.setdiff1d(by_count, few)].toarray()
     for column in of_others.T:
         for _ in range(2):  # a second pass removes the rounding error of a large mean
             column -= of_levels @ projection_coefficients(levels, x @ column)
-    of_others[:] = of_others @ orthonormaliser(x @ of_others)
+    triangle = orthonormaliser(x @ of_others)
+    of_others = sparse.csc_array(of_others @ triangle)
     # An intercept is now the indicator of the level that the contrasts left out.
-    is_dense = _counts(_product(x, sparse.csc_array(of_others))) > DENSEST_LEVEL * n
-    of_others[:] = of_others[:, np.argsort(is_dense, kind="stable")]
-    return matrix, width - int(is_dense.sum())
+    is_dense = _counts(_product(x, of_others)) > DENSEST_LEVEL * n
+    matrix = sparse.hstack([of_levels, of_others[:, np.argsort(is_dense, kind="stable")]], format="csr")
+    return matrix, width - int(is_dense.sum()), np.append(scale.diagonal(), triangle.diagonal())
 
 
-def _nested_reduction(x: Any) -> Floats:
+def _nested_reduction(x: Any) -> Any:
     """T for which each column of `x @ T` is orthogonal to the earlier ones that lie within its own rows.
 
     That adds no entries. It centres a slope within its level, and turns an interaction into its cells.
     """
     pattern = (x != 0).astype(float)
-    overlaps, products = (pattern.T @ pattern).toarray(), (x.T @ x).toarray()
-    is_within = np.triu(overlaps == overlaps.diagonal()[:, None], 1)
-    lengths = np.sqrt(products.diagonal())
-    cosines, reduction = products / np.outer(lengths, lengths), np.eye(len(products))
-    for column in np.flatnonzero(is_within.any(axis=0)):
-        inner = np.flatnonzero(is_within[:, column])
-        slopes = np.linalg.lstsq(cosines[np.ix_(inner, inner)], cosines[inner, column])[0]
-        reduction[inner, column] = -slopes * lengths[column] / lengths[inner]
-    return reduction
+    overlaps = sparse.coo_array(pattern.T @ pattern)
+    is_within = (overlaps.data == overlaps.diagonal()[overlaps.row]) & (overlaps.row < overlaps.col)
+    places = overlaps.row[is_within], overlaps.col[is_within]
+    slopes = sparse.csc_array((np.ones(len(places[0])), places), overlaps.shape)
+    lengths = np.sqrt(x.power(2).sum(axis=0))
+    unit = x @ sparse.diags_array(1 / lengths)
+    cosines = (unit.T @ unit).toarray() if slopes.nnz else np.empty((0, 0))
+    for column in np.flatnonzero(np.diff(slopes.indptr)):
+        entries = slice(*slopes.indptr[column : column + 2])
+        inner = slopes.indices[entries]
+        fitted = np.linalg.lstsq(cosines[np.ix_(inner, inner)], cosines[inner, column])[0]
+        slopes.data[entries] = fitted * lengths[column] / lengths[inner]
+    return sparse.eye_array(x.shape[1]) - slopes
 
 
 def _product(left: Any, right: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import solve_triangular
 
 from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.errors import BootcoverError
@@ -14,8 +15,11 @@ from bootcover.tables.columns import Columns, Mask
 # rounding of its values. Neither depends on its units, and a large mean does not hide a small spread.
 _OF_SPREAD = 1e-7
 _OF_SIZE = 1e-12
+_CLEAR_SHARE, _LEAST_SQUARES = 1e-6, 1e-280  # of a sum of squares; one that has not underflowed
 _BLOCK_ROWS = 4096
-_SKETCH_ENTRIES = 8
+_PANEL_COLUMNS = 64
+_SUMS_PER_ROW = 8
+_CANCELLED = 1e-3  # what remains of such a column is no longer orthogonal to earlier panels
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,27 +58,33 @@ class Aliasing:
 def find_aliasing(x: Matrix, names: list[str]) -> Aliasing:
     """Keep each column that adds to those before it, as R does."""
     rows, width = x.shape
-    triangle = _triangle(x)
-    scale = np.abs(triangle).max(axis=0, initial=np.finfo(float).tiny)
-    image = triangle / scale
-    spread, size = np.linalg.norm(image[1:], axis=0), np.linalg.norm(image, axis=0)
-    negligible = _OF_SPREAD * spread + _OF_SIZE * size
-    upper = np.asarray(np.linalg.qr(image, mode="r"))
-    adds = np.zeros(width, dtype=bool)
-    adds[: len(upper)] = np.abs(np.diagonal(upper)) > negligible[: len(upper)]
-    if not adds.all():  # the pivots mean nothing after the first that fails
-        first = adds.argmin()
-        adds[first:] = _independent(upper[first:, first:], negligible[first:])
+    none_dropped = Aliasing(names, np.arange(width), np.arange(0), np.empty((width, 0)), np.empty(0))
+    if _are_clearly_independent(x):
+        return none_dropped
+    image = _sketch(x) if sparse.issparse(x) and rows > 2 * width else _triangle(x)
+    constant, image = image[:, 0] / np.linalg.norm(image[:, 0]), image[:, 1:]
+    scale = np.abs(image).max(axis=0, initial=np.finfo(float).tiny)
+    image /= scale
+    spread = np.linalg.norm(image - np.outer(constant, constant @ image), axis=0)
+    negligible = _OF_SPREAD * spread + _OF_SIZE * np.linalg.norm(image, axis=0)
+    adds, loadings = _gram_schmidt(image, negligible)
+    if adds.all():
+        return none_dropped
     kept, dropped = np.flatnonzero(adds), np.flatnonzero(~adds)
-    if not len(dropped):
-        return Aliasing(names, kept, dropped, np.empty((width, 0)), np.empty(0))
-    basis, upper = np.linalg.qr(image[:, kept])
-    relation = np.linalg.solve(upper, basis.T @ image[:, dropped]) * scale[dropped] / scale[kept, None]
-    fitted_misses = np.max(
-        [_misses(block, kept, dropped, relation).max(axis=0) for block in _blocks(x, _BLOCK_ROWS)], axis=0
-    )
-    slack = 2 * fitted_misses + 10 * (negligible * scale)[dropped] / np.sqrt(rows)
+    relation = solve_triangular(loadings[:, kept], loadings[:, dropped]) * scale[dropped] / scale[kept, None]
+    misses = [_misses(block, kept, dropped, relation).max(axis=0) for block in _blocks(x, _BLOCK_ROWS)]
+    slack = 2 * np.max(misses, axis=0) + 10 * (negligible * scale)[dropped] / np.sqrt(rows)
     return Aliasing(names, kept, dropped, relation, slack)
+
+
+def _are_clearly_independent(x: Matrix) -> bool:
+    """Cross products are cheap, but have only half the digits, so they can only rule aliasing out."""
+    products = dense(x.T @ x)
+    try:
+        pivots = np.linalg.cholesky(products).diagonal()
+    except np.linalg.LinAlgError:
+        return False
+    return bool(np.all(pivots**2 > _CLEAR_SHARE * products.diagonal() + _LEAST_SQUARES))
 
 
 def _blocks(x: Matrix, size: int) -> Iterator[Matrix]:
@@ -85,50 +95,53 @@ def _misses(x: Matrix, kept: Ints, dropped: Ints, relation: Floats) -> Floats:
     return np.abs(dense(x[:, dropped]) - x[:, kept] @ relation)
 
 
-def _sketch(x: Matrix, size: int) -> Floats:
-    """Random sums of a sparse matrix's rows, with a column of ones put first.
-
-    Dependent columns stay so. With twice as many sums as columns, any combination of columns keeps its
-    length within a factor of a few, which is nothing beside the tolerances.
-    """
-    rng, rows, band = np.random.default_rng(0), x.shape[0], size // _SKETCH_ENTRIES
-    x, sums = sparse.hstack([np.ones((rows, 1)), x], format="csr"), []
-    for _ in range(_SKETCH_ENTRIES):
-        weights = rng.standard_normal(rows) / np.sqrt(_SKETCH_ENTRIES)
-        sums.append(
-            (
-                sparse.csr_array((weights, (rng.integers(band, size=rows), np.arange(rows))), (band, rows))
-                @ x
-            ).toarray()
-        )
-    return np.vstack(sums)
-
-
 def _triangle(x: Matrix) -> Floats:
-    """A few rows with the inner products of x's columns; without the first row, of the centred columns."""
+    """A few rows with the inner products of a column of ones and of x's columns."""
     width = x.shape[1] + 1
-    step = max(_BLOCK_ROWS, 4 * width)
     triangle = np.empty((0, width))
-    if sparse.issparse(x) and x.shape[0] > 2 * width:
-        return np.asarray(np.linalg.qr(_sketch(x, 2 * width), mode="r"))[:, 1:]
-    for block in map(dense, _blocks(x, step)):
+    for block in map(dense, _blocks(x, max(_BLOCK_ROWS, 4 * width))):
         stacked = np.ones((len(triangle) + len(block), width), order="F")
         stacked[: len(triangle)] = triangle
         stacked[len(triangle) :, 1:] = block
         triangle = np.asarray(np.linalg.qr(stacked, mode="r"))
-    return triangle[:, 1:]
+    return triangle
 
 
-def _independent(image: Floats, negligible: Floats) -> np.ndarray:
-    """Gram-Schmidt from the left, passing over the columns of which too little remains."""
-    basis = np.empty(image.shape[::-1])
-    adds = np.zeros(image.shape[1], dtype=bool)
-    for place, column in enumerate(image.T):
-        known = basis[: adds.sum()]
-        for _ in range(2):  # a second pass restores the orthogonality that rounding took
-            column = column - (known @ column) @ known
-        length = np.linalg.norm(column)
-        if length > negligible[place]:
-            basis[len(known)] = column / length
-            adds[place] = True
-    return adds
+def _sketch(x: Matrix) -> Floats:
+    """Likewise for a sparse matrix, but roughly, from random sums of its rows.
+
+    Dependent columns stay so. With twice as many sums as columns, any combination of columns keeps its
+    length within a factor of a few, which is nothing beside the tolerances.
+    """
+    x = sparse.hstack([np.ones((x.shape[0], 1)), x], format="csr")
+    rng, rows, band = np.random.default_rng(0), x.shape[0], 2 * x.shape[1] // _SUMS_PER_ROW
+    sums = rng.integers(band, size=(rows, _SUMS_PER_ROW)) + band * np.arange(_SUMS_PER_ROW)
+    weights = rng.standard_normal(sums.size) / np.sqrt(_SUMS_PER_ROW)
+    starts = _SUMS_PER_ROW * np.arange(rows + 1)
+    return (sparse.csc_array((weights, sums.ravel(), starts), (band * _SUMS_PER_ROW, rows)) @ x).toarray()
+
+
+def _gram_schmidt(image: Floats, negligible: Floats) -> tuple[Mask, Floats]:
+    """Which columns add enough to those before them, and every column's loadings on the basis of those."""
+    width, count = image.shape[1], 0
+    basis, loadings = np.empty(image.shape[::-1]), np.zeros((width, width))
+    adds = np.zeros(width, dtype=bool)
+
+    def remainder(columns: Floats, places: slice | int, first: int) -> Floats:
+        """Less their parts along the basis from `first` on. A second pass removes the rounding error."""
+        for _ in range(2):
+            along = basis[first:count] @ columns
+            loadings[first:count, places] += along
+            columns = columns - basis[first:count].T @ along
+        return columns
+
+    for start in range(0, width, _PANEL_COLUMNS):
+        panel, first = slice(start, start + _PANEL_COLUMNS), count
+        for place, column in enumerate(remainder(image[:, panel], panel, 0).T, start):
+            rest = remainder(column, place, first)
+            if np.linalg.norm(rest) < _CANCELLED * np.linalg.norm(column):
+                rest = remainder(rest, place, 0)
+            if (length := np.linalg.norm(rest)) > negligible[place]:
+                basis[count], loadings[count, place], adds[place] = rest / length, length, True
+                count += 1
+    return adds, loadings[:count]

@@ -7,13 +7,13 @@ from bootcover.design.arrays import Rows, TermRows
 from bootcover.design.specification import Specification
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix
-from bootcover.limits import MAX_COLUMNS
+from bootcover.limits import MAX_COLUMNS, MAX_SPARSE_COLUMNS
 
 _LARGEST_LOG_OFFSET = 700  # exp() overflows soon after
 
 
 def fixed_matrix(spec: Specification, scope: Scope) -> tuple[Matrix, list[str]]:
-    return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS, may_be_sparse=True)
+    return model_matrix(spec.formula.fixed, scope, "The fixed effects", MAX_COLUMNS, MAX_SPARSE_COLUMNS)
 
 
 def extra_matrices(spec: Specification, scope: Scope) -> dict[str, tuple[Floats, list[str]]]:

@@ -32,11 +32,11 @@ class _Block(NamedTuple):
 
 
 def model_matrix(
-    terms: Terms, scope: Scope, what: str, limit: int, may_be_sparse: bool = False
+    terms: Terms, scope: Scope, what: str, limit: int, sparse_limit: int = 0
 ) -> tuple[Matrix, list[str]]:
     """The matrix (rows, columns) and its column names. `what` names it if it passes `limit` columns.
 
-    Whether it is sparse depends on the terms alone, and not on the rows.
+    With a `sparse_limit`, which then applies instead, it is sparse if its terms make it mostly zeros.
     """
     variables = {
         place: _variable(terms.variables[place], scope) for place in sorted(set().union(*terms.terms))
@@ -52,17 +52,17 @@ def model_matrix(
     width = terms.intercept + sum(
         math.prod(len(_suffixes(value)) - first for _, value, first in part) for part in parts
     )
-    if width > limit:
+    entries = terms.intercept + sum(
+        math.prod(_entries_in_a_row(value, first) for _, value, first in part) for part in parts
+    )
+    is_sparse = sparse_limit > 0 and width > FEWEST_LEVELS and entries <= _DENSEST_SPARSE * width
+    if width > (limit := sparse_limit if is_sparse else limit):
         widest = max(variables, key=lambda place: len(_suffixes(variables[place])))
         raise BootcoverError(
             f"{what} would have {min(width, 10**18):,} columns; the limit is {limit:,}. "
             f"{terms.variables[widest].text!r} alone has {len(_suffixes(variables[widest])):,}."
         )
     rows = len(scope.columns)
-    entries = terms.intercept + sum(
-        math.prod(_entries_in_a_row(value, first) for _, value, first in part) for part in parts
-    )
-    is_sparse = may_be_sparse and width > FEWEST_LEVELS and entries <= _DENSEST_SPARSE * width
     n_bytes = 8 * rows * (6 * entries if is_sparse else width + 3 * entries)
     require_memory(n_bytes, f"{what}, with {rows:,} rows and {width:,} columns,")
     column, value = np.zeros((rows, entries), np.int32), np.ones((rows, entries))

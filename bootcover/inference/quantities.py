@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bootcover.arrays import Floats
+from bootcover.arrays import Floats, dense
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.families import Extra
 from bootcover.model.fitted import Model
@@ -67,7 +67,7 @@ def _parameters(model: Model) -> list[Quantity]:
 
         def values(state: State, column: int = column) -> Floats:
             if column < len(model.coef):
-                return state.beta @ model.problem.coef_matrix[column]
+                return state.beta @ dense(model.problem.coef_matrix[[column]])[0]
             return parameter_table(model.design, model.problem, state)[1][:, column]
 
         quantity = Quantity(name, estimate, values, is_coefficient=column < len(model.coef))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from bootcover.arrays import Floats, Matrix
+from bootcover.arrays import Floats, Matrix, dense
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.errors import BootcoverError
@@ -152,7 +152,8 @@ class Coordinates:
 
     def from_user(self, coef: Any, random: Any, extras: Mapping[str, Any]) -> tuple[Floats, Floats, Floats]:
         """The point, beta and sigma. `extras` has each one's value, or its link's coefficients."""
-        point, beta = np.zeros(self.n_parameters), np.linalg.solve(self.fixed_basis, np.asarray(coef, float))
+        point = np.zeros(self.n_parameters)
+        beta = np.linalg.solve(dense(self.fixed_basis), np.asarray(coef, float))
         point[self.betas], sigma = beta[self.betas], 1.0
         for slot, block in reversed(self.blocks.items()):
             if (given := extras.get(block.extra.name)) is not None:

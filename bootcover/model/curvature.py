@@ -1,13 +1,29 @@
 """Curvature that can be relied on."""
 
 import numpy as np
+from scipy.linalg import lapack
 
 from bootcover.arrays import Floats
+
+_LARGE = 100  # parameters, from which it pays to try a Cholesky factor first
 
 
 def positive_inverse(hessians: Floats, points: Floats, floor: float) -> Floats:
     """Inverses, after turning negative curvature round and raising what is flatter than `floor`."""
     scale = 1 + np.abs(points)
     outer = scale[:, :, None] * scale[:, None, :]
-    values, vectors = np.linalg.eigh(np.nan_to_num(hessians * outer))
+    scaled = np.nan_to_num(hessians * outer)
+    if points.shape[1] >= _LARGE and all(_is_steeper(each, floor) for each in scaled):
+        return np.array([_inverse(each) for each in scaled]) * outer
+    values, vectors = np.linalg.eigh(scaled)
     return (vectors / np.maximum(np.abs(values), floor)[:, None, :]) @ vectors.transpose(0, 2, 1) * outer
+
+
+def _is_steeper(hessian: Floats, floor: float) -> bool:
+    """In every direction."""
+    return not lapack.dpotrf(hessian - floor * np.eye(len(hessian)), overwrite_a=True)[1]
+
+
+def _inverse(hessian: Floats) -> Floats:
+    upper = lapack.dpotri(lapack.dpotrf(hessian)[0], overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T

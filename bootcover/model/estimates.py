@@ -56,7 +56,8 @@ class Estimates:
         if self.problem.is_profiled:
             return basis @ np.linalg.inv(self.information) @ basis.T
         inverse = positive_inverse(self.estimate.hessian, self.state.point, 1e-9)[0]
-        return basis @ inverse[: len(basis), : len(basis)] @ basis.T
+        own = self.problem.index.coefficients
+        return basis @ inverse[own, own] @ basis.T
 
     @property
     def vcov(self) -> pd.DataFrame:

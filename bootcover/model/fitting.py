@@ -53,5 +53,6 @@ def fit(
         )
         assert design.y is not None
         fitter = Fitter(design, link=link, reml=reml, quadrature=quadrature)
+        fitter.problem.joint()  # refuse now a model whose prediction errors would be too large a job
         require_identified(design, fitter.problem)
         return fitter.fit(design.y)

@@ -29,7 +29,8 @@ def _trace(links: Ints, n: int) -> tuple[Ints, Ints]:
     if not trace_fill(start, link_column, parent, mark, counts, np.empty(0, np.int64), limit):
         raise BootcoverError(
             f"The crossed factors are too large: apart from the largest, they may have about "
-            f"{MAX_CROSSED_EFFECTS:,} effects between them. Merge rare levels, or drop a factor."
+            f"{MAX_CROSSED_EFFECTS:,} effects between them, counting the levels of any large fixed "
+            "factor. Merge rare levels, or drop a factor."
         )
     require_memory(330 * int(counts.sum()), "The factor of these random effects")
     column_start, entry_row = np.concatenate([[0], np.cumsum(counts)]), np.repeat(np.arange(n), counts)

@@ -71,7 +71,7 @@ REFUSED = {
     "y ~ (1 | g) + I(x" + "^x" * 3000 + ")": "nested too deeply",
     f"y ~ (1 | g) + {MANY.replace('+', '*')}": "too many terms",
     f"y ~ (1 | g) + ({MANY})^30": "too many terms",
-    "y ~ factor(id):factor(x) + (1 | g)": "14,401 columns; the limit is 2,000",
+    "y ~ factor(id):factor(x) + (1 | g)": "14,401 columns; the limit is 4,000",
     "y ~ (factor(id) | g)": "120 columns; the limit is 50",
     "y ~ poly(x, 1e9) + (1 | g)": "from 1 to 20",
     "y ~ ns(x, 1e9) + (1 | g)": "from 1 to 2,000",

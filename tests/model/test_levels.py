@@ -107,7 +107,7 @@ def test_information_is_solved_and_sampled_without_being_formed(family, ridge):
     table = level_table(family)
     model, reference = both_ways(FORMULA, table, family=family)
     # Both bases are orthonormal, so one is a rotation of the other.
-    rotation = np.linalg.solve(reference.problem.coef_matrix, model.problem.coef_matrix)
+    rotation = np.linalg.solve(reference.problem.coef_matrix, model.problem.coef_matrix.toarray())
     unscaled = reference.information * reference.state.sigma**2 + ridge * np.eye(len(rotation))
     for fitted, expected in ((reference, unscaled), (model, rotation.T @ unscaled @ rotation)):
         information = fitted.problem.information(fitted.state, fitted.y, ridge)
@@ -161,3 +161,9 @@ def test_a_large_factor_is_never_held_as_dense_columns(family):
     tracemalloc.stop()
     assert sparse.issparse(model.design.rows.x)
     assert peak < 8 * 40_000 * 600
+
+
+def test_a_large_factor_crossed_with_many_clusters_is_refused():
+    table = level_table("poisson", rows=40_000, levels=2800, clusters=2800)
+    with pytest.raises(bc.BootcoverError, match="counting the levels of any large fixed factor"):
+        bc.fit(FORMULA, table, family="poisson")
