@@ -6,7 +6,7 @@ import click
 
 import bootcover as bc
 from bootcover.cli import options
-from bootcover.cli.models import Options
+from bootcover.cli.options import Options
 from bootcover.cli.output import note, origin, save, show, stacked
 from bootcover.errors import BootcoverError
 
@@ -142,23 +142,10 @@ _models = options.fitting_with(
 )
 
 
-def _each_model(fitting: Options) -> list[Options]:
-    listed = {name: values for name, values in fitting.items() if isinstance(values, tuple)}
-    count = max(map(len, listed.values()))
-    for name, values in listed.items():
-        if 1 < len(values) < count:
-            flag = f"--{name.replace('_', '-')}"
-            raise BootcoverError(f"{flag} is given {len(values)} times for {count} models. {_EACH}, please.")
-    padded = {name: (values or ("",)) * count for name, values in listed.items()}
-    return [fitting | {name: values[k] or None for name, values in padded.items()} for k in range(count)]
-
-
 @click.command(cls=options.Command)
 @_models
 @click.argument("others", type=options.INPUT, nargs=-1)
-@options.n_boot
-@options.seed
-@options.n_jobs
+@options.resampling
 @options.out
 @options.plot
 @options.reading
@@ -179,7 +166,7 @@ def compare(
       bootcover compare tanks.csv --family binomial --family beta_binomial --seed 1 \\
         --formula 'cbind(survived, density - survived) ~ predators'
     """
-    models = [options.model(each, reading) for each in _each_model(fitting)]
+    models = [options.model(each, reading) for each in options.each_model(fitting)]
     if others and fitting["formula"]:
         raise BootcoverError("Give one table with --formula, or several saved models without it.")
     models += [options.model(fitting | {"data": path}, reading) for path in others]
