@@ -42,7 +42,14 @@ class JointScaling:
         dispersion = self._parent.dispersion * np.exp(unit(extras.form) - unit(self._parent.form))
         # A mean has no noise to scale, but may depend on its size, which is then reflected.
         factor = units.per_row(self._factor(ratio)) if self._has_noise else self._factor(1 / growth)
-        return ratio, extras._replace(dispersion=dispersion * factor)
+        return ratio, extras._replace(dispersion=np.minimum(dispersion * factor, self._largest_dispersion()))
+
+    def _largest_dispersion(self) -> Any:
+        """The limit that a reflected value has, if the family sets one."""
+        dispersion = self._units.family.dispersion
+        if dispersion is None or dispersion.largest_excess is None:
+            return np.inf
+        return self._units.extras(self._estimate).dispersion + dispersion.largest_excess
 
     def _noise(self, state: State) -> Floats:
         return self._units.problem.noise_ratio.noise(state.point) * state.sigma

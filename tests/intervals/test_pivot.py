@@ -89,3 +89,13 @@ def test_a_dozen_positive_values_give_no_absurd_upper_limit(family):
         model = bc.fit("y ~ x + (1 | g)", table, family=family, hurdle="~ 1")
         means = bc.predict(model, by="g", quantity="mean", **OPTIONS | {"n_boot": 119}).intervals()
         assert means["upper"].max() < 1000 * y.sum()
+
+
+def test_nor_do_they_where_an_ar1_term_is_confounded_with_lognormal_noise():
+    rng, row = np.random.default_rng(1), np.arange(120)
+    for _ in range(4):
+        y = rng.lognormal(0, 1, 120) * (rng.permutation(120) < 12)
+        table = pd.DataFrame({"g": row % 12, "t": row // 12, "y": y})
+        model = bc.fit(f"y ~ 1 + {AR1}", table, family="lognormal", hurdle="~ 1")
+        means = bc.predict(model, by="g", quantity="mean", **OPTIONS | {"n_boot": 119}).intervals()
+        assert means["upper"].max() < 1000 * y.sum()
