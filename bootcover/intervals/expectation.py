@@ -1,12 +1,13 @@
 """The estimate beside each interval: the expected total at the fitted parameters, given the data."""
 
+from functools import cache
+
 import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.intervals.units import Units
 from bootcover.model.conditional import EffectsGivenData
 from bootcover.model.fitted import Model
-from bootcover.model.uncertainty import UnitErrors
 from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream
 
@@ -18,17 +19,26 @@ def expected_totals(model: Model, units: Units) -> Floats:
     placement, state, n_effects = units.placement, model.state, model.problem.n_effects
     if model.family.is_linear:
         return units.expected_totals(units.means(state, placement.extend(state, state.modes)))[0]
-    given_data = EffectsGivenData(model.problem, state, model.y)
-    errors = UnitErrors(placement, np.arange(len(units.rows)))
-    fitted, new = errors.of_effects(state, model.y, np.ones(len(units.rows)))
-    unseen = new + placement.prior_variance(state, units.targets.integrated)
-    is_scalar = model.fitter.has_one_scalar_effect and not model.problem.is_profiled  # whose law is normal
-    if fitted.any() and not is_scalar and not given_data.is_nearly_normal:
-        return units.expected_totals(_by_sampling(model, given_data, units, unseen))
-    means = _row_means(model, units, given_data.mean, unseen + fitted)[0]
-    if is_scalar and units.has_any_existing:
-        means = np.where(placement.effect[0] < n_effects, _by_quadrature(model, units), means)
+    # A profiled model's effects are exactly normal, and need no quadrature.
+    if model.problem.is_profiled or not model.fitter.has_one_scalar_effect:
+        return units.expected_totals(_by_approximation(model, units, may_sample=True))
+    is_existing = (placement.effect[0] >= 0) & (placement.effect[0] < n_effects)
+    if is_existing.all():
+        return units.expected_totals(_by_quadrature(model, units))
+    means = _by_approximation(model, units, may_sample=False)
+    if is_existing.any():
+        means = np.where(is_existing, _by_quadrature(model, units), means)
     return units.expected_totals(means)
+
+
+def _by_approximation(model: Model, units: Units, may_sample: bool) -> Floats:
+    """Each row's mean with the fitted effects taken as normal; or sampled, if they are far from that."""
+    given_data = EffectsGivenData(model.problem, model.state, model.y)
+    fitted, new = units.row_errors.of_effects(model.state, model.y, np.ones(len(units.rows)))
+    unseen = new + units.placement.prior_variance(model.state, units.targets.integrated)
+    if may_sample and fitted.any() and not given_data.is_nearly_normal:
+        return _by_sampling(model, given_data, units, unseen)
+    return _row_means(model, units, given_data.mean, unseen + fitted)[0]
 
 
 def _row_means(model: Model, units: Units, effects: Floats, variance: Floats) -> Floats:
@@ -48,21 +58,24 @@ def _by_sampling(model: Model, given_data: EffectsGivenData, units: Units, unsee
     return total / drawn
 
 
+@cache
+def _quadrature_rule() -> tuple[Floats, Floats]:
+    """Gauss-Hermite nodes, as (lanes, nodes, 1), and the logs of their weights over the normal density."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(np.prod(_NODES))
+    return nodes.reshape(*_NODES, 1), (np.log(weights) + nodes**2 / 2)[:, None]
+
+
 def _by_quadrature(model: Model, units: Units) -> Floats:
     """Each row's mean over its cluster's exact posterior; meaningless for the rows of new clusters."""
     n_effects, placement = model.problem.n_effects, units.placement
-    nodes, weights = np.polynomial.hermite_e.hermegauss(np.prod(_NODES))
-    noise = np.broadcast_to(nodes.reshape(*_NODES, 1), (*_NODES, n_effects))
-    found = model.problem.condition(model.state, model.y, noise)
-    log_posteriors = (
-        np.nan_to_num(found.log_posteriors, nan=-np.inf).reshape(len(nodes), -1)
-        + (np.log(weights) + nodes**2 / 2)[:, None]
-    )
-    shares = np.exp(log_posteriors - log_posteriors.max(axis=0))
+    nodes, log_weights = _quadrature_rule()
+    found = model.problem.condition(model.state, model.y, np.repeat(nodes, n_effects, axis=2))
+    log_shares = np.fmax(found.log_posteriors, -np.inf).reshape(nodes.size, -1) + log_weights
+    shares = np.exp(log_shares - log_shares.max(axis=0))
     shares /= shares.sum(axis=0)
     own, means = np.minimum(placement.effect[0], n_effects - 1), np.zeros(len(units.rows))
-    effects = found.effects.reshape(len(nodes), -1)
-    for block in split_replicates(len(nodes), len(units.rows)):
+    effects = found.effects.reshape(nodes.size, -1)
+    for block in split_replicates(nodes.size, len(units.rows)):
         at_nodes = units.means(model.state, placement.extend(model.state, effects[block]))
         means += np.einsum("kr,kr->r", shares[block].take(own, axis=1), at_nodes)
     return means

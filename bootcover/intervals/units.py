@@ -52,6 +52,10 @@ class Units:
     def errors(self) -> UnitErrors:
         return UnitErrors(self.placement, self.targets.unit)
 
+    @cached_property
+    def row_errors(self) -> UnitErrors:
+        return self.errors if self.are_rows else UnitErrors(self.placement, np.arange(len(self.rows)))
+
     def sum(self, values: Floats) -> Floats:
         return values if self.are_rows else np.add.reduceat(values, self._starts, axis=-1)
 
