@@ -6,8 +6,8 @@ import pandas as pd
 from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
 from bootcover.grouping import Groups
-from bootcover.intervals.methods.glm import fit_glm
 from bootcover.model.fitted import Model
+from bootcover.model.glm import fit_glm
 
 # A sandwich error below this share of the naive one is rounding, as when a cluster has its own coefficient.
 _DEGENERATE = 1e-5

@@ -10,9 +10,10 @@ import pandas as pd
 from bootcover.design import Design
 from bootcover.design.time_choice import next_period
 from bootcover.errors import BootcoverError
+from bootcover.intervals.clusters import Target
 from bootcover.intervals.prediction import Prediction
 from bootcover.intervals.run import Run
-from bootcover.intervals.targets import Target, build_targets
+from bootcover.intervals.targets import build_targets
 from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.streams import resolve_seed

@@ -11,13 +11,14 @@ import pandas as pd
 
 from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
+from bootcover.intervals.clusters import Target
 from bootcover.intervals.finite import Observed
 from bootcover.intervals.methods import method_name
 from bootcover.intervals.notes import input_notes, skewness_note, working_notes
 from bootcover.intervals.run import Run
 from bootcover.intervals.simultaneous import simultaneous_interval
 from bootcover.intervals.tails import Tails
-from bootcover.intervals.targets import By, NewData, Target, Targets, build_targets
+from bootcover.intervals.targets import By, NewData, Targets, build_targets
 from bootcover.intervals.task import Forecast, Method
 from bootcover.intervals.thresholds import unit_thresholds
 from bootcover.model.fitted import Model, require_model

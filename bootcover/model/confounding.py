@@ -1,4 +1,4 @@
-"""The random terms that can stand in for a family's own noise."""
+"""Random terms that are *confounded* with a family's own noise: the data can hardly tell them apart."""
 
 from dataclasses import replace
 from typing import Any
@@ -14,7 +14,7 @@ _LARGE_SHARE = 1 / 3  # of the rows
 _TINY = 1e-100
 
 
-def find_rivals(coordinates: Coordinates, effects: EffectNumbering) -> np.ndarray:
+def find_confounded(coordinates: Coordinates, effects: EffectNumbering) -> np.ndarray:
     """For each term: whether it is AR(1), or has an effect for every row, alone or with other large terms."""
     n_rows = effects.touched.shape[1]
     shares = np.array([len(first) for first in effects.site_first], int) * coordinates.widths / n_rows
@@ -24,16 +24,16 @@ def find_rivals(coordinates: Coordinates, effects: EffectNumbering) -> np.ndarra
 
 
 class NoiseRatio:
-    """The variance of the noise's rivals over its own, in each of some points."""
+    """The confounded terms' variance over the noise's, at each of some points."""
 
-    def __init__(self, coordinates: Coordinates, is_rival: np.ndarray, known_scale: bool) -> None:
+    def __init__(self, coordinates: Coordinates, is_confounded: np.ndarray, known_scale: bool) -> None:
         self._coordinates, self._noise = coordinates, coordinates.blocks.get("dispersion")
         counts = np.diff(coordinates.term_thetas)
-        self.thetas = coordinates.first_theta + np.flatnonzero(np.repeat(is_rival, counts))
+        self.thetas = coordinates.first_theta + np.flatnonzero(np.repeat(is_confounded, counts))
         self.exists = bool(len(self.thetas)) and self._noise is not None and not known_scale
 
     def noise(self, points: Floats) -> Floats:
-        """About its sd on the scale of the thetas, as (points, 1)."""
+        """Roughly the noise's sd on the scale of the thetas, as (points, 1)."""
         if self._coordinates.family.is_profiled:
             return np.ones((len(points), 1))
         assert self._noise is not None
@@ -44,12 +44,12 @@ class NoiseRatio:
         return (points[:, self.thetas] ** 2).sum(axis=1) / np.maximum(self.noise(points)[:, 0] ** 2, _TINY)
 
     def moved_to(self, points: Floats, ratio: Any) -> Floats:
-        """The points with this ratio, and the same variance in all."""
+        """The points with this ratio, and the same total variance."""
         points, ratio, noise = points.copy(), np.reshape(ratio, (-1, 1)), self.noise(points)
-        rivals = points[:, self.thetas] + _TINY
-        variance = (rivals**2).sum(axis=1, keepdims=True)
+        thetas = points[:, self.thetas] + _TINY
+        variance = (thetas**2).sum(axis=1, keepdims=True)
         noise = np.sqrt((variance + noise**2) / (1 + ratio))
-        points[:, self.thetas] = rivals * noise * np.sqrt(ratio / variance)
+        points[:, self.thetas] = thetas * noise * np.sqrt(ratio / variance)
         return self._with_noise(points, noise)
 
     def scale_noise(self, state: State, factors: Floats) -> State:

@@ -1,4 +1,4 @@
-"""Curvature that can be relied on."""
+"""Positive definite inverses of Hessians."""
 
 import numpy as np
 from scipy.linalg import lapack
@@ -9,7 +9,7 @@ _LARGE = 100  # parameters, from which it pays to try a Cholesky factor first
 
 
 def positive_inverse(hessians: Floats, points: Floats, floor: float) -> Floats:
-    """Inverses, after turning negative curvature round and raising what is flatter than `floor`."""
+    """Inverses, after each eigenvalue has been replaced by its size, or by `floor` if that is larger."""
     scale = 1 + np.abs(points)
     outer = scale[:, :, None] * scale[:, None, :]
     scaled = np.nan_to_num(hessians * outer)

@@ -1,4 +1,4 @@
-"""An extra parameter's block of a point, and its linear predictor. kernels/extras.py has the other side."""
+"""An extra parameter's block of a point, and its linear predictor. The kernels' side is kernels/extras.py."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ class ExtraBlock:
         self.has_slopes = bool(columns.shape[1])
         self.slopes = slice(first + (not profiled), first + (not profiled) + columns.shape[1])
         self.span = slice(first, self.slopes.stop)
-        # With slopes, the way to the boundary would curve in that coordinate, so the level stays a link.
+        # With slopes, the path to the boundary would be curved, so the level stays on the link scale.
         self.has_boundary = bool(extra.limit) and not self.has_slopes
         self._typical_weight = 0.0 if profiled else extra.weight_power * np.log(rows.precision).mean()
 

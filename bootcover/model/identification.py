@@ -66,7 +66,7 @@ def model_matrices(problem: Problem) -> list[Floats]:
 
 
 def _involved(columns: Floats, owners: np.ndarray) -> list[str]:
-    """The owners of the columns that take part in some dependence."""
+    """The owners of the columns that are part of some linear dependence."""
     _, values, vectors = np.linalg.svd(columns, full_matrices=False)
     takes_part = np.linalg.norm(vectors[values < _DEPENDENT], axis=0) > 1e-5
     return list(dict.fromkeys(owners[takes_part].tolist()))
@@ -114,7 +114,7 @@ def _serial_sketch(problem: Problem, term: int, sums: Floats, typical_decay: flo
 
 
 def _noise_slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[_Slope]:
-    """Noise that an effect per row would only add to. Other families' differs from it in shape."""
+    """Noise that has the same form as an effect per row. In other families the two differ in shape."""
     rows = design.rows
     if replace(problem.family, zeros=None).is_profiled and not design.known_variance:
         slopes = problem.coordinates.blocks["dispersion"].x(rows).T[(not problem.is_profiled) :]

@@ -11,7 +11,7 @@ from bootcover.families import HURDLE, Extras
 from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
 from bootcover.model.compression import KernelRows, compress
-from bootcover.model.confounding import find_rivals
+from bootcover.model.confounding import find_confounded
 from bootcover.model.coordinates import Coordinates
 from bootcover.model.effects import EffectNumbering
 from bootcover.model.joint import JointNumbering
@@ -115,7 +115,7 @@ def build_layout(
     chunks = _chunks(component_rows, len(order) if profiled else chunk_rows)
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
-    rivals = find_rivals(c, true_effects)
+    confounded = find_confounded(c, true_effects)
     return Layout(
         family=family.code,
         is_profiled=profiled,
@@ -159,8 +159,8 @@ def build_layout(
         theta_row=c.theta_row,
         theta_column=c.theta_column,
         term_thetas=c.term_thetas,
-        noise_can_vanish=rivals.any() and not family.is_discrete and not design.known_variance,
-        term_is_rival=rivals,
+        noise_can_vanish=confounded.any() and not family.is_discrete and not design.known_variance,
+        term_is_rival=confounded,
         has_boundary=c.has_boundary,
         previous=effects.previous,
         gap=effects.gap,

@@ -1,7 +1,7 @@
-"""Which warm refits may be on a lower peak than a fresh fit would find.
+"""Which warm refits may have stopped at a local maximum that a fit from cold would beat.
 
-A refit is in doubt if a quite different account of its data is nearly as likely. Trying one costs a single
-evaluation, where a fresh fit costs hundreds.
+A refit is doubtful if a quite different point, an *alternative*, is nearly as likely. Trying one costs a
+single evaluation, where a fit from cold costs hundreds.
 """
 
 from collections.abc import Iterator
@@ -13,75 +13,76 @@ from bootcover.arrays import Floats
 from bootcover.model.problem import Fits, Problem
 from bootcover.model.state import State
 
-# In log-likelihood. The other account is not at its own best, so these are generous.
-_SERIAL_MARGIN, _NOISE_MARGIN, _RUGGED_MARGIN = 8.0, 3.0, 15.0
-_HOPELESS = 75.0  # an account that the parent's data put this far down is not tried on its replicates
-# With successes in small clusters, the Laplace approximation has many peaks at about this sd and beyond.
-_RUGGED_SD = 6.0
-_FEW_CLUSTERS = 60  # among more, no few wide ones can make a peak of their own
+# In log-likelihood. An alternative is not itself maximised, so these are generous.
+_SERIAL_MARGIN, _NOISE_MARGIN, _LARGE_SD_MARGIN = 8.0, 3.0, 15.0
+_HOPELESS = 75.0  # an alternative this far below the parent's own fit is not tried on its replicates
+# With successes in small clusters, the Laplace approximation has many maxima at about this sd and beyond.
+_LARGE_SD = 6.0
+_FEW_CLUSTERS = 60  # among more, a few with widely spread covariates cannot make a maximum of their own
 
-Account = tuple[Floats, Any]  # a point for each refit, and by how much the refit must beat it
+Alternative = tuple[Floats, Any]  # a point for each refit, and by how much the refit must beat it
 
 
 class LocalOptimumCheck:
-    """Of the refits from one parent, which is the fit of `y`."""
+    """For the refits from one parent, which is the fit of `y`."""
 
     def __init__(self, problem: Problem, y: Floats, parent: State) -> None:
-        self._problem, self._kinds = problem, [_serial_accounts, _noise_accounts]
+        self._problem, self._kinds = problem, [_serial_alternatives, _noise_alternatives]
         self._is_uneven = any(0 < len(spreads) <= _FEW_CLUSTERS for spreads in problem.spreads)
-        self._can_be_rugged = problem.family.has_trials and problem.layout.n_slots > 1
-        if self._can_be_rugged:
-            ((points, _),) = _rugged_accounts(problem, parent.point)
+        self._checks_large_sds = problem.family.has_trials and problem.layout.n_slots > 1
+        if self._checks_large_sds:
+            ((points, _),) = _large_sd_alternatives(problem, parent.point)
             own, other = problem.evaluate(np.vstack([parent.point, points]), y)[0].loglik
-            self._kinds += [_rugged_accounts] * bool(own - other < _HOPELESS)
+            if own - other < _HOPELESS:
+                self._kinds.append(_large_sd_alternatives)
 
     def doubts(self, fits: Fits, responses: Floats) -> Any:
         problem, state = self._problem, fits.state
         doubted = (fits.failure > 0) | self._is_uneven
-        if self._can_be_rugged:
-            doubted |= np.abs(state.point[:, problem.coordinates.thetas]).max(axis=1) > _RUGGED_SD
-        for accounts in self._kinds:
-            for points, margin in accounts(problem, state.point):
+        if self._checks_large_sds:
+            doubted |= np.abs(state.point[:, problem.index.factors]).max(axis=1) > _LARGE_SD
+        for alternatives in self._kinds:
+            for points, margin in alternatives(problem, state.point):
                 if len(tried := np.flatnonzero(~doubted & (margin > -np.inf))):
                     other = problem.evaluate(points[tried], responses[tried], near=state.modes[tried])[0]
                     doubted[tried] = other.loglik > (fits.loglik - margin)[tried]
         return doubted
 
 
-def _serial_accounts(problem: Problem, points: Floats) -> Iterator[Account]:
-    """An AR(1) term's variance goes, or loses its correlation, or moves in part to a lasting effect."""
+def _serial_alternatives(problem: Problem, points: Floats) -> Iterator[Alternative]:
+    """An AR(1) term has no variance, or no autocorrelation, or gives a share to a random intercept."""
     c, rows = problem.coordinates, problem.rows
     for term in np.flatnonzero(c.is_serial).tolist():
         theta, without = c.term_thetas[term], points.copy()
         without[:, theta] = 0
         yield without, _SERIAL_MARGIN
-        lasting = [
+        intercept = [
             c.term_thetas[other]
             for other in np.flatnonzero(~c.is_serial).tolist()
             if np.array_equal(rows.terms[other].cluster, rows.terms[term].cluster)
         ][:1]
-        for share in (0, 0.4, 0.8) if lasting else (0,):
+        for share in (0, 0.4, 0.8) if intercept else (0,):
             moved = points.copy()
-            moved[:, lasting] = np.hypot(points[:, lasting], np.sqrt(share) * points[:, [theta]])
+            moved[:, intercept] = np.hypot(points[:, intercept], np.sqrt(share) * points[:, [theta]])
             moved[:, theta], moved[:, c.term_angle[term]] = np.sqrt(1 - share) * points[:, theta], np.pi / 2
             yield moved, _SERIAL_MARGIN
 
 
-def _noise_accounts(problem: Problem, points: Floats) -> Iterator[Account]:
+def _noise_alternatives(problem: Problem, points: Floats) -> Iterator[Alternative]:
     ratio = problem.noise_ratio
     if not ratio.exists:
         return
-    if problem.is_profiled:  # one peak, but with no noise left the likelihood is too flat to lead back to it
+    if problem.is_profiled:  # unimodal, but near zero noise the likelihood is too flat to lead back
         yield ratio.moved_to(points, 100), np.where(ratio.of(points) > 100, 0, -np.inf)
-    else:  # the noise and its rival differ in shape, and often either is better than a mixture
+    else:  # the noise and the confounded terms differ in shape, and either alone may beat a mixture
         yield ratio.moved_to(points, np.where(ratio.of(points) > 10, 1, 100)), _NOISE_MARGIN
 
 
-def _rugged_accounts(problem: Problem, points: Floats) -> Iterator[Account]:
-    """Every sd is large, and the coefficients grow so as to keep the average chances."""
+def _large_sd_alternatives(problem: Problem, points: Floats) -> Iterator[Alternative]:
+    """Every sd is large, and the coefficients grow to keep the marginal probabilities."""
     c, large, logistic_variance = problem.coordinates, points.copy(), np.pi**2 / 3
     large[:, c.thetas] = 0
-    large[:, c.diagonal] = _RUGGED_SD
+    large[:, c.diagonal] = _LARGE_SD
     before, after = (logistic_variance + (each[:, c.thetas] ** 2).sum(axis=1) for each in (points, large))
     large[:, c.betas] *= np.sqrt(after / before)[:, None]
-    yield large, _RUGGED_MARGIN
+    yield large, _LARGE_SD_MARGIN

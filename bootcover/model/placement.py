@@ -34,14 +34,14 @@ class Chain:
 
     @cached_property
     def _generations(self) -> list[Ints]:
-        """Groups of effects that lean only on earlier groups. A chain's own effects are in time order."""
+        """Groups of effects that depend only on earlier groups. A chain's own effects are in time order."""
         depth = np.zeros(len(self.before), np.int64)
         for index in np.flatnonzero(self.before >= self.first):
             depth[index] = depth[self.before[index] - self.first] + 1
         return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
 
     def bridges(self, coordinates: Coordinates, point: Floats) -> Floats:
-        """The weights on the two neighbours and the sd that is left, as (replicates, effects, 3)."""
+        """The regression weights on the two neighbours, and the residual sd, as (replicates, effects, 3)."""
         rho = coordinates.rho(point, self.angle)
         left, right = rho**self.gap_before * (self.before >= 0), rho**self.gap_after * (self.after >= 0)
         free_left, free_right, free = 1 - left**2, 1 - right**2, 1 - (left * right) ** 2
@@ -59,8 +59,8 @@ class Chain:
             bridges = self.bridges(coordinates, point)
             for group in self._generations:
                 left, right, sd = bridges[:, group].transpose(2, 0, 1)
-                leaning = left * effects[:, self.before[group]] + right * effects[:, self.after[group]]
-                effects[:, self.first + group] = leaning + sd * noise[:, group]
+                expected = left * effects[:, self.before[group]] + right * effects[:, self.after[group]]
+                effects[:, self.first + group] = expected + sd * noise[:, group]
         return effects
 
 
@@ -100,7 +100,7 @@ def _place_independent(problem: Problem, term: int, rows: TermRows, first: int) 
 
 
 class Placement:
-    """`integrated` says, term by term, that the rows' effects are averaged over and not drawn."""
+    """Rows, with the effects that each one uses. `integrated` marks the terms that are averaged over."""
 
     def __init__(self, problem: Problem, rows: Rows, integrated: Sequence[bool] | None = None) -> None:
         c = problem.coordinates
@@ -141,7 +141,7 @@ class Placement:
         return new[new >= 0], row[new >= 0]
 
     def noise(self, count: int, rng: np.random.Generator) -> Floats:
-        """What the new effects are made from: uncorrelated, with a variance of one."""
+        """The innovations of the new effects: uncorrelated, with a variance of one."""
         return rng.standard_normal((count, self.n_new))
 
     def predictor(self, state: State, effects: Floats) -> Floats:
@@ -149,7 +149,9 @@ class Placement:
         eta = state.beta @ self.x.T
         if self._has_offset:
             eta += self.rows.offset
-        if not len(self.z) and len(eta) == 1:  # no effect makes a row for each replicate
+        if (
+            not len(self.z) and len(eta) == 1
+        ):  # with no effects to add, nothing else would give each replicate a row
             return np.repeat(eta, len(effects), axis=0)
         return self.add_effects(eta, state, effects)
 

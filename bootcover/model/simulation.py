@@ -64,7 +64,7 @@ class Simulator:
         return family.inverse_link(eta + noise) if family.is_profiled else family.inverse_link(eta) + noise
 
     def _wild(self, state: State, y: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """What the fixed effects leave of each cluster, effects and noise alike, times one weight."""
+        """Each cluster's marginal residuals, effects and noise alike, times one random weight."""
         family, problem = self.problem.family, self.problem
         if not (family.is_profiled or family.link == "identity"):
             raise NotApplicableError(
@@ -76,7 +76,7 @@ class Simulator:
         effects = np.repeat(state.modes, count, axis=0)
         for touched in problem.effects.touched:
             effects[:, touched] = weights * state.modes[:, touched]
-        # Fitting draws the residuals in, most where a row has leverage.
+        # Fitting shrinks the residuals, most where a row has high leverage.
         weighted = dense(self.placement.x) * np.sqrt(problem.rows.precision)[:, None]
         leverage = (np.linalg.qr(weighted).Q ** 2).sum(axis=1)
         residuals = (family.working(y) - fixed) / np.sqrt(np.maximum(1 - leverage, 0.01))

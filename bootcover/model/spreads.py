@@ -11,7 +11,7 @@ _FLAT = 1e-12
 def uneven_spreads(z: Floats, cluster: Ints) -> Floats:
     """Each cluster's mean of z z', from the narrowest; or none, unless a quarter of the clusters are narrow.
 
-    `z` is (effects, rows), with orthogonal rows. A cluster that says nothing of some effect is left out.
+    `z` is (effects, rows), with orthogonal rows. A cluster with no information on some effect is left out.
     """
     if np.all(z == z[:, :1]):
         return np.empty((0, len(z), len(z)))

@@ -1,4 +1,4 @@
-"""What the data leave unknown about sums of linear predictors."""
+"""Prediction variances of weighted sums of the linear predictor."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Variances(NamedTuple):
 
     fitted: Floats  # from the fitted effects, given the parameters
     fixed: Floats  # from the coefficients, with their effect on the modes
-    new: Floats  # from effects that no data touch
+    new: Floats  # from new effects
 
 
 class UnitErrors:

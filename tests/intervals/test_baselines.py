@@ -12,7 +12,7 @@ from support.predictive import assert_distribution, assert_moments, ends
 
 import bootcover as bc
 from bootcover.intervals.methods import fixed
-from bootcover.intervals.methods.glm import fit_glm
+from bootcover.model.glm import fit_glm
 
 LINKS = {
     "logit": sm.families.links.Logit,

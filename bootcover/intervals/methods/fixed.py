@@ -7,9 +7,10 @@ from scipy.sparse import csr_array, hstack
 from bootcover.arrays import Floats, Matrix
 from bootcover.design.arrays import Rows
 from bootcover.errors import NotApplicableError
-from bootcover.intervals.methods.glm import cross_products, fit_glm, wald_sampler
+from bootcover.intervals.methods.wald import wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.model.fitted import Model
+from bootcover.model.glm import cross_products, fit_glm
 
 MAX_CLUSTERS = 5000  # the information matrix is dense
 _DENSE_VALUES = 50_000  # below this, a sparse matrix costs more than it saves
@@ -66,15 +67,16 @@ def _without_aliases(x: Matrix, informative: Floats, new_x: Matrix) -> tuple[Mat
 
 
 def _with_half_events(model: Model) -> tuple[Floats, Floats]:
-    """y and the trials. A cluster with no events, or no failures, gets half of each, shared by size.
+    """y and the trials. A cluster with no events, or no failures, gains half of each, shared by size.
 
     Among amounts, an event is the median of those above zero.
     """
     rows, y, trials = model.design.rows, model.y, model.design.rows.trials
     is_binomial = model.family.has_trials
-    finest_first = sorted(rows.terms, key=lambda own: -own.cluster.max()) if model.family.has_zeros else []
-    event = 1 if model.family.is_discrete else np.median(y[y > 0]) if finest_first else 0
-    for own in finest_first:
+    if not (model.family.has_zeros and rows.terms):
+        return y, trials
+    event = 1 if model.family.is_discrete else np.median(y[y > 0])
+    for own in sorted(rows.terms, key=lambda own: -own.cluster.max()):  # the finest grouping first
         events, chances, size = (np.bincount(own.cluster, v)[own.cluster] for v in (y, trials, rows.size))
         added = ((events == 0) | (is_binomial & (events == chances))) * rows.size / np.maximum(size, 1e-300)
         y, trials = y + event * added / 2, trials + added * is_binomial

@@ -6,10 +6,11 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
-from bootcover.intervals.methods.glm import fit_glm, wald_sampler
+from bootcover.intervals.methods.wald import wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.glm import fit_glm
 from bootcover.model.multistart import fit_cold
 from bootcover.model.problem import FAILURE_CAUSES, Problem
 from bootcover.resampling.blocks import Block

@@ -7,7 +7,8 @@ from pydantic import (
     PlainValidator,
 )
 
-from bootcover.intervals.targets import QUANTITIES, TARGETS
+from bootcover.intervals.clusters import TARGETS
+from bootcover.intervals.targets import QUANTITIES
 from bootcover.studies.spec.fields import (
     Name,
     Section,

@@ -12,7 +12,8 @@ from bootcover.coverage.breakdown import Breakdown
 from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError
 from bootcover.formula.parsing import parse_formula
-from bootcover.intervals.targets import Target, Targets, build_targets
+from bootcover.intervals.clusters import Target
+from bootcover.intervals.targets import Targets, build_targets
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Fitter
 from bootcover.model.identification import require_identified
