@@ -18,7 +18,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS",
 
 
 def main() -> None:
-    from timings import commands, floor, peers, predictions, refits, scaling
+    from timings import commands, floor, levels, peers, predictions, refits, scaling
     from timings.workloads import Bench
 
     sections = {
@@ -33,6 +33,7 @@ def main() -> None:
         "default": predictions.default,
         "workers": predictions.workers,
         "scaling": scaling.growth,
+        "levels": levels.many_levels,
         "nested": scaling.large_nested_fit,
         "memory": scaling.many_clusters,
         "start": commands.start,

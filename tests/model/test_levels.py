@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from support.levels import dense_columns, level_table
+from support.references import MANY_LEVELS, assert_agrees, fit_like, load_fits
 
 import bootcover as bc
 from bootcover.model.placement import Placement
@@ -65,6 +66,13 @@ def assert_alike(model, reference, table):
     ours, theirs = (bc.refit(each, responses) for each in (model, reference))
     np.testing.assert_allclose(ours.loglik, theirs.loglik, atol=1e-5)
     assert list(ours.status) == list(theirs.status)
+
+
+@pytest.mark.parametrize("reference", load_fits(MANY_LEVELS).values(), ids=lambda fit: fit["name"])
+def test_fits_agree_with_lme4_and_glmmtmb(reference):
+    model = fit_like(reference, MANY_LEVELS / "data.csv")
+    assert model.problem.n_levels
+    assert_agrees(model, reference)
 
 
 @pytest.mark.parametrize(("formula", "shape"), STRUCTURES)

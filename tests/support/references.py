@@ -10,6 +10,7 @@ import bootcover as bc
 
 SIMULATED = Path(__file__).parent / "r_fits"  # written by scripts/reference_fits.R
 FURTHER = Path(__file__).parent / "r_families"  # and by scripts/reference_families.R
+MANY_LEVELS = Path(__file__).parent / "r_levels"  # and by scripts/reference_levels.R
 PUBLIC = Path(__file__).parents[3] / "shared" / "reference"  # optional, beside the checkout
 needs_public_data = pytest.mark.skipif(
     not PUBLIC.is_dir(), reason="no ../shared/reference beside the checkout"
