@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover import BootcoverError
+from bootcover.arrays import dense
 from bootcover.design import build_design
 from bootcover.formula.functions import FUNCTIONS
 
@@ -124,8 +125,9 @@ def trial(seed: int) -> bool:
             return False
         design = pickle.loads(pickle.dumps(design))
         again = design.new_rows(design.rows.table[:-4:-1])
-        assert np.isfinite(design.rows.x).all() and np.isfinite(design.rows.size).all()
-        np.testing.assert_allclose(again.x, design.rows.x[:-4:-1], rtol=1e-9, atol=1e-12)
+        x = dense(design.rows.x)
+        assert np.isfinite(x).all() and np.isfinite(design.rows.size).all()
+        np.testing.assert_allclose(dense(again.x), x[:-4:-1], rtol=1e-9, atol=1e-12)
         np.testing.assert_array_equal(design.observed(design.rows.table), design.y)
         for new, fitted in zip(again.terms, design.rows.terms, strict=True):
             np.testing.assert_array_equal(new.cluster, fitted.cluster[:-4:-1])

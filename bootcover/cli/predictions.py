@@ -151,7 +151,7 @@ def _measure(name: str, kind: click.ParamType, metavar: str, gives: str) -> opti
 )
 @options.resampling
 @options.out
-@options.table("--draws", "the draws, a column per unit,")
+@options.table("--draws", "each unit's draws")
 @options.plot
 @click.option(
     "--report",

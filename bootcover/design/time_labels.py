@@ -11,7 +11,7 @@ import pandas as pd
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
 from bootcover.tables.columns import Columns, days
-from bootcover.tables.dates import SHORT_MONTH, parse_dates
+from bootcover.tables.dates import MONTH_NAME, SHORT_MONTH, parse_dates
 from bootcover.tables.labels import NUMBER, Factor, factorize, label
 
 TimeScale = Literal["number", "day", "month", "category"]
@@ -28,11 +28,7 @@ _SPAN = re.compile(r"(\d{4}-\d\d-\d\d)/\d{4}-\d\d-\d\d")  # pandas' label for a 
 _PACKED_DATE = re.compile(r"((?:19|20)\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])?")
 _NUMBERED = re.compile(r"([^\W\d]+[ _.-]?)([0-9]{1,9})")  # week 3, t12
 _SEASON = re.compile(r"(\d{4})([-/–])(\d\d|\d{4})")  # 2019/20
-_MONTH_NAME = re.compile(
-    r"(jan(?:uary)?)|(feb(?:ruary)?)|(mar(?:ch)?)|(apr(?:il)?)|(may)|(june?)|(july?)|(aug(?:ust)?)"
-    r"|(sep(?:t|tember)?)|(oct(?:ober)?)|(nov(?:ember)?)|(dec(?:ember)?)",
-    re.IGNORECASE,
-)
+_MONTH_NAME = re.compile(MONTH_NAME, re.IGNORECASE)
 
 
 def read_times(columns: Columns, name: str) -> Factor:
@@ -166,8 +162,7 @@ def _number(text: str) -> float:
         return float(text)
     if _are_seasons([text]):
         return float(text[:4])
-    month = _MONTH_NAME.fullmatch(text)
-    return float(month.lastindex or 0) if month else np.nan
+    return float(pd.Timestamp(f"{text} 2000").month) if _MONTH_NAME.fullmatch(text) else np.nan
 
 
 def _numbers_after_word(labels: list[str]) -> list[str] | None:

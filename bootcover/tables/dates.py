@@ -10,14 +10,18 @@ _CLOCK = r"[ T]\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?"
 _ZONE = r"(?: ?[A-Z]{1,5})?(?: ?[-+]\d\d?(?::?\d\d)?)?(?: [A-Z]{3,5}|\[[\w/+-]+\])?"
 _TIME = rf"(?:{_CLOCK}(?P<zone>{_ZONE}))?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH_NAME = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
+    "|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_MONTH = rf"(?:{MONTH_NAME})\.?"
 _YEAR_FIRST = re.compile(rf"(?P<year>\d{{4}})([-/.])(?:0?[1-9]|1[0-2])\2\d\d?{_TIME}", re.IGNORECASE)
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2{_YEAR}{_TIME}", re.IGNORECASE)
 _DAY_NAME_YEAR = re.compile(rf"\d\d?[- ]?{_MONTH}[- ]?{_YEAR}{_TIME}", re.IGNORECASE)
 _NAME_DAY_YEAR = re.compile(rf"{_MONTH}[- ](?:\d\d?,? )?(?P<year>\d{{4}}){_TIME}", re.IGNORECASE)
 # These are labels in a file, and dates where one is needed: 2019-09, and Excel's Sep-19 or 19-Sep.
 _YEAR_MONTH = re.compile(r"\d{4}-(?:0[1-9]|1[0-2])")
-SHORT_MONTH = re.compile(rf"({_MONTH})[- /']?(\d\d)|(\d\d)-({_MONTH})", re.IGNORECASE)
+SHORT_MONTH = re.compile(rf"({_MONTH})[- /'](\d\d)|(\d\d)-({_MONTH})", re.IGNORECASE)
 # Excel takes these two-digit years for 19xx, and R for 20xx. On the others they agree.
 _DISPUTED_YEARS = range(30, 69)
 

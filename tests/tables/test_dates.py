@@ -116,3 +116,7 @@ def test_excels_month_labels_are_months(style, tmp_path):
 def test_a_month_with_what_may_be_a_day_is_ambiguous(days):
     with pytest.raises(BootcoverError, match="could be a year or a day"):
         build_design("y ~ (1 | g)", table(days.split() * 2), family="poisson", time="day")
+
+
+def test_a_word_that_starts_like_a_month_is_no_date():
+    assert parse_dates("stall", ["market-45", "market-46"]) is None
