@@ -1,4 +1,4 @@
-"""The starts of a search that knows nothing of the answer. Between them they must reach the highest peak."""
+"""The starting points of a fit from cold. At least one of them must lead to the global maximum."""
 
 from typing import NamedTuple
 
@@ -10,15 +10,15 @@ from bootcover.model.curvature import positive_inverse
 from bootcover.model.problem import Problem, repeat_rows
 from bootcover.model.starts import set_starts
 
-# A fresh fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
+# A cold fit has eight lanes to itself, so it tries eight starts. Later terms take these in another order.
 _SDS = np.array([0.7, 0.3, 1.5, 0.1, 1.0, 0.2, 2.0, 0.5])
 _CORRELATIONS = np.array([0, 0, 0, 0, 0.9, -0.9, -0.6, 0.9])
-# An AR(1) likelihood often has a peak at each sign of rho and another at zero sd, so it gets more.
+# An AR(1) likelihood often has a maximum at each sign of rho and another at zero sd, so it gets more.
 _RHOS = np.array(
     [[0.5, 0.8, 0.2, 0.9, -0.4, 0.0, 0.95, 0.6], [-0.7, -0.95, -0.2, 0.995, -0.85, -0.995, 0.7, -0.5]]
 ).ravel()
-# Where the noise has a rival, there may be a peak with no noise. These starts are near it.
-_QUIET_STARTS, _QUIET_RATIO = np.array([2, 7, 10]), 50.0
+# Where a term is confounded with the noise, there may be a maximum with no noise. These starts are near it.
+_NOISELESS_STARTS, _NOISELESS_RATIO = np.array([2, 7, 10]), 50.0
 
 
 class Starts(NamedTuple):
@@ -35,10 +35,10 @@ def cold_starts(problem: Problem, y: Floats) -> Starts:
     set_starts(problem, problem.observed(y), points)
     points = points.reshape(len(y) * n_starts, n_parameters)
     if (ratio := problem.noise_ratio).exists:
-        quiet = _QUIET_STARTS[_count_usual(problem) > _QUIET_STARTS]
-        quiet = np.add.outer(n_starts * np.arange(len(y)), quiet).ravel()
-        points[quiet[:, None], ratio.thetas] *= 0.1  # the noise has all their variance already
-        points[quiet] = ratio.moved_to(points[quiet], _QUIET_RATIO)
+        noiseless = _NOISELESS_STARTS[_count_usual(problem) > _NOISELESS_STARTS]
+        noiseless = np.add.outer(n_starts * np.arange(len(y)), noiseless).ravel()
+        points[noiseless[:, None], ratio.thetas] *= 0.1  # the noise has all their variance already
+        points[noiseless] = ratio.moved_to(points[noiseless], _NOISELESS_RATIO)
     variances = np.tile(variances, (len(points), 1))
     for term in problem.terms:
         squares = (points[:, term.factor] ** 2).sum(axis=1, keepdims=True) / term.width
@@ -94,7 +94,7 @@ def _usual_roots(term: int, width: int, count: int) -> Floats:
 def _steep_roots(problem: Problem, term: int) -> Floats:
     """Blocks of Lambda that suit the clusters in which a covariate varies least, if they are uneven.
 
-    The orthonormal columns take their scale from the widest clusters, but the others can make a peak too.
+    The orthonormal columns take their scale from the widest clusters, but the others can make a maximum too.
     """
     width = problem.coordinates.widths[term]
     spreads = problem.spreads[term]
@@ -105,6 +105,6 @@ def _steep_roots(problem: Problem, term: int) -> Floats:
         np.linalg.cholesky(np.linalg.inv(spreads[: 1 + len(spreads) // part].mean(axis=0))) for part in (4, 2)
     )
     roots = [0.3 * quarter, quarter, 3 * quarter, 0.3 * half, half, 3 * half]
-    # In a binary model, huge sds in every direction make a peak of the Laplace approximation's own error.
+    # In a binary model, huge sds in every direction make a spurious maximum of the Laplace approximation.
     sizes = (0.03, 0.01) if problem.family.has_trials else (reach**0.5, reach)
     return np.array([*roots, *(size * identity for size in sizes)])

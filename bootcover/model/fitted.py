@@ -40,13 +40,20 @@ class Fitter:
         self.design, self.family = design, get_family(design.family, link, design.zeros)
         if design.y is not None:
             self.family = self.family.scaled_to(design.y, design.rows.x, design.rows.offset)
-        profiled = self.family.is_profiled
+        self._require_estimator(reml, quadrature)
+        self.reml: bool = self.family.is_linear if reml is None else bool(reml)
+        self.quadrature: int = int(quadrature)
+        self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
+        self._memo: Memo = Memo()
+
+    def _require_estimator(self, reml: object, quadrature: int) -> None:
+        design, profiled = self.design, self.family.is_profiled
         if design.known_variance and not profiled:
             raise BootcoverError("known_variance is supported only with the identity link.")
         if reml not in (None, True, False):
             raise BootcoverError(f"reml must be True or False, not {reml!r}.")
         if reml and not profiled:
-            own = " with this link or hurdle" * get_family(design.family).is_profiled
+            own = " with this link or hurdle" if get_family(design.family).is_profiled else ""
             raise BootcoverError(
                 f"REML is not supported for the {self.family.name} family{own}; leave reml out."
             )
@@ -64,10 +71,6 @@ class Fitter:
             raise BootcoverError(
                 f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
             )
-        self.reml: bool = self.family.is_linear if reml is None else bool(reml)
-        self.quadrature: int = int(quadrature)
-        self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
-        self._memo: Memo = Memo()
 
     @property
     def has_one_scalar_effect(self) -> bool:
@@ -123,6 +126,7 @@ class Fitter:
 
     @property
     def _lacks_unit(self) -> bool:
+        """Whether the response's scale must set the family's unit, so that each needs its own fitter."""
         return self.family.needs_unit and self.design.y is None
 
     def _scaled_to(self, y: Floats) -> "Fitter":

@@ -11,25 +11,28 @@ _TITLES = {"df": "degrees of freedom"}
 
 
 def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
-    widths = [max(len(row[k]) for row in rows) for k in range(len(rows[0]))]
-    cells = (
-        [c.ljust(w) if k < n_left else c.rjust(w) for k, (c, w) in enumerate(zip(r, widths, strict=True))]
-        for r in rows
-    )
-    return [("  " + "  ".join(row)).rstrip() for row in cells]
+    """A table's lines, with the first `n_left` columns flush left and the others flush right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = "<" * n_left + ">" * (len(widths) - n_left)
+    template = "".join(f"  {{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+    return [template.format(*row).rstrip() for row in rows]
+
+
+def _title(model: Estimates) -> str:
+    is_mixed = bool(model.design.terms)
+    kind = "Linear" if model.problem.is_profiled else "Generalized linear"
+    title = f"{kind} mixed model" if is_mixed else f"{kind} model"
+    if model.problem.is_profiled and not model.family.is_linear:
+        title += " of the logarithm,"
+    if model.is_posterior_mode:
+        return f"{title} at its posterior mode (the working model of the method robust)"
+    title += " fitted by REML" if model.reml else " fitted by maximum likelihood"
+    if model.quadrature > 1:
+        return f"{title} (adaptive quadrature, {model.quadrature} points)"
+    return f"{title} (Laplace)" if is_mixed and not model.problem.is_profiled else title
 
 
 def _heading(model: Estimates) -> list[str]:
-    if model.problem.is_profiled:
-        scale = "" if model.family.is_linear else " of the logarithm,"
-        title = f"Linear mixed model{scale} fitted by {'REML' if model.reml else 'maximum likelihood'}"
-    else:
-        rule = "Laplace" if model.quadrature == 1 else f"adaptive quadrature, {model.quadrature} points"
-        title = f"Generalized linear mixed model fitted by maximum likelihood ({rule})"
-    if not model.design.terms:
-        title = title.replace(" mixed", "").removesuffix(" (Laplace)")
-    if model.is_posterior_mode:
-        title = title.split(" fitted by")[0] + " at its posterior mode, as the method robust made it"
     coding = f"; {model.design.coding}" if model.design.coding else ""
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
@@ -38,7 +41,7 @@ def _heading(model: Estimates) -> list[str]:
     ]
     likelihood = "Restricted log-likelihood" if model.reml else "Log-likelihood"
     return [
-        title,
+        _title(model),
         f"Formula: {model.design.formula}",
         f"Family: {model.family.name} ({model.family.link} link){coding}",
         *options,
@@ -51,11 +54,10 @@ def _random_effects(model: Estimates) -> list[str]:
     for block, term in zip(model.random, model.design.terms, strict=True):
         row = np.triu_indices(len(block.names), 1)[1]
         for k, (name, sd) in enumerate(zip(block.names, block.sd, strict=True)):
-            corr = (
-                f"{block.corr[0]:.3f} (AR1)"
-                if term.ar1
-                else " ".join(f"{r:.2f}" for r in block.corr[row == k])
-            )
+            if term.ar1:
+                corr = f"{block.corr[0]:.3f} (AR1)"
+            else:
+                corr = " ".join(f"{r:.2f}" for r in block.corr[row == k])
             rows.append(["" if k else block.group, name, f"{sd**2:.5g}", f"{sd:.5g}", corr])
     if model.sigma is not None and _has_residual_row(model):
         rows.append(["Residual", "", f"{model.sigma**2:.5g}", f"{model.sigma:.5g}", ""])
@@ -67,12 +69,10 @@ def _random_effects(model: Estimates) -> list[str]:
 def _counts(model: Estimates) -> list[str]:
     design, groups = model.design, {}
     for i, term in enumerate(design.terms):
-        outer = {
-            t.group: 0 for j, t in enumerate(design.terms) if t.group != term.group and design.nested_in(i, j)
-        }
-        groups[term.group] = f"{term.group}, {term.levels.nunique()}" + (
-            f" (nested in {', '.join(outer)})" if outer else ""
-        )
+        enclosing = (other.group for j, other in enumerate(design.terms) if design.nested_in(i, j))
+        outer = [group for group in dict.fromkeys(enclosing) if group != term.group]
+        nesting = f" (nested in {', '.join(outer)})" if outer else ""
+        groups[term.group] = f"{term.group}, {term.levels.nunique()}{nesting}"
     dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
     time = [f"Time: {describe_time(design.timelines)}"] if design.timelines else []
     listed = [f"Groups: {'; '.join(groups.values())}"] if groups else []
@@ -120,21 +120,21 @@ def _has_residual_row(model: Estimates) -> bool:
 
 
 def _is_flat(model: Estimates) -> bool:
-    c = model.problem.coordinates
-    thetas = slice(c.first_theta, c.first_dispersion)
-    scale = 1 + np.abs(model.state.point[0, thetas])
-    if c.is_serial.any() and scale.max() > 100:  # sigma has gone to zero, which leaves sd / sigma free
-        return False
-    return bool(
-        np.any(np.linalg.eigvalsh(model.estimate.hessian[0, thetas, thetas] * np.outer(scale, scale)) < 1e-3)
-    )
+    """Whether the likelihood has almost no curvature in some direction of the random terms' parameters."""
+    index = model.problem.index
+    own = slice(index.factors.start, index.angles.stop)
+    scale = 1 + np.abs(model.state.point[0, own])
+    if any(term.ar1 for term in model.design.terms) and scale.max() > 100:
+        return False  # sigma has gone to zero, which leaves sd / sigma free
+    curvatures = np.linalg.eigvalsh(model.estimate.hessian[0, own, own] * np.outer(scale, scale))
+    return bool(np.any(curvatures < 1e-3))
 
 
 def _notes(model: Estimates) -> list[str]:
-    notes = [
-        f"Singular: {'yes (a variance is zero, or a correlation is 1 or -1)' if model.singular else 'no'}"
-    ]
-    notes = notes if model.random else []
+    notes = []
+    if model.random:
+        answer = "yes (a variance is zero, or a correlation is 1 or -1)" if model.singular else "no"
+        notes.append(f"Singular: {answer}")
     if not model.singular and _is_flat(model):
         notes.append(
             "Weakly identified: quite different variances fit these data almost as well. "
@@ -142,7 +142,7 @@ def _notes(model: Estimates) -> list[str]:
         )
     if model.problem.is_tempered:
         notes.append(
-            "Tempered: the effects' posterior has several peaks, and the Laplace approximation had no "
+            "Tempered: the effects' posterior has several modes, and the Laplace approximation had no "
             "maximum. So rows of negative curvature are left out of it, which lowers the likelihood."
         )
     if model.design.is_logged:
@@ -158,7 +158,6 @@ def _notes(model: Estimates) -> list[str]:
 
 
 def summarise(model: Estimates) -> str:
-    sections = [_heading(model), _random_effects(model) + _extras(model) + _counts(model)]
-    return "\n\n".join(
-        "\n".join(lines) for lines in [*sections, _fixed_effects(model), _notes(model)] if lines
-    )
+    random = _random_effects(model) + _extras(model) + _counts(model)
+    sections = [_heading(model), random, _fixed_effects(model), _notes(model)]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
