@@ -19,7 +19,7 @@ from bootcover.intervals.methods import METHOD_NAMES
 from bootcover.studies import EXAMPLES, Study
 from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.manifest import build_manifest
-from bootcover.studies.spec import design, models, schema, targets
+from bootcover.studies.spec import design, estimands, models, schema
 
 SECTIONS = {
     "": schema.ScenarioSpec,
@@ -37,7 +37,7 @@ KEYS += [*schema.Header.model_fields, "design.clusters.plot", "truth.sd.tank", "
 WORDS = [
     *design.VALUE_DISTRIBUTIONS,
     *models.EFFECT_DISTRIBUTIONS,
-    *targets.TARGETS,
+    *estimands.TARGETS,
     *METHOD_NAMES,
     "next_period",
     "row",
@@ -98,7 +98,7 @@ def value(rng: random.Random, words: list[str], depth: int = 0) -> str:
     items = [value(rng, words, depth + 1) for _ in range(rng.randrange(4))]
     if kind < 0.85:
         return f"[{', '.join(items)}]"
-    keys = list(rng.choice([design.Values, targets.TargetSpec, models.EffectDistribution]).model_fields)
+    keys = list(rng.choice([design.Values, estimands.TargetSpec, models.EffectDistribution]).model_fields)
     return (
         "{"
         + ", ".join(f"{key} = {item}" for key, item in zip(rng.sample(keys, 3), items, strict=False))

@@ -1,6 +1,7 @@
 """Small studies that the tests of several modules share."""
 
 import bootcover as bc
+from bootcover.studies.results.folder import TABLES
 
 TANKS_FILE = """
 seed = 5
@@ -36,3 +37,7 @@ def tanks(truth=None, **settings):
 
 def run(study, out=None, **options):
     return bc.run_study(study, out=out, progress=False, **({"n_jobs": 1} | options))
+
+
+def tables(folder):
+    return {name: (folder / name).read_bytes() for name in TABLES}

@@ -10,6 +10,12 @@ from bootcover.cli import options
 from bootcover.cli.output import note, notes, save
 
 _FOLDER = click.Path(exists=True, file_okay=False)
+_code = click.option(
+    "--code",
+    type=options.INPUT,
+    metavar="FILE.py",
+    help="Run this file, for the functions that the study names.",
+)
 
 
 @click.command(cls=options.Command)
@@ -19,6 +25,7 @@ _FOLDER = click.Path(exists=True, file_okay=False)
 @click.option("--seed", type=int, help="In place of the study's seed.")
 @click.option("--n-datasets", type=int, help="In place of the study's data sets per scenario.")
 @click.option("--n-boot", type=int, help="In place of the study's bootstrap replicates.")
+@_code
 @click.option("--shard", metavar="I/N", help="Do only part I of N, counted from 1, into a shared folder.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 @click.option("--dry-run", is_flag=True, help="Print the scenarios and the expected time; write nothing.")

@@ -100,13 +100,22 @@ class Accumulator:
         return medians
 
 
-def _coverage_limits(coverage: Floats, error: Floats, datasets: Floats, n: Floats) -> Floats:
-    """95% limits: Student's from the spread between data sets, or Wilson's when there is only one."""
-    from scipy.special import ndtri, stdtrit
+def wilson_limits(rate: Floats, n: Floats) -> Floats:
+    """95% limits for the rate of `n` independent trials."""
+    from scipy.special import ndtri
 
     z = ndtri(0.975)
-    wilson_centre = (n * coverage + z**2 / 2) / (n + z**2)
-    wilson_half = z * np.sqrt(n * coverage * (1 - coverage) + z**2 / 4) / (n + z**2)
-    centre = np.where(datasets > 1, coverage, wilson_centre)
-    half = np.where(datasets > 1, stdtrit(datasets - 1, 0.975) * error, wilson_half)
+    with np.errstate(invalid="ignore"):
+        centre = (n * rate + z**2 / 2) / (n + z**2)
+        half = z * np.sqrt(n * rate * (1 - rate) + z**2 / 4) / (n + z**2)
     return np.clip([centre - half, centre + half], 0, 1)
+
+
+def _coverage_limits(coverage: Floats, error: Floats, datasets: Floats, n: Floats) -> Floats:
+    """95% limits: Student's from the spread between data sets, or Wilson's when there is only one."""
+    from scipy.special import stdtrit
+
+    half = stdtrit(datasets - 1, 0.975) * error
+    return np.where(
+        datasets > 1, np.clip([coverage - half, coverage + half], 0, 1), wilson_limits(coverage, n)
+    )

@@ -37,8 +37,8 @@ class Breakdown:
         self._starts = np.cumsum(self.lengths) - self.lengths
 
     def add_up(self, marks: Floats) -> Floats:
-        """(runs, SUMS) from (intervals, SUMS)."""
-        return np.add.reduceat(marks[self.order], self._starts)
+        """(..., runs, SUMS) from (..., intervals, SUMS)."""
+        return np.add.reduceat(marks[..., self.order, :], self._starts, axis=-2)
 
 
 def size_ranges(size: Floats) -> tuple[Ints, list[str]]:

@@ -30,14 +30,19 @@ class Coverage:
         require_choice("breakdown", name, self.breakdown["by"].unique())
         return self.breakdown[self.breakdown["by"] == name].reset_index(drop=True)
 
-    def __repr__(self) -> str:
+    def readable(self) -> tuple[pd.DataFrame, list[str]]:
+        """The main columns as text, and the sentences that explain them."""
         shown = _readable(self.table)
-        notes = [textwrap.fill(note, 110) for note in _legend(shown) + self.notes]
+        return shown, [text for column, text in _LEGEND.items() if column in shown]
+
+    def __repr__(self) -> str:
+        shown, legend = self.readable()
+        notes = [textwrap.fill(note, 110) for note in legend + self.notes]
         return "\n".join([shown.to_string(index=False), "", *notes])
 
     def _repr_html_(self) -> str:
-        shown = _readable(self.table)
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in _legend(shown) + self.notes)
+        shown, legend = self.readable()
+        notes = "".join(f"<p>{html.escape(note)}</p>" for note in legend + self.notes)
         return shown.to_html(index=False, border=0) + notes
 
 
@@ -60,37 +65,41 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     for key in ("model", "target", "method"):
         if key in table and (table[key] != "").any():
             shown[key] = table[key]
-    if (table["quantity"] != "total").any():
+    if (table["quantity"] == "mean").any():
         shown["quantity"] = table["quantity"]
     shown["level"] = [f"{100 * level:g}%" for level in table["level"]]
     if simulated:
         shown["data sets"] = table["n_datasets"]
-    shown["clusters" if simulated else "intervals"] = _numbers(table["n_clusters"], "{:.7g}")
-    shown["covered"] = _percent(table, "coverage")
+    if (table["quantity"] != "parameter").any():
+        shown["clusters" if simulated else "intervals"] = formatted(table["n_clusters"], "{:.7g}")
+    shown["covered"] = with_error(table, "coverage")
     if not simulated:
-        shown["95% limits"] = _percent(table, "coverage_low") + " to " + _percent(table, "coverage_high")
+        shown["95% limits"] = with_error(table, "coverage_low") + " to " + with_error(table, "coverage_high")
     if table["coverage_randomised"].notna().any():
-        shown["ties randomised"] = _percent(table, "coverage_randomised")
+        shown["ties randomised"] = with_error(table, "coverage_randomised")
     if ((table["coverage_weighted"] - table["coverage"]).abs() > 1e-9).any():
-        shown["weighted"] = _numbers(table["coverage_weighted"], "{:.1%}")
-    shown["below"], shown["above"] = _numbers(table["below"], "{:.1%}"), _numbers(table["above"], "{:.1%}")
+        shown["weighted"] = formatted(table["coverage_weighted"], "{:.1%}")
+    shown["below"], shown["above"] = formatted(table["below"], "{:.1%}"), formatted(table["above"], "{:.1%}")
     for name, column in (("width", "mean_width"), ("median", "median_width"), ("score", "interval_score")):
-        shown[name] = _numbers(table[column], "{:,.0f}" if table[column].min() >= 1000 else "{:.4g}")
+        shown[name] = formatted(table[column], "{:,.0f}" if table[column].min() >= 1000 else "{:.4g}")
+    if "excludes_zero" in table:
+        shown["excludes 0"] = formatted(table["excludes_zero"], "{:.1%}")
     if "n_failed" in table and table["n_failed"].any():
         shown["failed"] = table["n_failed"]
     return shown
 
 
-def _numbers(values: pd.Series, form: str) -> pd.Series:
+def formatted(values: pd.Series, form: str) -> pd.Series:
     return values.map(lambda value: "-" if np.isnan(value) else form.format(value)).astype(str)
 
 
-def _percent(table: pd.DataFrame, name: str) -> pd.Series:
-    text = _numbers(table[name], "{:.1%}")
+def with_error(table: pd.DataFrame, name: str) -> pd.Series:
+    """A rate as a percentage, with its Monte Carlo error."""
+    text = formatted(table[name], "{:.1%}")
     if f"{name}_se" not in table:
         return text
     error = 100 * table[f"{name}_se"]
-    return text.where(error.isna(), text + _numbers(error, " ± {:.2f}"))
+    return text.where(error.isna(), text + formatted(error, " ± {:.2f}"))
 
 
 _LEGEND = {
@@ -101,9 +110,6 @@ _LEGEND = {
     "weighted": "weighted: covered, with intervals weighted by size.",
     "below": "below, above: how often the truth fell on that side of the interval.",
     "width": "width, median: mean and median width. score: width plus a penalty for misses; lower is better.",
+    "excludes 0": "excludes 0: how often a parameter's interval did, which is the power of its test.",
     "failed": "failed: data sets that gave no interval. They are left out of the other columns.",
 }
-
-
-def _legend(shown: pd.DataFrame) -> list[str]:
-    return [text for column, text in _LEGEND.items() if column in shown]

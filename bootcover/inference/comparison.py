@@ -1,5 +1,6 @@
 """Comparing models of one response: AIC, and likelihood-ratio tests by chi-square and by the bootstrap."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 from itertools import pairwise
@@ -14,7 +15,7 @@ from bootcover.errors import BootcoverError
 from bootcover.inference.likelihood_ratio import LOGLIK_TOLERANCE, LikelihoodRatioTest
 from bootcover.inference.nesting import why_not_nested
 from bootcover.limits import require_memory
-from bootcover.model.fitted import Model, require_model
+from bootcover.model.fitted import Fitter, Model, require_model
 from bootcover.resampling.blocks import require_count
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import resolve_jobs
@@ -125,16 +126,21 @@ def _require_same_data(models: tuple[Model, ...]) -> None:
             )
 
 
-def _under_one_criterion(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
-    """The models, refitted where need be, and notes that say so."""
-    first, notes = models[0].design.rows, []
-    reml = all(
+def can_compare_by_reml(models: Sequence[Model | Fitter]) -> bool:
+    """Restricted likelihoods are comparable only where the fixed effects are the same."""
+    first = models[0].design.rows
+    return all(
         model.reml
         and model.family == models[0].family
         and are_equal(model.design.rows.x, first.x)
         and np.array_equal(model.design.rows.offset, first.offset)
         for model in models
     )
+
+
+def _under_one_criterion(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], list[str]]:
+    """The models, refitted where need be, and notes that say so."""
+    reml, notes = can_compare_by_reml(models), []
     if reml:
         notes.append("The fixed effects are the same, so the likelihoods are the restricted ones (REML).")
     elif any(model.reml for model in models):

@@ -6,7 +6,7 @@ from bootcover.arrays import Floats, Ints, Matrix
 from bootcover.design.arrays import TermRows
 from bootcover.families import INFLATED, Family, get_family
 from bootcover.grouping import distinct_rows
-from bootcover.model.fitted import Model
+from bootcover.model.fitted import Fitter, Model
 from bootcover.orthonormal import residuals
 
 
@@ -16,7 +16,7 @@ def is_within(columns: Floats, span: Matrix) -> bool:
     return bool(np.all(left <= 1e-8 * np.linalg.norm(columns, axis=0)))
 
 
-def why_not_nested(inner: Model, outer: Model) -> str | None:
+def why_not_nested(inner: Model | Fitter, outer: Model | Fitter) -> str | None:
     """The part of `inner` that `outer` cannot reproduce, if there is one."""
     small, large = inner.design.rows, outer.design.rows
     if not _family_is_within(inner.family, outer.family):
@@ -37,7 +37,7 @@ def why_not_nested(inner: Model, outer: Model) -> str | None:
     return None
 
 
-def _free_columns(model: Model) -> int | None:
+def _free_columns(model: Model | Fitter) -> int | None:
     return 0 if model.design.known_variance else None
 
 

@@ -69,35 +69,56 @@ def contents(folder):
 
 
 @pytest.mark.parametrize("make", KINDS)
-def test_a_changed_method_is_refused_and_the_same_one_resumes(tmp_path, make):
-    run(study(make(1), 4), tmp_path)
-    before = contents(tmp_path)
-    for n_datasets in (4, 8):
-        with pytest.raises(bc.BootcoverError, match="has changed, as it no longer gives"):
-            run(study(make(5), n_datasets), tmp_path)
-    assert contents(tmp_path) == before
+def test_a_changed_method_replaces_its_own_results_which_return_with_it(tmp_path, make, computed):
+    narrow = run(study(make(1), 4), tmp_path).table
+    before, wide = contents(tmp_path / "checkpoints"), run(study(make(5), 4)).table
+    computed.clear()
+    changed = run(study(make(5), 4), tmp_path)
+    assert changed.table.equals(wide) and not wide.equals(narrow)
+    assert {method for _, method, _, _ in computed} == {wide["method"][1]}
+    assert "Changed, and so run afresh: the method" in str(changed)
+    assert before.items() <= contents(tmp_path / "checkpoints").items()
+    computed.clear()
+    assert run(study(make(1), 4), tmp_path).table.equals(narrow)
+    assert not computed
     assert run(study(make(1)), tmp_path).table.equals(run(study(make(1))).table)
 
 
-def test_a_change_in_a_file_that_the_method_reads_is_refused(tmp_path):
+def test_a_change_in_a_file_that_the_method_reads_is_noticed(tmp_path):
     def method(task):
         return draws(task, float((tmp_path / "width").read_text()))
 
+    for width in ("1", "1.01", "1"):
+        (tmp_path / "width").write_text(width)
+        assert run(study(method), tmp_path / "out").table.equals(run(study(method)).table)
+
+
+def test_a_failure_whose_cause_has_gone_is_run_again(tmp_path):
+    def method(task):
+        return draws(task, float((tmp_path / "width").read_text()) if 6 in task.stream.key else 1)
+
+    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 1]
     (tmp_path / "width").write_text("1")
-    run(study(method, 4), tmp_path / "out")
-    (tmp_path / "width").write_text("1.01")
-    with pytest.raises(bc.BootcoverError, match="has changed"):
-        run(study(method), tmp_path / "out")
+    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("make", KINDS)
-def test_a_change_that_shows_in_one_late_data_set_is_refused(tmp_path, make):
+def test_a_change_that_shows_in_one_late_data_set_is_noticed(tmp_path, make):
     def seldom(inner):
         return lambda task: inner(task) if 6 in task.stream.key else draws(task, 1)
 
-    run(study(seldom(make(1))), tmp_path)
-    with pytest.raises(bc.BootcoverError, match="data set 6"):
-        run(study(seldom(make(5))), tmp_path)
+    before = run(study(seldom(make(1))), tmp_path).table
+    after = run(study(seldom(make(5))), tmp_path).table
+    assert after.equals(run(study(seldom(make(5)))).table) and not after.equals(before)
+
+
+def test_two_scenarios_that_differ_only_in_a_function_keep_their_results_apart(tmp_path, computed):
+    cases = [{"name": f"width {width}", "methods": {"mine": by_closure(width)}} for width in (1, 5)]
+    both = tanks(targets="new", n_datasets=4, scenarios=cases)
+    widths = run(both, tmp_path).table["mean_width"]
+    assert widths[1] == pytest.approx(5 * widths[0])
+    computed.clear()
+    assert run(both, tmp_path).table["mean_width"].equals(widths) and not computed
 
 
 def test_a_method_that_counts_its_calls_resumes_after_a_spot_check(tmp_path):
@@ -126,7 +147,7 @@ def test_a_change_that_alters_no_result_resumes(tmp_path):
     assert run(study(stopping(-1)), tmp_path).complete
 
 
-def test_a_method_with_random_numbers_of_its_own_is_judged_by_its_variables(tmp_path):
+def test_a_method_with_random_numbers_of_its_own_is_judged_by_its_variables(tmp_path, computed):
     seeds = itertools.count()
 
     def unrepeatable(width):
@@ -134,8 +155,8 @@ def test_a_method_with_random_numbers_of_its_own_is_judged_by_its_variables(tmp_
 
     run(study(unrepeatable(1), 4), tmp_path)
     assert run(study(unrepeatable(1)), tmp_path).complete
-    with pytest.raises(bc.BootcoverError, match="'width' differs"):
-        run(study(unrepeatable(5)), tmp_path)
+    assert len(computed) == len(set(computed)) == 3 * 8
+    assert run(study(unrepeatable(5)), tmp_path).table["mean_width"][1] > 15
 
 
 @pytest.mark.parametrize("redraw", [False, True])

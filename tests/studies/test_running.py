@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from study_samples import TANKS_FILE, run, tanks
+from study_samples import TANKS_FILE, run, tables, tanks
 
 import bootcover as bc
 from bootcover.resampling import workers
@@ -22,7 +22,6 @@ from bootcover.studies.running import schedule
 from bootcover.studies.running.batches import run_batch
 
 GRID = {"truth.sd": [0.2, 1.5]}
-TABLES = ("coverage.csv", "breakdown.csv", "differences.csv", "failures.csv")
 # A run whose batches are short and slow, so that a signal finds it at work.
 SLOW_RUN = """
 import sys, time
@@ -40,10 +39,6 @@ try:
 except StudyInterrupted as stop:
     sys.exit(stop.exit_status)
 """
-
-
-def tables(folder):
-    return [(folder / name).read_bytes() for name in TABLES]
 
 
 def checkpoints(folder):
@@ -222,7 +217,7 @@ def test_a_drawn_seed_is_recorded_and_reused(tmp_path):
         ({"seed": 6}, "its seed is 5"),
         ({"truth": {"sd": 1}}, "truth.sd"),
         ({"n_boot": 99}, "n_boot differs"),
-        ({"methods": "pivot"}, "methods differs"),
+        ({"fit": {"quadrature": 3}}, "fit.quadrature differs"),
         ({"grid": {"truth.sd": [1, 2]}}, "is not in this study"),
     ],
 )
@@ -248,7 +243,7 @@ def test_an_edited_table_makes_another_study(tmp_path):
     [
         ("coverage.csv", "mine", "no manifest.json"),
         ("manifest.json", "[1", "not a study's"),
-        ("manifest.json", json.dumps({"format_version": 2}), "later bootcover"),
+        ("manifest.json", json.dumps({"format_version": 3}), "later bootcover"),
     ],
 )
 def test_other_files_are_never_overwritten(tmp_path, name, content, message):

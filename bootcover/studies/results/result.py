@@ -3,44 +3,100 @@
 import html
 import os
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from bootcover.coverage import Coverage
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.files import open_atomically, write_table
-from bootcover.studies.results.folder import CHECKPOINT, Folder, Manifest, gaps, shard_range
-from bootcover.studies.results.reduction import Reduction, per_data_set
+from bootcover.files import write_table
+from bootcover.studies.results import display, per_dataset
+from bootcover.studies.results.cells import Cell, Manifest, cells_of
+from bootcover.studies.results.checkpoints import missing_work, read_results, shard_range
+from bootcover.studies.results.coverage import CoverageTables
+from bootcover.studies.results.estimates import EstimateTable
+from bootcover.studies.results.failures import FailureTable
+from bootcover.studies.results.folder import Folder
+from bootcover.studies.results.rejections import RejectionTables
+from bootcover.studies.results.window import Window
+from bootcover.studies.spec.methods import PARAMETER
+from bootcover.studies.spec.scenarios import case_names
+from bootcover.studies.spec.study import Study
+
+Tidier = Callable[[str, Sequence[Cell], Window], pa.Table]
+
+_WITH_GRID = ("coverage", "breakdown", "estimates", "tests")
+_CAUSES_SHOWN = 3
+
+
+class _ScenarioResults:
+    def __init__(self, folder: Folder, entry: Manifest, imported: Manifest) -> None:
+        self.entry, self.name, self.n_datasets = entry, entry["name"], entry["n_datasets"]
+        self.cells, self._own_cells = cells_of(entry, imported), cells_of(entry)
+        self._stored = folder.stored(entry["key"], range(self.n_datasets), self.cells)
+        self.n_done = self.n_datasets - self.n_missing(range(self.n_datasets))
+
+    def n_missing(self, wanted: range) -> int:
+        return sum(len(datasets) for datasets, _ in missing_work(self._stored, wanted, self._own_cells))
+
+    def windows(self, first: int | None = None) -> Iterator[Window]:
+        stop = self.n_datasets if first is None else min(first, self.n_datasets)
+        return map(Window, read_results(self._stored, self.cells, stop))
 
 
 class StudyResult:
     """What a folder held when it was opened. Tables are computed from its checkpoints on first use."""
 
-    def __init__(self, folder: Folder, manifest: Manifest) -> None:
+    def __init__(self, folder: Folder, manifest: Manifest, study: Study | None = None) -> None:
         self.folder, self.manifest, self.is_temporary = folder.path, manifest, folder.is_temporary
+        self.store, self.study = folder, study  # the study is known only to the run that made this
         self.name: str = manifest["name"]
         self.seed: int = manifest["seed"]
-        self._folder, self._entries = folder, manifest["scenarios"]
-        self.grid_keys: list[str] = list(self._entries[0]["grid"])
-        self._stored = {e["key"]: folder.stored(e["key"], range(e["n_datasets"])) for e in self._entries}
-        self._gaps = [gaps(self._stored[e["key"]], range(e["n_datasets"])) for e in self._entries]
+        self.grid_keys: list[str] = list(manifest["scenarios"][0]["grid"])
+        self._scenarios = [
+            _ScenarioResults(folder, entry, manifest["imported"]) for entry in manifest["scenarios"]
+        ]
+        self._has_parameters = any(
+            cell.quantity == PARAMETER for each in self._scenarios for cell in each.cells
+        )
 
     @property
     def complete(self) -> bool:
-        return not any(self._gaps)
+        return all(each.n_done == each.n_datasets for each in self._scenarios)
 
     @property
     def scenarios(self) -> pd.DataFrame:
         """A row per scenario, with its design in words."""
         return pd.DataFrame(
-            {"scenario": entry["name"], **entry["grid"], "n_datasets": entry["n_datasets"]}
-            | {"n_done": entry["n_datasets"] - sum(map(len, missing))}
-            | {"n_boot": entry["n_boot"], "description": entry["description"]}
-            for entry, missing in zip(self._entries, self._gaps, strict=True)
+            {
+                "scenario": each.name,
+                **each.entry["grid"],
+                "n_datasets": each.n_datasets,
+                "n_done": each.n_done,
+            }
+            | {"n_boot": each.entry["n_boot"], "description": each.entry["description"]}
+            for each in self._scenarios
+        )
+
+    @property
+    def factors(self) -> pd.DataFrame:
+        """By scenario: its named scenario as `case`, where there are any, and each key of the grid."""
+        table = self.scenarios.set_index("scenario")[self.grid_keys]
+        if cases := case_names(self.manifest["study"].get("scenarios", [])):
+            table.insert(0, "case", pd.Index(cases).repeat(len(table) // len(cases)))
+        return table
+
+    @property
+    def methods(self) -> pd.DataFrame:
+        """A row per method: its `source`, the built-in method that it `runs`, and its `description`."""
+        imported = {
+            name: {"source": "imported", "runs": "", "description": record["description"]}
+            for name, record in self.manifest["imported"].items()
+        }
+        return pd.DataFrame(
+            {"method": name} | about for name, about in (self.manifest["methods"] | imported).items()
         )
 
     @property
@@ -52,53 +108,42 @@ class StudyResult:
         sentences = [
             f"The study is unfinished: {done:,} of {asked:,} data sets are done. Run it again to resume."
         ]
-        n_shards = self.manifest["n_shards"]
-        late = [str(shard) for shard in range(1, n_shards + 1) if self._lacks(shard, n_shards)]
-        if n_shards > 1:
+        if (n_shards := self.manifest["n_shards"]) > 1:
+            late = [str(shard) for shard in range(1, n_shards + 1) if self._lacks(shard, n_shards)]
             sentences.append(f"Missing or unfinished shards, of {n_shards}: {', '.join(late)}.")
         return sentences
 
     def _lacks(self, shard: int, n_shards: int) -> bool:
-        return any(
-            gaps(self._stored[e["key"]], shard_range(e["n_datasets"], shard, n_shards)) for e in self._entries
-        )
+        return any(each.n_missing(shard_range(each.n_datasets, shard, n_shards)) for each in self._scenarios)
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
         parts: dict[str, list[pd.DataFrame]] = {}
-        for entry in self._entries:
-            reduction = Reduction(entry)
-            for rows in self._read(entry):
-                reduction.add(rows)
-            for name, table in reduction.tables().items():
-                keys = {"scenario": entry["name"]} | (
-                    entry["grid"] if name in ("coverage", "breakdown") else {}
-                )
-                parts.setdefault(name, []).append(table.assign(**keys)[[*keys, *table]])
+        for scenario in self._scenarios:
+            for name, table in self._tables_of(scenario).items():
+                keys = {"scenario": scenario.name} | (scenario.entry["grid"] if name in _WITH_GRID else {})
+                parts.setdefault(name, []).append(pd.concat([pd.DataFrame(keys, table.index), table], axis=1))
         return {
             name: pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
             for name, tables in parts.items()
         }
 
-    def _read(self, entry: Manifest, first: int | None = None) -> Iterator[pa.Table]:
-        stop = entry["n_datasets"] if first is None else min(first, entry["n_datasets"])
-        return self._folder.read(
-            entry["key"], [p for p in self._stored[entry["key"]] if p.start < stop], stop
+    def _tables_of(self, scenario: _ScenarioResults) -> dict[str, pd.DataFrame]:
+        name = scenario.name if len(self._scenarios) > 1 else None
+        makers = (
+            CoverageTables(scenario.cells, with_power=self._has_parameters),
+            EstimateTable(scenario.cells),
+            RejectionTables(scenario.cells, scenario.entry),
+            FailureTable(scenario.cells, name, self.manifest["imported"]),
         )
+        for window in scenario.windows():
+            for maker in makers:
+                maker.add(window)
+        return {name: table for maker in makers for name, table in maker.tables().items()}
 
     @cached_property
     def coverage(self) -> Coverage:
-        failed = self.failures[self.failures["what"] == "data set"]
-        causes = (
-            failed.groupby(["cause", "method"], sort=False)["count"]
-            .sum()
-            .sort_values(ascending=False, kind="stable")
-        )
-        notes = [
-            f"No interval from {', '.join(causes[cause].index)}: {cause}"
-            for cause in causes.index.unique("cause")[:3]
-        ]
-        return Coverage(self._tables["coverage"], self._tables["breakdown"], notes=notes + self.missing)
+        return Coverage(self.table, self.breakdown, notes=self._result_notes + self.missing)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -115,49 +160,139 @@ class StudyResult:
         return self._tables["differences"]
 
     @property
+    def estimates(self) -> pd.DataFrame:
+        """Bias, standard errors and RMSE: a row per scenario, target and estimator."""
+        return self._tables["estimates"]
+
+    @property
+    def tests(self) -> pd.DataFrame:
+        """How often the null model was rejected: a row per scenario, test, alpha and method."""
+        return self._tables["tests"]
+
+    @property
+    def test_differences(self) -> pd.DataFrame:
+        return self._tables["test_differences"]
+
+    @property
     def failures(self) -> pd.DataFrame:
-        """Data sets that gave no interval, and refits that failed, by cause."""
+        """Data sets on which a method gave no answer, and refits that failed, by cause."""
         return self._tables["failures"]
 
-    def datasets(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
-        """A row per data set, method, target and level; optionally of one scenario's `first` data sets."""
-        if scenario is not None:
-            require_choice("scenario", scenario, [entry["name"] for entry in self._entries])
-        parts = list(self._tidy(scenario, first))
-        return (pa.concat_tables(parts) if parts else per_data_set("", CHECKPOINT.empty_table())).to_pandas()
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on failures, on imported methods, and on results that the tables leave out."""
+        return self._result_notes + set_aside_notes(self.manifest)
 
-    def _tidy(self, scenario: str | None = None, first: int | None = None) -> Iterator[pa.Table]:
-        for entry in self._entries:
-            if scenario in (None, entry["name"]):
-                yield from (per_data_set(entry["name"], rows) for rows in self._read(entry, first))
+    @cached_property
+    def _result_notes(self) -> list[str]:
+        return [*self._failure_notes(), *self._import_notes()]
+
+    def _failure_notes(self) -> Iterator[str]:
+        failed = self.failures[self.failures["what"] == "data set"]
+        counts = failed.groupby("cause", sort=False)["count"].sum()
+        for cause in counts.sort_values(ascending=False, kind="stable").index[:_CAUSES_SHOWN]:
+            rows = failed[failed["cause"] == cause]
+            answer = "p-value" if rows["target"].isin(self.tests["test"]).all() else "interval"
+            yield f"No {answer} from {', '.join(rows['method'].unique())}: {cause}"
+        functions = self.methods.loc[self.methods["source"] == "function", "method"]
+        faults = failed[failed["method"].isin(functions) & ~failed["not_applicable"]]
+        for row in faults.drop_duplicates("method").itertuples():
+            yield f"To repeat a failure of {row.method}: {row.replay}"
+
+    def _import_notes(self) -> Iterator[str]:
+        columns = ["scenario", "method", "n_datasets", "n_failed"]
+        n_asked = sum(each.n_datasets for each in self._scenarios)
+        for name in self.manifest["imported"]:
+            rows = [
+                table.loc[table["method"] == name, columns].to_numpy() for table in (self.table, self.tests)
+            ]
+            back: dict[str, int] = {}
+            for scenario, _, n_datasets, n_failed in (row for part in rows for row in part):
+                back[scenario] = max(back.get(scenario, 0), n_datasets + n_failed)
+            if (n_back := sum(back.values())) < n_asked:
+                yield (
+                    f"{name} was imported for {n_back:,} of the {n_asked:,} data sets. "
+                    "Its paired differences are on those."
+                )
+
+    def datasets(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
+        """A row per data set, target, level and method; optionally of one scenario's `first` data sets."""
+        return _joined(self._tidy(per_dataset.intervals_of, scenario, first), per_dataset.INTERVALS)
+
+    def p_values(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
+        """A row per data set, test and method."""
+        return _joined(self._tidy(per_dataset.p_values_of, scenario, first), per_dataset.P_VALUES)
+
+    def _tidy(self, tidier: Tidier, name: str | None = None, first: int | None = None) -> Iterator[pa.Table]:
+        if name is not None:
+            require_choice("scenario", name, [each.name for each in self._scenarios])
+        for scenario in self._scenarios:
+            has_rows = tidier is not per_dataset.p_values_of or any(cell.is_test for cell in scenario.cells)
+            if name in (None, scenario.name) and has_rows:
+                yield from (
+                    tidier(scenario.name, scenario.cells, window) for window in scenario.windows(first)
+                )
 
     def write_tables(self) -> None:
-        """Write the CSV files and datasets.parquet. A run does so once the study is complete."""
+        """Write the CSV and Parquet files. A run does so once the study is complete."""
         for name, table in self._tables.items():
             write_table(table, self.folder / f"{name}.csv")
-        schema = per_data_set("", CHECKPOINT.empty_table()).schema
-        with (
-            open_atomically(self.folder / "datasets.parquet") as file,
-            pq.ParquetWriter(file, schema) as writer,
+        for name, tidier, schema in (
+            ("datasets", per_dataset.intervals_of, per_dataset.INTERVALS),
+            ("p_values", per_dataset.p_values_of, per_dataset.P_VALUES),
         ):
-            for part in self._tidy():
-                writer.write_table(part)
+            per_dataset.write_parquet(self.folder / f"{name}.parquet", self._tidy(tidier), schema)
 
-    def _heading(self) -> list[str]:
+    def _sections(self) -> list[tuple[pd.DataFrame | None, list[str]]]:
+        """What is printed: tables, each with the sentences below it."""
+        is_single = len(self._scenarios) == 1
         about = (
-            self._entries[0]["description"]
-            if len(self._entries) == 1
-            else f"{len(self._entries):,} scenarios."
+            self._scenarios[0].entry["description"] if is_single else f"{len(self._scenarios):,} scenarios."
         )
-        return [f"Study {self.name!r}, seed {self.seed}", about]
+        sections: list[tuple[pd.DataFrame | None, list[str]]] = [
+            (None, [f"Study {self.name!r}, seed {self.seed}", about])
+        ]
+        if len(self.table):
+            sections.append(self.coverage.readable())
+        if self._has_parameters:
+            sections.append((display.readable_estimates(self.estimates), [display.ESTIMATES_LEGEND]))
+        if len(self.tests):
+            sections.append((display.readable_tests(self.tests), [display.TESTS_LEGEND]))
+        return [*sections, (None, self.notes + self.missing)]
 
     def __repr__(self) -> str:
-        return "\n".join([*(textwrap.fill(line, 110) for line in self._heading()), "", str(self.coverage)])
+        blocks = []
+        for table, sentences in self._sections():
+            blocks += [] if table is None else [table.to_string(index=False)]
+            blocks.append("\n".join(textwrap.fill(sentence, 110) for sentence in sentences))
+        return "\n\n".join(filter(None, blocks))
 
     def _repr_html_(self) -> str:
-        return (
-            "".join(f"<p>{html.escape(line)}</p>" for line in self._heading()) + self.coverage._repr_html_()
+        blocks = []
+        for table, sentences in self._sections():
+            blocks += [] if table is None else [table.to_html(index=False, border=0)]
+            blocks += [f"<p>{html.escape(sentence)}</p>" for sentence in sentences]
+        return "".join(blocks)
+
+
+def set_aside_notes(manifest: Manifest) -> list[str]:
+    changed, dropped = (
+        dict.fromkeys(
+            f"the {part['kind']} {part['name']}"
+            for part in manifest["set_aside"]
+            if part["is_changed"] == flag
         )
+        for flag in (True, False)
+    )
+    notes = [f"Changed, and so run afresh: {', '.join(changed)}."] if changed else []
+    notes += [f"No longer in the study or its tables: {', '.join(dropped)}."] if dropped else []
+    return notes and [
+        " ".join([*notes, "The folder keeps the earlier results, which return if you undo that."])
+    ]
+
+
+def _joined(parts: Iterator[pa.Table], schema: pa.Schema) -> pd.DataFrame:
+    return pa.concat_tables([schema.empty_table(), *parts]).to_pandas()
 
 
 def load_result(folder: str | os.PathLike[str]) -> StudyResult:

@@ -1,30 +1,31 @@
 """A dry run: what a study would do, and how long it would take."""
 
 import math
-import statistics
-import time
+from collections import Counter
 from dataclasses import dataclass
 
 import pandas as pd
 
 from bootcover.blas import one_blas_thread
 from bootcover.intervals.methods import count_refits
-from bootcover.resampling.streams import resolve_seed
-from bootcover.studies.running.batches import run_data_set
+from bootcover.studies.results.cells import Cell
+from bootcover.studies.running.batches import Batch, run_batch
 from bootcover.studies.running.experiment import Experiment
+from bootcover.studies.running.schedule import Schedule
+from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, UNITS
 from bootcover.studies.spec.scenarios import Scenario
-from bootcover.studies.spec.study import Study
 
 PILOT_SECONDS = 0.3
-PILOT_DATASETS = 7
+PILOT_DATASETS = 32
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StudyPlan:
-    """`table` has a row per scenario. `seconds` is on one core, and `coverage_se` an upper bound."""
+    """`table` has a row per scenario, of what is left. `seconds` is on one core; `coverage_se` is a bound."""
 
     table: pd.DataFrame
     n_workers: int
+    notes: list[str]
 
     def __repr__(self) -> str:
         table, seconds = self.table, self.table["seconds"].sum()
@@ -33,6 +34,7 @@ class StudyPlan:
                 "scenario": table["scenario"],
                 "rows": table["rows"].map("{:,}".format),
                 "data sets": table["n_datasets"].map("{:,}".format),
+                "left to run": table["n_left"].map("{:,}".format),
                 "refits": table["n_refits"].map("{:,}".format),
                 "time on one core": table["seconds"].map(_duration),
                 "Monte Carlo error": table["coverage_se"].map(
@@ -45,36 +47,59 @@ class StudyPlan:
             f"Expected time: {_duration(seconds / self.n_workers)} on {self.n_workers} core(s) like these.",
             "The error is the worst case at the nominal level: a data set's intervals hit or miss together.",
         ]
-        return "\n".join([shown.to_string(index=False), "", *lines])
+        return "\n".join([shown.to_string(index=False), "", *lines, *self.notes])
 
 
-def plan_study(study: Study, n_workers: int) -> StudyPlan:
-    seed = resolve_seed(study.seed)
+def plan_study(schedule: Schedule, seed: int, n_workers: int, notes: list[str]) -> StudyPlan:
     with one_blas_thread():
-        return StudyPlan(pd.DataFrame(_plan(scenario, seed) for scenario in study.scenarios), n_workers)
+        rows = [_plan(scenario, Experiment(scenario, seed), work) for scenario, work in schedule.missing]
+    return StudyPlan(pd.DataFrame(rows), n_workers, notes)
 
 
-def _plan(scenario: Scenario, seed: int) -> dict[str, object]:
-    spec, experiment = scenario.spec, Experiment(scenario, seed)
-    quantities = {aim.fitted.quantity for aim in experiment.setting.targets}
+def _plan(
+    scenario: Scenario, experiment: Experiment, work: list[tuple[range, tuple[Cell, ...]]]
+) -> dict[str, object]:
+    spec, n_lacking = scenario.spec, Counter[tuple[Cell, ...]]()
+    for datasets, cells in work:
+        n_lacking[cells] += len(datasets)
+    rates = [
+        *(spec.levels if spec.all_targets else []),
+        *(a for t in spec.tests for a in t.alpha or spec.alpha),
+    ]
     return {
         "scenario": scenario.name,
-        "rows": len(experiment.setting.truth.design.rows),
+        "rows": len(experiment.setting.fitter.design.rows),
         "n_datasets": spec.n_datasets,
-        "n_refits": spec.n_datasets * count_refits(spec.methods, spec.n_boot, len(quantities)),
-        "seconds": spec.n_datasets * _time_data_set(experiment),
-        "coverage_se": max(math.sqrt(level * (1 - level) / spec.n_datasets) for level in spec.levels),
+        "n_left": n_lacking.total(),
+        "n_refits": sum(count * _count_refits(experiment, cells) for cells, count in n_lacking.items()),
+        "seconds": sum(count * _time_data_set(experiment, cells) for cells, count in n_lacking.items()),
+        "coverage_se": max(math.sqrt(rate * (1 - rate) / spec.n_datasets) for rate in rates),
     }
 
 
-def _time_data_set(experiment: Experiment) -> float:
-    seconds: list[float] = []
-    # The first may load or compile kernels, so it does not count.
-    while len(seconds) <= PILOT_DATASETS and sum(seconds[1:]) < PILOT_SECONDS:
-        started = time.perf_counter()
-        run_data_set(experiment, len(seconds))
-        seconds.append(time.perf_counter() - started)
-    return statistics.median(seconds[1:])
+def _count_refits(experiment: Experiment, cells: tuple[Cell, ...]) -> int:
+    """For one data set. Parameters share a bootstrap, and a bootstrap test refits two models."""
+    n_boot = experiment.spec.n_boot
+    asked = [
+        (cell, experiment.estimands[cell.estimand].methods[cell.method])
+        for cell in cells
+        if not cell.is_estimate
+    ]
+    predicting = [str(method.built_in) for _, method in asked if method.kind == UNITS]
+    quantities = {cell.quantity for cell, method in asked if method.built_in == "pivot"}
+    schemes = {method.scheme for _, method in asked if method.built_in in BOOTSTRAP_INTERVALS}
+    n_tests = sum(method.built_in == "bootstrap" for _, method in asked)
+    return count_refits(predicting, n_boot, len(quantities)) + n_boot * (len(schemes) + 2 * n_tests)
+
+
+def _time_data_set(experiment: Experiment, cells: tuple[Cell, ...]) -> float:
+    def seconds_each(datasets: range) -> float:
+        return run_batch(Batch("", experiment, datasets, cells)).seconds / len(datasets)
+
+    seconds_each(range(1))  # it may load or compile kernels
+    alone = seconds_each(range(1, 2))
+    n_more = min(int(PILOT_SECONDS / alone), PILOT_DATASETS)
+    return seconds_each(range(2, 2 + n_more)) if n_more > 1 else alone
 
 
 def _duration(seconds: float) -> str:

@@ -1,79 +1,176 @@
-"""Whether a user's methods still give the results that a folder holds for them."""
+"""Whether a user's functions still give the results that a folder holds for them.
 
-from collections.abc import Iterator
-from dataclasses import replace
+A method that does not is a new revision, with results of its own. Such a truth is another study.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bootcover.blas import one_blas_thread
 from bootcover.coverage.measures import SUMS
-from bootcover.errors import BootcoverError
-from bootcover.intervals.methods import method_name
-from bootcover.intervals.task import Method
-from bootcover.studies.results.folder import Folder, Manifest
-from bootcover.studies.running.batches import run_batch
+from bootcover.studies.results.cells import Cell, Manifest, cells_of
+from bootcover.studies.results.checkpoints import VALUES, read_results
+from bootcover.studies.results.folder import Folder
+from bootcover.studies.running.batches import Batch, run_batch
 from bootcover.studies.running.experiment import Experiment
-from bootcover.studies.spec.fingerprints import Fingerprint, fingerprint
+from bootcover.studies.running.manifest import different_study
+from bootcover.studies.spec.fingerprints import CODE, Fingerprint, fingerprint
+from bootcover.studies.spec.methods import MethodSpec
 from bootcover.studies.spec.scenarios import Scenario
 from bootcover.studies.spec.schema import MAX_DATASETS
+from bootcover.studies.spec.study import Study
 
-SPOT_CHECKS = 2  # data sets on which the method gave intervals
-_MOST_TRIED = 20
+Variables = dict[str, Fingerprint]  # of each of the user's methods, by its identity
+
+SPOT_CHECKS = 2  # of each scenario: so many data sets with an answer, and the first without
 _TOLERANCE = 1e-6  # another processor rounds differently
 
 
-def require_same_methods(folder: Folder, stored: Manifest, scenarios: list[Scenario]) -> None:
-    entries = {entry["key"]: entry for entry in stored["scenarios"]}
-    for scenario in (scenario for scenario in scenarios if scenario.key in entries):
-        for method in filter(callable, scenario.spec.methods):
-            name = method_name(method)
-            recorded = entries[scenario.key].get("fingerprints", {}).get(name, {})
-            alone = replace(scenario, spec=scenario.spec.model_copy(update={"methods": [method]}))
-            with one_blas_thread():
-                reason = _change(
-                    method, Experiment(alone, stored["seed"]), _results(folder, scenario, name), recorded
-                )
-            if reason:
-                raise BootcoverError(
-                    f"{str(folder.path)!r} holds a different study: the method {name!r} has changed, as "
-                    f"{reason} in {scenario.name!r}. Choose another folder."
-                )
+class _Check(NamedTuple):
+    """A stored data set, and the call that runs it again."""
+
+    dataset: int
+    stored: pa.Table
+    run: Callable[[], pa.Table]
+    is_spot_check: bool
 
 
-def _change(
-    method: Method, experiment: Experiment, results: Iterator[tuple[int, pa.Table]], recorded: Fingerprint
-) -> str | None:
+def function_variables(study: Study) -> Variables:
+    """Take them before any has run, and so altered them."""
+    return {identity: fingerprint(method.function) for identity, method in _functions(study).items()}
+
+
+def _functions(study: Study) -> dict[str, MethodSpec]:
+    methods = [method for scenario in study.scenarios for method in scenario.spec.used_methods]
+    return {method.identity: method for method in methods if method.function is not None}
+
+
+def settle_revisions(
+    folder: Folder, stored: Manifest | None, manifest: Manifest, study: Study, variables: Variables
+) -> Manifest:
+    """The manifest, with each function's key now that of the revision whose results it gives."""
+    revisions = deepcopy(stored["functions"]) if stored else []
+    keys: dict[str, str] = {}
+    for identity, method in _functions(study).items():
+        namesakes = [revision for revision in revisions if revision["name"] == method.name]
+        free = [revision for revision in reversed(namesakes) if revision["key"] not in keys.values()]
+        for revision in sorted(free, key=lambda revision: revision["variables"] != variables[identity]):
+            checks = _method_checks(
+                folder, _with_keys(manifest, {identity: revision["key"]}), study, revision["key"]
+            )
+            if _is_unchanged(method.function, revision["variables"], checks):
+                break
+        else:
+            revisions.append(revision := {"name": method.name, "key": f"{method.name} #{len(namesakes) + 1}"})
+        revision["variables"], keys[identity] = variables[identity], revision["key"]
+    return _with_keys(manifest, keys) | {"functions": revisions}
+
+
+def _with_keys(manifest: Manifest, keys: dict[str, str]) -> Manifest:
+    def renamed(estimand: Manifest) -> Manifest:
+        return estimand | {"methods": {name: keys.get(key, key) for name, key in estimand["methods"].items()}}
+
+    entries = [
+        entry | {"estimands": list(map(renamed, entry["estimands"]))} for entry in manifest["scenarios"]
+    ]
+    return manifest | {"scenarios": entries}
+
+
+def _is_unchanged(function: object, recorded: Fingerprint, checks: Iterator[_Check]) -> bool:
     """Runs a few stored data sets again; or all of them, if a variable that the method reads has changed."""
-    before, n_scored = fingerprint(method), 0
-    changed = {name for name in before if recorded.get(name, before[name]) != before[name]}
-    for n_tried, (index, stored) in enumerate(results, 1):
-        task = ("", experiment, range(index, index + 1))
-        again = run_batch(task).table
-        same = _agree(stored, again)
-        if not same and _agree(again, run_batch(task).table):
-            return f"it no longer gives the stored result for data set {index}"
+    before, has_results = fingerprint(function), False
+    changed = {name for name in before | recorded if before.get(name) != recorded.get(name)}
+    if any(name.endswith(CODE) and name in before and name in recorded for name in changed):
+        return False
+    for check in checks:
+        if not (changed or check.is_spot_check):
+            continue
+        again = check.run()
+        is_same = _agree(check.stored, again)
+        if not is_same and _agree(again, check.run()):
+            return False
         if changed:  # what the method itself writes to, such as a count of its calls, is no setting
-            after = fingerprint(method)
-            changed = {name for name in changed if after.get(name) == before[name]}
-        if not same:  # it has random numbers of its own, so only its variables can tell
-            return f"{min(changed).removeprefix('method.')!r} differs" if changed else None
-        n_scored += "" in stored["failure"].to_pylist()
-        if not changed and (n_scored >= SPOT_CHECKS or n_tried >= _MOST_TRIED):
-            break
-    return None
+            after = fingerprint(function)
+            changed = {name for name in changed if after.get(name) == before.get(name)}
+        if not is_same:  # it has random numbers of its own, so only its variables can tell
+            return not changed
+        has_results = True
+    return has_results or not changed
 
 
-def _results(folder: Folder, scenario: Scenario, method: str) -> Iterator[tuple[int, pa.Table]]:
-    for table in folder.read(scenario.key, folder.stored(scenario.key, range(MAX_DATASETS)), MAX_DATASETS):
-        own = table.filter(pc.field("method") == method)
-        for index in pc.unique(own["dataset"]).to_pylist():
-            yield index, own.filter(pc.field("dataset") == index)
+def _method_checks(folder: Folder, manifest: Manifest, study: Study, key: str) -> Iterator[_Check]:
+    for entry, scenario in zip(manifest["scenarios"], study.scenarios, strict=True):
+        names = {name for each in entry["estimands"] for name, own in each["methods"].items() if own == key}
+        cells = [cell for cell in cells_of(entry) if cell.method in names]
+        yield from _checks(folder, scenario, manifest["seed"], cells, _run_again)
 
 
-def _agree(one: pa.Table, other: pa.Table) -> bool:
+def _checks(
+    folder: Folder, scenario: Scenario, seed: int, cells: Sequence[Cell], run: Callable[..., pa.Table]
+) -> Iterator[_Check]:
+    if not (stored := folder.stored(scenario.key, range(MAX_DATASETS), cells)):
+        return
+    experiment, left = Experiment(scenario, seed), {False: SPOT_CHECKS, True: 1}
+    for table in read_results(stored, cells, MAX_DATASETS):
+        indices, starts, lengths = np.unique(table["dataset"], return_index=True, return_counts=True)
+        is_failure = pc.and_(pc.not_equal(table["failure"], ""), pc.invert(table["not_applicable"]))
+        has_failed = np.logical_or.reduceat(is_failure.to_numpy(), starts)
+        for index, start, length, failed in zip(
+            indices.tolist(), starts, lengths, has_failed.tolist(), strict=True
+        ):
+            rows, left[failed] = table.slice(start, length), left[failed] - 1
+            yield _Check(index, rows, partial(run, experiment, cells, index, rows), left[failed] >= 0)
+
+
+def _run_again(experiment: Experiment, cells: Sequence[Cell], index: int, stored: pa.Table) -> pa.Table:
+    held = tuple(cells[place] for place in pc.unique(stored["cell"]).to_pylist())
+    return run_batch(Batch("", experiment, range(index, index + 1), held)).table
+
+
+def _agree(one: pa.Table, other: pa.Table, names: Sequence[str] = (*SUMS, *VALUES)) -> bool:
     return len(one) == len(other) and all(
-        np.allclose(one[name], other[name], rtol=_TOLERANCE, atol=0, equal_nan=True)
-        for name in (*SUMS, "example_lower", "example_upper")
+        np.allclose(one[name], other[name], rtol=_TOLERANCE, atol=0, equal_nan=True) for name in names
     )
+
+
+def require_same_truth(folder: Folder, stored: Manifest, manifest: Manifest, study: Study) -> None:
+    """Draws a few stored data sets again; or all of them, if the function or its variables have changed."""
+    earlier = {entry["key"]: entry for entry in stored["scenarios"]}
+    for entry, scenario in zip(manifest["scenarios"], study.scenarios, strict=True):
+        if not scenario.truth_functions or scenario.key not in earlier:
+            continue
+        has_changed = earlier[scenario.key].get("truth_variables") != entry["truth_variables"]
+        cells = list(
+            {cell.key: cell for each in (earlier[scenario.key], entry) for cell in cells_of(each)}.values()
+        )
+        estimates = {cell.key for cell in cells_of(entry) if cell.is_estimate}
+        for check in _checks(folder, scenario, manifest["seed"], cells, partial(_draw_again, estimates)):
+            if (has_changed or check.is_spot_check) and not _agree(
+                check.stored, check.run(), ("checksum", "true")
+            ):
+                raise different_study(
+                    folder,
+                    f"its truth no longer gives data set {check.dataset} of {scenario.name!r}, so it has "
+                    "changed, or draws from a generator of its own",
+                )
+
+
+def _draw_again(
+    estimates: set[str], experiment: Experiment, cells: Sequence[Cell], index: int, stored: pa.Table
+) -> pa.Table:
+    """The stored rows' checksum and true values, as they now come out. It fits nothing."""
+    own = [cells[place] for place in stored["cell"].to_pylist()]
+    evaluation = experiment.draw(
+        index, [(cell.estimand, cell.method) for cell in own if cell.key in estimates]
+    )[0]
+    true = stored["true"].to_numpy().copy()
+    for row, cell in enumerate(own):
+        if cell.key in estimates and not np.isnan(true[row]):
+            value: Any = evaluation.true_values.get(cell.estimand)
+            true[row] = np.nan if value is None else value.draws.mean()
+    return pa.table({"checksum": np.full(len(own), evaluation.checksum), "true": true})

@@ -8,14 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import progress_bar, resolve_jobs
-from bootcover.studies.results.folder import Folder, Manifest
+from bootcover.studies.results.cells import Manifest
+from bootcover.studies.results.folder import Folder
 from bootcover.studies.results.result import StudyResult
 from bootcover.studies.running.manifest import build_manifest, continued, require_same_study
 from bootcover.studies.running.plan import StudyPlan, plan_study
-from bootcover.studies.running.resuming import require_same_methods
+from bootcover.studies.running.resuming import (
+    Variables,
+    function_variables,
+    require_same_truth,
+    settle_revisions,
+)
 from bootcover.studies.running.schedule import Schedule
 from bootcover.studies.spec.study import Study, as_study
 
@@ -38,40 +45,54 @@ def run_study(
     seed: int | None = None,
     n_datasets: int | None = None,
     n_boot: int | None = None,
+    code: str | os.PathLike[str] | None = None,
     shard: str | None = None,
     scheduler: str | None = None,
     dry_run: bool = False,
     progress: bool = True,
 ) -> StudyResult | StudyPlan:
-    """Run a coverage study: a Study, a TOML file, the name of an example, or by default the built-in one.
+    """Run a study: a Study, a TOML file, the name of an example, or by default the built-in one.
 
     Results go to the folder `out`, and only what it lacks is computed. `seed`, `n_datasets` and `n_boot`
-    replace the study's. `shard="2/8"` does the second of eight parts; `scheduler` is a Dask address.
-    `dry_run` returns a plan with the expected time, and writes nothing.
+    replace the study's. `code` is a Python file with the functions that a study file names.
+    `shard="2/8"` does the second of eight parts; `scheduler` is a Dask address.
+    `dry_run` returns a plan with the expected time of what is missing, and writes nothing.
     """
-    study, n_jobs, part = as_study(study), resolve_jobs(n_jobs), _parse_shard(shard)
+    study, n_jobs, part = as_study(study, code), resolve_jobs(n_jobs), _parse_shard(shard)
     overrides = {"seed": seed, "n_datasets": n_datasets, "n_boot": n_boot}
     if overrides := {key: value for key, value in overrides.items() if value is not None}:
         study = study.replace(**overrides)
-    if dry_run:
-        return plan_study(study, n_jobs * part[1])
-    if out is None and shard is not None:
+    if out is None and shard is not None and not dry_run:
         raise BootcoverError("Shards need a folder to share. Give `out`.")
+    folder, variables = Folder.temporary() if out is None else Folder(out), function_variables(study)
+    if dry_run:
+        return _plan(folder, study, variables, n_jobs * part[1])
 
-    folder = Folder.temporary() if out is None else Folder(out)
     with _stopping_cleanly():
-        manifest = _prepare(folder, study, part[1])
+        stored = folder.read_manifest()
+        manifest = _prepare(folder, stored, study, variables, part[1])
         with folder.locked("shard-{}-of-{}".format(*part), wait=False):
-            manifest = _claim(folder, study, manifest)
-            schedule = Schedule(folder, study.scenarios, manifest["seed"], part)
+            manifest = _claim(folder, stored, study, variables, manifest)
+            schedule = Schedule(folder, study, manifest, part)
             done = schedule.n_wanted - schedule.n_left
             with progress_bar("Data sets", schedule.n_wanted, initial=done, shown=progress) as bar:
                 schedule.run(n_jobs, scheduler, bar.update)
             with folder.locked("folder", wait=True):
-                result = StudyResult(folder, manifest)
+                imported = (folder.read_manifest() or manifest)["imported"]  # perhaps during the run
+                result = StudyResult(folder, manifest | {"imported": imported}, study)
                 if result.complete:
                     result.write_tables()
     return result
+
+
+def _plan(folder: Folder, study: Study, variables: Variables, n_workers: int) -> StudyPlan:
+    notes = []
+    try:
+        manifest = _prepare(folder, folder.read_manifest(), study, variables, 1)
+    except BootcoverError as error:  # if the fault is the study's, and not the folder's, it is met again
+        folder, notes = Folder.temporary(), [f"This is the whole study. {error}"]
+        manifest = _prepare(folder, None, study, variables, 1)
+    return plan_study(Schedule(folder, study, manifest, (1, 1)), manifest["seed"], n_workers, notes)
 
 
 def _parse_shard(shard: str | None) -> tuple[int, int]:
@@ -85,26 +106,30 @@ def _parse_shard(shard: str | None) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def _prepare(folder: Folder, study: Study, n_shards: int) -> Manifest:
+def _prepare(
+    folder: Folder, stored: Manifest | None, study: Study, variables: Variables, n_shards: int
+) -> Manifest:
     """Every refusal that needs no lock, so that a mistake leaves no folder behind."""
-    stored = folder.read_manifest()
     seed = resolve_seed(stored["seed"] if stored and study.seed is None else study.seed)
     if stored:
         require_same_study(folder, stored, study, seed)
-    manifest = build_manifest(study, seed, n_shards)  # before any method runs, and so alters its variables
-    if stored:
-        require_same_methods(folder, stored, study.scenarios)
-    return manifest
-
-
-def _claim(folder: Folder, study: Study, manifest: Manifest) -> Manifest:
-    with folder.locked("folder", wait=True):
-        stored = folder.read_manifest()
-        if stored and stored["seed"] != manifest["seed"]:  # another shard drew its seed first
-            manifest = _prepare(folder, study, manifest["n_shards"])
-        elif stored:
-            require_same_study(folder, stored, study, manifest["seed"])
+    with one_blas_thread():
+        manifest = build_manifest(study, seed, n_shards)
         if stored:
+            require_same_truth(folder, stored, manifest, study)
+        return settle_revisions(folder, stored, manifest, study, variables)
+
+
+def _claim(
+    folder: Folder, seen: Manifest | None, study: Study, variables: Variables, manifest: Manifest
+) -> Manifest:
+    """Write the manifest. Since `seen` was read, another shard may have drawn a seed or revised a method."""
+    with folder.locked("folder", wait=True):
+        if stored := folder.read_manifest():
+            expected = [(each["seed"], each["functions"]) for each in (seen, manifest) if each]
+            if (stored["seed"], stored["functions"]) not in expected:
+                manifest = _prepare(folder, stored, study, variables, manifest["n_shards"])
+            require_same_study(folder, stored, study, manifest["seed"])
             manifest = continued(stored, manifest)
         if manifest != stored:
             folder.write_manifest(manifest)

@@ -7,10 +7,12 @@ from contextlib import closing
 
 from bootcover.errors import BootcoverError
 from bootcover.resampling.workers import map_processes
-from bootcover.studies.results.folder import Folder, gaps, shard_range
-from bootcover.studies.running.batches import Batch, run_batch
+from bootcover.studies.results.cells import Cell, Manifest, cells_of
+from bootcover.studies.results.checkpoints import missing_work, shard_range
+from bootcover.studies.results.folder import Folder
+from bootcover.studies.running.batches import Batch, FinishedBatch, run_batch
 from bootcover.studies.running.experiment import Experiment
-from bootcover.studies.spec.scenarios import Scenario
+from bootcover.studies.spec.study import Study
 
 # A batch takes a fiftieth of the time that the run has taken so far, within these limits.
 BATCH_SECONDS = (1.0, 8.0)
@@ -21,19 +23,25 @@ MAX_RESTARTS = 3
 class Schedule:
     """One shard's work. How it is cut up depends on the clock; the results do not."""
 
-    def __init__(self, folder: Folder, scenarios: list[Scenario], seed: int, shard: tuple[int, int]) -> None:
-        self._folder, self._scenarios, self._seed = folder, scenarios, seed
-        self._wanted = {s.key: shard_range(s.spec.n_datasets, *shard) for s in scenarios}
-        self._seconds: dict[str, float] = {}  # per data set, in each scenario's latest batch
+    def __init__(self, folder: Folder, study: Study, manifest: Manifest, shard: tuple[int, int]) -> None:
+        self._folder, self._seed = folder, manifest["seed"]
+        self._wanted = [
+            (scenario, shard_range(entry["n_datasets"], *shard), cells_of(entry))
+            for scenario, entry in zip(study.scenarios, manifest["scenarios"], strict=True)
+        ]
+        self._seconds: dict[
+            tuple[str, tuple[Cell, ...]], float
+        ] = {}  # per data set, in the latest such batch
         self._started = time.perf_counter()
-        self.n_wanted = sum(map(len, self._wanted.values()))
+        self.n_wanted = sum(len(datasets) for _, datasets, _ in self._wanted)
         self._find_missing()
 
     def _find_missing(self) -> None:
-        self._missing = {
-            key: gaps(self._folder.stored(key, part), part) for key, part in self._wanted.items()
-        }
-        self.n_left = sum(len(gap) for missing in self._missing.values() for gap in missing)
+        self.missing = [
+            (scenario, missing_work(self._folder.stored(scenario.key, datasets, cells), datasets, cells))
+            for scenario, datasets, cells in self._wanted
+        ]
+        self.n_left = sum(len(datasets) for _, work in self.missing for datasets, _ in work)
 
     def run(self, n_jobs: int, scheduler: str | None, advance: Callable[[int], object]) -> None:
         """Compute and store all that is missing. When a worker dies, its batches go to new workers."""
@@ -41,8 +49,8 @@ class Schedule:
             try:
                 with closing(self._batches(n_jobs, scheduler)) as batches:  # closing stops the workers
                     for batch in batches:
-                        self._folder.write_checkpoint(batch.key, batch.datasets, batch.table)
-                        self._seconds[batch.key] = batch.seconds / len(batch.datasets)
+                        self._folder.store(batch.key, batch.datasets, batch.cells, batch.table)
+                        self._seconds[batch.key, batch.cells] = batch.seconds / len(batch.datasets)
                         advance(len(batch.datasets))
                 return
             except BrokenExecutor:
@@ -52,39 +60,38 @@ class Schedule:
             "Finished work is kept: run the study again with fewer jobs."
         )
 
-    def _batches(self, n_jobs: int, scheduler: str | None) -> Generator[Batch, None, None]:
+    def _batches(self, n_jobs: int, scheduler: str | None) -> Generator[FinishedBatch, None, None]:
         tasks = self._tasks(n_jobs)
         if scheduler is None:
             # Start in this process: that compiles the kernels once, and a short study needs no workers.
             for number, batch in enumerate(map_processes(run_batch, tasks, n_jobs=1)):
                 yield batch
-                timed = (
-                    number > 0 or batch.seconds > WORTH_PROCESSES_SECONDS
-                )  # the first also loads the kernels
-                if n_jobs > 1 and timed and self.n_left * self._seconds[batch.key] > WORTH_PROCESSES_SECONDS:
+                # The first also loads the kernels, so it says little about the rest.
+                is_timed = number > 0 or batch.seconds > WORTH_PROCESSES_SECONDS
+                seconds_left = self.n_left * batch.seconds / len(batch.datasets)
+                if n_jobs > 1 and is_timed and seconds_left > WORTH_PROCESSES_SECONDS:
                     break
         if self.n_left:
             yield from map_processes(run_batch, tasks, n_jobs=n_jobs, scheduler=scheduler)
 
-    def _tasks(self, n_jobs: int) -> Iterator[tuple[str, Experiment, range]]:
-        for scenario in self._scenarios:
-            key = scenario.key
-            if not self._missing[key]:
+    def _tasks(self, n_jobs: int) -> Iterator[Batch]:
+        for scenario, work in self.missing:
+            if not work:
                 continue
             experiment = Experiment(scenario, self._seed)
-            for gap in self._missing[key]:
+            for gap, cells in work:
                 while gap:
-                    part = gap[: self._batch_size(key, n_jobs)]
-                    gap = gap[len(part) :]
-                    self.n_left -= len(part)
-                    yield key, experiment, part
+                    datasets = gap[: self._batch_size(self._seconds.get((scenario.key, cells)), n_jobs)]
+                    gap = gap[len(datasets) :]
+                    self.n_left -= len(datasets)
+                    yield Batch(scenario.key, experiment, datasets, cells)
 
-    def _batch_size(self, key: str, n_jobs: int) -> int:
-        if key not in self._seconds:
+    def _batch_size(self, seconds_each: float | None, n_jobs: int) -> int:
+        if seconds_each is None:
             return 1
         shortest, longest = BATCH_SECONDS
         seconds = min(max((time.perf_counter() - self._started) / 50, shortest), longest)
         # Towards the end batches shrink, so that the workers finish together.
         share = self.n_left // (2 * n_jobs) if n_jobs > 1 else self.n_left
-        size = min(seconds / self._seconds[key], max(share, shortest / 4 / self._seconds[key]))
+        size = min(seconds / seconds_each, max(share, shortest / 4 / seconds_each))
         return max(1, int(size))

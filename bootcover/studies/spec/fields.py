@@ -1,6 +1,6 @@
 """The kinds of value in a study file, their short forms, and the messages for a wrong one."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any
 
 from pydantic import (
@@ -16,8 +16,8 @@ from pydantic import (
 )
 
 from bootcover.errors import did_you_mean
-from bootcover.intervals.methods import METHOD_NAMES
-from bootcover.studies.spec.sources import TableSource, method_identity
+from bootcover.intervals.methods import method_name
+from bootcover.studies.spec.sources import TableSource
 
 
 def choose(value: Any, known: Iterable[str]) -> Any:
@@ -47,6 +47,17 @@ def open_table(value: Any, info: ValidationInfo) -> TableSource:
     return value if isinstance(value, TableSource) else info.context["open_table"](value)
 
 
+def find_function(value: Any, info: ValidationInfo, others: Iterable[str] = ()) -> Callable[..., Any]:
+    """A function itself, or the one of this name in the study's `code`. `others` are the built-in names."""
+    if callable(value):
+        return value
+    assert info.context is not None
+    functions, others = info.context["functions"], list(others)
+    if not functions and not others:
+        raise ValueError(f"{value!r:.60} is not a function. To name one, give its file as `code`.")
+    return functions[choose(value, [*others, *functions])]
+
+
 def _level(value: float) -> float:
     if not 0 < value < 1:
         raise ValueError(f"a level lies between 0 and 1, such as 0.95, not {value:g}.")
@@ -69,10 +80,8 @@ Cell = Annotated[Any, PlainValidator(_cell)]
 Table = Annotated[Any, PlainValidator(open_table), PlainSerializer(lambda table: table.digest)]
 # Numbers by name, or all of them in order under the name "".
 Numbers = Annotated[dict[str, Annotated[list[Number], LISTED]], short_for("")]
-Method = Annotated[
-    Any,
-    PlainValidator(lambda method: method if callable(method) else choose(method, METHOD_NAMES)),
-    PlainSerializer(method_identity),
+Function = Annotated[
+    Any, PlainValidator(lambda value, info: find_function(value, info)), PlainSerializer(method_name)
 ]
 
 

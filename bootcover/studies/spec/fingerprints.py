@@ -1,4 +1,4 @@
-"""Digests of what a user's method reads besides its task: its closure, globals, attributes and helpers."""
+"""Digests of a user's function and what it reads: its closure, globals, attributes and helpers."""
 
 import hashlib
 import inspect
@@ -18,12 +18,13 @@ import pandas as pd
 
 Fingerprint = dict[str, str]  # a digest for each variable, by its dotted name
 
+CODE = "<code>"  # ends the name of a function's own instructions
 _MAX_DEPTH = 20
 
 
-def fingerprint(method: object) -> Fingerprint:
+def fingerprint(function: object) -> Fingerprint:
     """What is in files, or inside a library's objects, is not seen."""
-    return dict(_leaves("method", method, {}, 0))
+    return dict(_leaves("function", function, {}, 0))
 
 
 def _leaves(path: str, value: Any, seen: dict[int, Any], depth: int) -> Iterator[tuple[str, str]]:
@@ -78,7 +79,7 @@ def _variables(function: FunctionType) -> dict[str, Any]:
         if isinstance(module, ModuleType) and _is_users(module.__name__):
             found |= {f"{alias}.{name}": vars(module)[name] for name in names if name in vars(module)}
     defaults = function.__defaults__, function.__kwdefaults__
-    return found | vars(function) | {"<code>": function.__code__, "<defaults>": defaults}
+    return found | vars(function) | {CODE: function.__code__, "<defaults>": defaults}
 
 
 def _names(code: CodeType) -> set[str]:

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import method_name
-from bootcover.studies.spec.schema import Header, ScenarioSpec
+from bootcover.studies.spec.schema import GROWING_KEYS, Header, ScenarioSpec
 from bootcover.studies.spec.sources import TableSource
 
 MAX_SCENARIOS = 10_000
@@ -29,21 +29,26 @@ class Scenario:
 
     @cached_property
     def identity(self) -> Settings:
-        """All that one data set's result depends on. Defaults are left out, so later keys change nothing."""
-        identity = self.spec.model_dump(mode="json", exclude={"n_datasets"}, exclude_defaults=True)
+        """All that its results depend on, beside their estimands and methods. Defaults are left out, so that
+        a key which a later version adds changes nothing."""
+        identity = self.spec.model_dump(mode="json", exclude=GROWING_KEYS, exclude_defaults=True)
         if self.spec.design.clusters:  # their order is the nesting, and digests sort keys
             identity["design"]["clusters"] = [list(item) for item in identity["design"]["clusters"].items()]
         return identity
 
     @cached_property
     def key(self) -> str:
-        return _digest(self.identity)
+        return digest(self.identity)
+
+    @property
+    def truth_functions(self) -> list[Callable[..., Any]]:
+        return [value for _, value in self.spec.truth if callable(value)]
 
     def key_of(self, *sections: str) -> str:
-        return _digest([self.identity.get(section) for section in sections])
+        return digest([self.identity.get(section) for section in sections])
 
 
-def _digest(content: object) -> str:
+def digest(content: object) -> str:
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:20]
 
 
@@ -67,7 +72,7 @@ def checked(schema: type[Checked], settings: Settings, where: str = "", **contex
     raise BootcoverError(" ".join(f"{where}{path[1:] or 'study'}: {message}".split()))
 
 
-def expand(header: Header, base: Settings, open_table: Callable[[str], TableSource]) -> list[Scenario]:
+def expand(header: Header, base: Settings, **context: Any) -> list[Scenario]:
     axes = dict(_axes(header.grid))
     count = max(1, len(header.scenarios)) * math.prod(map(len, axes.values()))
     if count > MAX_SCENARIOS:
@@ -78,7 +83,7 @@ def expand(header: Header, base: Settings, open_table: Callable[[str], TableSour
     titles = [name if short.count(name) == 1 else key for name, key in zip(short, axes, strict=True)]
 
     scenarios = []
-    for (name, overrides), point in itertools.product(_named(header), itertools.product(*axes.values())):
+    for (name, overrides), point in itertools.product(_cases(header), itertools.product(*axes.values())):
         settings = _merged(base, overrides)
         for key, value in zip(axes, point, strict=True):
             if _has(overrides, key.split(".")):
@@ -88,7 +93,7 @@ def expand(header: Header, base: Settings, open_table: Callable[[str], TableSour
         parts = [f"{title}={value}" for title, value in zip(titles, grid.values(), strict=True)]
         name = ", ".join([name, *parts] if name else parts) or header.name
         where = f"Scenario {name!r:.200}: " if count > 1 else ""
-        scenarios.append(Scenario(name, grid, checked(ScenarioSpec, settings, where, open_table=open_table)))
+        scenarios.append(Scenario(name, grid, checked(ScenarioSpec, settings, where, **context)))
     _refuse_repeats(scenarios)
     return scenarios
 
@@ -106,12 +111,20 @@ def _axes(grid: Settings, prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
             )
 
 
-def _named(header: Header) -> list[tuple[str, Settings]]:
-    named = []
-    for number, overrides in enumerate(header.scenarios, 1):
-        name = checked(Header, {"name": overrides.get("name", f"scenario {number}")}, "scenarios.").name
-        named.append((name, {key: value for key, value in overrides.items() if key != "name"}))
-    return named or [("", {})]
+def case_names(cases: list[Settings]) -> list[Any]:
+    """Of the `[[scenarios]]` tables."""
+    return [case.get("name", f"scenario {number}") for number, case in enumerate(cases, 1)]
+
+
+def _cases(header: Header) -> list[tuple[str, Settings]]:
+    cases = [
+        (
+            checked(Header, {"name": name}, "scenarios.").name,
+            {key: case[key] for key in case if key != "name"},
+        )
+        for name, case in zip(case_names(header.scenarios), header.scenarios, strict=True)
+    ]
+    return cases or [("", {})]
 
 
 def _merged(base: Any, overrides: Any) -> Any:
@@ -148,6 +161,15 @@ def shown(value: Any) -> Any:
     return method_name(value) if callable(value) else str(value)
 
 
+def _question(scenario: Scenario) -> str:
+    """All that it says but the number of data sets."""
+    spec = scenario.spec
+    asked = [
+        (each.identity, [method.identity for method in spec.methods_of(each)]) for each in spec.estimands
+    ]
+    return digest([scenario.key, asked, spec.levels, spec.alpha, [test.alpha for test in spec.tests]])
+
+
 def _refuse_repeats(scenarios: list[Scenario]) -> None:
     names: set[str] = set()
     keys: dict[str, str] = {}
@@ -155,7 +177,7 @@ def _refuse_repeats(scenarios: list[Scenario]) -> None:
         if scenario.name in names:
             raise BootcoverError(f"Two scenarios are named {scenario.name!r:.200}. Rename or remove one.")
         names.add(scenario.name)
-        if (first := keys.setdefault(scenario.key, scenario.name)) != scenario.name:
+        if (first := keys.setdefault(_question(scenario), scenario.name)) != scenario.name:
             raise BootcoverError(
                 f"Scenarios {first!r:.200} and {scenario.name!r:.200} are the same. Remove one."
             )

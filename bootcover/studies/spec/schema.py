@@ -1,41 +1,36 @@
 """The top-level keys of a study."""
 
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
+from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import (
-    Field,
-    model_validator,
-)
+from pydantic import Field, model_validator
 
-from bootcover.intervals.methods import method_name
 from bootcover.studies.spec.design import DesignSpec
-from bootcover.studies.spec.fields import (
-    LISTED,
-    Level,
-    Method,
-    Name,
-    Section,
-    require_distinct,
-    short_for,
-)
+from bootcover.studies.spec.estimands import NEXT_PERIOD, Alphas, EstimandSpec, TargetSpec, TestSpec
+from bootcover.studies.spec.fields import LISTED, Level, Name, Section, require_distinct, short_for
+from bootcover.studies.spec.methods import DEFAULT_METHODS, TEST, UNITS, Methods, MethodSpec
 from bootcover.studies.spec.models import ModelSpec, TruthSpec
-from bootcover.studies.spec.targets import NEXT_PERIOD, TargetSpec
 
 MAX_DATASETS = 10**8
+# A folder's study may change these keys between runs.
+GROWING_KEYS = {"n_datasets", "methods", "levels", "targets", "tests", "alpha"}
+
+Targets = Annotated[list[Annotated[TargetSpec, short_for("target")]], Field(max_length=100), LISTED]
+Tests = Annotated[list[Annotated[TestSpec, short_for("null")]], Field(max_length=100), LISTED]
 
 
 class ScenarioSpec(Section):
-    """One cell of a study."""
+    """What one scenario says."""
 
     n_datasets: Annotated[int, Field(ge=1, le=MAX_DATASETS)] = 1000
     n_boot: Annotated[int, Field(ge=1, le=10**7)] = 999
     n_truth: Annotated[int, Field(ge=1, le=10**5)] = 100
-    methods: Annotated[list[Method], Field(min_length=1, max_length=100), LISTED] = ["pivot"]
+    methods: Methods = []
     levels: Annotated[list[Level], Field(min_length=1, max_length=100), LISTED] = [0.95]
-    targets: Annotated[
-        list[Annotated[TargetSpec, short_for("target")]], Field(min_length=1, max_length=100), LISTED
-    ] = Field(["existing", "new"], validate_default=True)
+    targets: Targets | None = None
+    tests: Tests = []
+    alpha: Alphas = [0.05]
     breakdown: Annotated[list[Name], LISTED] = []
     design: DesignSpec = Field({}, validate_default=True)
     truth: TruthSpec
@@ -46,33 +41,71 @@ class ScenarioSpec(Section):
         """The column of periods."""
         return self.truth.time or ("period" if self.design.periods else None)
 
+    @cached_property
+    def all_targets(self) -> list[TargetSpec]:
+        """By default existing and new clusters, except in a study whose methods are all for its tests."""
+        if self.targets is not None:
+            return self.targets
+        if self.tests and all(method.kind == TEST for method in self.methods):
+            return []
+        return [TargetSpec(target="existing"), TargetSpec(target="new")]
+
     @property
     def unit_targets(self) -> list[TargetSpec]:
-        return self.targets
+        return [target for target in self.all_targets if target.kind == UNITS]
+
+    @property
+    def estimands(self) -> list[EstimandSpec]:
+        return [*self.all_targets, *self.tests]
+
+    def methods_of(self, estimand: EstimandSpec) -> list[MethodSpec]:
+        """Its own, or else those of the study's that are for its kind, or else the default ones."""
+        kinds = [TEST] if estimand.kind == TEST else [estimand.kind, None]
+        suited = [method for method in self.methods if method.kind in kinds]
+        return estimand.methods or suited or DEFAULT_METHODS[estimand.kind]
+
+    @cached_property
+    def used_methods(self) -> list[MethodSpec]:
+        methods = [method for estimand in self.estimands for method in self.methods_of(estimand)]
+        return list({(method.name, method.identity): method for method in methods}.values())
 
     @property
     def n_methods(self) -> int:
-        return len(self.methods)
+        """The most that any units have."""
+        return max((len(self.methods_of(target)) for target in self.unit_targets), default=0)
 
     def uses(self, built_in: str) -> bool:
-        return built_in in self.methods
-
-    @property
-    def method_names(self) -> list[str]:
-        return [method_name(method) for method in self.methods]
+        return any(method.built_in == built_in for method in self.used_methods)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require_distinct("methods", self.method_names)
-        require_distinct("targets", [target.label for target in self.targets])
+        if not self.estimands:
+            raise ValueError("give some 'targets' or 'tests'.")
+        require_distinct("targets", [estimand.label for estimand in self.estimands])
+        require_distinct("methods", [method.name for method in self.used_methods])
         require_distinct("levels", self.levels)
+        for alphas in (self.alpha, *(test.alpha or [] for test in self.tests)):
+            require_distinct("alpha", alphas)
+        self._require_a_use_for_methods()
         if self.truth.data is not None:
             self.design.refuse_other_keys(["reading"], "truth.data, whose rows are the design")
-        elif self.design.table is None and not self.design.clusters:
+        elif self.design.table is None and not self.design.clusters and self.design.rows is None:
             raise ValueError("give design.clusters, such as {tank = 20}, or design.table, or truth.data.")
-        if not self.design.periods and any(target.newdata == NEXT_PERIOD for target in self.targets):
+        if not self.design.periods and any(target.newdata == NEXT_PERIOD for target in self.all_targets):
             raise ValueError(f"newdata = {NEXT_PERIOD!r} needs design.periods.")
         return self
+
+    def _require_a_use_for_methods(self) -> None:
+        used = {method.name for method in self.used_methods}
+        if self.methods and not any(method.name in used for method in self.methods):
+            purpose = {
+                UNITS: 'targets such as "new"',
+                TEST: "'tests'",
+                None: "targets; a test takes a function in its own 'methods'",
+            }.get(self.methods[0].kind, 'targets such as { parameter = "x" }')
+            raise ValueError(
+                f"no target or test uses these methods. {self.methods[0].name!r} is for {purpose}."
+            )
 
 
 class Header(Section):

@@ -1,20 +1,17 @@
-"""The parts of a study that its text does not hold: tables, and users' functions."""
+"""The tables that a study reads."""
 
 import hashlib
-import inspect
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from bootcover.errors import BootcoverError
 from bootcover.files import write_atomically
-from bootcover.intervals.methods import method_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,16 +47,3 @@ class TableSource:
                 yield copy
             except BootcoverError as error:
                 raise BootcoverError(str(error).replace(str(copy), str(self.path))) from None
-
-
-def method_identity(method: str | Callable[..., object]) -> str:
-    """Its name and, for a function, a digest of its source: an edited method is another method."""
-    if isinstance(method, str):
-        return method
-    if isinstance(method, partial):
-        return f"{method_identity(method.func)} {method.args} {method.keywords}"
-    try:
-        source = inspect.getsource(method)
-    except (OSError, TypeError):  # typed at a prompt, or not a plain function
-        return method_name(method)
-    return f"{method_name(method)} {hashlib.sha256(source.encode()).hexdigest()[:16]}"

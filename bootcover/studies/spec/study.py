@@ -12,6 +12,7 @@ import pandas as pd
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.model.fitted import Model
+from bootcover.studies.spec.code import Functions, load_functions
 from bootcover.studies.spec.scenarios import Scenario, Settings, checked, expand
 from bootcover.studies.spec.schema import Header, ScenarioSpec
 from bootcover.studies.spec.sources import TableSource
@@ -31,9 +32,26 @@ class Study:
     """
 
     def __init__(self, folder: str | os.PathLike[str] = ".", /, **settings: Any) -> None:
-        self.folder = Path(folder).absolute()
+        self._start(folder, settings, {})
+
+    def _start(self, folder: str | os.PathLike[str], settings: Settings, functions: Functions) -> None:
+        self.folder, self._functions = Path(folder).absolute(), functions
         self._files: dict[str, TableSource] = {}  # each is read once, here
         self._set(settings)
+
+    @classmethod
+    def with_functions(
+        cls, folder: str | os.PathLike[str], settings: Settings, functions: Functions
+    ) -> "Study":
+        """A study whose settings may give these functions by their names."""
+        study = cls.__new__(cls)
+        study._start(folder, settings, functions)
+        return study
+
+    @property
+    def function_names(self) -> list[str]:
+        """Those that its settings may use."""
+        return list(self._functions)
 
     def _open(self, name: str) -> TableSource:
         if name not in self._files:
@@ -49,13 +67,16 @@ class Study:
         header = checked(Header, {k: v for k, v in self.settings.items() if k in Header.model_fields})
         base = {k: v for k, v in self.settings.items() if k not in Header.model_fields}
         self.name, self.seed = header.name, header.seed
-        self.scenarios = expand(header, base, self._open)
+        self.scenarios = expand(header, base, open_table=self._open, functions=self._functions)
 
     @classmethod
-    def from_file(cls, path: str | os.PathLike[str]) -> "Study":
-        """Read a TOML study file. Its name is the study's, unless it gives another."""
+    def from_file(cls, path: str | os.PathLike[str], code: str | os.PathLike[str] | None = None) -> "Study":
+        """Read a TOML study file. Its name is the study's, unless it gives another.
+
+        `code` is a Python file, which is run to supply the functions that the study names.
+        """
         path = Path(path)
-        return cls(path.parent, **({"name": path.stem} | _read_toml(path)))
+        return cls.with_functions(path.parent, {"name": path.stem} | _read_toml(path), load_functions(code))
 
     def replace(self, **settings: Any) -> "Study":
         """The study with these top-level keys replaced, in its named scenarios too."""
@@ -84,15 +105,19 @@ class Study:
         return f"<Study {self.name!r} with {len(self.scenarios)} scenario(s)>"
 
 
-def as_study(study: Study | str | os.PathLike[str] | None) -> Study:
+def as_study(
+    study: Study | str | os.PathLike[str] | None, code: str | os.PathLike[str] | None = None
+) -> Study:
     """A Study from itself, a path, the name of an example, or None for the built-in one."""
     if isinstance(study, Study):
+        if code is not None:
+            raise BootcoverError("`code` is for a study file. Give a Study the functions themselves.")
         return study
     if study is None:
-        return Study.from_file(EXAMPLES[BUILT_IN])
+        return Study.from_file(EXAMPLES[BUILT_IN], code)
     if not isinstance(study, str | os.PathLike):
         raise BootcoverError(f"A study is a Study or the path of a TOML file, not a {type(study).__name__}.")
-    return Study.from_file(study if os.path.isfile(study) else EXAMPLES.get(os.fspath(study), study))
+    return Study.from_file(study if os.path.isfile(study) else EXAMPLES.get(os.fspath(study), study), code)
 
 
 def _read_toml(path: Path) -> Settings:

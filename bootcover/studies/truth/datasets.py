@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
 from bootcover.model.fitted import Model
@@ -18,6 +20,12 @@ class DataSet:
     y: Floats
     truths: list[Floats]  # for each target, (draws, units)
     parameters: Mapping[str, float] = field(default_factory=dict)  # true values that a truth's function gave
+
+    @property
+    def checksum(self) -> float:
+        """By it a folder notices a changed truth. Unlike a digest, it can be compared up to rounding."""
+        weights = 2 + np.cos(np.arange(len(self.y)))
+        return float((weights * (np.abs(self.y) + self.y / 2)).sum())
 
     @property
     def refusal(self) -> str | None:

@@ -18,9 +18,9 @@ from bootcover.limits import require_memory
 from bootcover.model.fitted import Fitter
 from bootcover.model.identification import require_identified
 from bootcover.resampling.streams import Stream
+from bootcover.studies.spec.estimands import NEXT_PERIOD, TargetSpec
 from bootcover.studies.spec.models import ModelSpec
 from bootcover.studies.spec.schema import ScenarioSpec
-from bootcover.studies.spec.targets import NEXT_PERIOD, TargetSpec
 from bootcover.studies.truth.layout import lay_out
 from bootcover.studies.truth.model import TrueUnits, Truth
 from bootcover.studies.truth.movements import follows_time

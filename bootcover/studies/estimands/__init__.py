@@ -1,0 +1,1 @@
+"""What a study measures: units, parameters and tests. Each asks its methods for answers."""

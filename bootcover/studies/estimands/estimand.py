@@ -1,0 +1,91 @@
+"""What the three kinds of estimand share."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from bootcover.arrays import Floats
+from bootcover.coverage.breakdown import Breakdown
+from bootcover.errors import BootcoverError
+from bootcover.intervals.task import Endpoints
+from bootcover.model.fitted import Model
+from bootcover.resampling.blocks import Tally
+from bootcover.studies.estimands.failures import attempt
+from bootcover.studies.spec.estimands import EstimandSpec
+from bootcover.studies.spec.methods import MethodSpec
+from bootcover.studies.spec.schema import ScenarioSpec
+from bootcover.studies.truth.datasets import DataSet
+from bootcover.studies.truth.setting import Setting
+
+Prepared = TypeVar("Prepared")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A data set and its fit."""
+
+    data: DataSet
+    model: Model
+    _shared: dict[Any, Any] = field(default_factory=dict)
+
+    def once(self, key: Any, work: Callable[[], Result]) -> Result:
+        """Work that serves several methods. If it fails, each of them meets its error."""
+        if key not in self._shared:
+            self._shared[key] = attempt(work)
+        if isinstance(self._shared[key], BootcoverError):
+            raise self._shared[key]
+        return self._shared[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What a method said about one estimand on one data set. A parameter counts as one unit."""
+
+    draws: Floats | None = None  # (replicates, units), whose quantiles are the intervals
+    rule: Endpoints | None = None  # or else the intervals at any level
+    estimate: Floats | None = None  # (units,), if the method has one of its own
+    se: Floats | None = None
+    statistic: float | None = None
+    p_value: float | None = None
+    tally: Tally | None = None
+
+
+Outcome = Answer | BootcoverError
+
+
+class TrueValue(NamedTuple):
+    """What answers are scored against."""
+
+    draws: Floats  # (draws, units)
+    size: Floats
+    groups: Breakdown
+
+
+class Estimand(Generic[Prepared]):
+    quantity: str
+
+    def __init__(self, spec: EstimandSpec, scenario: ScenarioSpec) -> None:
+        self.name, self._scenario = spec.label, scenario
+        self.methods = {method.name: method for method in scenario.methods_of(spec)}
+        self._last: tuple[Setting, Prepared] | None = None
+
+    def prepared(self, setting: Setting) -> Prepared:
+        """Worked out once for all the data sets that share their rows."""
+        if self._last is None or self._last[0] is not setting:
+            self._last = setting, self._prepare(setting)
+        return self._last[1]
+
+    def _prepare(self, setting: Setting) -> Prepared:
+        raise NotImplementedError
+
+    def true_value(self, data: DataSet) -> TrueValue | None:
+        """None for a test. Raises NotApplicableError if the scenario does not have this estimand."""
+        raise NotImplementedError
+
+    def estimate(self, trial: Trial) -> Answer:
+        """The fitted model's own."""
+        raise NotImplementedError
+
+    def answer(self, trial: Trial, method: MethodSpec) -> Answer:
+        raise NotImplementedError

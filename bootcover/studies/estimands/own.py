@@ -1,0 +1,146 @@
+"""What a user's own method is given for a parameter or a test, and what it may give back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from bootcover.arrays import Floats
+from bootcover.errors import BootcoverError, NotApplicableError, require_choice
+from bootcover.intervals.task import Endpoints, fitted_rows
+from bootcover.model.fitted import Model
+from bootcover.resampling.quantiles import central_interval
+from bootcover.resampling.streams import Stream
+from bootcover.studies.estimands.estimand import Answer
+
+
+@dataclass(frozen=True, eq=False)
+class _ModelTask:
+    model: Model
+    n_boot: int
+    stream: Stream
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.stream.rng()
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        return fitted_rows(self.model)
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterTask(_ModelTask):
+    """A method is asked for an interval for this parameter, which the fit puts at `estimate`."""
+
+    parameter: str
+    estimate: float
+    se: float
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        return pd.DataFrame({"target": ["parameter"], "size": 1.0})
+
+    def _for_units_only(self) -> NoReturn:
+        raise NotApplicableError("The method reads the rows to predict, which a parameter does not have.")
+
+    newdata = unit = units = targets = property(_for_units_only)
+
+
+@dataclass(frozen=True, eq=False)
+class TestTask(_ModelTask):
+    """A method is asked for the p-value of `null` against `model`."""
+
+    null: Model
+
+
+def repeatable(rule: Callable[[float], Any], rng: np.random.Generator) -> Callable[[float], Any]:
+    """Each level starts from the same random numbers, so that none depends on the other levels."""
+    state = rng.bit_generator.state
+
+    def at(level: float) -> Any:
+        rng.bit_generator.state = state
+        return rule(level)
+
+    return at
+
+
+def parameter_answer(given: Any, task: ParameterTask) -> Answer:
+    if not isinstance(given, Mapping):
+        return Answer(rule=_rule(given, task))
+    for key in given:
+        require_choice("key of a method's answer", key, ("estimate", "se", "df", "interval"))
+    estimate, se = (_number(given, key) for key in ("estimate", "se"))
+    if se is not None and se[0] < 0:
+        raise BootcoverError("A method's 'se' cannot be negative.")
+    if se is not None and estimate is None:
+        estimate = np.array([task.estimate])
+    if "interval" in given:
+        return Answer(rule=_rule(given["interval"], task), estimate=estimate, se=se)
+    if se is None:
+        raise BootcoverError("A method's answer needs an 'interval' or an 'se'.")
+    df = _number(given, "df")
+    rule = partial(_student_interval, estimate, se, np.inf if df is None else df)
+    return Answer(rule=rule, estimate=estimate, se=se)
+
+
+def p_value_answer(given: Any) -> Answer:
+    """From a p-value, a dict that has one, or the result of one of scipy's tests."""
+    if hasattr(given, "pvalue"):
+        given = {"p_value": given.pvalue, "statistic": getattr(given, "statistic", None)}
+    elif not isinstance(given, Mapping):
+        given = {"p_value": given}
+    for key in given:
+        require_choice("key of a test's answer", key, ("p_value", "statistic"))
+    p_value, statistic = _number(given, "p_value"), _number(given, "statistic")
+    if p_value is None or not 0 <= p_value[0] <= 1 or np.asarray(given["p_value"]).dtype == bool:
+        raise BootcoverError("A test must return a p-value between 0 and 1.")
+    return Answer(p_value=p_value[0], statistic=None if statistic is None else statistic[0])
+
+
+def _numbers(given: Any) -> Floats:
+    try:
+        return np.asarray(given, float)
+    except (TypeError, ValueError):
+        return np.empty(0)
+
+
+def _number(given: Mapping[str, Any], key: str) -> Floats | None:
+    if given.get(key) is None:
+        return None
+    if (values := _numbers(given[key])).size != 1:
+        raise BootcoverError(f"A method's {key!r} must be one number.")
+    return values.ravel()
+
+
+def _student_interval(estimate: Any, se: Floats, df: Floats | float, level: float) -> tuple[Floats, Floats]:
+    margin = stdtrit(df, (1 + level) / 2) * se
+    return estimate - margin, estimate + margin
+
+
+def _rule(given: Any, task: ParameterTask) -> Endpoints:
+    if callable(given):
+        return partial(_checked_limits, repeatable(given, task.rng), task.parameter)
+    draws = _numbers(given)
+    if isinstance(given, tuple) or draws.size < 2 or draws.size != len(draws):
+        raise BootcoverError(
+            "For a parameter, a method must return its draws, a function from a level to (lower, upper), "
+            "or a dict with an 'estimate' and its 'se'."
+        )
+    if np.isnan(draws).any():
+        raise BootcoverError("The method's draws are not all numbers.")
+    return partial(central_interval, draws.reshape(-1, 1))
+
+
+def _checked_limits(rule: Callable[[float], Any], parameter: str, level: float) -> tuple[Floats, Floats]:
+    given = rule(level)
+    if isinstance(given, pd.DataFrame) and parameter in given.index and {"lower", "upper"} <= set(given):
+        given = given.loc[parameter, ["lower", "upper"]]  # as `confint` returns it
+    if (limits := _numbers(given)).size != 2:
+        raise BootcoverError("For a parameter, a method's endpoints must be two numbers: (lower, upper).")
+    lower, upper = limits.reshape(2, 1)
+    return lower, upper

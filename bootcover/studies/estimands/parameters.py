@@ -1,0 +1,94 @@
+"""A parameter as an estimand: its estimate, and each of `confint`'s intervals for it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from bootcover.arrays import Floats
+from bootcover.coverage.breakdown import Breakdown
+from bootcover.errors import FitError, NotApplicableError, did_you_mean
+from bootcover.inference.bootstrap import run_bootstrap
+from bootcover.inference.confidence import likelihood_limits, wald_errors
+from bootcover.inference.quantities import Quantity, named_quantities
+from bootcover.model.fitted import Fitter
+from bootcover.model.parameters import parameter_names
+from bootcover.studies.estimands.estimand import Answer, Estimand, Trial, TrueValue
+from bootcover.studies.estimands.own import ParameterTask, parameter_answer
+from bootcover.studies.spec.estimands import TargetSpec
+from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, PARAMETER, MethodSpec
+from bootcover.studies.spec.schema import ScenarioSpec
+from bootcover.studies.truth.datasets import DataSet
+from bootcover.studies.truth.setting import Setting
+from bootcover.studies.truth.values import TrueValues
+
+_ONE_UNIT = np.ones(1), Breakdown(1, None, {})
+
+
+class ParameterEstimand(Estimand[float]):
+    quantity = PARAMETER
+
+    def __init__(self, spec: TargetSpec, scenario: ScenarioSpec) -> None:
+        super().__init__(spec, scenario)
+        assert spec.parameter is not None
+        self.parameter = "(Intercept)" if spec.parameter.lower() == "intercept" else spec.parameter
+        self._value = spec.value
+
+    def _prepare(self, setting: Setting) -> float:
+        try:
+            return TrueValues(setting.truth, setting.fitter).of(self.parameter)
+        except NotApplicableError as error:
+            raise NotApplicableError(
+                f"{self.parameter!r} has no true value: {error}. Give the target a 'value' to score against."
+            ) from None
+
+    def true_value(self, data: DataSet) -> TrueValue:
+        if self.parameter not in (names := _names(data.setting.fitter)):
+            hint = did_you_mean(self.parameter, names)
+            raise NotApplicableError(f"The fitted model has no parameter {self.parameter!r}.{hint}")
+        value = data.parameters.get(self.parameter) if self._value is None else self._value
+        return TrueValue(np.array([[self.prepared(data.setting) if value is None else value]]), *_ONE_UNIT)
+
+    def _quantity(self, trial: Trial) -> Quantity:
+        return trial.once(
+            ("quantity", self.parameter), lambda: named_quantities(trial.model, self.parameter)[0]
+        )
+
+    def _se(self, trial: Trial) -> float:
+        """On a boundary there is none."""
+        quantity = self._quantity(trial)
+        if not quantity.limits[0] < quantity.estimate < quantity.limits[1]:
+            return np.nan
+        return trial.once(("se", self.parameter), lambda: float(wald_errors(trial.model, [quantity])[0]))
+
+    def estimate(self, trial: Trial) -> Answer:
+        return Answer(estimate=np.array([self._quantity(trial).estimate]), se=np.array([self._se(trial)]))
+
+    def answer(self, trial: Trial, method: MethodSpec) -> Answer:
+        model, quantity, n_boot = trial.model, self._quantity(trial), self._scenario.n_boot
+        if method.function is not None:
+            stream = trial.data.stream.child("methods", method.name, self.name)
+            task = ParameterTask(model, n_boot, stream, self.parameter, quantity.estimate, self._se(trial))
+            return parameter_answer(method.function(task), task)
+        if method.built_in not in BOOTSTRAP_INTERVALS:
+            return Answer(rule=partial(_limits, partial(likelihood_limits, model), quantity, method))
+        # One bootstrap serves every parameter, method and level.
+        draw = partial(run_bootstrap, model, n_boot, trial.data.stream.child("bootstrap"), method.scheme)
+        replicates = trial.once(("replicates", method.scheme), draw)
+        return Answer(rule=partial(_limits, replicates.limits, quantity, method), tally=replicates.tally)
+
+
+def _limits(
+    find: Callable[..., Floats], quantity: Quantity, method: MethodSpec, level: float
+) -> tuple[Floats, Floats]:
+    lower, upper = limits = find([quantity], level, method.built_in).T
+    if np.isnan(limits).any():
+        is_inside = quantity.limits[0] < quantity.estimate < quantity.limits[1]
+        raise FitError("No limit was found." if is_inside else "The estimate is on a boundary, or undefined.")
+    return lower, upper
+
+
+def _names(fitter: Fitter) -> list[str]:
+    groups = dict.fromkeys(f"({term.group})" for term in fitter.design.terms)
+    correlations = [f"{icc}{group}" for icc in ("icc", "icc_link") for group in ("", *groups) if groups]
+    return [*parameter_names(fitter.design, fitter.problem), *correlations]

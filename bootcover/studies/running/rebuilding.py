@@ -1,0 +1,43 @@
+"""The study behind a result, so that its data sets can be drawn again."""
+
+import os
+
+from bootcover.errors import BootcoverError
+from bootcover.studies.results.result import StudyResult, load_result
+from bootcover.studies.running.manifest import require_same_study
+from bootcover.studies.spec.code import AbsentFunction, bare_name, load_functions
+from bootcover.studies.spec.study import Study, as_study
+
+PathLike = str | os.PathLike[str]
+Source = Study | StudyResult | PathLike
+
+
+def study_and_seed(source: Source, seed: int | None, code: PathLike | None) -> tuple[Study, int]:
+    if isinstance(source, str | os.PathLike) and os.path.isdir(source):
+        source = load_result(source)
+    if isinstance(source, StudyResult):
+        return study_of(source, code), source.seed if seed is None else seed
+    study = as_study(source, code)
+    if (seed := study.seed if seed is None else seed) is None:
+        raise BootcoverError("The study has no seed of its own. Give the `seed` of its result.")
+    return study, seed
+
+
+def study_of(result: StudyResult, code: PathLike | None) -> Study:
+    """A folder holds a study's settings, but neither its tables nor its functions."""
+    if result.study is not None:
+        return result.study
+    manifest, given = result.manifest, load_functions(code)
+    names = {name: bare_name(name) for name in manifest.get("function_names", [])}
+    functions = {name: given.get(bare, AbsentFunction(bare)) for name, bare in names.items()}
+    try:
+        study = Study.with_functions(
+            manifest["study_folder"], manifest["study"] | {"seed": result.seed}, functions
+        )
+        require_same_study(result.store, manifest, study, result.seed)
+    except BootcoverError as error:
+        raise BootcoverError(
+            "The folder alone cannot draw this study's data sets again. Pass the result that `run_study` "
+            f"returns, or the Study itself with seed={result.seed}. ({error})"
+        ) from None
+    return study

@@ -1,0 +1,202 @@
+"""Scoring answers against the truth, many data sets at a time, into the rows of a checkpoint."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from bootcover.arrays import Floats
+from bootcover.coverage.accumulator import round_widths
+from bootcover.coverage.breakdown import OVERALL, Breakdown
+from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
+from bootcover.errors import BootcoverError, FitError, NotApplicableError
+from bootcover.resampling.quantiles import central_interval
+from bootcover.studies.estimands.estimand import Answer, Outcome, TrueValue
+from bootcover.studies.estimands.failures import attempt, cause_of
+from bootcover.studies.results.cells import Cell
+from bootcover.studies.results.checkpoints import CHECKPOINT, STATUS, VALUES
+from bootcover.studies.running.experiment import Evaluation
+
+
+class Scores(NamedTuple):
+    """Of several data sets' intervals for one target."""
+
+    lower: Floats  # (data sets, units)
+    upper: Floats
+    marks: Floats  # (data sets, units, SUMS)
+    errors: list[BootcoverError | None]  # for each data set, why it has no intervals
+
+
+def score_intervals(answers: Sequence[Answer], truth: Floats, size: Floats, level: float) -> Scores:
+    """`truth` is (data sets, units, draws). The answers all have draws of one shape, or all have a rule.
+
+    Units are scored side by side, each along its own row, so that no score depends on the other data sets.
+    """
+    n_datasets, n_units = truth.shape[:2]
+    true_draws, randomised = truth.reshape(n_datasets * n_units, -1).T, None
+    limits = np.full((2, n_datasets, n_units), np.nan)
+    errors: list[Any] = [None] * n_datasets
+    if answers[0].draws is None:
+        for place, answer in enumerate(answers):
+            found = attempt(answer.rule, level)  # type: ignore[arg-type]
+            if isinstance(found, BootcoverError):
+                errors[place] = found
+            else:
+                limits[:, place] = found
+    else:
+        draws = np.concatenate([np.transpose(answer.draws) for answer in answers]).T  # type: ignore[arg-type]
+        found = attempt(central_interval, draws, level)
+        if isinstance(found, BootcoverError):
+            errors = [found] * n_datasets
+        else:
+            limits, randomised = np.reshape(found, limits.shape), randomised_misses(draws, true_draws, level)
+    lower, upper = limits
+    is_proper = ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all(axis=1)
+    for place in np.flatnonzero(~is_proper).tolist():
+        errors[place] = errors[place] or FitError("An interval was empty, or not a number.")
+    with np.errstate(invalid="ignore"):
+        sizes = np.tile(size, n_datasets)
+        marks = mark_intervals(
+            lower.ravel(), upper.ravel(), true_draws, size=sizes, level=level, randomised=randomised
+        )
+    return Scores(lower, upper, marks.reshape(n_datasets, n_units, len(SUMS)), errors)
+
+
+def _estimate_values(answers: Sequence[Answer], truth: Floats) -> dict[str, Any]:
+    if answers[0].estimate is None:
+        return {}
+    n_datasets, n_units = truth.shape[:2]
+    estimates = np.array([answer.estimate for answer in answers])
+    ses = np.array([np.full(n_units, np.nan) if answer.se is None else answer.se for answer in answers])
+    with np.errstate(invalid="ignore", over="ignore"):
+        return {
+            "n_units": n_units,
+            "estimate": estimates.mean(axis=1),
+            "se": np.sqrt((ses**2).mean(axis=1)),
+            "true": truth.reshape(n_datasets, -1).mean(axis=1),
+            "error_variance": (estimates[..., None] - truth).reshape(n_datasets, -1).var(axis=1),
+        }
+
+
+class Records:
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self._places = defaultdict(list)  # of each question's cells, with their levels
+        for place, cell in enumerate(cells):
+            self._places[cell.estimand, cell.method].append((place, cell.level))
+        self.questions = list(self._places)
+        # These have an item for each data set and cell,
+        self._statuses: list[tuple[Any, ...]] = []
+        self._values: list[Floats] = []
+        self._n_groups: list[int] = []
+        # and these one for each of its groups of units.
+        self._groups: list[tuple[str, str]] = []
+        self._sums: list[Floats] = []
+        self._n_widths: list[np.ndarray] = []
+        self._widths: list[Floats] = [np.zeros(0)]
+
+    def add(self, evaluations: Sequence[Evaluation]) -> None:
+        for question, places in self._places.items():
+            alike = defaultdict(list)
+            for evaluation in evaluations:
+                if outcome := evaluation.outcomes.get(question):
+                    alike[_shape(outcome, evaluation.true_values.get(question[0]))].append(evaluation)
+            for members in alike.values():
+                outcomes: list[Any] = [member.outcomes[question] for member in members]
+                true_values: list[Any] = [member.true_values.get(question[0]) for member in members]
+                if isinstance(outcomes[0], BootcoverError):
+                    for place, _ in places:
+                        self._add_rows(place, members, outcomes, {})
+                elif true_values[0] is None:
+                    values = {
+                        name: [getattr(each, name) for each in outcomes] for name in ("statistic", "p_value")
+                    }
+                    self._add_rows(places[0][0], members, outcomes, values)
+                else:
+                    self._add_scored(places, members, outcomes, true_values)
+
+    def _add_scored(
+        self,
+        places: list[tuple[int, float | None]],
+        members: list[Evaluation],
+        answers: list[Answer],
+        true_values: list[TrueValue],
+    ) -> None:
+        truth = np.array([value.draws.T for value in true_values], order="C")
+        estimated = _estimate_values(answers, truth)
+        example = np.arange(len(members)), np.array([member.index for member in members]) % truth.shape[1]
+        for place, level in places:
+            if level is None:
+                self._add_rows(place, members, answers, estimated)
+                continue
+            scores = score_intervals(answers, truth, true_values[0].size, level)
+            is_scored = np.array([error is None for error in scores.errors])
+            examples = np.where(
+                is_scored, [scores.lower[example], scores.upper[example], truth[example][:, 0]], np.nan
+            )
+            values = estimated | dict(zip(VALUES, examples, strict=False))
+            outcomes = [error or answer for error, answer in zip(scores.errors, answers, strict=True)]
+            self._add_rows(place, members, outcomes, values, true_values[0].groups, scores.marks)
+
+    def _add_rows(
+        self,
+        place: int,
+        members: Sequence[Evaluation],
+        outcomes: Sequence[Outcome],
+        values: dict[str, Any],
+        groups: Breakdown | None = None,
+        marks: Floats | None = None,
+    ) -> None:
+        """Those with intervals have a row for each group. The others have only an overall row."""
+        is_scored = np.array([groups is not None and isinstance(each, Answer) for each in outcomes])
+        order, n_scored = np.argsort(~is_scored, kind="stable"), int(is_scored.sum())
+        n_others = len(members) - n_scored
+        block = np.full((len(members), len(VALUES)), np.nan)
+        for name, column in values.items():
+            block[:, VALUES.index(name)] = np.array(column, float)
+        self._values.append(block[order])
+        self._statuses += [_status(members[k], place, outcomes[k]) for k in order]
+        if groups is not None and marks is not None and n_scored:
+            marks = marks[is_scored]
+            self._n_groups += [len(groups.keys)] * n_scored
+            self._groups += groups.keys * n_scored
+            self._sums.append(groups.add_up(marks).reshape(-1, len(SUMS)))
+            self._n_widths.append(np.tile(groups.lengths, n_scored))
+            self._widths.append(marks[:, groups.order, WIDTH].ravel())
+        self._n_groups += [1] * n_others
+        self._groups += [OVERALL] * n_others
+        self._sums.append(np.zeros((n_others, len(SUMS))))
+        self._n_widths.append(np.zeros(n_others, dtype=np.int64))
+
+    def table(self) -> pa.Table:
+        """By data set, and then by cell."""
+        if not self._statuses:
+            return CHECKPOINT.empty_table()
+        owner = np.repeat(np.arange(len(self._statuses)), self._n_groups)
+        statuses = pa.table(list(map(list, zip(*self._statuses, strict=True))), schema=STATUS).take(owner)
+        by, group = map(list, zip(*self._groups, strict=True))
+        offsets = np.cumsum(np.concatenate([[0], *self._n_widths]))
+        widths = pa.ListArray.from_arrays(offsets, round_widths(np.concatenate(self._widths)))
+        values, sums = np.concatenate(self._values)[owner].T, np.concatenate(self._sums).T
+        table = pa.table([*statuses.columns, *values, by, group, *sums, widths], schema=CHECKPOINT)
+        return table.sort_by([("dataset", "ascending"), ("cell", "ascending")])
+
+
+def _shape(outcome: Outcome, true_value: TrueValue | None) -> object:
+    """Answers of one shape are scored together."""
+    if isinstance(outcome, BootcoverError) or true_value is None:
+        return type(outcome) is Answer
+    return true_value.groups, true_value.draws.shape, np.shape(outcome.draws), outcome.estimate is None  # type: ignore[arg-type]
+
+
+def _status(evaluation: Evaluation, place: int, outcome: Outcome) -> tuple[Any, ...]:
+    start = evaluation.index, place, evaluation.checksum, evaluation.singular
+    if isinstance(outcome, BootcoverError):
+        return *start, cause_of(outcome), isinstance(outcome, NotApplicableError), 0, 0, "{}"
+    if (tally := outcome.tally) is None:
+        return *start, "", False, 0, 0, "{}"
+    has_troubles = tally.failures or tally.unbounded
+    troubles = json.dumps(tally.failures + tally.unbounded, default=int) if has_troubles else "{}"
+    return *start, "", False, tally.n_refits, tally.n_singular, troubles

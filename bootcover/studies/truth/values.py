@@ -1,0 +1,166 @@
+"""The true values of the fitted model's parameters, where they have any."""
+
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+
+from bootcover.arrays import Floats, Matrix, dense
+from bootcover.errors import NotApplicableError
+from bootcover.inference.quantities import named_quantities
+from bootcover.model.fitted import Fitter
+from bootcover.model.parameters import parameter_names
+from bootcover.resampling.streams import Stream
+from bootcover.studies.truth.model import Truth
+
+_ROUNDING = 1e-9
+
+
+class TrueValues:
+    """A parameter has the truth's value of its name. What the fit adds to the truth is zero."""
+
+    def __init__(self, truth: Truth, fitter: Fitter) -> None:
+        self._truth, self._fitter = truth, fitter
+        self._true_fitter = Fitter(truth.design, link=truth.spec.link)
+        self._named = dict(
+            zip(parameter_names(truth.design, self._true_fitter.problem), self._all(), strict=True)
+        )
+        self._fitted_names = parameter_names(fitter.design, fitter.problem)
+
+    def _all(self) -> Floats:
+        """In the order of `parameter_names`."""
+        true = self._truth.parameters
+        extras = [
+            coef if len(coef) > 1 else extra.value(coef).astype(np.float64)
+            for extra in self._truth.family.extras.values()
+            if (coef := true.extras.get(extra.name)) is not None
+        ]
+        return np.concatenate([true.coef, *(part for term in true.random for part in term), *extras])
+
+    def of(self, name: str) -> float:
+        """Raises NotApplicableError, with the reason, if the parameter has no true value."""
+        truth, fitted = self._truth.family, self._fitter.family
+        if name in self._fitter.design.x_names:
+            self._require_same_link()
+            return self._coefficient(name)
+        if name.startswith(("sd(", "corr(", "rho(")):
+            self._require_same_link()
+            return self._sd(name) if name.startswith("sd(") else self._correlation(name)
+        if name not in self._fitted_names:
+            return self._icc(name)
+        if (truth.name, truth.zeros) != (fitted.name, fitted.zeros):
+            raise NotApplicableError("the truth has another family")
+        return self._extra(name)
+
+    def is_absent(self, name: str) -> bool | None:
+        """Whether the truth does without this parameter. None if that cannot be told."""
+        if name in {extra.name for extra in self._fitter.family.extras.values()}:
+            if name in self._named or (name == "p_zero" and self._truth.spec.stray_zeros):
+                return False
+            is_special_case = set(self._named) <= set(self._fitted_names) and self._is_of_its_formula
+            return is_special_case or None
+        try:
+            return self.of(name) == 0
+        except NotApplicableError:
+            return name.startswith(("corr(", "rho(")) or None  # its sds tell
+
+    @property
+    def _is_of_its_formula(self) -> bool:
+        """Whether the truth has no variation but that of its formula and family."""
+        spec = self._truth.spec
+        return not (spec.overdispersion or spec.stray_zeros or self._truth.movements.each)
+
+    def _require_same_link(self) -> None:
+        if self._truth.family.link != self._fitter.family.link:
+            raise NotApplicableError("the truth has another link")
+
+    def _coefficient(self, name: str) -> float:
+        return self._or_named(name, self._coefficients)
+
+    @cached_property
+    def _coefficients(self) -> dict[str, float]:
+        """Those that give the true predictor, if the fitted columns can, however they are coded."""
+        true, fitted = self._truth.design, self._fitter.design
+        if true is fitted:
+            return {}
+        predictor = true.rows.x @ self._truth.parameters.coef + true.rows.offset - fitted.rows.offset
+        return dict(zip(fitted.x_names, _exact_coefficients(fitted.rows.x, predictor), strict=False))
+
+    def _or_named(self, name: str, solved: dict[str, float]) -> float:
+        """The solved value, or else that of the name; and that too where they differ only by rounding."""
+        if name in self._named and np.isclose(solved.get(name, self._named[name]), self._named[name], atol=0):
+            return float(self._named[name])
+        if name not in solved:
+            raise NotApplicableError("the truth has no such term, and is not a special case of the fit")
+        return solved[name]
+
+    def _extra(self, name: str) -> float:
+        true, fitted, solved = self._truth.design, self._fitter.design, {}
+        for slot, extra in self._truth.family.extras.items():
+            coef = self._truth.parameters.extras.get(extra.name)
+            if coef is not None and name.startswith(f"{extra.link_name}("):
+                names = [f"{extra.link_name}({column})" for column in fitted.extra_names(slot)]
+                predictor = true.rows.extra_columns(slot) @ coef
+                solved = dict(
+                    zip(names, _exact_coefficients(fitted.rows.extra_columns(slot), predictor), strict=False)
+                )
+        return self._or_named(name, solved)
+
+    def _require_all_true_terms(self) -> None:
+        """An effect that the truth lacks is zero, unless it may stand in for one that the fit lacks."""
+        true_sds = {name for name, value in self._named.items() if name.startswith("sd(") and value}
+        if not (true_sds <= set(self._fitted_names) and self._is_of_its_formula):
+            raise NotApplicableError("the truth has no such effect, and has variation that the fit lacks")
+
+    def _sd(self, name: str) -> float:
+        if name not in self._named:
+            self._require_all_true_terms()
+        return float(self._named.get(name, 0))
+
+    def _correlation(self, name: str) -> float:
+        group, effects = next(
+            (term.group, effects)
+            for term in self._fitter.design.terms
+            for effects in ([term.names] if term.ar1 else combinations(term.names, 2))
+            if name.partition("(")[2] == f"{', '.join(effects)} | {term.group})"
+        )
+        if not all(self._sd(f"sd({effect} | {group})") for effect in effects):
+            raise NotApplicableError("an effect whose true sd is zero has no correlation")
+        in_other_order = f"corr({', '.join(effects[::-1])} | {group})"
+        return float(self._named.get(name, self._named.get(in_other_order, 0)))
+
+    def _icc(self, name: str) -> float:
+        """That of the true model on the same rows."""
+        truth = self._truth
+        is_normal = truth.law.distribution == "normal" or truth.family.link == "identity"
+        if not self._is_of_its_formula or not (is_normal or name.startswith("icc_link")):
+            raise NotApplicableError(
+                "the truth departs from its formula, whose correlation is not the data's"
+            )
+        if name.startswith("icc_link"):
+            self._require_same_link()
+        group = name.partition("(")[2][:-1]
+        if not any(group in ("", term.group) for term in truth.design.terms):
+            self._require_all_true_terms()
+            return 0.0
+        true, y = truth.parameters, truth.draw_data(Stream(0).rng())[1]  # any response serves
+        model = self._true_fitter.at(y, coef=true.coef, random=true.random, **true.extras)
+        return _rounded(named_quantities(model, name)[0].estimate)
+
+
+def _exact_coefficients(columns: Matrix, predictor: Floats) -> list[float]:
+    """Empty if no combination of the columns is the predictor."""
+    gram = dense(columns.T @ columns)
+    norms = np.sqrt(gram.diagonal())
+    inverse, coef = np.linalg.pinv(gram / np.outer(norms, norms), hermitian=True), np.zeros(len(gram))
+    for _ in range(3):  # later rounds recover the digits that the normal equations lose
+        coef = coef + inverse @ (columns.T @ (predictor - columns @ coef) / norms) / norms
+    negligible = _ROUNDING * np.linalg.norm(predictor)
+    if np.linalg.norm(predictor - columns @ coef) > negligible:
+        return []
+    return [_rounded(value) for value in np.where(np.abs(coef) * norms > negligible, coef, 0)]
+
+
+def _rounded(value: float) -> float:
+    """Without the last digits, which differ between processors."""
+    return float(f"{value:.10g}")
