@@ -9,9 +9,9 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.inference.quantities import Statistic, StatisticValues
 from bootcover.inference.replicates import Replicates
 from bootcover.inference.sources import Source
+from bootcover.inference.statistic import Statistic, StatisticValues
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits

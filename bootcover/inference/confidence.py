@@ -13,15 +13,9 @@ from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.inference.bootstrap import bootstrap
 from bootcover.inference.profile import profile_limits
-from bootcover.inference.quantities import (
-    Quantity,
-    Statistic,
-    StatisticValues,
-    limits_table,
-    named_quantities,
-    values_of,
-)
+from bootcover.inference.quantities import Quantity, limits_table, named_quantities, values_of
 from bootcover.inference.replicates import INTERVAL_METHODS, SPELLINGS
+from bootcover.inference.statistic import Statistic, StatisticValues
 from bootcover.model.fitted import Model
 from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.blocks import require_count

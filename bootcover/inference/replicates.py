@@ -13,14 +13,9 @@ from bootcover.blas import one_blas_thread
 from bootcover.errors import require_choice
 from bootcover.inference.bootstrap_limits import bca_limits, hull, percentile_limits, piles_up
 from bootcover.inference.profile import profile_limits
-from bootcover.inference.quantities import (
-    Quantity,
-    StatisticValues,
-    limits_table,
-    named_quantities,
-    values_of,
-)
+from bootcover.inference.quantities import Quantity, limits_table, named_quantities, values_of
 from bootcover.inference.sources import Source
+from bootcover.inference.statistic import StatisticValues
 from bootcover.model.fitted import Model
 from bootcover.model.memo import Memo
 from bootcover.model.parameters import parameter_table

@@ -1,137 +1,200 @@
-"""The log-likelihood as a function of all the parameters, in coordinates where it is nearly round.
+"""The log-likelihood as a function of all the parameters, in coordinates that make its contours round.
 
-A profiled model's kernel solves for beta and sigma. So its coordinates are the kernel's point, beta's
-distance from that solution in standard errors, and the log of sigma over its own.
+A *position* is a vector of those coordinates, in standard errors. Its origin is the estimate, moved off any
+boundary, where every slope would be zero.
 """
 
+from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
 
 from bootcover.arrays import Floats
+from bootcover.inference.quantities import Quantity
 from bootcover.model.fitted import Model
+from bootcover.model.information import Information
 from bootcover.model.state import State
 
 _STEP = 1e-3  # the information has only as many digits as the modes
 _RIDGE = 0.01  # on the information, which separation makes singular
+_MANY_ROWS = 1500
 _IMPOSSIBLE = 1e10
 
 
-def _by_criterion(model: Model, reml: bool) -> Model:
-    """The same model, fitted by REML or by maximum likelihood if it has the choice."""
-    if model.reml == reml or not model.problem.is_profiled:
-        return model
-    return model.memo.get("other criterion", lambda: model.fitter.estimating(reml=reml).fit(model.y))
+def make_surface(model: Model, restricted: bool) -> "Surface":
+    if model.problem.is_profiled:
+        return _GaussianSurface(_at_maximum(model, reml=restricted))
+    return _LaplaceSurface(_at_maximum(model, reml=False), restricted)
 
 
 def restricted_state(model: Model) -> State:
     """The REML estimate, or its like in any other family."""
     if model.problem.is_profiled:
-        return _by_criterion(model, reml=True).state
-    surface = Surface(model, restricted=True)
+        return _at_maximum(model, reml=True).state
+    surface = make_surface(model, restricted=True)
     return surface.states(surface.peak[None])
 
 
-class Surface:
-    """With `restricted`, a model that is not profiled loses half the log determinant of beta's information.
+def _at_maximum(model: Model, reml: bool) -> Model:
+    if model.reml == reml and not model.is_posterior_mode:
+        return model
+    fitter = model.fitter.estimating(reml=reml, quadrature=model.quadrature)
+    return model.memo.get(("maximum", reml), lambda: fitter.fit(model.y))
+
+
+class Surface(ABC):
+    peak: Floats  # the position of the maximum
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._problem, self._height = model, model.problem, model.loglik
+        point, covariance = model.estimate.warm_start
+        self._origin, self._root = point[0], np.linalg.cholesky(covariance[0])
+        self.may_have_several_maxima = not model.family.is_concave and len(model.y) < _MANY_ROWS
+
+    @property
+    def away_from_boundaries(self) -> Floats:
+        """A step of one standard error, towards larger values of every parameter that has a boundary."""
+        step = (
+            np.sign(self._origin) * self._problem.index.has_boundary / np.linalg.norm(self._root, axis=1)
+        ) @ self._root
+        return step / (np.linalg.norm(step) or 1)
+
+    @abstractmethod
+    def _drop(self, position: Floats) -> tuple[float, Floats]: ...
+
+    @abstractmethod
+    def states(self, positions: Floats) -> State:
+        """The parameters at each position, with the fitted modes."""
+
+    def for_quantity(self, quantity: Quantity) -> "Surface":
+        """The same, perhaps without coordinates that cannot move this quantity's limits."""
+        return self
+
+    def drop(self, position: Floats) -> tuple[float, Floats]:
+        """How far the log-likelihood is below its maximum, and the gradient of that."""
+        drop, gradient = self._drop(position)
+        return (drop, gradient) if np.isfinite(drop + gradient.sum()) else (_IMPOSSIBLE, position)
+
+    def points(self, positions: Floats) -> Floats:
+        return self._origin + positions[..., : len(self._origin)] @ self._root.T
+
+    def information(self, points: Floats) -> Information:
+        """Of the fitted coefficients, at each point's variances."""
+        state, y = replace(self.model.state, point=points), self.model.y
+        if self._problem.is_profiled:
+            return self._problem.information(state, y)
+        # One search leaves the modes too rough to take differences.
+        return self._problem.information(
+            replace(state, modes=self._problem.condition(state, y).modes), y, _RIDGE
+        )
+
+    def _drop_at(self, point: Floats) -> tuple[float, Floats]:
+        fits, gradient = self._problem.evaluate(point, self.model.y, near=self.model.state.modes)
+        return self._height - fits.loglik[0], gradient[0]
+
+    def _fitted_modes(self, count: int) -> Floats:
+        return np.broadcast_to(self.model.state.modes, (count, self.model.state.modes.size))
+
+
+class _LaplaceSurface(Surface):
+    """With `restricted`, the log-likelihood loses half the log determinant of the coefficients' information.
 
     That is what REML takes from a Gaussian likelihood. Only the variances move in that information, or else
-    it would reward the other parameters for running off to where the data say nothing.
+    it would reward the other parameters for running off to where the data have no information.
     """
 
-    def __init__(self, model: Model, restricted: bool = False) -> None:
-        model = _by_criterion(model, reml=restricted)
-        self.model, self._problem = model, model.problem
-        self._n_point = model.state.point.shape[1]
-        self._is_restricted = restricted and not self._problem.is_profiled
-        self._has_sigma = self._problem.profiles_sigma
-        point, covariance = model.estimate.warm_start
-        variances = [1.0] * (model.state.beta.size * self._problem.is_profiled)
-        variances += [0.5 / self._problem.residual_df] * self._has_sigma
-        self._root = np.diag(np.sqrt([*np.zeros(self._n_point), *variances]))
-        self._root[: self._n_point, : self._n_point] = np.linalg.cholesky(covariance[0])
-        # The origin is the estimate, moved off any boundary: there, every slope is zero.
-        self._origin = np.concatenate([point[0], np.zeros(len(variances))])
-        self.size = len(self._origin)
-        self.peak, self.height = np.zeros(self.size), model.loglik
+    def __init__(self, model: Model, restricted: bool) -> None:
+        super().__init__(model)
         index = self._problem.index
-        self._variances = np.zeros(self._n_point, bool)
-        self._variances[index.factors.start : index.angles.stop] = True
-        if (
-            "dispersion" in index.extra_blocks and not model.family.zeros
-        ):  # beside a model of zeros it moves the mean
-            self._variances[index.extra_blocks["dispersion"].span] = True
+        self._is_variance = np.zeros(index.size, bool)
+        self._is_variance[index.factors] = self._is_variance[index.angles] = True
+        if "dispersion" in index.extra_blocks and not model.family.zeros:  # beside zeros it moves the mean
+            self._is_variance[index.extra_blocks["dispersion"].span] = True
+        self._is_restricted = restricted and self._is_variance.any()
+        self.peak = np.zeros(index.size)
         if self._is_restricted:
-            self._climb()
+            self._height -= self._restriction(model.state.point[0])[0]
+            found = minimize(self.drop, self.peak, jac=True, method="SLSQP", options={"ftol": 1e-8})
+            if found.fun < self.drop(self.peak)[0]:
+                self.peak, self._height = found.x, self._height - min(found.fun, 0)
 
-    def _climb(self) -> None:
-        self.height -= self._restriction(self.model.state.point[0])[0]
-        found = minimize(self.drop, self.peak, jac=True, method="SLSQP", options={"ftol": 1e-8})
-        if found.fun < self.drop(self.peak)[0]:
-            self.peak, self.height = found.x, self.height - min(found.fun, 0)
-
-    def drop(self, place: Floats) -> tuple[float, Floats]:
-        """How far the log-likelihood is below its peak, and the gradient of that."""
-        x = self._origin + self._root @ place
-        point, rest = x[: self._n_point], x[self._n_point :]
-        fits, slope = self._problem.evaluate(point, self.model.y, near=self.model.state.modes)
-        drop, gradient = self.height - fits.loglik[0], np.concatenate([slope[0], rest])
-        drop += (rest[: len(rest) - self._has_sigma] ** 2).sum() / 2
-        if self._has_sigma:
-            df, excess = self._problem.residual_df, np.expm1(min(-2 * rest[-1], 100))
-            drop += df * (excess / 2 + rest[-1])
-            gradient[-1] = -df * excess
+    def _drop(self, position: Floats) -> tuple[float, Floats]:
+        point = self.points(position)
+        drop, gradient = self._drop_at(point)
         if self._is_restricted:
             value, slope = self._restriction(point)
             drop, gradient = drop + value, gradient + slope
-        if not np.isfinite(drop + gradient.sum()):
-            return _IMPOSSIBLE, place
         return drop, gradient @ self._root
 
     def _restriction(self, point: Floats) -> tuple[float, Floats]:
-        fitted, p = self.model.state, self._problem.index.n_coefficients
-        moves = _STEP * np.eye(self._n_point)[self._variances]
-        point = np.where(self._variances, point, fitted.point[0])
+        """Half the log determinant, and its gradient by central differences."""
+        moves = _STEP * np.eye(len(point))[self._is_variance]
+        point = np.where(self._is_variance, point, self.model.state.point[0])
         points = np.vstack([point, point + moves, point - moves])
-        information = self.information(points)
-        with np.errstate(invalid="ignore"):
-            halves = np.linalg.slogdet(information + _RIDGE * np.eye(p))[1] / 2
+        halves = self.information(points).solve(np.zeros((len(points), self._problem.n_fixed)))[1] / 2
         above, below = np.split(halves[1:], 2)
         return halves[0], (above - below) @ moves / (2 * _STEP**2)
 
-    def information(self, points: Floats) -> Floats:
-        """Of the fitted beta at each point, before a profiled model's sigma^2."""
-        fitted = self.model.state
-        state = State(points, fitted.beta, fitted.sigma, fitted.modes)
-        if not self._problem.is_profiled:  # one search leaves the modes too rough to take differences
-            state = State(
-                points, fitted.beta, fitted.sigma, self._problem.condition(state, self.model.y).modes
-            )
-        return self._problem.condition(state, self.model.y, information=True).information
+    def states(self, positions: Floats) -> State:
+        state = self._problem.state_at(self.points(positions))
+        return replace(state, modes=self._fitted_modes(len(positions)))
 
-    def states(self, places: Floats) -> State:
-        """The parameters at each place, with the fitted modes. Rows near the first one's point are cheap."""
-        x = self._origin + places @ self._root.T
-        points, rest = x[:, : self._n_point], x[:, self._n_point :]
-        modes = np.broadcast_to(self.model.state.modes, (len(x), self.model.state.modes.size))
-        if not self._problem.is_profiled:
-            return replace(self._problem.state_at(points), modes=modes)
+
+class _GaussianSurface(Surface):
+    """The kernel solves for the coefficients and sigma at each point.
+
+    So the point's coordinates are followed by the log of sigma over its solution, and then by the
+    coefficients' distances from theirs. One distance serves for one coefficient, and a variance needs none.
+    """
+
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self._log_sigma = slice(len(self._origin), len(self._origin) + self._problem.profiles_sigma)
+        self._distances = slice(self._log_sigma.stop, None)
+        self._log_sigma_error = np.sqrt(0.5 / self._problem.residual_df)
+        self._contrast: Floats | None = None
+        self.peak = np.zeros(self._distances.start + self._problem.n_fixed)
+
+    def for_quantity(self, quantity: Quantity) -> Surface:
+        if quantity.contrast is None:
+            return self
+        smaller = copy(self)
+        smaller._contrast = quantity.contrast
+        smaller.peak = np.zeros(self._distances.start + quantity.is_coefficient)
+        return smaller
+
+    def _drop(self, position: Floats) -> tuple[float, Floats]:
+        drop, gradient = self._drop_at(self.points(position))
+        distances, log_sigma = position[self._distances], self._log_sigma_error * position[self._log_sigma]
+        df, excess = self._problem.residual_df, np.expm1(np.minimum(-2 * log_sigma, 100))
+        drop += distances @ distances / 2 + df * np.sum(excess / 2 + log_sigma)
+        return drop, np.concatenate([gradient @ self._root, -df * self._log_sigma_error * excess, distances])
+
+    def states(self, positions: Floats) -> State:
+        """Rows that share the first one's point cost no further solution."""
+        points = self.points(positions)
         is_new = np.any(points != points[0], axis=1)
         source, is_new[0] = np.cumsum(is_new) * is_new, True
         solved = self._problem.evaluate(points[is_new], self.model.y)[0].state
-        sigma = solved.sigma[source] * (np.exp(np.minimum(rest[:, -1:], 100)) if self._has_sigma else 1)
-        roots = _inverse_roots(self.information(points[is_new]))
-        distances = rest[:, : solved.beta.shape[1]]
-        shifts = distances @ roots[0]
-        shifts[is_new] = np.einsum("rj,rjk->rk", distances[is_new], roots)
-        return State(points, solved.beta[source] + sigma * shifts, sigma, modes)
+        log_sigma = self._log_sigma_error * positions[:, self._log_sigma].sum(axis=1, keepdims=True)
+        sigma, beta = solved.sigma[source] * np.exp(np.minimum(log_sigma, 100)), solved.beta[source]
+        if (distances := positions[:, self._distances]).size:
+            directions = self._directions(points[is_new])
+            shifts = distances @ directions[0]
+            shifts[is_new] = np.einsum("rj,rjk->rk", distances[is_new], directions)
+            beta += sigma * shifts
+        return State(points, beta, sigma, self._fitted_modes(len(points)))
 
-
-def _inverse_roots(information: Floats) -> Any:
-    """R with R' R the inverse of each. Far out, rounding can leave the information singular."""
-    try:
-        return np.linalg.inv(np.linalg.cholesky(information))
-    except np.linalg.LinAlgError:
-        return np.full_like(information, np.nan)
+    def _directions(self, points: Floats) -> Floats:
+        """How far a unit of each distance moves the coefficients, as (points, distances, coefficients)."""
+        if self._contrast is not None:
+            solved = self.information(points).solve(np.tile(self._contrast, (len(points), 1)))[0]
+            return (solved / np.sqrt(solved @ self._contrast)[:, None])[:, None]
+        state = replace(self.model.state, point=points)
+        information = self._problem.condition(state, self.model.y, information=True).information
+        try:
+            return np.linalg.inv(np.linalg.cholesky(information)).astype(float)
+        except np.linalg.LinAlgError:  # far out, rounding can leave it singular
+            return np.full_like(information, np.nan)

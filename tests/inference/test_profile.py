@@ -11,7 +11,7 @@ from support.cases import FURTHER, OUTCOMES, STRUCTURES, make_case
 from support.predictive import balanced_model
 
 import bootcover as bc
-from bootcover.inference.extremes import LimitSearch
+from bootcover.inference.limit_search import LimitSearch
 
 ENDS = ["lower", "upper"]
 SD = "sd((Intercept) | g)"
@@ -64,6 +64,51 @@ def test_the_default_for_a_balanced_mean_is_nearly_the_t_interval(clusters):
     model, y = balanced_model(clusters)
     reach = stats.t(clusters - 1).ppf(0.975) * stats.sem(y.mean(axis=1))
     np.testing.assert_allclose(limits(model, "(Intercept)") - y.mean(), [-reach, reach], rtol=0.04)
+
+
+@pytest.mark.parametrize("interaction", [False, True])
+def test_beside_a_random_slope_the_default_for_a_treatment_is_nearly_the_exact_interval(interaction):
+    """With little noise, that is the t interval of a regression among the clusters' own lines.
+
+    A slope that the treatment does not move acts there as a covariate, and costs a degree of freedom.
+    """
+    rng, w, x = np.random.default_rng(0), np.arange(8) % 2, np.linspace(-1, 1, 5)
+    levels, slopes = rng.normal(size=(2, 8, 1))
+    y = levels + slopes * x + rng.normal(0, 0.02, (8, 5))
+    table = pd.DataFrame({"y": y.ravel(), "x": np.tile(x, 8), "w": w.repeat(5), "g": np.arange(40) // 5})
+    model = bc.fit(f"y ~ x {'*' if interaction else '+'} w + (x | g)", table)
+    design = np.column_stack([w, np.ones(8), y @ x])[:, : 3 - interaction]
+    coef, squares = np.linalg.lstsq(design, y.mean(axis=1))[:2]
+    df = 8 - design.shape[1]
+    reach = stats.t(df).ppf(0.975) * np.sqrt(squares[0] / df * np.linalg.inv(design.T @ design)[0, 0])
+    np.testing.assert_allclose(limits(model, "w") - coef[0], [-reach, reach], rtol=0.02)
+
+
+def tiny_zero_inflated(seed, **options):
+    table = make_case("inflated_negative_binomial", "intercept", seed, clusters=6, rows_each=5).table
+    return bc.fit("y ~ x + (1 | g)", table, family="negative_binomial", zero_inflation="~ 1", **options)
+
+
+@pytest.mark.parametrize("seed", [0, 10, 11, 16])
+def test_a_spike_in_the_laplace_approximation_does_not_carry_a_limit_off(seed):
+    """On these data it gave no upper limit, or an infinite one. Quadrature has hardly any spike."""
+    found, exact = (limits(tiny_zero_inflated(seed, quadrature=q), "(Intercept)") for q in (1, 41))
+    np.testing.assert_allclose(found, exact, atol=0.15 * np.ptp(exact))
+
+
+def test_a_limit_is_found_where_a_large_sd_explains_the_zeros(monkeypatch):
+    model = tiny_zero_inflated(8, quadrature=41)
+    lower = limits(model, "p_zero")[0]
+    monkeypatch.setattr(LimitSearch, "_solve_from_larger_variances", lambda self: None)
+    assert lower < limits(model, "p_zero")[0] - 0.05
+
+
+def test_a_working_model_is_profiled_from_its_likelihoods_maximum():
+    case = make_case("reml", "intercept")
+    fitted = case.fit()
+    mode = case.true_model()
+    mode.is_posterior_mode = True
+    np.testing.assert_allclose(mode.confint()[ENDS], fitted.confint()[ENDS], atol=1e-5)
 
 
 def test_the_default_for_a_large_sd_and_the_icc_cover_by_their_exact_laws():
@@ -126,7 +171,7 @@ def test_with_plenty_of_data_the_methods_agree_in_every_family_and_structure(out
 def test_the_slow_search_finds_what_the_quick_one_does(monkeypatch):
     model = make_case("poisson", "slope").fit()
     quick = model.confint(method="profile")
-    monkeypatch.setattr(LimitSearch, "_leap", lambda self, start: False)
+    monkeypatch.setattr(LimitSearch, "_solve", lambda self, start: False)
     np.testing.assert_allclose(model.confint(method="profile"), quick, atol=1e-3)
 
 

@@ -1,0 +1,97 @@
+"""The mean of a quantity's restricted likelihood-ratio statistic, as it is in a balanced Gaussian design.
+
+Each random term adds to it in inverse proportion to its degrees of freedom, v. It adds 1 / 3v for its own
+variances. For a coefficient it adds share^2 / 2v, as in Satterthwaite's rule, where `share` is its part of
+that coefficient's variance. If m of its effects act on the coefficient as covariates would, as a random slope
+does on a treatment of whole clusters, it adds m / (v - m - 1) more, times the root of its share.
+"""
+
+from functools import cached_property
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from bootcover.arrays import Floats, dense
+from bootcover.grouping import Groups
+from bootcover.inference.quantities import Quantity
+from bootcover.inference.surface import Surface
+from bootcover.model.state import State
+from bootcover.model.terms import RandomTerm
+
+_GROWTH = 1.01  # of a term's sds, to find its share
+_COEFFICIENT_STEP = 1e-4
+_LARGE_SD = 10.0  # at which a cluster's effects are as good as observed
+_COVARIANCE_STEP = 0.1
+
+
+class BartlettFactors:
+    def __init__(self, surface: Surface) -> None:
+        self._surface, self._problem = surface, surface.model.problem
+
+    def of(self, quantity: Quantity) -> float:
+        problem, grown, df = self._problem, self._with_each_term_grown, self._degrees_of_freedom
+        values = quantity.values(grown)
+        weights = (np.abs(np.nan_to_num(values[1:] - values[0])) > 1e-10 * np.abs(values[0])) / 3
+        if (contrast := self._contrast(quantity)).any():
+            variances = self._variances(contrast, grown.point)
+            shares = np.clip(np.log(variances[1:] / variances[0]) / (2 * np.log(_GROWTH)), 0, 1)
+            covariates = np.array([self._count_covariates(contrast, term) for term in problem.terms])
+            left = np.maximum(df - covariates - 1, 1)
+            weights = np.fmax(weights, shares**2 / 2 + np.sqrt(shares) * covariates * df / left)
+        residual_df = max(len(problem.rows) - problem.n_fixed, 1)
+        of_dispersion = 1 / (2 * residual_df) if problem.index.extra_blocks else 0
+        return 1 + of_dispersion + float(np.sum(weights / df))
+
+    @cached_property
+    def _with_each_term_grown(self) -> State:
+        """The peak, and then a row for each term. Any sd that is larger at the origin is taken from there."""
+        surface, factors, terms = self._surface, self._problem.index.factors, self._problem.terms
+        states = surface.states(np.zeros((1, len(surface.peak))))[np.zeros(1 + len(terms), int)]
+        origin, peak = states.point[0, factors], surface.points(surface.peak)[factors]
+        states.point[:, factors] = np.where(np.abs(peak) > np.abs(origin), peak, origin)
+        for row, term in enumerate(terms, 1):
+            states.point[row, term.factor] *= _GROWTH
+        return states
+
+    def _contrast(self, quantity: Quantity) -> Floats:
+        """The quantity's slopes in the coefficients, up to a factor."""
+        if quantity.contrast is not None:
+            return quantity.contrast
+        p = self._problem.n_fixed
+        moved = self._with_each_term_grown[np.zeros(1 + p, int)]
+        moved.beta[1:] += _COEFFICIENT_STEP * moved.sigma[0] * np.eye(p)
+        values = quantity.values(moved)
+        return np.nan_to_num(values[1:] - values[0])
+
+    def _variances(self, contrast: Floats, points: Floats) -> Floats:
+        return self._surface.information(points).solve(np.tile(contrast, (len(points), 1)))[0] @ contrast
+
+    def _count_covariates(self, contrast: Floats, term: RandomTerm) -> float:
+        """The relative bias of the contrast's estimated variance, times the degrees of freedom.
+
+        It is half that variance's curvature, summed over the independent errors of an estimated covariance.
+        """
+        if term.width == 1:
+            return 0.0
+        identity = np.eye(term.width)
+        pairs = combinations_with_replacement(identity, 2)
+        errors = [(np.outer(a, b) + np.outer(b, a)) / np.sqrt(1 + a @ b) for a, b in pairs]
+        covariances = [identity, *(identity + s * _COVARIANCE_STEP * e for e in errors for s in (1, -1))]
+        points = np.repeat(self._with_each_term_grown.point[:1], len(covariances), axis=0)
+        points[:, term.factor] = (
+            _LARGE_SD * np.linalg.cholesky(covariances).mT[:, *np.triu_indices(term.width)]
+        )
+        variances = self._variances(contrast, points)
+        bias = np.sum(1 - variances[1:] / variances[0]) / (2 * _COVARIANCE_STEP**2)
+        return float(np.clip(np.nan_to_num(bias), 0, term.width - 1))
+
+    @cached_property
+    def _degrees_of_freedom(self) -> Floats:
+        """For each term: its clusters, less the fixed effects that vary only between them."""
+        problem = self._problem
+        x, counts = problem.fixed_columns(problem.rows) / problem.family.eta_unit, []
+        for site in (term.row_site for term in problem.terms):
+            sums = dense(Groups(site).sum(x.T)).T
+            between = np.linalg.svdvals(sums / np.sqrt(np.bincount(site) * len(site))[:, None]) ** 2
+            counts.append(max(len(sums) - int(np.sum(between > 1 - 1e-8)), 1))
+        return np.array(counts, float)

@@ -1,0 +1,190 @@
+"""The most extreme value that a quantity takes where the log-likelihood is within a cut-off of its maximum.
+
+The search minimises an *objective*, which is the quantity signed and scaled. The *slack* is what is left of
+the cut-off, and must stay positive.
+"""
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from bootcover.arrays import Floats
+from bootcover.inference.quantities import Quantity
+from bootcover.inference.surface import Surface
+
+_STEP = 1e-6
+_TOLERANCE = 1e-7  # in standard errors of the quantity, and in log-likelihood
+_ON_CUT_OFF, _WELL_INSIDE = 1e-5, 1e-2  # of the slack
+_AS_GOOD = 1e-3  # of the objective
+_INFINITE = 100.0  # standard errors
+_MISALIGNED = 1e-7  # one less the cosine between the two gradients, which are parallel at a limit
+_PENALTY = 10.0  # in log-likelihood, for falling a whole step short
+_SECOND_START = 2.5  # standard errors
+_MOST_STEPS = 150
+
+
+def _smooth(quantity: Quantity, values: Any) -> Any:
+    """A scale on which a boundary is a smooth minimum, at zero."""
+    if quantity.is_sd:
+        return np.square(values)
+    if (extra := quantity.extra) and extra.limit:
+        return np.exp(2 * extra.departure * extra.link(values))
+    return values
+
+
+class _Trial(NamedTuple):
+    position: Floats
+    value: float  # of the quantity
+    objective: float
+    objective_slope: Floats
+    slack: float
+    slack_slope: Floats
+
+
+class _UnboundedError(Exception):
+    """The likelihood never falls to the cut-off on this side."""
+
+
+class _SolvedError(Exception):
+    """Stops the solver."""
+
+
+class LimitSearch:
+    """For one limit: the lower if `side` is -1."""
+
+    def __init__(self, surface: Surface, quantity: Quantity, cut: float, side: int) -> None:
+        self._surface, self._quantity, self._cut = surface, quantity, cut
+        self._end_of_range = quantity.limits[side > 0]
+        is_reversed = quantity.extra is not None and quantity.extra.limit and quantity.extra.departure < 0
+        self._sign = -side if is_reversed else side
+        size = len(surface.peak)
+        self._moves = _STEP * np.eye(size + 1, size, -1)
+        self._centre, self._scale = 0.0, 1.0
+        self._last: _Trial | None = None
+        self._best = _Trial(
+            surface.peak, np.nan, np.inf, surface.peak, np.nan, surface.peak
+        )  # within the cut
+
+    def run(self) -> float:
+        """NaN if it cannot be found."""
+        try:
+            start = self._wald_start()
+            if start is None or not (self._solve(start) or self._follow_profile()):
+                return np.nan
+        except _UnboundedError:
+            return self._end_of_range
+        if self._surface.may_have_several_maxima and not self._is_at_end_of_range():
+            self._solve_from_larger_variances()
+        # A parameter's only extreme short of the cut-off is the end of its range.
+        if self._best.slack > _WELL_INSIDE and not self._quantity.is_statistic:
+            return self._end_of_range
+        return self._best.value
+
+    def _try(self, position: Floats) -> _Trial:
+        if self._last is not None and np.array_equal(position, self._last.position):
+            return self._last
+        drop, gradient = self._surface.drop(position)
+        values = self._quantity.values(self._surface.states(position + self._moves))
+        objectives = -self._sign * (_smooth(self._quantity, values) - self._centre) / self._scale
+        slack = self._cut - drop
+        if not np.isfinite(objectives).all():
+            objectives, slack = np.zeros_like(objectives), min(slack, -1e10)
+        slope = (objectives[1:] - objectives[0]) / _STEP
+        self._last = trial = _Trial(position.copy(), values[0], objectives[0], slope, slack, -gradient)
+        if slack > -_ON_CUT_OFF and trial.objective < self._best.objective:
+            self._best = trial
+            if min(np.abs(position).max(), -trial.objective) > _INFINITE:
+                raise _UnboundedError
+        return trial
+
+    def _wald_start(self) -> Floats | None:
+        """Also scales the objective, so that the solver's first guess at the curvature is about right."""
+        values = _smooth(self._quantity, self._quantity.values(self._surface.states(self._moves)))
+        slope = (values[1:] - values[0]) / _STEP
+        if not (error := float(np.linalg.norm(slope))) > 0:
+            return None
+        self._centre, self._scale = values[0], error / np.sqrt(2 * self._cut)
+        self._try(self._surface.peak)
+        step = self._sign * slope / self._scale
+        for _ in range(12):
+            if self._try(self._surface.peak + step).slack > -2 * self._cut:
+                break
+            step *= 0.7
+        return self._surface.peak + step
+
+    def _is_at_end_of_range(self) -> bool:
+        best, end = (
+            _smooth(self._quantity, np.float64(each)) for each in (self._best.value, self._end_of_range)
+        )
+        return bool(abs(best - end) < _ON_CUT_OFF * self._scale)
+
+    def _could_be_limit(self, trial: _Trial) -> bool:
+        return abs(trial.slack) < _ON_CUT_OFF and trial.objective < self._best.objective + _AS_GOOD
+
+    def _solve(self, start: Floats) -> bool:
+        """As a constrained problem: quick, and enough unless the contours are far from round."""
+
+        def objective(position: Floats) -> float:
+            # The solver's own rule asks for more digits than an approximate likelihood has.
+            trial = self._try(position)
+            lengths = np.linalg.norm(trial.objective_slope) * np.linalg.norm(trial.slack_slope)
+            cosine = trial.objective_slope @ trial.slack_slope / lengths
+            if cosine > 1 - _MISALIGNED and self._could_be_limit(trial):
+                raise _SolvedError
+            return trial.objective
+
+        within_cut = {
+            "type": "ineq",
+            "fun": lambda position: self._try(position).slack,
+            "jac": lambda position: self._try(position).slack_slope,
+        }
+        try:
+            found = minimize(
+                objective,
+                start,
+                jac=lambda position: self._try(position).objective_slope,
+                method="SLSQP",
+                constraints=within_cut,
+                options={"ftol": _TOLERANCE, "maxiter": 40 + len(start)},
+            )
+        except _SolvedError:
+            return True
+        is_limit = self._could_be_limit(self._try(found.x))
+        return (found.success and is_limit) or self._is_at_end_of_range()
+
+    def _solve_from_larger_variances(self) -> None:
+        """A large variance can explain what extra zeros or heavy tails do, and give a limit further out."""
+        first = self._best
+        with suppress(_UnboundedError):
+            if self._solve(first.position + _SECOND_START * self._surface.away_from_boundaries):
+                return
+        self._best = first
+
+    def _follow_profile(self) -> bool:
+        """Step outwards. The maximum of the likelihood less a penalty on the quantity is on its profile."""
+        position, step, growth = self._best.position, 1.0, 2.0
+        for _ in range(_MOST_STEPS):
+            before = self._try(position).objective
+            if step < 1e-6 * max(1, abs(before)) or self._is_at_end_of_range():
+                return bool(np.isfinite(self._best.objective))
+            # Every slope is zero on a boundary, so start a little towards the origin, which is off them all.
+            start = position * (1 - 0.02 * min(step, 1))
+            options = {"ftol": 1e-9, "maxiter": 60 + len(start)}
+            found = minimize(
+                self._penalised, start, (before - step, step), "L-BFGS-B", jac=True, options=options
+            )
+            trial = self._try(found.x)
+            if trial.slack < 0:
+                step, growth = step / 3, 1.0
+            else:
+                step *= growth if before - trial.objective > step / 2 else 0.25
+                position = trial.position if trial.objective < before else position
+        return False
+
+    def _penalised(self, position: Floats, goal: float, step: float) -> tuple[float, Floats]:
+        trial = self._try(position)
+        miss = (trial.objective - goal) / step
+        slope = 2 * _PENALTY * miss / step * trial.objective_slope - trial.slack_slope
+        return _PENALTY * miss**2 - trial.slack, slope
