@@ -1,5 +1,6 @@
 """Simulating responses from a model, and refitting it to them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -15,7 +16,9 @@ from bootcover.inference.statistic import Statistic, StatisticValues
 from bootcover.limits import require_memory
 from bootcover.model.fitted import Model, require_model
 from bootcover.model.problem import Fits
+from bootcover.model.reduced import Responses
 from bootcover.model.simulation import SCHEMES
+from bootcover.model.workspace import table
 from bootcover.resampling.blocks import Block, require_count, split_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
 from bootcover.resampling.workers import map_threads, resolve_jobs
@@ -46,13 +49,23 @@ def refit(model: Model, responses: Any, *, n_jobs: int | None = None) -> Replica
     """Refit the model to each row of an (n, rows) array; successes, for a binomial model."""
     require_model(model)
     try:
-        responses = np.array(responses, float, ndmin=2)  # a copy: studentised intervals read it later
+        responses = np.atleast_2d(np.asarray(responses))
+        responses = responses if responses.dtype.kind in "iuf" else responses.astype(float)
     except (TypeError, ValueError):
         raise BootcoverError("The responses must be an array of numbers, a row per replicate.") from None
     if responses.ndim != 2 or responses.shape[1] != len(model.y) or not len(responses):
         raise BootcoverError(f"The responses must have shape (n, {len(model.y)}), not {responses.shape}.")
-    source = Source.of_responses(model, len(responses), partial(_checked, model, responses))
-    return _refit_all(model, source, None, None, None, resolve_jobs(n_jobs))
+    # Some intervals read the responses later, when the caller may have overwritten them. So a copy is kept,
+    # of no more than the likelihood needs: filling fresh memory can take longer than the refits.
+    kept: dict[int, Responses] = {}
+
+    def fit(block: slice) -> tuple[Floats, Fits]:
+        y = _checked(model, responses, block)
+        kept[block.start] = model.problem.reduced(y)
+        return y, model.estimate.refit(y, kept[block.start])
+
+    source = Source.of_responses(model, len(responses), partial(_kept_block, kept))
+    return _refit_all(model, source, fit, None, None, None, resolve_jobs(n_jobs))
 
 
 def bootstrap(
@@ -91,17 +104,26 @@ def run_bootstrap(
         source = Source.of_clusters(model, n_boot, stream)
     else:
         source = Source.of_responses(model, n_boot, partial(_simulated, model, scheme, stream))
-    replicates = _refit_all(model, source, statistic, scheme, stream.seed, n_jobs)
+    replicates = _refit_all(model, source, source.fit, statistic, scheme, stream.seed, n_jobs)
     replicates.tally.require_few_failures()
     return replicates
 
 
 def _simulated(model: Model, scheme: str, stream: Stream, block: slice) -> Floats:
-    return Block(model, block, stream).simulate(scheme)[1]
+    """`block` is one or more of those that have a random stream each."""
+    parts = [
+        Block(model, slice(block.start + part.start, block.start + part.stop), stream).simulate(scheme)[1]
+        for part in split_replicates(block.stop - block.start, len(model.y))
+    ]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def _kept_block(kept: dict[int, Responses], block: slice) -> Responses:
+    return kept[block.start]
 
 
 def _checked(model: Model, responses: Floats, block: slice) -> Floats:
-    y = responses[block]
+    y = table(responses[block])
     valid = model.family.supports(y, model.design.rows.trials)
     if not valid.all():
         replicate, row = np.argwhere(~valid)[0]
@@ -115,20 +137,17 @@ def _checked(model: Model, responses: Floats, block: slice) -> Floats:
 def _refit_all(
     model: Model,
     source: Source,
+    fit: Callable[[slice], tuple[Floats, Fits]],
     statistic: StatisticValues | None,
     scheme: str | None,
     seed: int | None,
     n_jobs: int,
 ) -> Replicates:
-    def fit(block: slice) -> tuple[Floats, Fits]:
-        data = source.data(block)
-        return data, source.parent.refit(data)
-
     parts, values = [], []
     for data, fits in map_threads(fit, source.blocks, n_jobs=n_jobs, progress="Refitting"):
         if statistic is not None:  # in this thread: the user's function need not be thread-safe
             values.append(statistic.in_refits(fits, None if scheme == CLUSTER else data))
         parts.append(replace(fits, state=replace(fits.state, modes=np.empty((len(data), 0)))))
     fits = Fits.joined(parts)
-    table = None if statistic is None else pd.DataFrame(np.vstack(values), columns=statistic.observed.index)
-    return Replicates(model, seed, scheme, fits, source, table, statistic)
+    found = None if statistic is None else pd.DataFrame(np.vstack(values), columns=statistic.observed.index)
+    return Replicates(model, seed, scheme, fits, source, found, statistic)

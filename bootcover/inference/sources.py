@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from bootcover.arrays import Floats, Ints
 from bootcover.errors import NotApplicableError
 from bootcover.model.fitted import Model
 from bootcover.model.identification import model_matrices
+from bootcover.model.problem import Fits
+from bootcover.model.reduced import Responses
 from bootcover.model.resampled import ResampledProblem
 from bootcover.model.search import Estimate
 from bootcover.model.simulation import outer_clusters
 from bootcover.model.standard_errors import Values, standard_errors
-from bootcover.resampling.blocks import split_replicates
+from bootcover.resampling.blocks import split_refits, split_replicates
 from bootcover.resampling.streams import Stream
 
 _MOST_DRAWS = 1000  # of one resample, before giving up on one that can estimate every coefficient
@@ -27,11 +30,11 @@ class Source:
 
     parent: Estimate
     blocks: list[slice]
-    data: Callable[[slice], Floats]
+    data: Callable[[slice], Any]
 
     @classmethod
-    def of_responses(cls, model: Model, count: int, responses: Callable[[slice], Floats]) -> "Source":
-        return cls(model.estimate, split_replicates(count, len(model.y)), responses)
+    def of_responses(cls, model: Model, count: int, responses: Callable[[slice], Responses]) -> "Source":
+        return cls(model.estimate, split_refits(count, len(model.y), model.problem.n_kernel_rows), responses)
 
     @classmethod
     def of_clusters(cls, model: Model, count: int, stream: Stream) -> "Source":
@@ -41,6 +44,10 @@ class Source:
         parent = Estimate.alone(problem, np.ones(cluster.max() + 1), model.state, penalised=False)
         draw = _ClusterCounts(model, cluster, stream.child("cluster"))
         return cls(parent, split_replicates(count, len(model.y)), draw)
+
+    def fit(self, block: slice) -> tuple[Floats, Fits]:
+        data = self.data(block)
+        return data, self.parent.refit(data)
 
     def standard_errors(self, points: Floats, values: Values) -> Floats:
         """Of the values, in the refits that ended at these points."""

@@ -60,13 +60,15 @@ def set_loadings(m: Layout, w: Work, c: Chunk) -> None:
 
 @kernel
 def set_fixed_part(m: Layout, w: Work, c: Chunk) -> None:
-    """eta = offset + X beta."""
-    for i in range(c.n_rows):
-        x = m.x[c.first_row + i]
-        eta = splat(m.offset[c.first_row + i])
+    """eta = offset + X beta. Two rows share each pass over beta; a last odd row is paired with itself."""
+    for i in range(0, c.n_rows, 2):
+        k = min(i + 1, c.n_rows - 1)
+        x, next_x = m.x[c.first_row + i], m.x[c.first_row + k]
+        eta, next_eta = splat(m.offset[c.first_row + i]), splat(m.offset[c.first_row + k])
         for j in range(m.n_fixed):
             eta += x[j] * w.beta[m.n_levels + j]
-        w.eta[i] = eta
+            next_eta += next_x[j] * w.beta[m.n_levels + j]
+        w.eta[i], w.eta[k] = eta, next_eta
     for slot in range(m.n_level_slots):
         for i in range(c.n_rows):
             w.eta[i] += m.level_x[slot, c.first_row + i] * w.beta[m.level[slot, c.first_row + i]]
@@ -74,11 +76,18 @@ def set_fixed_part(m: Layout, w: Work, c: Chunk) -> None:
 
 @kernel
 def add_fixed_slopes(m: Layout, w: Work, c: Chunk) -> None:
-    """gradient += X' eta_slope, for the dense columns."""
-    for i in range(c.n_rows):
-        x, slope = m.x[c.first_row + i], w.eta_slope[i]
-        for j in range(m.n_fixed):
-            w.gradient[m.n_levels + j] += x[j] * slope
+    """gradient += X' eta_slope, for the dense columns. Four sums at a time stay in registers."""
+    last = m.n_fixed - 1
+    for j in range(0, m.n_fixed, 4):
+        columns = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
+        first = second = third = fourth = splat(0.0)
+        for i in range(c.n_rows):
+            x, slope = m.x[c.first_row + i], w.eta_slope[i]
+            first, second = first + x[columns[0]] * slope, second + x[columns[1]] * slope
+            third, fourth = third + x[columns[2]] * slope, fourth + x[columns[3]] * slope
+        sums = first, second, third, fourth
+        for k in range(min(4, m.n_fixed - j)):
+            w.gradient[m.n_levels + j + k] += sums[k]
 
 
 @kernel

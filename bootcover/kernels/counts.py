@@ -17,13 +17,15 @@ from bootcover.kernels.structs import Table
 @kernel
 def load_counts(m: Layout, w: Work, y: Table, first: int) -> None:
     """They follow the response: one for each cluster, and then `resample_totals`."""
+    n_totals = 1 + m.n_parameters - m.first_dispersion
+    first_count = y.shape[1] - n_totals - m.n_resampled
     for row in range(m.n_rows):
-        count = read_lanes(y, first, m.n_observations + m.row_cluster[row])
+        count = read_lanes(y, first, first_count + m.row_cluster[row])
         w.row_count[row], w.loading_scale[row] = count, where(count > 0.0, 1.0 / sqrt(count), 0.0)
         for slot in range(m.n_slots):
             w.effect_count[m.effect[slot, row]] = count
-    for j in range(1 + m.n_parameters - m.first_dispersion):
-        w.resample_totals[j] = read_lanes(y, first, m.n_observations + m.n_resampled + j)
+    for j in range(n_totals):
+        w.resample_totals[j] = read_lanes(y, first, first_count + m.n_resampled + j)
 
 
 @kernel

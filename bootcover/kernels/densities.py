@@ -58,14 +58,20 @@ def gaussian(y: Lanes, precision: Lanes, eta: Lanes) -> Terms:
 
 
 @inlined
-def logit(y: Lanes, trials: float, eta: Lanes) -> Terms:
+def logit_before_log(y: Lanes, trials: float, eta: Lanes) -> tuple[Terms, Lanes]:
+    """The value lacks trials x the log of the likelier outcome's chance, which is returned too."""
     odds = exp(-abs(eta))  # of the less likely outcome, so that nothing overflows
     likely = 1.0 / (1.0 + odds)
     unlikely = odds * likely
     p = where(eta > 0.0, likely, unlikely)
     weight = trials * likely * unlikely
-    value = y * eta - trials * (at_least(eta, 0.0) + log(1.0 + odds))
-    return value, y - trials * p, weight, weight * (1.0 - 2.0 * p)
+    return (y * eta - trials * at_least(eta, 0.0), y - trials * p, weight, weight * (1.0 - 2.0 * p)), likely
+
+
+@inlined
+def logit(y: Lanes, trials: float, eta: Lanes) -> Terms:
+    (value, score, weight, skew), likely = logit_before_log(y, trials, eta)
+    return value + trials * log(likely), score, weight, skew
 
 
 @inlined

@@ -14,6 +14,7 @@ from bootcover.kernels.families import normaliser, set_form, shared_normaliser
 from bootcover.kernels.lanes import Lanes, at_least, splat, where
 from bootcover.kernels.layout import DISPERSION, FORM, N_EXTRAS, ZERO, Layout, Penalty, Work
 from bootcover.kernels.special import exponential, logarithm, logarithm1p
+from bootcover.kernels.tally import tallied_normaliser
 
 NEAREST = 1e-12  # added to t^2, so that the link is finite on the boundary
 _SLOPE_RIDGE = 1 / 4**2
@@ -35,7 +36,7 @@ def _n_values(m: Layout, extra: int, varies: int) -> int:
 
 
 @kernel
-def _link(m: Layout, w: Work, first: int, end: int, row: int, departure: float) -> Lanes:
+def _link(m: Layout, w: Work, first: int, end: int, row: int | np.int64, departure: float) -> Lanes:
     if m.has_boundary[first]:
         return logarithm(w.point[first] * w.point[first] + NEAREST) * (0.5 / departure)
     link = splat(0.0)
@@ -45,7 +46,7 @@ def _link(m: Layout, w: Work, first: int, end: int, row: int, departure: float) 
 
 
 @inlined
-def _row_link(m: Layout, w: Work, extra: int, row: int) -> Lanes:
+def _row_link(m: Layout, w: Work, extra: int, row: int | np.int64) -> Lanes:
     return _link(m, w, m.extra_start[extra], m.extra_start[extra + 1], row, m.departure[extra])
 
 
@@ -63,7 +64,7 @@ def set_extras(m: Layout, w: Work) -> None:
         w.dispersion[row] = exponential(w.log_dispersion[row])
         w.inverse_dispersion[row] = 1.0 / w.dispersion[row]
     if _has(m, FORM):
-        set_form(m, w, _row_link(m, w, FORM, np.int64(0)))
+        set_form(m, w, _row_link(m, w, FORM, np.int64(0)))  # a literal would compile anew
     for row in range(_n_values(m, ZERO, m.zero_varies)):
         logit = _row_link(m, w, ZERO, row)
         odds = exponential(-abs(logit))
@@ -100,6 +101,10 @@ def add_normalisers(m: Layout, w: Work) -> Lanes:
     total = level = form = shared = slope = splat(0.0)
     if not _has(m, DISPERSION):
         return total
+    if w.n_tallied[0]:
+        value, by_dispersion = tallied_normaliser(w)
+        w.gradient[m.extra_start[DISPERSION]] -= by_dispersion
+        return -value
     for row in range(m.n_rows):
         if row == 0 or m.dispersion_varies:
             shared, slope = shared_normaliser(m, w, row)

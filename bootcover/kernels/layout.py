@@ -42,6 +42,7 @@ class Layout(Struct):
     is_profiled: int
     is_concave: int  # in eta, so that every row's weight is positive
     is_discrete: int
+    is_binary: int  # every row is one trial
     is_amount: int  # continuous and never negative, so that the density has log y in it
     is_hurdle: int  # the zero block gives all the zeros, and not just extra ones
     n_rows: int
@@ -57,6 +58,8 @@ class Layout(Struct):
     n_observations: int
     source: IntVector  # the columns of a table of responses, in the order in which they are read
     source_scale: Vector
+    source_offset: Vector  # of a profiled model, which takes it out of the response
+    source_constant: Vector  # likewise: X times `constant`, which is one if the model has an intercept
     # Gaussian rows may be projections of the observations: see model/compression.py.
     n_projections: int
     projection_row: IntVector
@@ -102,8 +105,9 @@ class Layout(Struct):
     theta_row: IntVector  # each theta's place in Lambda
     theta_column: IntVector
     term_thetas: IntVector
+    diagonal_theta: IntVector  # per slot
     noise_can_vanish: int  # a continuous family's, with a finite likelihood
-    term_is_rival: IntVector  # it can stand in for the family's noise
+    term_is_confounded: IntVector  # it can stand in for the family's noise
     has_boundary: IntVector  # per parameter: zero is the edge of the model
 
     # AR(1): each effect's predecessor (or -1), the steps between them, their angle, and their entry in H.
@@ -126,6 +130,13 @@ class Layout(Struct):
     restricted: int
     known_scale: int
     residual_df: float
+    # Where only theta is searched: see cross_products.py.
+    has_cross_products: int
+    zz: Vector  # Z' Z, at the entries of H
+    zx: Matrix
+    xx: Matrix
+    cell_row: IntVector  # for each pair of slots in turn, one row for each entry of H that the pair reaches
+    pair_cells: IntVector  # where each pair's rows start
 
     # A resample of clusters: see counts.py.
     n_resampled: int  # the number of clusters, or zero in an ordinary layout
@@ -149,7 +160,11 @@ class Penalty(Struct):
 class Work(Struct):
     y: LaneVector
     log_y: LaneVector  # of amounts; zero where y is
-    observations: LaneVector
+    observations: LaneVector  # of a profiled model, before they are compressed
+    tally: LaneVector  # see tally.py
+    n_tallied: IntVector
+    y_by_lane: Matrix  # the same memory, as (values, lanes)
+    tally_by_lane: Matrix
     centre: LaneVector  # one value: the constant eta that the ridge pulls towards
 
     point: LaneVector
@@ -222,10 +237,17 @@ class Work(Struct):
     resample_totals: LaneVector  # the residual degrees of freedom, and the sums of the extras' columns
     counted_gradient: LaneVector
 
+    # The Gaussian likelihood from cross-products.
+    zy: LaneVector
+    xy: LaneVector
+    yy: LaneVector  # one value
+    theta: LaneVector
+    solutions: LaneMatrix  # (effects, fixed + 1)
+    determinant_gradient: LaneVector
+
     # The optimiser.
     best: LaneVector
     best_gradient: LaneVector
-    first_optimum: LaneVector  # while a second search runs
     direction: LaneVector
     gradient_change: LaneVector
     correction: LaneVector  # the BFGS update is direction x correction' plus its transpose
@@ -258,11 +280,12 @@ def allocate_work(m: Layout) -> Work:
         "by_extra": ((rows + 1) * m.has_extras, 3 * N_EXTRAS),
         "at_node": (rows * m.has_extras * (m.n_nodes > 1), N_EXTRAS),
         "y": m.n_rows,
+        "tally": m.n_rows * m.is_discrete * m.has_extras,
         "row_count loading_scale": m.n_rows if m.n_resampled else 0,
         "effect_count": effects if m.n_resampled else 0,
         "resample_totals counted_gradient": 1 + m.n_parameters,
-        "observations": m.n_observations if m.n_projections else 0,
-        "point gradient best best_gradient first_optimum": m.n_parameters,
+        "observations": m.n_observations * m.is_profiled,
+        "point gradient best best_gradient": m.n_parameters,
         "direction gradient_change correction": m.n_parameters,
         "inverse_hessian": (m.n_parameters - searched_levels, m.n_parameters - searched_levels),
         "level_information level_error": searched_levels,
@@ -276,10 +299,15 @@ def allocate_work(m: Layout) -> Work:
         "precision eta score weight skew leverage eta_slope": rows,
         "eta_step last_eta_step eta_adjoint eta_at_draw determinant_slope weighted_x node_score": rows,
         "modes effect_score step last_step adjoint draw column": effects,
+        "zy": effects * m.has_cross_products,
+        "xy": m.n_fixed,
+        "yy": 1,
+        "theta determinant_gradient": m.n_parameters * m.has_cross_products,
+        "solutions": (effects * m.has_cross_products, m.n_fixed + 1),
         "decay innovation_precision": serial,
         "factor inverse": entries,
     }
     shapes: dict[str, Any] = {name: size for names, size in sizes.items() for name in names.split()}
     arrays, corner = lane_arrays(**shapes), np.zeros((WIDTH, m.corner_size**2))
-    arrays["n_series"] = np.zeros(1)
-    return Work(**arrays, factor_by_lane=arrays["factor"], inverse_by_lane=arrays["inverse"], corner=corner)
+    by_lane = {f"{name}_by_lane": arrays[name] for name in ("y", "tally", "factor", "inverse")}
+    return Work(**arrays, **by_lane, corner=corner, n_series=[0], n_tallied=[0])

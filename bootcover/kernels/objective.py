@@ -4,6 +4,7 @@ import math
 
 from bootcover.kernels.chunks import fill
 from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.cross_products import cross_product_objective
 from bootcover.kernels.extras import keep_extras_inside
 from bootcover.kernels.gaussian import gaussian_objective
 from bootcover.kernels.lanes import Lanes, any_lane, cos, sin, splat, sqrt, where
@@ -14,7 +15,7 @@ from bootcover.kernels.special import exponential, log
 
 # A term that stands in for the noise sends its sd over the noise's to infinity. This stops that ratio near a
 # thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
-_RIVAL_WALL = 1e-12
+_RATIO_WALL = 1e-12
 _RHO_SHARE = 0.25  # of the barrier, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
 
 
@@ -52,35 +53,44 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
 
 @inlined
 def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
-    """A function of r, the variance of the noise's rivals over its own.
+    """A function of r, the variance of the terms that are confounded with the noise, over its own.
 
     A profiled model's Lambdas are relative to sigma, so the penalty on each would reward a sigma of zero.
-    Here they become relative to the sd of the noise and its rivals together, and sigma joins them.
+    Here they become relative to the sd of the noise and those terms together, and sigma joins them.
     """
     level, scale, ratio = m.extra_start[DISPERSION], splat(1.0), splat(0.0)
     if not m.is_profiled:
         scale = exponential(-2.0 * m.departure[DISPERSION] * w.point[level])
     for term in range(m.n_terms):
-        if m.term_is_rival[term]:
+        if m.term_is_confounded[term]:
             for j in range(m.term_thetas[term], m.term_thetas[term + 1]):
                 ratio += scale * w.point[j] * w.point[j]
     weight = 0.5 * (m.n_random_slots + 1) * penalty.barrier * m.is_profiled
-    slope = _RIVAL_WALL + weight / (1.0 + ratio)
+    slope = _RATIO_WALL + weight / (1.0 + ratio)
     for term in range(m.n_terms):
-        if m.term_is_rival[term]:
+        if m.term_is_confounded[term]:
             for j in range(m.term_thetas[term], m.term_thetas[term + 1]):
                 w.gradient[j] += 2.0 * slope * scale * w.point[j]
     if not m.is_profiled:
         w.gradient[level] -= 2.0 * m.departure[DISPERSION] * slope * ratio
-    return _RIVAL_WALL * ratio + weight * log(1.0 + ratio)
+    return _RATIO_WALL * ratio + weight * log(1.0 + ratio)
+
+
+@inlined
+def _minus_log_likelihood(m: Layout, w: Work, tempered: bool) -> Lanes:
+    if m.has_cross_products:
+        value, is_accurate = cross_product_objective(m, w)
+        if is_accurate:
+            return value
+    set_parameters(m, w)
+    fill(w.gradient, 0, m.n_parameters, 0.0)
+    return gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, tempered)
 
 
 @kernel
 def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     """The objective at `w.point`, infinite where it cannot be computed. Sets the gradient and the modes."""
-    set_parameters(m, w)
-    fill(w.gradient, 0, m.n_parameters, 0.0)
-    value = gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, penalty.tempered > 0)
+    value = _minus_log_likelihood(m, w, penalty.tempered > 0)
     if m.noise_can_vanish:
         value += _keep_noise_off_zero(m, w, penalty)
     if penalty.barrier > 0.0:

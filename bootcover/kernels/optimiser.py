@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from bootcover.kernels.chunks import copy, fill
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, every_lane, splat, where
@@ -73,7 +71,7 @@ def _set_direction(m: Layout, w: Work, evaluations: int) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def minimise(m: Layout, w: Work, penalty: Penalty, race: bool | np.bool_) -> tuple[Lanes, Lanes, int]:
+def minimise(m: Layout, w: Work, penalty: Penalty, race: bool) -> tuple[Lanes, Lanes, int]:
     """Descend from `w.best` with `w.inverse_hessian`. Returns the value, the status and the evaluations.
 
     A `race` ends as soon as one lane has converged.

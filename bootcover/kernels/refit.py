@@ -1,40 +1,32 @@
-"""Entry points that fit or evaluate a table of replicates, eight at a time."""
+"""The entry point that evaluates or minimises the objective for a table of replicates, eight at a time."""
 
-import math
-
-import numpy as np
-
+from bootcover.kernels.boundary import snap_to_boundary, step_off_boundary
 from bootcover.kernels.chunks import copy
-from bootcover.kernels.compiler import entry_point, inlined, kernel
+from bootcover.kernels.compiler import entry_point, inlined
+from bootcover.kernels.cross_products import set_response_products
 from bootcover.kernels.families import response_normaliser
-from bootcover.kernels.lanes import (
-    WIDTH,
-    Lanes,
-    Mask,
-    any_lane,
-    at_least,
-    at_most,
-    no_lane,
-    read_lanes,
-    splat,
-    sqrt,
-    where,
-    write_lanes,
-)
+from bootcover.kernels.lanes import WIDTH, Lanes, read_lanes, splat, where, write_lanes
 from bootcover.kernels.layout import Layout, Penalty, Work
 from bootcover.kernels.objective import evaluate
 from bootcover.kernels.optimiser import CONVERGED, minimise
+from bootcover.kernels.scoring import step_in_variances
 from bootcover.kernels.structs import Table
+from bootcover.kernels.tally import set_tally
 from bootcover.kernels.transfer import load, load_response, store
 
-# The columns of a table of outcomes.
-VALUE, STATUS, VARIANCE, EVALUATIONS = range(4)
+# The tasks. They share one entry point, since each entry point compiles the whole objective for itself.
+EVALUATE = 0
+COLD = 1
+RACE = 2  # cold, and the first of eight lanes to converge stops the others
+WARM = 3  # from the estimate that the responses were simulated from, with its inverse Hessian
+RESTART = 4  # from `restarts`, keeping the better of this search and the one that the outputs hold
 
-_NEAR_ZERO = 0.1  # standard errors
-_SNAP_LOSS = 1e-7
+# The columns of a table of outcomes. The log-likelihood is NORMALISER - VALUE, plus the design's constant.
+VALUE, NORMALISER, STATUS, VARIANCE, EVALUATIONS, NEAR_BOUNDARY = range(6)
+N_OUTCOMES = 6
 
 
-@kernel
+@inlined
 def _normaliser(m: Layout, w: Work) -> Lanes:
     total = splat(0.0)
     if not m.is_profiled:
@@ -44,37 +36,24 @@ def _normaliser(m: Layout, w: Work) -> Lanes:
 
 
 @inlined
-def _is_near_zero(m: Layout, w: Work, j: int, prior_variance: Lanes) -> Mask:
-    variance = at_least(w.inverse_hessian[j - m.n_levels, j - m.n_levels], prior_variance)
-    return w.best[j] * w.best[j] < _NEAR_ZERO * _NEAR_ZERO * variance
-
-
-@inlined
-def _step_off_boundary(m: Layout, w: Work, inverse_hessians: Table, first: int) -> Mask:
-    """Zero is a stationary point whether or not it is a minimum, so restart whatever ended near it."""
-    suspect = no_lane()
-    copy(w.first_optimum, w.best, 0, m.n_parameters)
+def _keep_better(
+    m: Layout,
+    w: Work,
+    penalty: Penalty,
+    value: Lanes,
+    status: Lanes,
+    points: Table,
+    outcomes: Table,
+    first: int,
+) -> tuple[Lanes, Lanes]:
+    """Of the search just ended and the earlier one in the tables. Returns its value and its status."""
+    earlier_value, earlier_status = read_lanes(outcomes, first, VALUE), read_lanes(outcomes, first, STATUS)
+    was_near = read_lanes(outcomes, first, NEAR_BOUNDARY) > 0.0
+    is_better = was_near & (status <= CONVERGED) & ((value < earlier_value) | (earlier_status > CONVERGED))
     for j in range(m.n_parameters):
-        if m.has_boundary[j]:
-            variance = read_lanes(
-                inverse_hessians, first, (j - m.n_levels) * (m.n_parameters - m.n_levels + 1)
-            )
-            near = _is_near_zero(m, w, j, variance)
-            w.best[j] = where(near, at_most(sqrt(variance), 1.0), w.best[j])
-            suspect |= near
-    return suspect
-
-
-@inlined
-def _snap_to_boundary(m: Layout, w: Work, penalty: Penalty, value: Lanes, suspect: Mask) -> Lanes:
-    """Set to exactly zero what is as good there, and leave the work evaluated at the result."""
-    copy(w.point, w.best, 0, m.n_parameters)
-    for j in range(m.first_theta, m.n_parameters):
-        tiny = suspect & (abs(w.best[j]) < 0.02)
-        if (m.has_boundary[j] or j < m.first_angle) and any_lane(tiny):
-            w.point[j] = where(tiny, 0.0, w.best[j])
-            w.point[j] = where(evaluate(m, w, penalty) <= value + _SNAP_LOSS, w.point[j], w.best[j])
-    return evaluate(m, w, penalty)
+        w.best[j] = where(is_better, w.best[j], read_lanes(points, first, j))
+    value = snap_to_boundary(m, w, penalty, where(is_better, value, earlier_value), was_near)
+    return value, where(is_better, CONVERGED, earlier_status)
 
 
 @entry_point
@@ -82,7 +61,7 @@ def fit_replicates(
     m: Layout,
     w: Work,
     penalty: Penalty,
-    race: bool,
+    task: int,
     y: Table,
     centres: Table,
     starts: Table,
@@ -92,59 +71,43 @@ def fit_replicates(
     betas: Table,
     modes: Table,
     outcomes: Table,
+    gradients: Table,
+    restarts: Table,
 ) -> None:
-    """Minimise the objective for each replicate, and fill the last four tables."""
+    """Fill the tables from `points` on. `outcomes` must start at zero, except in a restart."""
     for first in range(0, len(points), WIDTH):
         load_response(m, w, y, first)
+        set_tally(m, w)
+        if m.has_cross_products:
+            set_response_products(m, w)
         load(w.centre, centres, first)
         load(w.best, starts, first)
         load(w.inverse_hessian[0], inverse_hessians, first)
         load(w.modes, start_modes, first)
-        value, status, evaluations = minimise(m, w, penalty, race)
-        suspect = no_lane()
-        if penalty.barrier == 0.0:
-            suspect = _step_off_boundary(m, w, inverse_hessians, first)
-        if any_lane(suspect):
-            load(w.inverse_hessian[0], inverse_hessians, first)
-            second, second_status, more = minimise(m, w, penalty, np.False_)  # a literal would compile anew
-            better = suspect & (second_status <= CONVERGED) & ((second < value) | (status > CONVERGED))
-            for j in range(m.n_parameters):
-                w.best[j] = where(better, w.best[j], w.first_optimum[j])
-            value = _snap_to_boundary(m, w, penalty, where(better, second, value), suspect)
-            status = where(better, CONVERGED, status)
-            evaluations += more
+        value, status, evaluations = splat(0.0), splat(CONVERGED), read_lanes(outcomes, first, EVALUATIONS)
+        steps_in_variances = task == WARM and m.has_cross_products != 0
+        if task == EVALUATE or steps_in_variances:
+            copy(w.point, w.best, 0, m.n_parameters)
+            value = evaluate(m, w, penalty)
+            evaluations += 1.0
+        if steps_in_variances:
+            step_in_variances(m, w)
+        if task != EVALUATE:
+            value, status, in_search = minimise(m, w, penalty, task == RACE)
+            evaluations += in_search
+            if task == RESTART:
+                value, status = _keep_better(m, w, penalty, value, status, points, outcomes, first)
+            elif penalty.barrier == 0.0:
+                is_near = step_off_boundary(m, w, inverse_hessians, first)
+                write_lanes(outcomes, first, NEAR_BOUNDARY, where(is_near, 1.0, 0.0))
+                store(restarts, first, w.best)
         store(points, first, w.point)
         store(betas, first, w.beta)
         store(modes, first, w.modes)
-        write_lanes(outcomes, first, VALUE, where(value < math.inf, value - _normaliser(m, w), value))
+        store(gradients, first, w.gradient)
+        write_lanes(outcomes, first, VALUE, value)
+        if task != RESTART:
+            write_lanes(outcomes, first, NORMALISER, _normaliser(m, w))
         write_lanes(outcomes, first, STATUS, status)
         write_lanes(outcomes, first, VARIANCE, w.variance[0])
-        write_lanes(outcomes, first, EVALUATIONS, splat(evaluations))
-
-
-@entry_point
-def evaluate_replicates(
-    m: Layout,
-    w: Work,
-    penalty: Penalty,
-    y: Table,
-    centres: Table,
-    points: Table,
-    start_modes: Table,
-    gradients: Table,
-    betas: Table,
-    modes: Table,
-    outcomes: Table,
-) -> None:
-    """The objective and its gradient at each point."""
-    for first in range(0, len(gradients), WIDTH):
-        load_response(m, w, y, first)
-        load(w.centre, centres, first)
-        load(w.point, points, first)
-        load(w.modes, start_modes, first)
-        value = evaluate(m, w, penalty)
-        store(gradients, first, w.gradient)
-        store(modes, first, w.modes)
-        store(betas, first, w.beta)
-        write_lanes(outcomes, first, VALUE, value - _normaliser(m, w))
-        write_lanes(outcomes, first, VARIANCE, w.variance[0])
+        write_lanes(outcomes, first, EVALUATIONS, evaluations)

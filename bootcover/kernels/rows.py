@@ -4,7 +4,7 @@ import numpy as np
 
 from bootcover.kernels.chunks import Chunk
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.densities import Slopes, Terms
+from bootcover.kernels.densities import Slopes, Terms, logit_before_log
 from bootcover.kernels.families import (
     CLOGLOG,
     GAMMA,
@@ -21,7 +21,10 @@ from bootcover.kernels.families import (
 )
 from bootcover.kernels.lanes import Lanes, splat
 from bootcover.kernels.layout import DISPERSION, FORM, ZERO, Layout, Work
+from bootcover.kernels.special import logarithm
 from bootcover.kernels.zeros import density_with_zeros, with_hurdle
+
+_CHANCES_A_PRODUCT = 512  # each is at least a half, so their product cannot underflow
 
 
 @inlined
@@ -80,6 +83,21 @@ def _set_rows(m: Layout, w: Work, c: Chunk, family: np.int64, complete: bool) ->
 
 
 @inlined
+def _set_binary_rows(w: Work, c: Chunk) -> Lanes:
+    """Likewise, with one trial a row under the logit. Many rows' chances then share one logarithm."""
+    total = splat(0.0)
+    for first in range(0, c.n_rows, _CHANCES_A_PRODUCT):
+        product = splat(1.0)
+        for i in range(first, min(first + _CHANCES_A_PRODUCT, c.n_rows)):
+            terms, chance = logit_before_log(w.y[c.first_row + i], 1.0, w.eta[i])
+            value, w.score[i], w.weight[i], w.skew[i] = terms
+            total += value
+            product *= chance
+        total += logarithm(product)
+    return total
+
+
+@inlined
 def _set_amounts(m: Layout, w: Work, c: Chunk, family: np.int64) -> Lanes:
     """Likewise, under a hurdle."""
     total = splat(0.0)
@@ -101,6 +119,8 @@ def set_derivatives(m: Layout, w: Work, c: Chunk, complete: bool) -> Lanes:
     if m.is_hurdle and m.family == LOGNORMAL:
         return _set_amounts(m, w, c, np.int64(LOGNORMAL))
     family = -1 if _has_zero_block(m) else m.family
+    if family == LOGIT and m.is_binary and complete:
+        return _set_binary_rows(w, c)
     if family == LOGIT:
         return _set_rows(m, w, c, np.int64(LOGIT), complete)
     if family == PROBIT:

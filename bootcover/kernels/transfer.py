@@ -2,7 +2,7 @@
 
 from bootcover.kernels.compiler import kernel
 from bootcover.kernels.counts import load_counts
-from bootcover.kernels.lanes import read_lanes, splat, sqrt, where, write_lanes
+from bootcover.kernels.lanes import read_lanes, where, write_lanes
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.special import log
 from bootcover.kernels.structs import LaneVector, Table
@@ -24,21 +24,12 @@ def store(table: Table, first: int, vector: LaneVector) -> None:
 def load_response(m: Layout, w: Work, y: Table, first: int) -> None:
     if m.n_resampled:
         load_counts(m, w, y, first)
-    observed = w.observations if m.n_projections else w.y
-    for i in range(m.n_observations):
-        observed[i] = read_lanes(y, first, m.source[i]) * m.source_scale[i]
+    if m.is_profiled:  # compression.py has put them in order
+        for i in range(m.n_rows):
+            w.y[i] = read_lanes(y, first, i)
+        return
+    for i in range(m.n_rows):
+        w.y[i] = read_lanes(y, first, m.source[i]) * m.source_scale[i]
     if m.is_amount:
         for i in range(m.n_rows):
             w.log_y[i] = log(where(w.y[i] > 0.0, w.y[i], 1.0))
-    for index in range(m.n_projections):
-        start, end, total = m.projection_start[index], m.projection_start[index + 1], splat(0.0)
-        if index < m.n_projections - m.n_remainders:
-            for entry in range(start, end):
-                total += m.projection_value[entry] * observed[m.projection_source[entry]]
-            for entry in range(start, end):
-                observed[m.projection_source[entry]] -= m.projection_value[entry] * total
-        else:
-            for entry in range(start, end):
-                total += observed[m.projection_source[entry]] * observed[m.projection_source[entry]]
-            total = sqrt(total)
-        w.y[m.projection_row[index]] = total

@@ -13,6 +13,7 @@ from bootcover.limits import require_memory
 from bootcover.model.compression import KernelRows, compress
 from bootcover.model.confounding import find_confounded
 from bootcover.model.coordinates import Coordinates
+from bootcover.model.cross_products import NO_CROSS_PRODUCTS, cross_products
 from bootcover.model.effects import EffectNumbering
 from bootcover.model.joint import JointNumbering
 from bootcover.model.levels import SplitColumns
@@ -72,6 +73,11 @@ def _level_fields(level: Ints, level_x: Floats, touched: Ints, n_levels: int) ->
     }
 
 
+def _constant_column(c: Coordinates, rows: Rows, constant: Floats) -> Floats:
+    column = rows.x @ (c.fixed_basis @ constant)
+    return np.ones(len(rows)) if np.abs(column - 1).max() < 1e-7 else column
+
+
 def build_layout(
     design: Design,
     coordinates: Coordinates,
@@ -116,11 +122,16 @@ def build_layout(
     n_projections = len(order) if rows.n_remainders else 0
     source = np.arange(n) if n_projections else example
     confounded = find_confounded(c, true_effects)
+    x_rows, z_rows = rows.x[order], rows.z[:, order]
+    pattern, products = factor_pattern(touched, effects.previous, effects.component), NO_CROSS_PRODUCTS
+    if profiled and c.n_parameters == c.first_angle > 0 and not (joint or n_levels) and resampled is None:
+        products = cross_products(x_rows, z_rows, touched, pattern["pair_entry"])
     return Layout(
         family=family.code,
         is_profiled=profiled,
         is_concave=family.is_concave,
         is_discrete=family.is_discrete,
+        is_binary=np.all(observed.trials == 1),
         is_amount=not (family.is_discrete or family.is_signed or profiled),
         is_hurdle=family.zeros == HURDLE,
         n_rows=len(order),
@@ -135,23 +146,26 @@ def build_layout(
         n_observations=n,
         source=source,
         source_scale=scale[source],
+        source_offset=observed.offset[source],
+        source_constant=_constant_column(c, observed, constant)[source] if profiled else [],
         n_projections=n_projections,
         projection_row=np.argsort(order[:n_projections]),
         projection_start=starts_of(rows.projection[0], n_projections),
         projection_source=rows.projection[1],
         projection_value=rows.projection[2],
         n_remainders=rows.n_remainders,
-        x=rows.x[order],
+        x=x_rows,
         constant=constant,
         offset=np.zeros(len(order)) if profiled else offset[example],
         trials=observed.trials[example],
-        z=rows.z[:, order],
+        z=z_rows,
         effect=touched,
         component_rows=component_rows,
         component_effects=starts_of(effects.component, n_components),
         chunk_components=chunks,
         **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
-        **factor_pattern(touched, effects.previous, effects.component),
+        **pattern,
+        **products,
         first_theta=c.first_theta,
         first_angle=c.first_angle,
         first_dispersion=c.first_dispersion,
@@ -159,8 +173,9 @@ def build_layout(
         theta_row=c.theta_row,
         theta_column=c.theta_column,
         term_thetas=c.term_thetas,
+        diagonal_theta=c.index.diagonal,
         noise_can_vanish=confounded.any() and not family.is_discrete and not design.known_variance,
-        term_is_rival=confounded,
+        term_is_confounded=confounded,
         has_boundary=c.has_boundary,
         previous=effects.previous,
         gap=effects.gap,

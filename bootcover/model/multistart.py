@@ -8,6 +8,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
+from bootcover.kernels.refit import COLD, RACE
 from bootcover.model.cold import cold_starts
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.problem import Fits, Problem, repeat_rows
@@ -50,20 +51,20 @@ def _from_all_starts(problem: Problem, y: Floats, penalised: bool) -> Fits:
     starts = cold_starts(problem, y)
     n_starts = len(starts.points) // len(y)
 
-    def search(race: bool) -> Fits:
+    def search(kind: int) -> Fits:
         responses = repeat_rows(y, n_starts)
         return problem.maximise(
-            responses, starts.points, starts.inverse_hessians, penalised, starts.modes, race
+            responses, starts.points, starts.inverse_hessians, penalised, starts.modes, kind
         )
 
     if problem.layout.n_rows < _RACE_ROWS or n_starts > WIDTH or problem.noise_ratio.exists:
-        return best_of(search(race=False), len(y))
+        return best_of(search(COLD), len(y))
     # With much data one maximum is the rule, so the first start to converge will do if no other is higher.
-    raced = search(race=True)
+    raced = search(RACE)
     winners = best_of(raced, len(y))
     is_beaten = np.any(raced.loglik.reshape(len(y), -1) > winners.loglik[:, None] + 1e-6, axis=1)
     if (is_unclear := is_beaten | (winners.failure > 0) | problem.is_singular(winners.state)).any():
-        winners[is_unclear] = best_of(search(race=False), len(y))[is_unclear]
+        winners[is_unclear] = best_of(search(COLD), len(y))[is_unclear]
     return winners
 
 

@@ -1,5 +1,7 @@
 """The sparsity pattern of the factor, worked out once for a design."""
 
+from typing import Any
+
 import numpy as np
 
 from bootcover.arrays import Ints
@@ -50,7 +52,7 @@ def _find_corner(column_start: Ints, component: Ints) -> tuple[int, int]:
     return int(size.argmax()), int(size.max())
 
 
-def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, Ints | int]:
+def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, Any]:
     """The layout's fields that describe the factor, from the effects that each row touches."""
     n = len(previous)
     slot, other = np.tril_indices(len(touched))

@@ -25,6 +25,8 @@ from bootcover.model.information import Information
 from bootcover.model.joint import FLAT_SD, JointNumbering
 from bootcover.model.layout import build_layout
 from bootcover.model.levels import split_columns
+from bootcover.model.minimisation import Inputs, run_task
+from bootcover.model.reduced import ReducedResponses, Responses
 from bootcover.model.spreads import uneven_spreads
 from bootcover.model.state import State
 from bootcover.model.terms import RandomTerm
@@ -103,6 +105,7 @@ class Problem:
         self.workspace = Workspace(self.layout)
         self._joint_workspaces: dict[float, Workspace] = {}
         self._objective = self.joint() if self.is_profiled else self.workspace
+        self.n_kernel_rows = self._objective.layout.n_rows  # fewer than the data's, if they are compressed
         self.index = self.coordinates.index
         self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
         self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
@@ -110,10 +113,8 @@ class Problem:
         # Sigma is then estimated, on `residual_df`, though it is no part of the point.
         self.profiles_sigma = self.is_profiled and not design.known_variance
         self.noise_ratio = NoiseRatio(
-            self.coordinates, self.layout.term_is_rival, bool(design.known_variance)
+            self.coordinates, self.layout.term_is_confounded, bool(design.known_variance)
         )
-        level = self.rows.x @ (self.coordinates.fixed_basis @ self.layout.constant)
-        self._level = 1.0 if np.abs(level - 1).max() < 1e-7 else level
         self._constant = self._row_constant(slice(None))
         self._constant += reml * self.coordinates.column_basis.log_determinant
         if reml and (numbering := self._objective.joint_numbering):
@@ -183,6 +184,11 @@ class Problem:
         blocks = np.split(self.coordinates.z(self.rows), self.coordinates.first_slot[1:])[:-1]
         return [uneven_spreads(z, term.cluster) for z, term in zip(blocks, self.rows.terms, strict=True)]
 
+    @cached_property
+    def longest_row(self) -> float:
+        """Of `x`."""
+        return float(np.sqrt((self.x**2).sum(axis=1).max()))
+
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run an entry point on the layout."""
         self.workspace.call(kernel, *arguments)
@@ -204,6 +210,7 @@ class Problem:
         modes = np.zeros((1, self.n_effects)) if self.is_profiled else self.condition(state, y).modes
         parts, count = (state.point, state.beta, state.sigma, modes), max(len(state), len(y))
         state = State(*(np.broadcast_to(part, (count, part.shape[1])) for part in parts))
+        # A profiled model's information has no response in it, so one layout's will do for both.
         return Information(self.workspace, self.joint(ridge), ridge, self.centred(y)[0], state)
 
     def penalty(self, penalised: bool) -> Penalty:
@@ -219,7 +226,8 @@ class Problem:
         """
         rows, family = self.rows, self.family
         if self.is_profiled or family.link == "identity":
-            return self._mean_residuals(family.working(y)) / family.eta_unit
+            total = family.working(y).sum(axis=1, keepdims=True) - rows.offset.sum()
+            return total / len(rows) / family.eta_unit
         total = y.sum(axis=1, keepdims=True)
         if family.has_trials:
             return family.link_function((total + 0.5) / (rows.trials.sum() + 1)) - rows.offset.mean()
@@ -228,85 +236,78 @@ class Problem:
             return np.log(total / np.exp(rows.offset).sum())
         return (family.link_function(total / len(rows)) - rows.offset.mean()) / family.eta_unit
 
-    def _mean_residuals(self, working: Floats) -> Floats:
-        return (working.sum(axis=1, keepdims=True) - self.rows.offset.sum()) / len(self.rows)
+    def reduced(self, y: Floats) -> Responses:
+        """A small copy of `y`, which `maximise`, `evaluate` and `condition` take in its place."""
+        if self.is_profiled and not self.n_levels:  # with levels there are two layouts to serve
+            return ReducedResponses.of(y, self.family, self.workspace)
+        if self.family.is_discrete and (largest := y.max()) < 2**32:
+            return y.astype(np.min_scalar_type(int(largest)))
+        return y.copy()
 
-    def centred(self, y: Floats, penalised: bool = False) -> tuple[Floats, Floats, Any]:
-        """The kernels' response, its centres, and what that takes out of beta.
-
-        A profiled model's response loses its mean, which could otherwise swamp the residuals' digits.
-        """
-        y = table(y)
-        if not self.is_profiled:
-            return y, self.centres(y) if penalised else np.zeros((1, 1)), 0.0
-        y = self.family.working(y)
-        centres = self._mean_residuals(y)
-        y = y - centres * self._level
-        if self.rows.offset.any():
-            y -= self.rows.offset
-        return y, centres, centres * self.layout.constant
-
-    def _outputs(self, count: int) -> list[Floats]:
-        m = self._objective.layout
-        return [
-            np.zeros((count, width)) for width in (m.n_parameters, m.n_levels + m.n_fixed, m.n_effects, 4)
-        ]
+    def centred(
+        self, y: Responses, penalised: bool = False, workspace: Workspace | None = None
+    ) -> tuple[Floats, Floats, Any]:
+        """The response as the kernels take it in this workspace, its centres, and what beta has lost."""
+        if not isinstance(y, ReducedResponses):
+            if not self.is_profiled:
+                y = table(y)
+                return y, self.centres(y) if penalised else np.zeros((1, 1)), 0.0
+            y = ReducedResponses.of(y, self.family, workspace or self.workspace)
+        return y.rows, y.means, y.means * self.layout.constant
 
     def _row_constant(self, rows: Any) -> float:
         trials, precision = self.rows.trials[rows], self.rows.precision[rows]
         return gammaln(trials[trials > 1] + 1).sum() + self.is_profiled * 0.5 * np.log(precision).sum()
 
-    def _constants(self, y: Floats) -> Floats:
+    def _constants(self, y: Responses) -> Floats:
         """What the kernels leave out of each response's log-likelihood."""
-        return self._constant + self.family.log_jacobian(table(y))
+        if isinstance(y, ReducedResponses):
+            return self._constant + y.log_jacobians
+        return self._constant + self.family.log_jacobian(np.atleast_2d(y))
 
-    def _fits(
-        self, y: Floats, point: Floats, beta: Floats, modes: Floats, outcome: Floats, removed: Any
-    ) -> Fits:
+    def _run(
+        self, task: int, y: Responses, penalised: bool, starts: Floats, near: Floats, inverse_hessians: Floats
+    ) -> tuple[Fits, Floats]:
+        """The fits, and the gradients if the task is to evaluate."""
+        response, centres, removed = self.centred(y, penalised, self._objective)
+        inputs = Inputs(response, centres, table(starts), table(near), table(inverse_hessians))
+        found = run_task(self._objective, self.penalty(penalised), task, inputs)
+        beta, modes, outcomes = found.betas, found.modes, found.outcomes
         if numbering := self._objective.joint_numbering:
             beta, modes = numbering.split(beta, modes)
-        state = State(point, beta + removed, np.sqrt(outcome[:, [refit.VARIANCE]]), modes)
-        loglik = self._constants(y) - outcome[:, refit.VALUE]
-        failure = np.where(np.isfinite(loglik), outcome[:, refit.STATUS], NOT_FINITE).astype(np.int64)
-        return Fits(state, loglik, failure, outcome[:, refit.EVALUATIONS], np.zeros_like(failure))
+        state = State(found.points, beta + removed, np.sqrt(outcomes[:, refit.VARIANCE, None]), modes)
+        loglik = self._constants(y) - (outcomes[:, refit.VALUE] - outcomes[:, refit.NORMALISER])
+        failure = np.where(np.isfinite(loglik), outcomes[:, refit.STATUS], NOT_FINITE).astype(np.int64)
+        evaluations, unbounded = outcomes[:, refit.EVALUATIONS], np.zeros(len(failure), np.int64)
+        return Fits(state, loglik, failure, evaluations, unbounded), found.gradients
 
     def maximise(
         self,
-        y: Floats,
+        y: Responses,
         starts: Floats,
         inverse_hessians: Floats,
         penalised: bool,
         near: Floats | None = None,
-        race: bool = False,
+        search: int = refit.COLD,
     ) -> Fits:
         """Fit each response from its start; either may be one row that serves for all.
 
-        `near` is a guess at the modes. In a `race`, the first start to converge stops the others.
+        `near` is a guess at the modes, and `search` is the kernels' COLD, RACE or WARM.
         The inverse Hessians may leave out the levels, for which the search has no use.
         """
-        near = table(np.zeros(self.layout.n_effects) if near is None else near)
-        response, centres, removed = self.centred(y, penalised)
-        starts = table(starts)
-        point, beta, modes, outcome = self._outputs(max(len(response), len(starts)))
+        near = np.zeros(self.n_effects) if near is None else near
         first = inverse_hessians.shape[1] - (self.index.size - self.n_searched_levels)
-        curvature = table(inverse_hessians[:, first:, first:].reshape(len(inverse_hessians), -1))
-        inputs = (self.penalty(penalised), race, response, centres, starts, near, curvature)
-        self._objective.call(refit.fit_replicates, *inputs, point, beta, modes, outcome)
-        return self._fits(y, point, beta, modes, outcome, removed)
+        flattened = inverse_hessians[:, first:, first:].reshape(len(inverse_hessians), -1)
+        return self._run(search, y, penalised, starts, near, flattened)[0]
 
     def evaluate(
-        self, points: Floats, y: Floats, penalised: bool = False, near: Floats | None = None
+        self, points: Floats, y: Responses, penalised: bool = False, near: Floats | None = None
     ) -> tuple[Fits, Floats]:
         """The likelihood at each point, and the gradient of minus it. `near` is a guess at the modes."""
-        points = table(points)
         if near is None:
-            near = np.zeros(self.layout.n_effects)
+            near = np.zeros(self.n_effects)
             near = near if self.is_profiled else self.evaluate(points, y, penalised, near)[0].state.modes
-        response, centres, removed = self.centred(y, penalised)
-        gradient, beta, modes, outcome = self._outputs(len(points))
-        inputs = (self.penalty(penalised), response, centres, points, table(near))
-        self._objective.call(refit.evaluate_replicates, *inputs, gradient, beta, modes, outcome)
-        return self._fits(y, points, beta, modes, outcome, removed), gradient
+        return self._run(refit.EVALUATE, y, penalised, points, near, np.empty((1, 0)))
 
     def evaluate_apart(
         self, points: Floats, y: Floats, penalised: bool, near: Floats | None = None

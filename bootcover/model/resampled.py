@@ -8,7 +8,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.grouping import Groups
 from bootcover.model.problem import Problem
-from bootcover.model.workspace import table
+from bootcover.model.workspace import Workspace, table
 
 
 class ResampledProblem(Problem):
@@ -31,12 +31,14 @@ class ResampledProblem(Problem):
         """The rows of a cluster that was not drawn have no events."""
         return self._y * ((table(y) > 0)[:, self._cluster] | (not self.family.has_zeros))
 
-    def centred(self, y: Floats, penalised: bool = False) -> tuple[Floats, Floats, Any]:
+    def centred(
+        self, y: Any, penalised: bool = False, workspace: Workspace | None = None
+    ) -> tuple[Floats, Floats, Any]:
         counts = table(y)
-        response, centres, removed = super().centred(self._y, penalised)
+        response, centres, removed = super().centred(self._y, penalised, workspace)
         totals = counts @ self._cluster_totals
         totals[:, 0] += self.residual_df - len(self.rows)
         return np.hstack([np.repeat(response, len(counts), axis=0), counts, totals]), centres, removed
 
-    def _constants(self, y: Floats) -> Floats:
+    def _constants(self, y: Any) -> Floats:
         return super()._constants(self._y) + (table(y) - 1) @ self._cluster_constants

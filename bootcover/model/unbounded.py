@@ -9,11 +9,13 @@ from bootcover.model.problem import Fits, Problem
 from bootcover.model.state import State
 
 UNBOUNDED_CAUSES = ("", "no events", "separation", "exact fit")
+_NO_EVENTS, _SEPARATION, _EXACT_FIT = 1, 2, 3
 
 _UNBOUNDED_VARIANCE = 1e5  # of a row's eta: its likelihood is still rising towards an infinite coefficient
 _PROBES = 6
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
+_ROUNDING = 1e-14  # of the noise to the largest response, likewise
 _LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
 # In some row's eta: a refit that stays nearer than this to a finite fit is finite. Some links saturate soon.
 _FAR_MOVES, _LEAST_FAR_MOVE = {"log": 3.0, "logit": 3.0}, 1.0
@@ -28,11 +30,22 @@ def find_causes(problem: Problem, y: Floats, fits: Fits, finite: State | None) -
     if family.has_zeros and problem.n_fixed:
         is_far = ~separated
         if finite is not None:
-            moves = (state.beta - finite.beta) @ problem.x.T
-            is_far &= np.abs(moves, out=moves).max(axis=1) > _FAR_MOVES.get(family.link, _LEAST_FAR_MOVE)
+            is_far &= _moves_far(problem, state.beta - finite.beta)
         if len(far := np.flatnonzero(is_far)):
             separated[far] = separated_rows(problem, state[far], replicates[far]).any(axis=1)
-    return np.select([family.has_zeros & ~y.any(axis=1), separated, is_exact(problem, y, state)], [1, 2, 3])
+    causes = np.where(separated, _SEPARATION, _EXACT_FIT * is_exact(problem, y, state))
+    if family.has_zeros:
+        causes[~y.any(axis=1)] = _NO_EVENTS
+    return causes
+
+
+def _moves_far(problem: Problem, changes: Floats) -> Any:
+    """Which of these changes in beta move some row's eta far. Their lengths rule most of them out."""
+    limit = _FAR_MOVES.get(problem.family.link, _LEAST_FAR_MOVE)
+    is_far = (changes**2).sum(axis=1) * problem.longest_row**2 > limit**2
+    if is_far.any():
+        is_far[is_far] = np.abs(changes[is_far] @ problem.x.T).max(axis=1) > limit
+    return is_far
 
 
 def separated_rows(problem: Problem, state: State, y: Floats) -> Any:
@@ -47,7 +60,7 @@ def separated_rows(problem: Problem, state: State, y: Floats) -> Any:
     values, vectors = np.linalg.eigh(np.nan_to_num(problem.condition(state, y, information=True).information))
     # A row's variance is at most its squared length over the smallest value.
     for k in np.flatnonzero(
-        values.min(axis=1, initial=np.inf) * _UNBOUNDED_VARIANCE < (x**2).sum(axis=1).max()
+        values.min(axis=1, initial=np.inf) * _UNBOUNDED_VARIANCE < problem.longest_row**2
     ):
         rows[k] = (x @ vectors[k]) ** 2 @ (1 / np.maximum(values[k], 1e-14)) > _UNBOUNDED_VARIANCE
     return rows
@@ -76,4 +89,8 @@ def is_exact(problem: Problem, y: Floats, state: State) -> Any:
         )
     typical_sd = state.sigma[:, 0] / np.sqrt(problem.rows.precision.mean())
     is_swamped = np.abs(state.point[:, problem.coordinates.thetas]).max(axis=1, initial=0) > _LARGEST_SD_RATIO
-    return is_swamped | (typical_sd <= 1e-14 * np.abs(problem.family.working(y)).max(axis=1))
+    # Only a fit whose noise is tiny beside its fixed part, which is at most this, needs a look at its rows.
+    largest = np.sqrt(len(problem.rows) * (state.beta**2).sum(axis=1)) + np.abs(problem.rows.offset).max()
+    if not np.any(typical_sd <= 100 * _ROUNDING * largest):
+        return is_swamped
+    return is_swamped | (typical_sd <= _ROUNDING * np.abs(problem.family.working(y)).max(axis=1))

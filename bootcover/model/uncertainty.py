@@ -53,7 +53,10 @@ class UnitErrors:
         if workspace not in self._laid_out:
             self._laid_out[workspace] = self._lay_out(workspace.joint_numbering), []
         rows, spare = self._laid_out[workspace]
-        scratch, (y, _, removed) = _take_scratch(spare, rows.n_effects), problem.centred(y)
+        scratch, (y, _, removed) = (
+            _take_scratch(spare, rows.n_effects),
+            problem.centred(y, workspace=workspace),
+        )
         bridges = (
             chain.bridges(problem.coordinates, state.point) if chain.is_serial else np.empty((len(state), 0))
         )

@@ -22,6 +22,7 @@ from bootcover.resampling.streams import Stream
 
 MAX_FAILED_SHARE = 0.02
 _BLOCK_VALUES = 2**16  # replicates times rows: numpy's temporaries stay in the cache
+_REFIT_VALUES = 2**19
 _LARGEST_BLOCK = 1000
 
 
@@ -30,9 +31,23 @@ def require_count(name: str, count: int) -> None:
         raise BootcoverError(f"{name} must be a whole number of at least 1, not {count!r}.")
 
 
-def split_replicates(count: int, n_rows: int) -> list[slice]:
-    size = min(max(_BLOCK_VALUES // n_rows // WIDTH * WIDTH, WIDTH), _LARGEST_BLOCK)
+def _block_size(n_rows: int) -> int:
+    return min(max(_BLOCK_VALUES // n_rows // WIDTH * WIDTH, WIDTH), _LARGEST_BLOCK)
+
+
+def _split(count: int, size: int) -> list[slice]:
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def split_replicates(count: int, n_rows: int) -> list[slice]:
+    return _split(count, _block_size(n_rows))
+
+
+def split_refits(count: int, n_rows: int, n_kernel_rows: int) -> list[slice]:
+    """Runs of those blocks. Compressed rows refit so quickly that one block would not repay a call."""
+    size = _block_size(n_rows)
+    wanted = min(_block_size(n_kernel_rows), _REFIT_VALUES // n_rows)
+    return _split(count, size * max(wanted // size, 1))
 
 
 def statuses(model: Model, fits: Fits) -> Any:

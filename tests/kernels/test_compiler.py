@@ -13,8 +13,9 @@ from kernels import tour
 
 import bootcover as bc
 from bootcover.kernels.cholesky import trace_fill
+from bootcover.kernels.compression import compress_responses
 from bootcover.kernels.posterior import condition_replicates
-from bootcover.kernels.refit import evaluate_replicates, fit_replicates
+from bootcover.kernels.refit import fit_replicates
 from bootcover.kernels.units import unit_variances
 
 NOTE = "bootcover: compiling"
@@ -123,5 +124,5 @@ def test_each_entry_point_has_one_signature_whatever_the_input():
             bc.refit(model, np.asfortranarray(responses[:count]))
         bc.bootstrap(model, 39, seed=1).confint(method="studentised")
         assert len(model.effects) == 3
-    for entry in (trace_fill, fit_replicates, evaluate_replicates, condition_replicates, unit_variances):
+    for entry in (trace_fill, fit_replicates, compress_responses, condition_replicates, unit_variances):
         assert len(entry.signatures) == 1, entry

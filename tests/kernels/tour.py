@@ -10,10 +10,15 @@ import numpy as np
 import pandas as pd
 
 import bootcover as bc
+from bootcover import orthonormal
 from bootcover.kernels import compiler
 
 MODELS = {
     "compressed slopes": ("length ~ x + (x | g)", {}),
+    "strong signal": ("I(length + 900 * x) ~ x + (1 | g)", {}),
+    "binary": ("I(length > 4) ~ 1 + (1 | g)", {"family": "binomial"}),
+    "small counts": ("I(3 * (count > 12) + 4 * (count > 30)) ~ 1", {"family": "negative_binomial"}),
+    "levels": ("count ~ factor(time) + (1 | g)", {"family": "poisson"}),
     "ar1": ("length ~ 1 + ar1(0 + factor(time) | g)", {}),
     "dispersion": ("length ~ 1 + (1 | g)", {"dispersion": "~ x"}),
     "crossed": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "poisson"}),
@@ -59,6 +64,13 @@ def make_table(name):
 
 
 def results(name):
+    if name != "levels":
+        return _results(name)
+    with mock.patch.multiple(orthonormal, FEWEST_LEVELS=2, DENSEST_LEVEL=0.4):
+        return _results(name)
+
+
+def _results(name):
     formula, options = MODELS[name]
     table = make_table(name)
     with mock.patch("bootcover.model.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
@@ -67,7 +79,9 @@ def results(name):
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
     if name in ("ar1", "dispersion", "negative binomial"):
         found["resamples"] = bc.bootstrap(model, 3, scheme="cluster", seed=1, n_jobs=1).loglik
-    newdata = table.assign(time=np.resize([3, 5, 6], len(table))).astype({"g": str})
+    newdata = table.assign(time=np.resize([1, 2] if name == "levels" else [3, 5, 6], len(table))).astype(
+        {"g": str}
+    )
     newdata.loc[:1, "g"] = "unseen"
     for method in ("pivot", "plugin") if model.random else ["pivot"]:
         prediction = bc.predict(
