@@ -34,7 +34,8 @@ _SOFTENING = 0.1  # times the squared score: how near zero a weight must be for 
 @kernel
 def set_parameters(m: Layout, w: Work) -> None:
     """Derive from the point what every chunk needs."""
-    copy(w.beta, w.point, 0, m.first_theta)
+    if m.first_theta == m.n_levels + m.n_fixed:  # or else beta is profiled out, or the layout is joint
+        copy(w.beta, w.point, 0, m.first_theta)
     set_decay(m, w)
     set_extras(m, w)
 
