@@ -161,7 +161,8 @@ def test_saving_and_pickling(family, tmp_path):
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_a_large_factor_is_never_held_as_dense_columns(family):
     table = level_table(family, rows=40_000, levels=600)
-    bc.fit(FORMULA, level_table(family), family=family).se  # noqa: B018 - compile first
+    small = bc.fit(FORMULA, level_table(family), family=family)
+    bc.predict(small, method="pivot", n_boot=39, seed=1)  # the compiler needs memory too
     tracemalloc.start()
     model = bc.fit(FORMULA, table, family=family)
     bc.predict(model, table.head(50), method="pivot", n_boot=39, seed=1)
