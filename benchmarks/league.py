@@ -9,6 +9,9 @@ Sections: `grid`, the pivot on every cell; `robust`, the default beside it on th
 `methods`, the others on a dozen cells; `double`, which refits 40 times as often, on four of those; `peers`,
 lme4::bootMer and merTools::predictInterval on three (needs Rscript with both);
 `published`, the Fay-Herriot design of Chen, Hirose and Lahiri.
+
+These sections print the tables of docs/inference.md and decisions.md, and take no --seed or --jobs:
+`confint`, `tests`, `schemes`, `simultaneous`, and `lme4`, its intervals and its test's speed (needs Rscript).
 """
 
 import argparse
@@ -18,6 +21,7 @@ import sys
 import time
 from pathlib import Path
 
+from league_inference import sections as inference
 from league_table.criteria import check
 from league_table.page import league_page, titled, verdicts
 from league_table.peers import run_r
@@ -27,11 +31,12 @@ import bootcover as bc
 from bootcover.files import write_atomically, write_table
 
 OUT = Path(__file__).resolve().parent / "results" / "league"
+NAMES = [*SECTIONS, *inference.SECTIONS]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", default=list(SECTIONS), help="default: all")
+    parser.add_argument("sections", nargs="*", default=NAMES, help="default: all")
     parser.add_argument("--out", type=Path, default=OUT, help="default: benchmarks/results/league")
     parser.add_argument("--cells", type=re.compile, default="", help="only cells whose name has this pattern")
     parser.add_argument("--datasets", type=int, help="data sets per cell, in place of the section's own")
@@ -39,8 +44,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--jobs", type=int, help="workers; default: every core")
     parser.add_argument("--fresh", action="store_true", help="after a method has changed; R's draws are kept")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sections) - {*SECTIONS, "tables"}:
-        parser.error(f"no section {min(unknown)!r}: choose from {', '.join(SECTIONS)} and tables.")
+    if unknown := set(arguments.sections) - {*NAMES, "tables"}:
+        parser.error(f"no section {min(unknown)!r}: choose from {', '.join(NAMES)} and tables.")
     return arguments
 
 
@@ -65,6 +70,13 @@ def run(arguments: argparse.Namespace) -> None:
         print(f"{number}/{len(work)} {section.name}: {cell.name} ({seconds:.0f} s)", file=sys.stderr)
 
 
+def run_inference(arguments: argparse.Namespace) -> None:
+    runner = inference.Runner(arguments.out, arguments.cells, arguments.datasets, arguments.fresh)
+    for name, section in inference.SECTIONS.items():
+        for table in section(runner) if name in arguments.sections else ():
+            print(f"{table}\n", flush=True)
+
+
 def report(out: Path) -> None:
     results = gather(out)
     checks = check(results)
@@ -77,7 +89,9 @@ def report(out: Path) -> None:
 if __name__ == "__main__":
     options = parse_arguments()
     try:
-        run(options)
-        report(options.out)
+        run_inference(options)
+        if set(options.sections) - set(inference.SECTIONS):
+            run(options)
+            report(options.out)
     except (bc.BootcoverError, KeyboardInterrupt) as error:
         sys.exit(str(error))

@@ -1,19 +1,15 @@
-"""How often simultaneous 95% intervals all hold, with 6 to 30 clusters. docs/decisions.md has the table.
-
-python benchmarks/simultaneous.py --datasets 200
+"""How often simultaneous 95% intervals all hold.
 
 A data set's coverage is the share of the truth's draws, given the data and the true parameters, that lie
 within all the limits. That has the mean of the usual hit or miss, and a smaller Monte Carlo error.
 """
 
-import argparse
-from itertools import product
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 import bootcover as bc
-from bootcover.blas import one_blas_thread
 from bootcover.design import build_design
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.run import Run
@@ -21,6 +17,7 @@ from bootcover.intervals.targets import build_targets
 from bootcover.intervals.task import Forecast
 from bootcover.model.fitted import Fitter
 from bootcover.resampling.streams import Stream
+from league_inference.cells import Cell
 
 ROWS_EACH, N_BOOT, LEVEL = 5, 1999, 0.95
 # The response, the intercept, the clusters' sd, and any other parameter.
@@ -32,8 +29,9 @@ FAMILIES = {
 ASKED = ["totals", "means", "band"]
 
 
-def cell(family: str, clusters: int, periods: bool, methods: list[str], n_datasets: int) -> pd.DataFrame:
-    """A row for each data set and method: the joint coverage of each of `ASKED`."""
+def coverage(cell: Cell, n_datasets: int, periods: bool) -> Iterator[tuple[int, str, str, float]]:
+    """With `periods`, a cluster's rows are years and the next is asked for."""
+    family, clusters, methods = cell.family, cell.clusters, ["robust"] if periods else ["robust", "pivot"]
     response, intercept, sd, extras = FAMILIES[family]
     rng = np.random.default_rng([clusters, len(family)])
     cluster, year = np.divmod(np.arange(clusters * ROWS_EACH), ROWS_EACH)
@@ -49,7 +47,6 @@ def cell(family: str, clusters: int, periods: bool, methods: list[str], n_datase
         build_targets(design, following, by="g", quantity="mean"),
         build_targets(design, grid, quantity="mean"),
     ]
-    rows = []
     responses = bc.simulate(fitter.at(np.ones(len(table)), **parameters), n_datasets, seed=clusters)
     for number, y in enumerate(responses):
         model, truth = fitter.fit(y), fitter.at(y, **parameters)
@@ -57,35 +54,10 @@ def cell(family: str, clusters: int, periods: bool, methods: list[str], n_datase
             model, targets, [*methods, "oracle"], n_boot=N_BOOT, stream=Stream(number), truth=truth
         )
         for method, own in zip(methods, forecasts, strict=True):
-            held = []
-            for each, forecast, true in zip(targets, own, truths, strict=True):
+            for name, each, forecast, true in zip(ASKED, targets, own, truths, strict=True):
                 assert isinstance(forecast, Forecast), forecast
                 assert isinstance(true, Forecast), true
                 prediction = bc.Prediction(Run(model, method, N_BOOT, number, 1), each, forecast)
                 lower, upper = prediction.intervals(LEVEL, simultaneous=True)[["lower", "upper"]].T.to_numpy()
-                held.append(np.mean(np.all((lower <= true.draws) & (true.draws <= upper), axis=1)))
-            rows.append([method, *held])
-    return pd.DataFrame(rows, columns=["method", *ASKED])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--datasets", type=int, default=200)
-    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
-    parser.add_argument("--clusters", nargs="+", type=int, default=[6, 12, 30])
-    parser.add_argument("--methods", nargs="+", default=["robust", "pivot"])
-    parser.add_argument(
-        "--periods", action="store_true", help="a cluster's rows are years, and the next is asked"
-    )
-    asked = parser.parse_args()
-    print(f"| family | clusters | method | {' | '.join(ASKED)} |\n|---|--:|---|--:|--:|--:|")
-    for family, clusters in product(asked.families, asked.clusters):
-        with one_blas_thread():
-            found = cell(family, clusters, asked.periods, asked.methods, asked.datasets)
-        for method, own in found.groupby("method", sort=False):
-            rates = (f"{100 * own[name].mean():.1f} ({100 * own[name].sem():.1f})" for name in ASKED)
-            print(f"| {family} | {clusters} | {method} | {' | '.join(rates)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+                is_within = np.all((lower <= true.draws) & (true.draws <= upper), axis=1)
+                yield number, name, method, is_within.mean()

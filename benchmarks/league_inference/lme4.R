@@ -1,4 +1,4 @@
-# lme4's side of benchmarks/inference.py. Arguments: the job, the data sets, the family, a count, the output.
+# lme4's side of the league's section `lme4`. Arguments: the job, the data sets, the family, a count, the output.
 suppressMessages(library(lme4))
 arguments <- commandArgs(trailingOnly = TRUE)
 sets <- read.csv(arguments[2])

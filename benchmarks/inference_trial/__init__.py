@@ -1,1 +1,0 @@
-"""The cells and the peer of benchmarks/inference.py."""

@@ -1,0 +1,1 @@
+"""The league's sections on parameters' intervals, tests and simultaneous limits."""

@@ -1,0 +1,130 @@
+"""Runs each section, keeps each cell's outcomes in a file, and gives the tables of the manual."""
+
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import pandas as pd
+
+from bootcover.blas import one_blas_thread
+from bootcover.files import write_atomically
+from league_inference import measuring, peer, simultaneous
+from league_inference.cells import SCHEME_CELLS, SD, TRUE_CELLS, Cell
+
+FEW_CLUSTERS = [cell for cell in TRUE_CELLS if cell.name in ("Gaussian, 6", "Poisson, 6", "0/1, 6")]
+LME4 = [  # the cell, their method, ours, and the data sets
+    (FEW_CLUSTERS[0], "Wald", "wald", 400),
+    (FEW_CLUSTERS[0], "profile", "profile", 100),
+    (FEW_CLUSTERS[0], "boot", "percentile", 50),
+    (FEW_CLUSTERS[1], "Wald", "wald", 200),
+    (FEW_CLUSTERS[1], "profile", "profile", 30),
+]
+TIMED = [Cell("gaussian", 6), Cell("gaussian", 30), Cell("poisson", 30), Cell("binomial", 12)]
+
+
+@dataclass(frozen=True)
+class Runner:
+    out: Path
+    pattern: re.Pattern[str]  # of the cells' names
+    datasets: int | None  # in place of each section's own
+    fresh: bool
+
+    def outcomes(
+        self, name: str, measure: Callable[..., Iterable[tuple]], cells: Iterable[Cell], count: int
+    ) -> pd.DataFrame:
+        count, parts = self.datasets or count, []
+        columns = ["dataset", "subject", "method", "outcome"]
+        for cell in (cell for cell in cells if self.pattern.search(cell.name)):
+            path = self.out / name / re.sub(r"[^\w.]+", "-", f"{cell.name} {count}.csv")
+            if self.fresh or not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with one_blas_thread(), warnings.catch_warnings(action="ignore"):
+                    rows = pd.DataFrame(measure(cell, count), columns=columns).astype({"outcome": float})
+                write_atomically(path, rows.to_csv(index=False))
+            parts.append(pd.read_csv(path).assign(cell=cell.name))
+        return pd.concat(parts) if parts else pd.DataFrame(columns=[*columns, "cell"])
+
+
+def markdown(table: pd.DataFrame) -> str:
+    lines = [table.columns, ["---", *["--:"] * (table.shape[1] - 1)], *table.fillna("").to_numpy()]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def rates(title: str, rows: pd.DataFrame, columns: list[str]) -> str:
+    """Percentages, a row per cell, and their largest Monte Carlo error."""
+    refused, rows = (rows[rows["subject"].eq("refused") == flag] for flag in (True, False))
+    if rows.empty:
+        return f"{title}: no cell."
+    label = rows[columns].astype(str).agg(": ".join, axis=1).str.replace(SD, "sd")
+    groups = (100 * rows["outcome"]).groupby([rows["cell"], label], sort=False)
+    table = (
+        groups.mean().map("{:.1f}".format).unstack().reindex(rows["cell"].unique())[sorted(label.unique())]
+    )
+    notes = f"Monte Carlo errors are at most {groups.sem().max():.1f}. Data sets refused: {len(refused)}."
+    return f"{title}\n\n{markdown(table.reset_index())}\n\n{notes}"
+
+
+def confint(runner: Runner) -> Iterator[str]:
+    rows = runner.outcomes("confint", measuring.default_intervals, TRUE_CELLS, 6000)
+    yield rates("Coverage (%) of the default 95% interval", rows, ["subject"])
+    rows = runner.outcomes("confint-methods", measuring.every_method, [*FEW_CLUSTERS, TRUE_CELLS[3]], 400)
+    for subject in ("w", SD):
+        yield rates(
+            f"Every method, for {subject}", rows[rows["subject"].isin([subject, "refused"])], ["method"]
+        )
+
+
+def tests(runner: Runner) -> Iterator[str]:
+    rows = runner.outcomes("tests", measuring.tests, TRUE_CELLS, 4000)
+    yield rates("Size (%) of 5% tests", rows, ["subject", "method"])
+
+
+def schemes(runner: Runner) -> Iterator[str]:
+    rows = runner.outcomes("schemes", measuring.schemes, SCHEME_CELLS, 500)
+    for subject in ("w", "x", SD):
+        yield rates(
+            f"Coverage (%) under each scheme, for {subject}", rows[rows["subject"] == subject], ["method"]
+        )
+
+
+def joint(runner: Runner) -> Iterator[str]:
+    for periods, sizes, count in ((False, (6, 12, 30), 100), (True, (6, 30), 20)):
+        cells = [Cell(family, size) for family, size in product(simultaneous.FAMILIES, sizes)]
+        name = "simultaneous" + "-periods" * periods
+        rows = runner.outcomes(name, partial(simultaneous.coverage, periods=periods), cells, count)
+        title = f"Joint coverage (%), {'with' if periods else 'without'} periods"
+        rows["cell"] = rows["cell"].str.replace("0/1", "binomial")  # here a row has 30 trials
+        yield rates(title, rows, ["method", "subject"])
+
+
+def lme4(runner: Runner) -> Iterator[str]:
+    lines = []
+    for cell, theirs, ours, count in (each for each in LME4 if runner.pattern.search(each[0].name)):
+        found = runner.outcomes(f"lme4-{theirs}", partial(peer.intervals, theirs), [cell], count)
+        own = runner.outcomes("confint-methods", measuring.every_method, [cell], 400)
+        held = (
+            100 * own[own["dataset"].isin(found["dataset"])].groupby(["subject", "method"])["outcome"].mean()
+        )
+        lines += [
+            [cell.name, theirs, found["dataset"].nunique(), subject.replace(SD, "sd")]
+            + [
+                f"{value:.1f}"
+                for value in (100 * group.mean(), held[subject, ours], held[subject, "adjusted"])
+            ]
+            for subject, group in found.groupby("subject")["outcome"]
+        ]
+    columns = ["cell", "method", "data sets", "for", "lme4", "ours, likewise", "our default"]
+    yield f"Coverage (%) beside lme4's\n\n{markdown(pd.DataFrame(lines, columns=columns))}"
+    lines = []
+    for cell in (cell for cell in TIMED if runner.pattern.search(cell.name)):
+        ours, theirs = peer.seconds_per_replicate(cell)
+        lines.append([cell.name, f"{1e6 * ours:.1f} µs", f"{1e3 * theirs:.1f} ms", f"{theirs / ours:,.0f}"])
+    table = pd.DataFrame(lines, columns=["cell", "compare", "lme4", "ratio"])
+    yield f"CPU time per replicate of a test\n\n{markdown(table)}"
+
+
+SECTIONS = {"confint": confint, "tests": tests, "schemes": schemes, "simultaneous": joint, "lme4": lme4}
