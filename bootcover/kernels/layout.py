@@ -107,7 +107,7 @@ class Layout(Struct):
     term_thetas: IntVector
     diagonal_theta: IntVector  # per slot
     noise_can_vanish: int  # a continuous family's, with a finite likelihood
-    term_is_confounded: IntVector  # it can stand in for the family's noise
+    term_is_confounded: IntVector  # with the family's noise
     has_boundary: IntVector  # per parameter: zero is the edge of the model
 
     # AR(1): each effect's predecessor (or -1), the steps between them, their angle, and their entry in H.

@@ -13,7 +13,7 @@ from bootcover.kernels.layout import DISPERSION, Layout, Penalty, Work
 from bootcover.kernels.modes import set_parameters
 from bootcover.kernels.special import exponential, log
 
-# A term that stands in for the noise sends its sd over the noise's to infinity. This stops that ratio near a
+# A term that replaces the noise sends its sd over the noise's to infinity. This stops that ratio near a
 # thousand, where the arithmetic still holds and the log-likelihood is within about 1e-5.
 _RATIO_WALL = 1e-12
 _RHO_SHARE = 0.25  # of the barrier, on log sqrt(1 - rho^2): more would drag a poorly known rho towards zero
@@ -46,8 +46,11 @@ def _add_penalty(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     if m.has_extras:
         value += keep_extras_inside(m, w, penalty)
     for j in range(m.first_angle, m.first_dispersion):
-        value -= _RHO_SHARE * penalty.barrier * log(abs(sin(w.point[j])))
-        w.gradient[j] -= _RHO_SHARE * penalty.barrier * cos(w.point[j]) / sin(w.point[j])
+        # log(1 + rho) keeps the variance of a cluster's average over time off zero. rho is the cosine.
+        sine, half_cosine = sin(w.point[j]), cos(0.5 * w.point[j])
+        value -= penalty.barrier * (_RHO_SHARE * log(abs(sine)) + log(2.0 * half_cosine * half_cosine))
+        slope = _RHO_SHARE * cos(w.point[j]) / sine - sin(0.5 * w.point[j]) / half_cosine
+        w.gradient[j] -= penalty.barrier * slope
     return value
 
 

@@ -45,3 +45,12 @@ def test_quadrature_in_the_further_families(outcome):
 def test_residual_variance_by_group(structure, reml):
     case = make_case("reml", structure, clusters=30)
     assert_gradients_match(case.fit(dispersion="~ f + z", reml=reml))
+
+
+@pytest.mark.parametrize("rho", [-0.95, -0.3, 0.4, 0.99])
+def test_the_penalty_on_an_autocorrelation_is_the_documented_one(rho):
+    model = make_case("poisson", "ar1").true_model()
+    points = np.repeat(model.state.point, 2, axis=0)
+    points[:, model.problem.terms[0].angle] = np.arccos([0, rho])
+    plain, penalised = (model.problem.evaluate(points, model.y, each)[0].loglik for each in (False, True))
+    assert np.diff(penalised - plain) == pytest.approx(np.log(1 - rho**2) / 8 + np.log(1 + rho), abs=1e-6)
