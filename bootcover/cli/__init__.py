@@ -33,6 +33,9 @@ _SIGNALLED = 128
         studies.study,
         studies.report,
         studies.replay,
+        studies.export_datasets,
+        studies.import_intervals,
+        studies.remove_imported,
     ],
     context_settings={
         "help_option_names": ["-h", "--help"],

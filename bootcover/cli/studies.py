@@ -1,7 +1,7 @@
 """The commands that run a coverage study and read its results."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,11 @@ import bootcover as bc
 from bootcover.cli import options
 from bootcover.cli.output import note, notes, save
 
+if TYPE_CHECKING:
+    from bootcover.studies import StudyResult
+
 _FOLDER = click.Path(exists=True, file_okay=False)
+_scenario = click.option("--scenario", metavar="NAME", help="The scenario, where the study has several.")
 _code = click.option(
     "--code",
     type=options.INPUT,
@@ -30,10 +34,11 @@ _code = click.option(
 @click.option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 @click.option("--dry-run", is_flag=True, help="Print the scenarios and the expected time; write nothing.")
 def study(file: str | None, **running: Any) -> None:
-    """Measure coverage by simulation.
+    """Measure coverage, bias and power by simulation.
 
     FILE is a TOML study file, or an example: tanks (the default), fleets or misspecified.
-    Writes DIR/coverage.csv and DIR/report.html. The same command resumes a stopped study.
+    Writes CSV tables and report.html in DIR. The same command resumes a stopped study. After FILE gains a
+    method, level, target or test, it computes only that.
 
     \b
     Examples:
@@ -41,9 +46,10 @@ def study(file: str | None, **running: Any) -> None:
       bootcover study study.toml --out results --jobs 8
     """
     result = bc.run_study(file, **running)
-    click.echo(result)
-    if not running["dry_run"] and result.complete:
-        note(f"Wrote {result.folder / 'coverage.csv'} and {bc.write_report(result)}")
+    if running["dry_run"]:
+        click.echo(result)
+    else:
+        _show(result)
 
 
 @click.command(cls=options.Command)
@@ -70,12 +76,17 @@ def report(folder: str, out: str | None) -> None:
 @click.command(cls=options.Command)
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option("--dataset", type=int, required=True, help="The data set's number, counted from 0.")
-@click.option("--scenario", metavar="NAME", help="The scenario, where the study has several.")
+@_scenario
+@click.option("--method", metavar="NAME", help="Run this method alone. If it fails, show the traceback.")
+@click.option("--target", metavar="NAME", help="With --method: only for this target or test.")
+@_code
 @options.out
-def replay(folder: str, dataset: int, scenario: str | None, out: str | None) -> None:
+def replay(
+    folder: str, dataset: int, method: str | None, target: str | None, out: str | None, **source: Any
+) -> None:
     """Look at one data set of a study.
 
-    Prints its fit and intervals. --out writes the data set itself.
+    Prints its fit, intervals and p-values. --out writes the data set itself.
 
     \b
     Example:
@@ -85,11 +96,77 @@ def replay(folder: str, dataset: int, scenario: str | None, out: str | None) -> 
     from bootcover.files import require_output
     from bootcover.studies.results.folder import TABLES
 
-    replayed = studies.replay(folder, dataset, scenario=scenario)
+    if target is not None and method is None:
+        raise click.UsageError("--target goes with --method.")
+    replayed = studies.replay(folder, dataset, **source)
     if out is not None:
-        require_output(
-            out, inputs=[*replayed.inputs, *(Path(folder, name) for name in (*TABLES, "manifest.json"))]
-        )
-    summary = str(replayed)
+        results = [Path(folder, name) for name in (*TABLES, "manifest.json")]
+        require_output(out, inputs=[*replayed.inputs, *results])
+    summary = str(replayed) if method is None else replayed.run(method, target).to_string(index=False)
     save({out: replayed.table})
     click.echo(summary)
+
+
+@click.command(cls=options.Command)
+@click.argument("source", metavar="DIR")
+@click.option("--out", required=True, metavar="DIR", help="The folder for the files.")
+@_scenario
+@click.option("--first", type=int, metavar="N", help="Only the first N data sets of each scenario.")
+@_code
+def export_datasets(source: str, **arguments: Any) -> None:
+    """Write a study's data sets for another program.
+
+    DIR is a study's folder, or its file. Writes CSV files of data and of rows to predict, and index.csv,
+    which lists them with the model and the targets.
+
+    \b
+    Example:
+      bootcover export-datasets results --out datasets
+    """
+    from bootcover import studies
+
+    click.echo(studies.export_datasets(source, **arguments))
+
+
+@click.command(cls=options.Command)
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.argument("files", metavar="FILE...", type=options.INPUT, nargs=-1, required=True)
+@click.option("--method", metavar="NAME", help="The method's name, unless the files have a column `method`.")
+@click.option("--description", metavar="TEXT", help="What the method is, for the report.")
+@click.option("--replace", is_flag=True, help="Discard this method's earlier imports.")
+@_code
+@options.reading
+def import_intervals(folder: str, files: tuple[str, ...], **arguments: Any) -> None:
+    """Add another program's intervals to a study.
+
+    Each FILE has the columns dataset, target, level, unit, lower and upper; for a test, dataset, target and
+    p_value. They become one more method in the study's tables and report.
+
+    \b
+    Example:
+      bootcover import-intervals results bootmer.csv --method bootMer
+    """
+    from bootcover import studies
+
+    _show(studies.import_intervals(folder, files, **arguments))
+
+
+@click.command(cls=options.Command)
+@click.argument("folder", metavar="DIR", type=_FOLDER)
+@click.option("--method", required=True, metavar="NAME", help="The imported method.")
+def remove_imported(folder: str, method: str) -> None:
+    """Take an imported method out of a study.
+
+    \b
+    Example:
+      bootcover remove-imported results --method bootMer
+    """
+    from bootcover import studies
+
+    _show(studies.remove_imported(folder, method))
+
+
+def _show(result: "StudyResult") -> None:
+    click.echo(result)
+    if result.complete:
+        note(f"Wrote the tables in {result.folder} and {bc.write_report(result)}")

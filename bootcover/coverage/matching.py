@@ -55,7 +55,8 @@ def id_columns(intervals: pd.DataFrame, value_column: str | None) -> list[str]:
     ]
 
 
-def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats:
+def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False, missing: bool = False) -> Floats:
+    """A column that must hold finite numbers, unless it may have `infinite` or `missing` ones."""
     columns = Columns(table, indexed=False)
     if columns.kind(name) == "date":
         raise BootcoverError(f"Column {name!r} holds dates, and must hold numbers.")
@@ -64,7 +65,10 @@ def numbers(table: pd.DataFrame, name: str, *, infinite: bool = False) -> Floats
         values = pd.to_numeric(np.array([*factor.labels, ""], object), errors="coerce")[factor.codes]
     else:
         values = columns.numbers(name)
-    if (bad := np.isnan(values) if infinite else ~np.isfinite(values)).any():
+    bad = np.isnan(values) if infinite else ~np.isfinite(values)
+    if missing:
+        bad &= ~columns.missing(name)
+    if bad.any():
         row = int(bad.argmax())
         found = "no value" if pd.isna(table[name].iloc[row]) else f"'{label(table[name].iloc[row]):.40}'"
         raise BootcoverError(

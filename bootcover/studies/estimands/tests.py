@@ -31,10 +31,10 @@ class TestEstimand(Estimand[Fitters]):
 
     def __init__(self, spec: TestSpec, scenario: ScenarioSpec) -> None:
         super().__init__(spec, scenario)
-        self._null, self.alphas = spec.null, spec.alpha or scenario.alpha
+        self.null, self.alphas = spec.null, spec.alpha or scenario.alpha
 
     def _prepare(self, setting: Setting) -> Fitters:
-        larger, model = setting.fitter, inheriting(self._null, setting.fit)
+        larger, model = setting.fitter, inheriting(self.null, setting.fit)
         design = model_design(model, larger.design.rows.table, "null", self._scenario.time, response=False)
         if design.response != larger.design.response:
             raise BootcoverError(f"null must have the fitted response, {larger.design.response!r}.")

@@ -38,7 +38,7 @@ class Replay:
         with one_blas_thread():
             self._data = experiment.data_set(index)
         design = self._data.setting.fitter.design
-        self.formula = design.formula
+        self.formula, self.has_own_rows = design.formula, self._data.setting is not experiment.setting
         writer = self._data.setting.truth.design if self._data.refusal else design
         self.table = writer.with_response(self._data.y)
 
