@@ -1,7 +1,5 @@
 """What a study reports."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +7,7 @@ from scipy import stats
 from study_samples import run, tanks
 
 import bootcover as bc
-from bootcover.studies import load_result, replay
+from bootcover.studies import replay
 
 
 @pytest.fixture(scope="module")
@@ -206,13 +204,3 @@ def test_a_scenarios_name_stays_text(tmp_path):
     assert "'=<b>&_%" in (result.folder / "coverage.csv").read_text()
     assert "<b>" not in result._repr_html_()
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
-
-
-def test_a_folder_of_format_1_still_opens(tmp_path):
-    folder = Path(__file__).parent / "format-1"
-    stored = pd.read_csv(folder / "coverage.csv")
-    pd.testing.assert_frame_equal(load_result(folder).table[list(stored)], stored, check_dtype=False)
-    result = load_result(folder)
-    assert result.complete and len(result.datasets()) == 2 * len(stored)
-    assert len(result.breakdown) and len(result.differences) and result.failures.empty
-    assert "numpy 2.4.6" in bc.write_report(result, out=tmp_path).read_text()

@@ -53,9 +53,11 @@ def find_function(value: Any, info: ValidationInfo, others: Iterable[str] = ()) 
         return value
     assert info.context is not None
     functions, others = info.context["functions"], list(others)
-    if not functions and not others:
-        raise ValueError(f"{value!r:.60} is not a function. To name one, give its file as `code`.")
-    return functions[choose(value, [*others, *functions])]
+    if isinstance(value, str) and value in functions:
+        return functions[value]
+    hint = did_you_mean(f"{value!s:.60}", [*others, *functions])
+    own = "" if functions else " For a function of your own, give its file as `code`."
+    raise ValueError(f"{value!r:.60} is not known.{hint}{own}")
 
 
 def _level(value: float) -> float:
