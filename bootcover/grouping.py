@@ -23,6 +23,11 @@ def _ranks(values: np.ndarray) -> Ints:
     return np.unique(values, return_inverse=True)[1]
 
 
+def starts_of(sorted_groups: Ints, n_groups: int) -> Ints:
+    """Where each group starts among sorted rows, and then where the last one ends."""
+    return np.searchsorted(sorted_groups, np.arange(n_groups + 1))
+
+
 class Groups:
     """Sums over groups of rows, for arrays that are (rows,) or (replicates, rows)."""
 

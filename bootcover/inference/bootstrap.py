@@ -14,8 +14,8 @@ from bootcover.inference.replicates import Replicates
 from bootcover.inference.sources import Source
 from bootcover.inference.statistic import Statistic, StatisticValues
 from bootcover.limits import require_memory
+from bootcover.model.fits import Fits
 from bootcover.model.fitted import Model, require_model
-from bootcover.model.problem import Fits
 from bootcover.model.reduced import Responses
 from bootcover.model.simulation import SCHEMES
 from bootcover.model.workspace import table

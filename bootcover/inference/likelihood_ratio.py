@@ -13,10 +13,10 @@ from scipy.special import chdtrc
 
 from bootcover.arrays import Floats
 from bootcover.inference.surface import restricted_state
+from bootcover.model.fits import Fits
 from bootcover.model.fitted import Model
-from bootcover.model.multistart import fit_cold
-from bootcover.model.problem import Fits
-from bootcover.model.search import Estimate
+from bootcover.model.search.cold import fit_cold
+from bootcover.model.search.warm import Estimate
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block, Tally, split_replicates
 from bootcover.resampling.collecting import collect

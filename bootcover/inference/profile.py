@@ -15,8 +15,8 @@ from bootcover.inference.limit_search import LimitSearch
 from bootcover.inference.quantities import Quantity
 from bootcover.inference.surface import make_surface
 from bootcover.model.fitted import Model
-from bootcover.model.multistart import fit_cold
-from bootcover.model.search import Estimate
+from bootcover.model.search.cold import fit_cold
+from bootcover.model.search.warm import Estimate
 
 
 def profile_limits(model: Model, quantities: Sequence[Quantity], level: float, adjusted: bool) -> Floats:

@@ -16,10 +16,10 @@ from bootcover.inference.profile import profile_limits
 from bootcover.inference.quantities import Quantity, limits_table, named_quantities, values_of
 from bootcover.inference.sources import Source
 from bootcover.inference.statistic import StatisticValues
+from bootcover.model.fits import Fits
 from bootcover.model.fitted import Model
 from bootcover.model.memo import Memo
 from bootcover.model.parameters import parameter_table
-from bootcover.model.problem import Fits
 from bootcover.model.standard_errors import standard_errors
 from bootcover.resampling.blocks import Tally, statuses
 from bootcover.resampling.quantiles import require_replicates

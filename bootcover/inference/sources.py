@@ -8,12 +8,12 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.errors import NotApplicableError
+from bootcover.model.fits import Fits
 from bootcover.model.fitted import Model
 from bootcover.model.identification import model_matrices
-from bootcover.model.problem import Fits
 from bootcover.model.reduced import Responses
 from bootcover.model.resampled import ResampledProblem
-from bootcover.model.search import Estimate
+from bootcover.model.search.warm import Estimate
 from bootcover.model.simulation import outer_clusters
 from bootcover.model.standard_errors import Values, standard_errors
 from bootcover.resampling.blocks import split_refits, split_replicates

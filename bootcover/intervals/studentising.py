@@ -7,6 +7,7 @@ import numpy as np
 from bootcover.arrays import Floats, dense
 from bootcover.intervals.units import Units
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.hessians import find_hessians
 from bootcover.model.state import State
 
 _ETA_STEP = 0.01
@@ -84,7 +85,7 @@ def _integrated_predictor(
         slopes[j] = units.sum(by_variance * variance_slope)
     # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.
     covariance = positive_inverse(
-        units.problem.hessians(state, y, penalised, central=False), state.point, 0.05
+        find_hessians(units.problem, state, y, penalised, central=False), state.point, 0.05
     )
     with_variances = covariance[:, p:] @ slopes.transpose(1, 0, 2)
     solved = np.linalg.solve(covariance[:, p:, p:], with_variances)

@@ -8,8 +8,8 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.families import Extras
 from bootcover.families.sums import draw_sums
+from bootcover.grouping import starts_of
 from bootcover.intervals.targets import Targets
-from bootcover.model.pattern import starts_of
 from bootcover.model.placement import Placement
 from bootcover.model.problem import Problem
 from bootcover.model.state import State

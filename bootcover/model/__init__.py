@@ -1,1 +1,1 @@
-"""Families, fitting and simulation."""
+"""Fitting, simulating and saving mixed models."""

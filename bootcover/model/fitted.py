@@ -16,14 +16,14 @@ from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.errors import BootcoverError
 from bootcover.families import get_family
-from bootcover.model.batch import EstimateBatch
-from bootcover.model.degeneracy import degenerate_fits, degenerate_responses
-from bootcover.model.estimates import Estimates
 from bootcover.model.memo import Memo
-from bootcover.model.multistart import fit_cold, split_responses
 from bootcover.model.problem import Problem
+from bootcover.model.results import FitResults
 from bootcover.model.saving import save
-from bootcover.model.search import Estimate
+from bootcover.model.search.batch import EstimateBatch
+from bootcover.model.search.cold import fit_cold, split_responses
+from bootcover.model.search.degeneracy import degenerate_fits, degenerate_responses
+from bootcover.model.search.warm import Estimate
 from bootcover.model.simulation import Simulator
 from bootcover.model.state import State
 from bootcover.model.summary import summarise
@@ -148,7 +148,7 @@ class Fitter:
         return self.model_at(y, state, float(fits.loglik[0]))
 
 
-class Model(Estimates):
+class Model(FitResults):
     """A mixed model at its estimates."""
 
     def __init__(self, fitter: Fitter, estimate: Estimate, loglik: float) -> None:

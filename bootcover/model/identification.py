@@ -61,7 +61,10 @@ def model_matrices(problem: Problem) -> list[Floats]:
     """
     c, rows = problem.coordinates, problem.rows
     terms = np.split(c.z(rows).T, c.first_slot[1:], axis=1)[:-1]
-    extras = [np.hstack([rows.extra_columns(slot)[:, :1], block.x(rows)]) for slot, block in c.blocks.items()]
+    extras = [
+        np.hstack([rows.extra_columns(slot)[:, :1], block.x(rows)])
+        for slot, block in c.index.extra_blocks.items()
+    ]
     return [dense(c.x(rows)), *terms, *extras]
 
 
@@ -117,7 +120,7 @@ def _noise_slopes(design: Design, problem: Problem, probes: Floats) -> Iterator[
     """Noise that has the same form as an effect per row. In other families the two differ in shape."""
     rows = design.rows
     if replace(problem.family, zeros=None).is_profiled and not design.known_variance:
-        slopes = problem.coordinates.blocks["dispersion"].x(rows).T[(not problem.is_profiled) :]
+        slopes = problem.index.extra_blocks["dispersion"].x(rows).T[(not problem.is_profiled) :]
         for column in [np.ones(len(rows)), *slopes]:
             yield _Slope("the residual variance", probes.T * (column / rows.precision) @ probes)
     elif problem.family.has_trials and rows.trials.max() == 1:

@@ -52,7 +52,7 @@ def parameter_names(design: Design, problem: Problem) -> list[str]:
         if term.ar1:
             names.append(f"rho({term.names[0]} | {term.group})")
         names += [f"corr({one}, {other} | {term.group})" for one, other in combinations(term.names, 2)]
-    for slot, block in problem.coordinates.blocks.items():
+    for slot, block in problem.index.extra_blocks.items():
         if block.has_slopes:
             names += [f"{block.extra.link_name}({name})" for name in design.extra_names(slot)]
         elif not design.known_variance:
@@ -66,7 +66,7 @@ def parameter_table(design: Design, problem: Problem, state: State) -> tuple[lis
     columns = [coordinates.coef(state)]
     for term in problem.terms:
         columns += sds_and_correlations(term, state)
-    for slot, block in coordinates.blocks.items():
+    for slot, block in coordinates.index.extra_blocks.items():
         if block.has_slopes:
             columns.append(coordinates.extra_coef(state, slot))
         elif not design.known_variance:

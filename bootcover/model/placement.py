@@ -9,7 +9,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows, TermRows
 from bootcover.grouping import distinct_rows
-from bootcover.model.coordinates import Coordinates
+from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.problem import Problem
 from bootcover.model.state import State
 
@@ -160,7 +160,7 @@ class Placement:
         c = self.problem.coordinates
         for index, (slot, column) in enumerate(zip(c.theta_row, c.theta_column, strict=True)):
             if self.effect[column, 0] >= 0:
-                theta = state.point[:, c.first_theta + index, None]
+                theta = state.point[:, c.index.factors.start + index, None]
                 if self._is_constant[slot]:
                     term = (theta * self.z[slot, 0] * effects).take(self.effect[column], axis=1)
                 else:

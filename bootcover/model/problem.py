@@ -14,61 +14,29 @@ from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.families import Extras, Family
 from bootcover.kernels import refit
-from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.layout import Penalty
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
-from bootcover.model.confounding import NoiseRatio
-from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import EffectNumbering
+from bootcover.model.fits import Fits
 from bootcover.model.information import Information
-from bootcover.model.joint import FLAT_SD, JointNumbering
-from bootcover.model.layout import build_layout
-from bootcover.model.levels import split_columns
+from bootcover.model.layout.building import build_layout
+from bootcover.model.layout.confounding import NoiseRatio
+from bootcover.model.layout.coordinates import Coordinates
+from bootcover.model.layout.effects import EffectNumbering
+from bootcover.model.layout.joint import FLAT_SD, JointNumbering
+from bootcover.model.layout.levels import split_columns
+from bootcover.model.layout.spreads import uneven_spreads
 from bootcover.model.minimisation import Inputs, run_task
 from bootcover.model.reduced import ReducedResponses, Responses
-from bootcover.model.spreads import uneven_spreads
 from bootcover.model.state import State
 from bootcover.model.terms import RandomTerm
 from bootcover.model.workspace import Workspace, table
 from bootcover.orthonormal import projection_coefficients
 
-_POINTS_AT_A_TIME = 128  # of a Hessian's differences, each of which returns all the modes
-
-FAILURE_CAUSES = ("", "likelihood not finite", "search stalled", "too many steps")
-
 _NO_PENALTY, _ONLY_TEMPERED = (Penalty(barrier=0, pull=0, ridge=0, tempered=flag) for flag in (False, True))
 # The boundary-avoiding penalty; docs/pivot.md gives the reasons for these constants.
 _PENALTY = Penalty(barrier=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
 _GAUSSIAN_PENALTY = Penalty(barrier=1, pull=1e-3, ridge=0, tempered=True)
-
-
-@dataclass(frozen=True)
-class Fits:
-    state: State
-    loglik: Floats  # less the penalty, if there was one
-    failure: Ints  # an index into FAILURE_CAUSES; zero is success
-    evaluations: Floats  # of the objective, until the last of eight lanes had finished
-    unbounded: Ints  # an index into UNBOUNDED_CAUSES, set for refits; these are not failures
-
-    def __getitem__(self, replicates: Any) -> "Fits":
-        return Fits(*(values[replicates] for values in vars(self).values()))
-
-    def __setitem__(self, replicates: Any, fits: "Fits") -> None:
-        for mine, theirs in ((self.state, fits.state), (self, fits)):
-            for name, values in vars(mine).items():
-                if name != "state":
-                    values[replicates] = getattr(theirs, name)
-
-    @classmethod
-    def joined(cls, parts: list["Fits"]) -> "Fits":
-        states, *columns = zip(*(vars(part).values() for part in parts), strict=True)
-        return cls(State.joined(states), *map(np.concatenate, columns))
-
-
-def repeat_rows(values: Floats, count: int) -> Floats:
-    """Each row `count` times. A lone row stays, since the kernels let it serve for all."""
-    return values if len(values) == 1 else np.repeat(values, count, axis=0)
 
 
 class Problem:
@@ -104,8 +72,10 @@ class Problem:
         self.layout = self._lay_out(resampled=resampled)
         self.workspace = Workspace(self.layout)
         self._joint_workspaces: dict[float, Workspace] = {}
-        self._objective = self.joint() if self.is_profiled else self.workspace
-        self.n_kernel_rows = self._objective.layout.n_rows  # fewer than the data's, if they are compressed
+        self.objective_workspace = self.joint() if self.is_profiled else self.workspace
+        self.n_kernel_rows = (
+            self.objective_workspace.layout.n_rows
+        )  # fewer than the data's, if they are compressed
         self.index = self.coordinates.index
         self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
         self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
@@ -117,14 +87,14 @@ class Problem:
         )
         self._constant = self._row_constant(slice(None))
         self._constant += reml * self.coordinates.column_basis.log_determinant
-        if reml and (numbering := self._objective.joint_numbering):
+        if reml and (numbering := self.objective_workspace.joint_numbering):
             self._constant += self.n_levels * np.log(numbering.level_sd)
         self.is_tempered = False
 
     def tempered(self) -> "Problem | None":
         """The same with only positive weights in its Laplace term, if that is another likelihood.
 
-        Where the effects' posterior has two peaks, the observed Hessian at one of them can be as near to
+        Where the effects' posterior has two modes, the observed Hessian at one of them can be as near to
         singular as the search likes. The usual approximation then has no maximum.
         """
         if self.is_tempered or self.family.is_concave:
@@ -186,7 +156,7 @@ class Problem:
 
     @cached_property
     def longest_row(self) -> float:
-        """Of `x`."""
+        """The largest Euclidean length of a row of `x`."""
         return float(np.sqrt((self.x**2).sum(axis=1).max()))
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
@@ -247,7 +217,7 @@ class Problem:
     def centred(
         self, y: Responses, penalised: bool = False, workspace: Workspace | None = None
     ) -> tuple[Floats, Floats, Any]:
-        """The response as the kernels take it in this workspace, its centres, and what beta has lost."""
+        """The response as this workspace's kernels take it, its centres, and what centring took from beta."""
         if not isinstance(y, ReducedResponses):
             if not self.is_profiled:
                 y = table(y)
@@ -269,11 +239,11 @@ class Problem:
         self, task: int, y: Responses, penalised: bool, starts: Floats, near: Floats, inverse_hessians: Floats
     ) -> tuple[Fits, Floats]:
         """The fits, and the gradients if the task is to evaluate."""
-        response, centres, removed = self.centred(y, penalised, self._objective)
+        response, centres, removed = self.centred(y, penalised, self.objective_workspace)
         inputs = Inputs(response, centres, table(starts), table(near), table(inverse_hessians))
-        found = run_task(self._objective, self.penalty(penalised), task, inputs)
+        found = run_task(self.objective_workspace, self.penalty(penalised), task, inputs)
         beta, modes, outcomes = found.betas, found.modes, found.outcomes
-        if numbering := self._objective.joint_numbering:
+        if numbering := self.objective_workspace.joint_numbering:
             beta, modes = numbering.split(beta, modes)
         state = State(found.points, beta + removed, np.sqrt(outcomes[:, refit.VARIANCE, None]), modes)
         loglik = self._constants(y) - (outcomes[:, refit.VALUE] - outcomes[:, refit.NORMALISER])
@@ -309,59 +279,6 @@ class Problem:
             near = near if self.is_profiled else self.evaluate(points, y, penalised, near)[0].state.modes
         return self._run(refit.EVALUATE, y, penalised, points, near, np.empty((1, 0)))
 
-    def evaluate_apart(
-        self, points: Floats, y: Floats, penalised: bool, near: Floats | None = None
-    ) -> tuple[Fits, Floats]:
-        """`evaluate` at (responses, points, parameters), in turn, with no lanes shared between responses."""
-        count, n_points, n_parameters = points.shape
-        if count == 1:
-            return self.evaluate(points[0], y, penalised, near)
-        n_lanes = -(-n_points // WIDTH) * WIDTH
-        padded = points[:, np.minimum(np.arange(n_lanes), n_points - 1)].reshape(
-            count * n_lanes, n_parameters
-        )
-        near = None if near is None else repeat_rows(near, n_lanes)
-        fits, gradient = self.evaluate(padded, repeat_rows(y, n_lanes), penalised, near)
-        wanted = np.arange(count * n_lanes) % n_lanes < n_points
-        return fits[wanted], gradient[wanted]
-
-    def hessians(
-        self,
-        state: State,
-        y: Floats,
-        penalised: bool,
-        central: bool = True,
-        apart: bool = False,
-        first: int = 0,
-    ) -> Floats:
-        """Of the objective, by differences of its gradient, as (replicates, parameters, parameters).
-
-        With `apart`, no replicate's depends on the others, even in its last bit. Parameters before `first`
-        are left out.
-        """
-        count, n = state.point[:, first:].shape
-        if not n:
-            return np.empty((count, 0, 0))
-        steps = 1e-4 * np.maximum(np.abs(state.point), 0.05)
-        steps[np.abs(state.point) > 100] *= 100  # the gradient there has fewer good digits
-        steps[:, : self.layout.first_theta] = 1e-4
-        steps[:, : self.n_searched_levels] = 1e-3 / self._objective.layout.level_size
-        units = np.eye(n, first + n, first)
-        moves = np.vstack([units, -units if central else 0 * units[:1]])
-        if apart or count == 1:
-            each = []
-            for part in np.split(moves, range(_POINTS_AT_A_TIME, len(moves), _POINTS_AT_A_TIME)):
-                points = state.point[:, None] + steps[:, None] * part
-                each.append(self.evaluate_apart(points, y, penalised, state.modes)[1].reshape(points.shape))
-        else:
-            each = [
-                self.evaluate(state.point + steps * move, y, penalised, state.modes)[1][:, None]
-                for move in moves
-            ]
-        gradients = np.concatenate(each, axis=1)[:, :, first:]
-        hessians = (gradients[:, :n] - gradients[:, n:]) / ((1 + central) * steps[:, first:, None])
-        return (hessians + hessians.transpose(0, 2, 1)) / 2
-
     def condition(
         self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
     ) -> "Conditioned":
@@ -375,7 +292,7 @@ class Problem:
     def condition_on_levels(
         self, state: State, y: Floats, noise: Floats | None = None, information: bool = False
     ) -> "Conditioned":
-        """Likewise, but the information is that of the dense coefficients alone."""
+        """As `condition`, but the information is that of the dense coefficients alone."""
         m, (y, _, removed) = self.layout, self.centred(y)
         count = max(len(state), len(y), 0 if noise is None else len(noise))
         draws = 0 if noise is None else noise.shape[1]

@@ -24,7 +24,10 @@ class ResampledProblem(Problem):
         members = np.split(np.argsort(cluster, kind="stable"), np.cumsum(np.bincount(cluster))[:-1])
         jacobians = [np.sum(self.family.log_jacobian(self._y[:, rows])) for rows in members]
         self._cluster_constants = np.array([self._row_constant(rows) for rows in members]) + jacobians
-        columns = [np.ones((len(y), 1)), *(block.x(self.rows) for block in self.coordinates.blocks.values())]
+        columns = [
+            np.ones((len(y), 1)),
+            *(block.x(self.rows) for block in self.coordinates.index.extra_blocks.values()),
+        ]
         self._cluster_totals = Groups(cluster).sum(np.hstack(columns).T).T
 
     def observed(self, y: Floats) -> Floats:

@@ -22,7 +22,7 @@ from bootcover.design import Design, build_design
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.limits import require_memory
-from bootcover.model.estimates import Estimates
+from bootcover.model.results import FitResults
 from bootcover.tables.columns import Columns
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
@@ -32,7 +32,7 @@ _KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
 _OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time")
 
 
-def save(model: Estimates, path: PathLike, columns: str | Sequence[str] = ()) -> None:
+def save(model: FitResults, path: PathLike, columns: str | Sequence[str] = ()) -> None:
     design = model.design
     if type(design) is not Design:
         raise BootcoverError(
@@ -64,7 +64,7 @@ def expanded_path(path: object) -> str:
     return os.path.expanduser(path)
 
 
-def _archive(model: Estimates, table: pd.DataFrame) -> bytes:
+def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
     design, members = model.design, {}
     plain = {}
     categories: list[dict[str, Any]] = []
@@ -106,7 +106,7 @@ def _plain(column: pd.Series) -> pd.Series:
     return column
 
 
-def saved_parameters(model: Estimates) -> dict[str, Any]:
+def saved_parameters(model: FitResults) -> dict[str, Any]:
     """As `Fitter.at` takes them. A correlation beside an sd of zero is zero."""
     coefs = {extra.name: model.extra_coef(slot) for slot, extra in model.family.extras.items()}
     return {

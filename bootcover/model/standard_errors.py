@@ -7,6 +7,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.hessians import find_hessians
 from bootcover.model.problem import Problem
 from bootcover.model.state import State
 
@@ -27,7 +28,7 @@ def standard_errors(problem: Problem, state: State, y: Floats, values: Values) -
     steps = _STEP * np.eye(state.point.shape[1])
     variance = spread(
         [problem.evaluate(state.point + step, y, near=state.modes)[0].state for step in steps],
-        positive_inverse(problem.hessians(state, y, penalised=False), state.point, 1e-6),
+        positive_inverse(find_hessians(problem, state, y, penalised=False), state.point, 1e-6),
     )
     if problem.is_profiled:  # beta and sigma are profiled out, so add their errors at a fixed point
         steps = _STEP * np.eye(state.beta.shape[1])

@@ -5,7 +5,7 @@ from scipy.special import ndtr
 
 from bootcover.design.time_choice import describe_time
 from bootcover.families import HURDLE
-from bootcover.model.estimates import Estimates
+from bootcover.model.results import FitResults
 
 _TITLES = {"df": "degrees of freedom"}
 
@@ -18,7 +18,7 @@ def _aligned(rows: list[list[str]], n_left: int) -> list[str]:
     return [template.format(*row).rstrip() for row in rows]
 
 
-def _title(model: Estimates) -> str:
+def _title(model: FitResults) -> str:
     is_mixed = bool(model.design.terms)
     kind = "Linear" if model.problem.is_profiled else "Generalized linear"
     title = f"{kind} mixed model" if is_mixed else f"{kind} model"
@@ -32,7 +32,7 @@ def _title(model: Estimates) -> str:
     return f"{title} (Laplace)" if is_mixed and not model.problem.is_profiled else title
 
 
-def _heading(model: Estimates) -> list[str]:
+def _heading(model: FitResults) -> list[str]:
     coding = f"; {model.design.coding}" if model.design.coding else ""
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
@@ -49,7 +49,7 @@ def _heading(model: Estimates) -> list[str]:
     ]
 
 
-def _random_effects(model: Estimates) -> list[str]:
+def _random_effects(model: FitResults) -> list[str]:
     rows = [["Group", "Name", "Variance", "Std.Dev.", "Corr"]]
     for block, term in zip(model.random, model.design.terms, strict=True):
         row = np.triu_indices(len(block.names), 1)[1]
@@ -66,7 +66,7 @@ def _random_effects(model: Estimates) -> list[str]:
     return ["Random effects:", *_aligned(rows, 2)] if model.random else []
 
 
-def _counts(model: Estimates) -> list[str]:
+def _counts(model: FitResults) -> list[str]:
     design, groups = model.design, {}
     for i, term in enumerate(design.terms):
         enclosing = (other.group for j, other in enumerate(design.terms) if design.nested_in(i, j))
@@ -79,7 +79,7 @@ def _counts(model: Estimates) -> list[str]:
     return [f"Rows: {len(design.rows)}{dropped}", *listed, *time]
 
 
-def _fixed_effects(model: Estimates) -> list[str]:
+def _fixed_effects(model: FitResults) -> list[str]:
     gaussian = model.problem.is_profiled  # whose t values have no exact reference distribution
     rows = [["", "Estimate", "Std.Error", *(["t"] if gaussian else ["z", "Pr(>|z|)"])]]
     for name, coef, se in zip(model.coef.index, model.coef, model.se, strict=True):
@@ -88,7 +88,7 @@ def _fixed_effects(model: Estimates) -> list[str]:
     return ["Fixed effects:", *_aligned(rows, 1)]
 
 
-def _extras(model: Estimates) -> list[str]:
+def _extras(model: FitResults) -> list[str]:
     lines = []
     for slot, extra in model.family.extras.items():
         coef = model.extra_coef(slot)
@@ -109,7 +109,7 @@ def _extras(model: Estimates) -> list[str]:
     return lines
 
 
-def _has_residual_row(model: Estimates) -> bool:
+def _has_residual_row(model: FitResults) -> bool:
     """Whether sigma is one sd on the scale of the random effects."""
     return (
         bool(model.random)
@@ -119,7 +119,7 @@ def _has_residual_row(model: Estimates) -> bool:
     )
 
 
-def _is_flat(model: Estimates) -> bool:
+def _is_flat(model: FitResults) -> bool:
     """Whether the likelihood has almost no curvature in some direction of the random terms' parameters."""
     index = model.problem.index
     own = slice(index.factors.start, index.angles.stop)
@@ -130,7 +130,7 @@ def _is_flat(model: Estimates) -> bool:
     return bool(np.any(curvatures < 1e-3))
 
 
-def _notes(model: Estimates) -> list[str]:
+def _notes(model: FitResults) -> list[str]:
     notes = []
     if model.random:
         answer = "yes (a variance is zero, or a correlation is 1 or -1)" if model.singular else "no"
@@ -157,7 +157,7 @@ def _notes(model: Estimates) -> list[str]:
     return notes
 
 
-def summarise(model: Estimates) -> str:
+def summarise(model: FitResults) -> str:
     random = _random_effects(model) + _extras(model) + _counts(model)
     sections = [_heading(model), random, _fixed_effects(model), _notes(model)]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)

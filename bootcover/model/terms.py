@@ -1,8 +1,8 @@
 """One random term of a model: its covariance and its effects, in any state."""
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import EffectNumbering
+from bootcover.model.layout.coordinates import Coordinates
+from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.state import State
 
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
+from bootcover.grouping import starts_of
 from bootcover.kernels.structs import lane_arrays
 from bootcover.kernels.units import UnitRows, UnitWork, unit_variances
-from bootcover.model.joint import JointNumbering
-from bootcover.model.levels import NO_LEVEL, split_columns
-from bootcover.model.pattern import starts_of
+from bootcover.model.layout.joint import JointNumbering
+from bootcover.model.layout.levels import NO_LEVEL, split_columns
 from bootcover.model.placement import Placement
 from bootcover.model.state import State
 from bootcover.model.workspace import Workspace, table

@@ -7,13 +7,18 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.kernels.layout import Layout, Work, allocate_work
-from bootcover.model.joint import JointNumbering
+from bootcover.model.layout.joint import JointNumbering
 
 
 def table(values: Any) -> Floats:
     """As the kernels take it. A read-only array would make numba compile everything again."""
     values = np.array(values, np.float64, order="C", ndmin=2, copy=None)
     return values if values.flags.writeable else values.copy()
+
+
+def repeat_rows(values: Floats, count: int) -> Floats:
+    """Each row `count` times. A lone row stays, since the kernels let it serve for all."""
+    return values if len(values) == 1 else np.repeat(values, count, axis=0)
 
 
 class Workspace:

@@ -6,8 +6,8 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
+from bootcover.model.fits import Fits
 from bootcover.model.fitted import Fitter, Model
-from bootcover.model.problem import Fits
 from bootcover.model.state import State
 from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel

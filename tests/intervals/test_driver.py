@@ -13,7 +13,7 @@ import bootcover as bc
 from bootcover.intervals.driver import run_methods
 from bootcover.intervals.methods import METHOD_NAMES, count_refits
 from bootcover.intervals.targets import build_targets
-from bootcover.model.search import Estimate
+from bootcover.model.search.warm import Estimate
 from bootcover.resampling import workers
 from bootcover.resampling.blocks import Block
 from bootcover.resampling.streams import Stream

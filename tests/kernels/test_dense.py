@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import bootcover as bc
-from bootcover.model import pattern
+from bootcover.model.layout import pattern
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])

@@ -65,7 +65,7 @@ class Kernel:
         table = pd.DataFrame({"g": [1, 1, 2]})
         design = build_design(f"{response} ~ (1 | g)", table, family=name, response=False, **options)
         problem = Fitter(design, link=link).problem
-        self.family, self.layout, self.blocks = problem.family, problem.layout, problem.coordinates.blocks
+        self.family, self.layout, self.blocks = problem.family, problem.layout, problem.index.extra_blocks
 
     def grid(self, etas=(-6, -2.5, -0.3, 0, 0.4, 1.1, 2)):
         family = self.family

@@ -73,7 +73,7 @@ def results(name):
 def _results(name):
     formula, options = MODELS[name]
     table = make_table(name)
-    with mock.patch("bootcover.model.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
+    with mock.patch("bootcover.model.layout.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
         model = bc.fit(formula, table, **options)
     found = {"loglik": model.loglik, "params": model.params, "se": model.se}
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik

@@ -7,7 +7,7 @@ from support.cases import make_case
 
 import bootcover as bc
 from bootcover.intervals.methods.pivot import INFLATION
-from bootcover.model import multistart
+from bootcover.model.search import cold
 
 CASES = [
     ("reml", "intercept"),
@@ -47,11 +47,11 @@ def test_a_fit_does_not_depend_on_its_batch(outcome, structure):
 
 
 def test_nor_where_starts_race_and_batches_are_split(monkeypatch):
-    monkeypatch.setattr(multistart, "_RACE_ROWS", 1)
+    monkeypatch.setattr(cold, "_RACE_ROWS", 1)
     model = make_case("poisson", "slope").fit()
     require_same_in_any_batch(model, 9)
-    monkeypatch.setattr(multistart, "_BATCH_VALUES", 20_000)
-    assert 1 < len(multistart.split_responses(model.problem, 9)) < 9
+    monkeypatch.setattr(cold, "_BATCH_VALUES", 20_000)
+    assert 1 < len(cold.split_responses(model.problem, 9)) < 9
     require_same_in_any_batch(model, 9)
 
 

@@ -34,7 +34,7 @@ def test_the_order_changes_no_result(response, family, terms, monkeypatch):
         return model, len(model.problem.layout.entry_row)
 
     reordered, fewer = fitted()
-    monkeypatch.setattr("bootcover.model.ordering._WORTHWHILE", 0)
+    monkeypatch.setattr("bootcover.model.layout.ordering._WORTHWHILE", 0)
     model, more = fitted()
     assert fewer < more
     assert reordered.loglik == pytest.approx(model.loglik, abs=1e-5)

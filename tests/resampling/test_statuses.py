@@ -7,7 +7,7 @@ import pytest
 from support.cases import make_case
 
 import bootcover as bc
-from bootcover.model.search import Estimate
+from bootcover.model.search.warm import Estimate
 
 COUNTS = ["bernoulli", "logit", "probit", "cloglog", "poisson", "negative_binomial"]
 

@@ -20,10 +20,11 @@ from bootcover.intervals.studentising import predict_links
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast, Task
 from bootcover.intervals.units import Units
+from bootcover.model.fits import FAILURE_CAUSES
 from bootcover.model.fitted import Model
-from bootcover.model.multistart import fit_cold
-from bootcover.model.problem import FAILURE_CAUSES, Problem
-from bootcover.model.search import Estimate
+from bootcover.model.problem import Problem
+from bootcover.model.search.cold import fit_cold
+from bootcover.model.search.warm import Estimate
 from bootcover.resampling.blocks import Tally
 
 _SPLIT_FROM = 100

@@ -10,9 +10,11 @@ from bootcover.intervals.methods.wald import wald_sampler
 from bootcover.intervals.task import Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.fits import FAILURE_CAUSES
 from bootcover.model.glm import fit_glm
-from bootcover.model.multistart import fit_cold
-from bootcover.model.problem import FAILURE_CAUSES, Problem
+from bootcover.model.hessians import find_hessians
+from bootcover.model.problem import Problem
+from bootcover.model.search.cold import fit_cold
 from bootcover.resampling.blocks import Block
 
 
@@ -35,7 +37,9 @@ def _by_likelihood(task: Task) -> Sampler:
             f"The fit without random effects did not converge ({FAILURE_CAUSES[fits.failure[0]]})."
         )
     point = fits.state.point
-    root = np.linalg.cholesky(positive_inverse(problem.hessians(fits.state, model.y, True), point, 0.1)[0])
+    root = np.linalg.cholesky(
+        positive_inverse(find_hessians(problem, fits.state, model.y, True), point, 0.1)[0]
+    )
     units = Units(
         problem, replace(targets, design=design, rows=replace(targets.rows, terms=()), integrated=())
     )

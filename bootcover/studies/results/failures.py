@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 
 import pandas as pd
 
-from bootcover.model.unbounded import UNBOUNDED_CAUSES
+from bootcover.model.search.unbounded import UNBOUNDED_CAUSES
 from bootcover.studies.results.cells import Cell
 from bootcover.studies.results.window import Window
 

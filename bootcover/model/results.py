@@ -14,12 +14,12 @@ from bootcover.families import Extras
 from bootcover.model.curvature import positive_inverse
 from bootcover.model.parameters import RandomBlock, parameter_table, sds_and_correlations
 from bootcover.model.placement import Placement
-from bootcover.model.search import Estimate
-from bootcover.model.unbounded import separated_rows
+from bootcover.model.search.unbounded import separated_rows
+from bootcover.model.search.warm import Estimate
 from bootcover.model.uncertainty import UnitErrors
 
 
-class Estimates:
+class FitResults:
     """Everything but the state is worked out when first asked for."""
 
     is_posterior_mode = False  # as a working model is; otherwise it is at the likelihood's maximum
@@ -33,7 +33,7 @@ class Estimates:
 
     @cached_property
     def penalised_estimate(self) -> Estimate:
-        """The boundary-avoiding estimate that the default intervals simulate from."""
+        """The boundary-avoiding estimate that the pivot simulates from."""
         return self.estimate.with_penalty()
 
     @cached_property
@@ -43,9 +43,8 @@ class Estimates:
     @cached_property
     def information(self) -> Floats:
         """Of beta in the optimiser's coordinates, with the other parameters held fixed."""
-        return (
-            self.problem.condition(self.state, self.y, information=True).information[0] / self.state.sigma**2
-        )
+        found = self.problem.condition(self.state, self.y, information=True)
+        return found.information[0] / self.state.sigma**2
 
     @cached_property
     def _coef_covariance(self) -> Floats:
@@ -158,7 +157,7 @@ class Estimates:
         return pd.concat(map(self._term_effects, range(len(self.design.terms))), ignore_index=True)
 
     def _term_effects(self, index: int) -> pd.DataFrame:
-        """Predict a made-up row for each effect, which has a one in that effect's column and nothing else."""
+        """Predict a dummy row for each effect, with a one in that effect's column and zeros elsewhere."""
         term, sites = self.design.terms[index], self.problem.effects
         width, n_sites, step = len(term.names), len(sites.site_cluster[index]), sites.site_step[index]
         cluster, n = np.repeat(sites.site_cluster[index], width), width * n_sites
@@ -169,11 +168,10 @@ class Estimates:
         )
         placement = Placement(self.problem, rows, [other is not term for other in self.design.terms])
         variance = UnitErrors(placement, np.arange(n)).of_effects(self.state, self.y, np.ones(n))[0][0]
-        names = (
-            np.tile(term.names, n_sites)
-            if term.times is None
-            else term.times.loc[step].astype(str).to_numpy()
-        )
+        if term.times is None:
+            names = np.tile(term.names, n_sites)
+        else:
+            names = term.times.loc[step].astype(str).to_numpy()
         mode = placement.predictor(self.state, self.state.modes)[0]
         return pd.DataFrame(
             {

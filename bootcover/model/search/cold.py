@@ -9,9 +9,12 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.refit import COLD, RACE
-from bootcover.model.cold import cold_starts
 from bootcover.model.curvature import positive_inverse
-from bootcover.model.problem import Fits, Problem, repeat_rows
+from bootcover.model.fits import Fits
+from bootcover.model.hessians import find_hessians
+from bootcover.model.problem import Problem
+from bootcover.model.search.starts import cold_starts
+from bootcover.model.workspace import repeat_rows
 
 # This far from its start, a search's estimate of the curvature is too stale to show convergence.
 _FAR = 20.0
@@ -86,8 +89,8 @@ def _restart(problem: Problem, fit: Fits, y: Floats, penalised: bool) -> Fits:
         starts = np.repeat(fit.state.point, 4, axis=0)
         floors = _largest_theta(problem, fit) * np.array([[1], [0.3], [0.03]])
         starts[1:, diagonal] = np.maximum(np.abs(starts[1:, diagonal]), floors)
-        hessians = problem.hessians(
-            problem.evaluate(starts, y, penalised)[0].state, y, penalised, first=first
+        hessians = find_hessians(
+            problem, problem.evaluate(starts, y, penalised)[0].state, y, penalised, first=first
         )
         again = problem.maximise(y, starts, positive_inverse(hessians, starts[:, first:], 0.1), penalised)
         before, fit = fit.loglik[0], best_of(Fits.joined([fit, again]))

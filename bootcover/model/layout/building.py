@@ -8,16 +8,17 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
 from bootcover.families import HURDLE, Extras
+from bootcover.grouping import starts_of
 from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
-from bootcover.model.compression import KernelRows, compress
-from bootcover.model.confounding import find_confounded
-from bootcover.model.coordinates import Coordinates
-from bootcover.model.cross_products import NO_CROSS_PRODUCTS, cross_products
-from bootcover.model.effects import EffectNumbering
-from bootcover.model.joint import JointNumbering
-from bootcover.model.levels import SplitColumns
-from bootcover.model.pattern import factor_pattern, starts_of
+from bootcover.model.layout.compression import KernelRows, compress
+from bootcover.model.layout.confounding import find_confounded
+from bootcover.model.layout.coordinates import Coordinates
+from bootcover.model.layout.cross_products import NO_CROSS_PRODUCTS, cross_products
+from bootcover.model.layout.effects import EffectNumbering
+from bootcover.model.layout.joint import JointNumbering
+from bootcover.model.layout.levels import SplitColumns
+from bootcover.model.layout.pattern import factor_pattern
 
 _CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
 
@@ -41,13 +42,20 @@ def _chunks(component_rows: Ints, chunk_rows: int) -> Ints:
 
 def _extra_fields(c: Coordinates, rows: Rows) -> dict[str, Any]:
     """Those with a value for each row are in the design's order."""
-    blocks, spread = [c.blocks.get(slot) for slot in Extras._fields], c.blocks.get("dispersion")
-    offset = spread.weight_offset(rows) if spread and not c.family.is_profiled else np.zeros(len(rows))
+    blocks, dispersion = (
+        [c.index.extra_blocks.get(slot) for slot in Extras._fields],
+        c.index.extra_blocks.get("dispersion"),
+    )
+    offset = (
+        dispersion.weight_offset(rows) if dispersion and not c.family.is_profiled else np.zeros(len(rows))
+    )
     sizes = [block.span.stop - block.span.start if block else 0 for block in blocks]
     return {
-        "has_extras": bool(c.blocks) and not c.family.is_profiled,
-        "extra_start": c.first_dispersion + np.cumsum([0, *sizes]),
-        "extra_x": np.hstack([np.empty((len(rows), 0)), *(block.x(rows) for block in c.blocks.values())]),
+        "has_extras": bool(c.index.extra_blocks) and not c.family.is_profiled,
+        "extra_start": c.index.extras.start + np.cumsum([0, *sizes]),
+        "extra_x": np.hstack(
+            [np.empty((len(rows), 0)), *(block.x(rows) for block in c.index.extra_blocks.values())]
+        ),
         "dispersion_offset": offset,
         "dispersion_varies": not c.family.is_profiled and (sizes[DISPERSION] > 1 or np.ptp(offset) > 0),
         "zero_varies": sizes[ZERO] > 1,
@@ -101,7 +109,7 @@ def build_layout(
         z, level, level_x, n_levels = np.vstack([z, joint.level_sd * level_x]), level[:0], level_x[:0], 0
     scale = np.sqrt(observed.precision) if profiled else np.full(n, 1 / family.unit)
     offset = observed.offset / family.eta_unit - np.log(family.unit) * (family.link == "log")
-    scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.n_parameters**2)
+    scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.index.size**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
     cluster, chunk_rows = (np.zeros(n, np.int64), _CHUNK_ROWS) if resampled is None else (resampled, 1)
     if profiled:
@@ -124,7 +132,12 @@ def build_layout(
     confounded = find_confounded(c, true_effects)
     x_rows, z_rows = rows.x[order], rows.z[:, order]
     pattern, products = factor_pattern(touched, effects.previous, effects.component), NO_CROSS_PRODUCTS
-    if profiled and c.n_parameters == c.first_angle > 0 and not (joint or n_levels) and resampled is None:
+    if (
+        profiled
+        and c.index.size == c.index.angles.start > 0
+        and not (joint or n_levels)
+        and resampled is None
+    ):
         products = cross_products(x_rows, z_rows, touched, pattern["pair_entry"])
     return Layout(
         family=family.code,
@@ -166,17 +179,17 @@ def build_layout(
         **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
         **pattern,
         **products,
-        first_theta=c.first_theta,
-        first_angle=c.first_angle,
-        first_dispersion=c.first_dispersion,
-        n_parameters=c.n_parameters,
+        first_theta=c.index.factors.start,
+        first_angle=c.index.angles.start,
+        first_dispersion=c.index.extras.start,
+        n_parameters=c.index.size,
         theta_row=c.theta_row,
         theta_column=c.theta_column,
         term_thetas=c.term_thetas,
         diagonal_theta=c.index.diagonal,
         noise_can_vanish=confounded.any() and not family.is_discrete and not design.known_variance,
         term_is_confounded=confounded,
-        has_boundary=c.has_boundary,
+        has_boundary=c.index.has_boundary,
         previous=effects.previous,
         gap=effects.gap,
         angle=effects.angle,

@@ -22,9 +22,9 @@ from bootcover.orthonormal import ColumnBasis, orthonormaliser
 
 
 class Coordinates:
-    """A point's blocks are the slices `betas`, `thetas`, `angles` and `extra_parameters`.
+    """The bases of the columns, and the meaning of each place in a point.
 
-    The last is made up of `blocks`, one for each of the family's extra parameters.
+    A *slot* is one column of one random term, and a *theta* is one entry of a term's Cholesky factor.
     """
 
     def __init__(self, design: Design, family: Family) -> None:
@@ -53,40 +53,38 @@ class Coordinates:
             for row in range(column, width)
         ]
         self.theta_row, self.theta_column = np.array(entries, np.int64).reshape(-1, 2).T
-        self.first_theta = 0 if family.is_profiled else rows.x.shape[1]
-        self.term_thetas = self.first_theta + np.cumsum([0] + [k * (k + 1) // 2 for k in self.widths])
-        self.first_angle = int(self.term_thetas[-1])
-        self.term_angle = np.where(self.is_serial, self.first_angle + np.cumsum(self.is_serial) - 1, -1)
-        # Where no cluster has an odd gap, the data show only rho squared, so rho is taken as positive.
+        first_theta = 0 if family.is_profiled else rows.x.shape[1]
+        self.term_thetas = first_theta + np.cumsum([0] + [k * (k + 1) // 2 for k in self.widths])
+        self.term_angle = np.where(self.is_serial, self.term_thetas[-1] + np.cumsum(self.is_serial) - 1, -1)
+        # Where no cluster has an odd gap, only rho squared is identified, so rho is taken as positive.
         self._unsigned_angles = [
             angle
             for angle, term, own in zip(self.term_angle, design.terms, rows.terms, strict=True)
             if own.step is not None and len(np.unique(2 * own.cluster + own.step % 2)) == len(term.levels)
         ]
-        self.first_dispersion = self.first_angle + int(self.is_serial.sum())
-        self.blocks: dict[str, ExtraBlock] = {}
-        self.n_parameters = self.first_dispersion
-        for slot in family.extras:
-            self.blocks[slot] = ExtraBlock(slot, family, rows, self.n_parameters)
-            self.n_parameters = self.blocks[slot].span.stop
-        self.betas, self.thetas = slice(0, self.first_theta), slice(self.first_theta, self.first_angle)
-        self.angles = slice(self.first_angle, self.first_dispersion)
-        self.extra_parameters = slice(self.first_dispersion, self.n_parameters)
-        self.diagonal = self.first_theta + np.flatnonzero(self.theta_row == self.theta_column)
-        self.has_boundary = np.zeros(self.n_parameters, bool)
-        self.has_boundary[self.diagonal] = True
-        self.has_boundary[self.angles] = True
-        for block in self.blocks.values():
-            self.has_boundary[block.span] = block.has_boundary
-        self.index = ParameterIndex(
-            coefficients=self.betas,
-            factors=self.thetas,
-            angles=self.angles,
-            extras=self.extra_parameters,
-            extra_blocks=self.blocks,
-            diagonal=self.diagonal,
-            off_diagonal=self.first_theta + np.flatnonzero(self.theta_row != self.theta_column),
-            has_boundary=self.has_boundary,
+        self.index = self._build_index(rows)
+
+    def _build_index(self, rows: Rows) -> ParameterIndex:
+        factors = slice(int(self.term_thetas[0]), int(self.term_thetas[-1]))
+        angles = slice(factors.stop, factors.stop + int(self.is_serial.sum()))
+        blocks, size = {}, angles.stop
+        for slot in self.family.extras:
+            blocks[slot] = ExtraBlock(slot, self.family, rows, size)
+            size = blocks[slot].span.stop
+        diagonal = factors.start + np.flatnonzero(self.theta_row == self.theta_column)
+        has_boundary = np.zeros(size, bool)
+        has_boundary[diagonal] = has_boundary[angles] = True
+        for block in blocks.values():
+            has_boundary[block.span] = block.has_boundary
+        return ParameterIndex(
+            coefficients=slice(0, factors.start),
+            factors=factors,
+            angles=angles,
+            extras=slice(angles.stop, size),
+            extra_blocks=blocks,
+            diagonal=diagonal,
+            off_diagonal=factors.start + np.flatnonzero(self.theta_row != self.theta_column),
+            has_boundary=has_boundary,
         )
 
     def x(self, rows: Rows) -> Matrix:
@@ -118,22 +116,24 @@ class Coordinates:
 
     def extra_coef(self, state: State, slot: str) -> Floats:
         """The coefficients of an extra parameter's link, as (replicates, columns)."""
-        coef = self.blocks[slot].coef(state.point, state.sigma)
+        coef = self.index.extra_blocks[slot].coef(state.point, state.sigma)
         if slot == "dispersion":
             coef[:, :1] += self._log_dispersion_unit(state.point)
         return coef
 
     def _log_dispersion_unit(self, point: Floats) -> Any:
-        form = self.blocks.get("form")
+        form = self.index.extra_blocks.get("form")
         return self.family.log_dispersion_unit(form and form.extra.value(form.level(point, point)))
 
     def extras(self, state: State, rows: Rows, noise: bool = True, refits: State | None = None) -> Extras:
-        """Their values on these rows, as (replicates, rows or 1). Without `noise`, only enough for a mean.
+        """Extra parameters on these rows, as (replicates, rows or 1). Without `noise`, only those of a mean.
 
         With `refits`, each is reflected: as far from `state` as in each refit, but on the other side.
         """
         values: dict[str, Any] = {}
-        for slot, block in reversed(self.blocks.items()):  # the dispersion's units may depend on the form
+        for slot, block in reversed(
+            self.index.extra_blocks.items()
+        ):  # the dispersion's units may depend on the form
             if noise or slot == "zero" or self.family.mean_needs_dispersion:
                 link = block.links(state.point, state.sigma, rows)
                 if refits is not None:
@@ -145,17 +145,17 @@ class Coordinates:
 
     def is_singular(self, point: Floats) -> Any:
         """A variance is zero, or a correlation is one. lme4's threshold, on orthonormal columns."""
-        is_zero = (np.abs(point[:, self.diagonal]) < 1e-4).any(axis=1)
-        if self.first_angle == self.first_dispersion:
+        is_zero = (np.abs(point[:, self.index.diagonal]) < 1e-4).any(axis=1)
+        if not self.is_serial.any():
             return is_zero
-        return is_zero | (np.abs(np.sin(point[:, self.angles])) < 1e-3).any(axis=1)
+        return is_zero | (np.abs(np.sin(point[:, self.index.angles])) < 1e-3).any(axis=1)
 
     def from_user(self, coef: Any, random: Any, extras: Mapping[str, Any]) -> tuple[Floats, Floats, Floats]:
         """The point, beta and sigma. `extras` has each one's value, or its link's coefficients."""
-        point = np.zeros(self.n_parameters)
+        point = np.zeros(self.index.size)
         beta = np.linalg.solve(dense(self.fixed_basis), np.asarray(coef, float))
-        point[self.betas], sigma = beta[self.betas], 1.0
-        for slot, block in reversed(self.blocks.items()):
+        point[self.index.coefficients], sigma = beta[self.index.coefficients], 1.0
+        for slot, block in reversed(self.index.extra_blocks.items()):
             if (given := extras.get(block.extra.name)) is not None:
                 links = np.array(given if np.ndim(given) else [block.extra.link(given)], float)
                 if slot == "dispersion":

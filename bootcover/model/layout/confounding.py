@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.coordinates import Coordinates
-from bootcover.model.effects import EffectNumbering
+from bootcover.model.layout.coordinates import Coordinates
+from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.state import State
 
 _LARGE_SHARE = 1 / 3  # of the rows
@@ -27,9 +27,9 @@ class NoiseRatio:
     """The confounded terms' variance over the noise's, at each of some points."""
 
     def __init__(self, coordinates: Coordinates, is_confounded: np.ndarray, known_scale: bool) -> None:
-        self._coordinates, self._noise = coordinates, coordinates.blocks.get("dispersion")
+        self._coordinates, self._noise = coordinates, coordinates.index.extra_blocks.get("dispersion")
         counts = np.diff(coordinates.term_thetas)
-        self.thetas = coordinates.first_theta + np.flatnonzero(np.repeat(is_confounded, counts))
+        self.thetas = coordinates.index.factors.start + np.flatnonzero(np.repeat(is_confounded, counts))
         self.exists = bool(len(self.thetas)) and self._noise is not None and not known_scale
 
     def noise(self, points: Floats) -> Floats:
@@ -74,7 +74,7 @@ class NoiseRatio:
         """Overwrites the points."""
         assert self._noise is not None
         if self._coordinates.family.is_profiled:
-            points[:, self._coordinates.thetas] /= noise
+            points[:, self._coordinates.index.factors] /= noise
         else:
             link = np.log(noise[:, 0]) / self._noise.extra.departure
             points[:, self._noise.span.start] = self._noise.coordinate(link)

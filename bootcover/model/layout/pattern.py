@@ -6,16 +6,13 @@ import numpy as np
 
 from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError
+from bootcover.grouping import starts_of
 from bootcover.kernels.cholesky import trace_fill
 from bootcover.limits import require_memory
 
 # Crossed factors leave a dense block for all but the largest of them, and time grows as its cube.
 MAX_CROSSED_EFFECTS = 2000
 _NARROWEST_CORNER = 200  # from about here LAPACK beats the lanes
-
-
-def starts_of(sorted_groups: Ints, n_groups: int) -> Ints:
-    return np.searchsorted(sorted_groups, np.arange(n_groups + 1))
 
 
 def most_entries(n_links: int) -> int:

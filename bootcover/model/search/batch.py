@@ -9,9 +9,10 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.curvature import positive_inverse
+from bootcover.model.hessians import evaluate_apart, find_hessians
 from bootcover.model.inflation import NO_INFLATION, Inflation, inflate
-from bootcover.model.multistart import fit_cold
 from bootcover.model.problem import Problem
+from bootcover.model.search.cold import fit_cold
 from bootcover.model.state import State
 
 # A warm start with almost no noise is moved to the first of these ratios that costs under `_SLIGHT_LOSS`.
@@ -34,7 +35,7 @@ class EstimateBatch:
 
     @cached_property
     def hessians(self) -> Floats:
-        return self.problem.hessians(self.state, self.y, self.penalised, apart=True)
+        return find_hessians(self.problem, self.state, self.y, self.penalised, apart=True)
 
     @cached_property
     def _covariances(self) -> Floats:
@@ -63,8 +64,8 @@ class EstimateBatch:
         """Overwrite the inverse Hessians of the points that have moved."""
         if has_moved.any():
             points, y = points[has_moved], self.y[has_moved]
-            state = self.problem.evaluate_apart(points[:, None], y, self.penalised)[0].state
-            hessians = self.problem.hessians(state, y, self.penalised, apart=True)
+            state = evaluate_apart(self.problem, points[:, None], y, self.penalised)[0].state
+            hessians = find_hessians(self.problem, state, y, self.penalised, apart=True)
             inverses[has_moved] = positive_inverse(hessians, points, 1.0)
 
     def _with_some_noise(self, point: Floats, y: Floats) -> Floats:

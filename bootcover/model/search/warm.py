@@ -7,14 +7,15 @@ import numpy as np
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
 from bootcover.kernels.refit import WARM
-from bootcover.model.batch import EstimateBatch
+from bootcover.model.fits import FAILURE_CAUSES, Fits
 from bootcover.model.inflation import Inflation
-from bootcover.model.local_optima import LocalOptimumCheck
-from bootcover.model.multistart import best_of, fit_cold
-from bootcover.model.problem import FAILURE_CAUSES, Fits, Problem
+from bootcover.model.problem import Problem
 from bootcover.model.reduced import ReducedResponses, Responses
+from bootcover.model.search.batch import EstimateBatch
+from bootcover.model.search.cold import best_of, fit_cold
+from bootcover.model.search.local_optima import LocalOptimumCheck
+from bootcover.model.search.unbounded import find_causes, separated_rows
 from bootcover.model.state import State
-from bootcover.model.unbounded import find_causes, separated_rows
 
 
 class Estimate:
@@ -50,13 +51,13 @@ class Estimate:
         return self.batch.inflated(inflation)[self._own]
 
     def refit(self, responses: Floats, reduced: Responses | None = None) -> Fits:
-        """Fit each row of `responses` from this estimate; one that is in doubt or fails, again from cold.
+        """Fit each row of `responses` from this estimate; if doubtful or failed, again from cold.
 
         A caller that has `problem.reduced(responses)` can save the work of making it again.
         """
         problem, given = self.problem, reduced if isinstance(reduced, ReducedResponses) else responses
         fits = problem.maximise(given, *self.warm_start, self.penalised, search=WARM)
-        # The penalty leaves one peak that matters, and a finite one.
+        # A penalised likelihood has a finite maximum, and seldom a second one that matters.
         again = fits.failure if self.penalised else self._optimum_check.doubts(fits, responses)
         if not self.penalised and problem.family.has_zeros:
             again &= responses.any(axis=1)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
-from bootcover.model.problem import Fits, Problem
+from bootcover.model.fits import Fits
+from bootcover.model.problem import Problem
 from bootcover.model.state import State
 
 # In log-likelihood. An alternative is not itself maximised, so these are generous.
@@ -81,8 +82,10 @@ def _noise_alternatives(problem: Problem, points: Floats) -> Iterator[Alternativ
 def _large_sd_alternatives(problem: Problem, points: Floats) -> Iterator[Alternative]:
     """Every sd is large, and the coefficients grow to keep the marginal probabilities."""
     c, large, logistic_variance = problem.coordinates, points.copy(), np.pi**2 / 3
-    large[:, c.thetas] = 0
-    large[:, c.diagonal] = _LARGE_SD
-    before, after = (logistic_variance + (each[:, c.thetas] ** 2).sum(axis=1) for each in (points, large))
-    large[:, c.betas] *= np.sqrt(after / before)[:, None]
+    large[:, c.index.factors] = 0
+    large[:, c.index.diagonal] = _LARGE_SD
+    before, after = (
+        logistic_variance + (each[:, c.index.factors] ** 2).sum(axis=1) for each in (points, large)
+    )
+    large[:, c.index.coefficients] *= np.sqrt(after / before)[:, None]
     yield large, _LARGE_SD_MARGIN

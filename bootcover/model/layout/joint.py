@@ -10,9 +10,9 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.effects import EffectNumbering, effect_graph
-from bootcover.model.levels import NO_LEVEL
-from bootcover.model.ordering import sparsest_order
+from bootcover.model.layout.effects import EffectNumbering, effect_graph
+from bootcover.model.layout.levels import NO_LEVEL
+from bootcover.model.layout.ordering import sparsest_order
 
 # A Cholesky factor is as accurate at any scale, so the prior can be flat to the last digit.
 FLAT_SD = 2.0**50  # times the largest residual sd

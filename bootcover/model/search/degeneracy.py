@@ -8,8 +8,9 @@ from bootcover.arrays import Floats
 from bootcover.design import Design
 from bootcover.errors import BootcoverError, FitError
 from bootcover.families import Family
-from bootcover.model.problem import FAILURE_CAUSES, Fits, Problem
-from bootcover.model.unbounded import is_exact, runaway_term
+from bootcover.model.fits import FAILURE_CAUSES, Fits
+from bootcover.model.problem import Problem
+from bootcover.model.search.unbounded import is_exact, runaway_term
 
 
 def degenerate_responses(design: Design, family: Family, y: Floats) -> list[BootcoverError | None]:

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.grouping import distinct_rows
-from bootcover.model.coordinates import Coordinates
-from bootcover.model.ordering import sparse_order
+from bootcover.model.layout.coordinates import Coordinates
+from bootcover.model.layout.ordering import sparse_order
 
 
 class EffectNumbering:
@@ -44,11 +44,8 @@ class EffectNumbering:
         touched = np.array(
             [firsts[t][site] + k for t, site in enumerate(self.row_site) for k in range(widths[t])], np.int64
         ).reshape(-1, len(design.rows))
-        previous, gap, angle = (
-            np.full(self.count, -1),
-            np.zeros(self.count, np.int64),
-            np.full(self.count, -1),
-        )
+        previous, angle = np.full((2, self.count), -1)
+        gap = np.zeros(self.count, np.int64)
         for term, step in enumerate(self.site_step):
             if step is not None:
                 follows = 1 + np.flatnonzero(np.diff(self.site_cluster[term]) == 0)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.problem import Fits, Problem
+from bootcover.model.fits import Fits
+from bootcover.model.problem import Problem
 from bootcover.model.state import State
 
 UNBOUNDED_CAUSES = ("", "no events", "separation", "exact fit")
@@ -16,7 +17,7 @@ _PROBES = 6
 _RUNAWAY_SD = 5.0  # on a probability's link: the Laplace approximation stops an infinite sd beyond this
 _LARGEST_SD_RATIO = 1e7  # of a random effect to the residual: beyond it the residuals are rounding error
 _ROUNDING = 1e-14  # of the noise to the largest response, likewise
-_LEAST_NOISE = 3e-5  # likewise, for another continuous family's noise, or its rivals, against its mean
+_LEAST_NOISE = 3e-5  # likewise, of another continuous family's noise and confounded terms to its mean
 # In some row's eta: a refit that stays nearer than this to a finite fit is finite. Some links saturate soon.
 _FAR_MOVES, _LEAST_FAR_MOVE = {"log": 3.0, "logit": 3.0}, 1.0
 
@@ -59,9 +60,8 @@ def separated_rows(problem: Problem, state: State, y: Floats) -> Any:
         return np.array([((x @ each.T) ** 2).mean(axis=1) > _UNBOUNDED_VARIANCE for each in errors])
     values, vectors = np.linalg.eigh(np.nan_to_num(problem.condition(state, y, information=True).information))
     # A row's variance is at most its squared length over the smallest value.
-    for k in np.flatnonzero(
-        values.min(axis=1, initial=np.inf) * _UNBOUNDED_VARIANCE < problem.longest_row**2
-    ):
+    smallest = values.min(axis=1, initial=np.inf)
+    for k in np.flatnonzero(smallest * _UNBOUNDED_VARIANCE < problem.longest_row**2):
         rows[k] = (x @ vectors[k]) ** 2 @ (1 / np.maximum(values[k], 1e-14)) > _UNBOUNDED_VARIANCE
     return rows
 
@@ -83,12 +83,10 @@ def is_exact(problem: Problem, y: Floats, state: State) -> Any:
         return np.zeros(len(y), bool)
     if not problem.is_profiled:
         ratio = problem.noise_ratio
-        return (
-            np.abs(np.hstack([ratio.noise(state.point), state.point[:, ratio.thetas]])).max(axis=1)
-            < _LEAST_NOISE
-        )
+        sds = np.hstack([ratio.noise(state.point), state.point[:, ratio.thetas]])
+        return np.abs(sds).max(axis=1) < _LEAST_NOISE
     typical_sd = state.sigma[:, 0] / np.sqrt(problem.rows.precision.mean())
-    is_swamped = np.abs(state.point[:, problem.coordinates.thetas]).max(axis=1, initial=0) > _LARGEST_SD_RATIO
+    is_swamped = np.abs(state.point[:, problem.index.factors]).max(axis=1, initial=0) > _LARGEST_SD_RATIO
     # Only a fit whose noise is tiny beside its fixed part, which is at most this, needs a look at its rows.
     largest = np.sqrt(len(problem.rows) * (state.beta**2).sum(axis=1)) + np.abs(problem.rows.offset).max()
     if not np.any(typical_sd <= 100 * _ROUNDING * largest):

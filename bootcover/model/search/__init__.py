@@ -1,0 +1,1 @@
+"""Finding maxima: fits from cold, warm refits, and likelihoods that have no maximum."""
