@@ -68,7 +68,8 @@ class Cell:
             return eta + scale * self._errors(rng, len(x))
         if self.family == "binomial":
             return rng.binomial(1, expit(eta))
-        mean = np.exp(eta) if self.family == "poisson" else rng.gamma(SHAPE, np.exp(eta) / SHAPE)
+        is_poisson = self.family == "poisson" and self.departure != "overdispersed"
+        mean = np.exp(eta) if is_poisson else rng.gamma(SHAPE, np.exp(eta) / SHAPE)
         return mean if self.family == "gamma" else rng.poisson(mean)
 
     def _errors(self, rng: np.random.Generator, shape: int | tuple[int, int]) -> np.ndarray:
@@ -103,5 +104,5 @@ SCHEME_CELLS = [
     Cell("gaussian", 30, departure="skewed"),
     Cell("gaussian", 30, departure="unequal variances"),
     Cell("gaussian", 30, departure="omitted slope"),
-    Cell("poisson", 30, departure="omitted slope"),
+    Cell("poisson", 30, departure="overdispersed"),
 ]

@@ -12,6 +12,7 @@ import pandas as pd
 from bootcover.arrays import are_equal
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
+from bootcover.inference.criterion import at_maximum
 from bootcover.inference.likelihood_ratio import LOGLIK_TOLERANCE, LikelihoodRatioTest
 from bootcover.inference.nesting import why_not_nested
 from bootcover.limits import require_memory
@@ -121,8 +122,8 @@ def _require_same_data(models: tuple[Model, ...]) -> None:
         zeros_differ = model.family.has_zeros != first.family.has_zeros and not first.y.all()
         if model.family.is_discrete != first.family.is_discrete or zeros_differ:
             raise BootcoverError(
-                f"{pair} cannot be compared by likelihood: one has chances where the other has densities. "
-                "Compare their predictions with `validate`."
+                f"{pair} cannot be compared by likelihood: one has probabilities where the other has "
+                "densities. Compare their predictions with `validate`."
             )
 
 
@@ -145,17 +146,12 @@ def _under_one_criterion(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], 
         notes.append("The fixed effects are the same, so the likelihoods are the restricted ones (REML).")
     elif any(model.reml for model in models):
         notes.append("REML fits are refitted by maximum likelihood, as their likelihoods are not comparable.")
-    mixed = len({m.quadrature for m in models if m.design.terms and not m.problem.is_profiled}) > 1
-    if mixed:
+    is_mixed = len({m.quadrature for m in models if m.design.terms and not m.problem.is_profiled}) > 1
+    if is_mixed:
         notes.append("The fits' quadrature differs, so all are compared by the Laplace approximation.")
-
-    def refitted(model: Model) -> Model:
-        quadrature = 1 if mixed else model.quadrature
-        if (model.reml, model.quadrature) == (reml, quadrature):
-            return model
-        return model.fitter.estimating(reml=reml, quadrature=quadrature).fit(model.y)
-
-    return tuple(map(refitted, models)), notes
+    if any(model.is_posterior_mode for model in models):
+        notes.append("A working model is refitted without its prior.")
+    return tuple(at_maximum(model, reml, 1 if is_mixed else None) for model in models), notes
 
 
 def _why_untested(before: Model, model: Model, row: int) -> str | None:

@@ -71,7 +71,9 @@ class LimitSearch:
         """NaN if it cannot be found."""
         try:
             start = self._wald_start()
-            if start is None or not (self._solve(start) or self._follow_profile()):
+            if start is None:
+                return self._value_if_constant()
+            if not (self._solve(start) or self._follow_profile()):
                 return np.nan
         except _UnboundedError:
             return self._end_of_range
@@ -113,6 +115,12 @@ class LimitSearch:
                 break
             step *= 0.7
         return self._surface.peak + step
+
+    def _value_if_constant(self) -> float:
+        """As a statistic is that gives a reference level's contrast with itself."""
+        moves = 2 * np.sqrt(2 * self._cut) * self._moves / _STEP
+        values = self._quantity.values(self._surface.states(np.vstack([moves, -moves])))
+        return values[0] if np.all(values == values[0]) else np.nan
 
     def _is_at_end_of_range(self) -> bool:
         best, end = (

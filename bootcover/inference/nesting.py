@@ -27,9 +27,7 @@ def why_not_nested(inner: Model | Fitter, outer: Model | Fitter) -> str | None:
         return "fixed effects"
     if not _terms_are_within(small.terms, large.terms):
         return "random effects"
-    if (outer.design.known_variance and not inner.design.known_variance) or not is_within(
-        np.log(small.precision / large.precision)[:, None], large.dispersion[:, : _free_columns(outer)]
-    ):
+    if not _weights_are_within(inner, outer):
         return "weights"
     for slot in inner.family.extras:
         if not is_within(small.extra_columns(slot), large.extra_columns(slot)):
@@ -37,12 +35,18 @@ def why_not_nested(inner: Model | Fitter, outer: Model | Fitter) -> str | None:
     return None
 
 
-def _free_columns(model: Model | Fitter) -> int | None:
-    return 0 if model.design.known_variance else None
+def _weights_are_within(inner: Model, outer: Model) -> bool:
+    """The outer model's dispersion must make up any difference, and known variances leave it none."""
+    small, large = inner.design.rows, outer.design.rows
+    if outer.design.known_variance and not inner.design.known_variance:
+        return False
+    free = large.dispersion[:, :0] if outer.design.known_variance else large.dispersion
+    return is_within(np.log(small.precision / large.precision)[:, None], free)
 
 
 def _family_is_within(inner: Family, outer: Family) -> bool:
-    if inner.link != outer.link or (inner.zeros, outer.zeros) not in ((inner.zeros,) * 2, (None, INFLATED)):
+    adds_inflation = inner.zeros is None and outer.zeros == INFLATED
+    if inner.link != outer.link or not (inner.zeros == outer.zeros or adds_inflation):
         return False
     if inner.name == outer.name:
         return True
@@ -75,8 +79,8 @@ def _terms_are_within(inner: tuple[TermRows, ...], outer: tuple[TermRows, ...]) 
     """Independent terms may share one correlated term, but an AR(1) term stands for only one."""
     if not inner:
         return True
-    return any(
-        _holds(term, inner[0])
-        and _terms_are_within(inner[1:], outer if term.step is None else outer[:k] + outer[k + 1 :])
-        for k, term in enumerate(outer)
-    )
+    for k, term in enumerate(outer):
+        left = outer if term.step is None else outer[:k] + outer[k + 1 :]
+        if _holds(term, inner[0]) and _terms_are_within(inner[1:], left):
+            return True
+    return False

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bootcover.arrays import Floats
+from bootcover.inference.criterion import at_maximum
 from bootcover.inference.quantities import Quantity
 from bootcover.model.fitted import Model
 from bootcover.model.information import Information
@@ -25,23 +26,16 @@ _IMPOSSIBLE = 1e10
 
 def make_surface(model: Model, restricted: bool) -> "Surface":
     if model.problem.is_profiled:
-        return _GaussianSurface(_at_maximum(model, reml=restricted))
-    return _LaplaceSurface(_at_maximum(model, reml=False), restricted)
+        return _GaussianSurface(at_maximum(model, reml=restricted))
+    return _LaplaceSurface(at_maximum(model, reml=False), restricted)
 
 
 def restricted_state(model: Model) -> State:
     """The REML estimate, or its like in any other family."""
     if model.problem.is_profiled:
-        return _at_maximum(model, reml=True).state
+        return at_maximum(model, reml=True).state
     surface = make_surface(model, restricted=True)
     return surface.states(surface.peak[None])
-
-
-def _at_maximum(model: Model, reml: bool) -> Model:
-    if model.reml == reml and not model.is_posterior_mode:
-        return model
-    fitter = model.fitter.estimating(reml=reml, quadrature=model.quadrature)
-    return model.memo.get(("maximum", reml), lambda: fitter.fit(model.y))
 
 
 class Surface(ABC):

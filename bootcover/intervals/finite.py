@@ -1,4 +1,4 @@
-"""Finite populations: rows that stand for several units, and the fitted rows that belong to each total."""
+"""Finite populations: the fitted rows that belong to each total."""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -66,7 +66,7 @@ class Observed:
     @property
     def note(self) -> str:
         note, others = f"The totals hold {len(self.rows)} fitted rows", len(self.model.y) - len(self.rows)
-        return note + f"; {others} others are in no unit of the new rows" * bool(others) + "."
+        return f"{note}; {others} others are in no unit of the new rows." if others else f"{note}."
 
     def added_to(self, forecast: Forecast) -> Forecast:
         if forecast.draws is not None:

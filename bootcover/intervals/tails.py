@@ -1,4 +1,4 @@
-"""What draws say of a tail, with its Monte Carlo error and the number of draws that would steady it."""
+"""Quantiles, tail means and tail probabilities of draws, each with its Monte Carlo error."""
 
 import math
 from dataclasses import dataclass
@@ -14,9 +14,7 @@ _PARAMETERS_SHARE = 0.1
 # A value is steady once this many draws lie beyond it, and its error is this share of its distance from the
 # median, or of the interquartile range if that is more.
 _STEADY_DRAWS, _STEADY_ERROR = 100, 0.05
-_SPAN = 1.5  # standard errors of a rank, over which the slope of the quantiles is taken
-
-COLUMNS = ("mc_se", "n_boot_needed")
+_SLOPE_SPAN = 1.5  # standard errors of a rank, over which the slope of the quantiles is taken
 
 
 @dataclass(frozen=True)
@@ -27,21 +25,22 @@ class Tails:
     n_parameters: float = np.inf
 
     @property
-    def _effective(self) -> float:
+    def _effective_size(self) -> float:
         return 1 / (1 / len(self.draws) + _PARAMETERS_SHARE / self.n_parameters)
 
     def quantile(self, p: float, side: str | None) -> tuple[Floats, dict[str, Floats]]:
         count, tail = len(self.draws), min(p, 1 - p)
         require_tail(count, tail, f"The {100 * p:g}% point")
-        error = math.sqrt(p * (1 - p) / self._effective)
-        ranks = np.array([p - _SPAN * error, p + _SPAN * error]) * (count + 1)
+        error = math.sqrt(p * (1 - p) / self._effective_size)
+        ranks = np.array([p - _SLOPE_SPAN * error, p + _SLOPE_SPAN * error]) * (count + 1)
         ends = np.clip([np.floor(ranks[0]), np.ceil(ranks[1])], 1, count) / (count + 1)
         value, (low, high) = quantiles(self.draws, [p], side)[0], quantiles(self.draws, ends.tolist())
         return value, self._precision(value, error * (high - low) / (np.ptp(ends) or 1), tail)
 
     def mean(self, p: float, side: str) -> tuple[Floats, dict[str, Floats]]:
         """Of the highest 1 - p of the draws, or of the lowest p. A draw on the edge counts in part."""
-        count, tail, sign = len(self.draws), *((1 - p, 1) if side == "upper" else (p, -1))
+        count = len(self.draws)
+        tail, sign = (1 - p, 1) if side == "upper" else (p, -1)
         require_tail(count, tail / 2, f"The mean beyond the {100 * p:g}% point")
         value, error = np.empty((2, self.draws.shape[1]))
         beyond = min(math.floor(tail * count), count - 1)
@@ -50,20 +49,21 @@ class Tails:
             excess = extremes - extremes[:, -1:]
             first, second = (np.sum(excess**power, axis=1) / count for power in (1, 2))
             value[units] = sign * (extremes[:, -1] + first / tail)
-            error[units] = np.sqrt(np.maximum(second - first**2, 0) / self._effective) / tail
+            error[units] = np.sqrt(np.maximum(second - first**2, 0) / self._effective_size) / tail
         return value, self._precision(value, error, tail)
 
     def exceedance(self, thresholds: Floats) -> tuple[Floats, Floats]:
-        """The chance and its error. Where no draw is above, or all are, that is the error of one draw."""
+        """The probability and its error, which is that of one draw where none is above, or all are."""
         chance, least = (self.draws > thresholds).mean(axis=0), 1 / (len(self.draws) + 1)
         held = np.clip(chance, least, 1 - least)
-        return chance, np.sqrt(held * (1 - held) / self._effective)
+        return chance, np.sqrt(held * (1 - held) / self._effective_size)
 
     def _precision(self, value: Floats, error: Floats, tail: float) -> dict[str, Floats]:
         low, median, high = quantiles(self.draws, [0.25, 0.5, 0.75])
         allowed = _STEADY_ERROR * np.maximum(np.abs(value - median), high - low)
-        # A count that is steady but for its last unit is steady.
-        allowed = np.maximum(allowed, 0.5 * ((value % 1 == 0) & (median % 1 == 0)))
+        is_count = (value % 1 == 0) & (median % 1 == 0)
+        allowed = np.maximum(allowed, 0.5 * is_count)  # no number of draws settles a count's last unit
         ratio = np.divide(error, allowed, out=np.zeros_like(error), where=allowed > 0)
         needed = np.clip(len(self.draws) * ratio**2, _STEADY_DRAWS / tail * (1 - 1e-9), 1e15)
-        return dict(zip(COLUMNS, (error, np.ceil(needed / 1000).astype(np.int64) * 1000 - 1), strict=True))
+        thousands = np.ceil(needed / 1000).astype(np.int64)
+        return {"mc_se": error, "n_boot_needed": 1000 * thousands - 1}

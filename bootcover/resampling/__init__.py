@@ -1,1 +1,1 @@
-"""Seeds, workers and the bootstrap driver."""
+"""Seeds, blocks of replicates, workers and quantiles."""

@@ -85,8 +85,10 @@ class Tally:
     def __add__(self, other: "Tally") -> "Tally":
         if not self.n_refits:
             return other
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Tally(*(own + more for own, more in pairs)) if other.n_refits else self
+        if not other.n_refits:
+            return self
+        counts = self.n_refits + other.n_refits, self.n_singular + other.n_singular
+        return Tally(*counts, self.failures + other.failures, self.unbounded + other.unbounded)
 
     def _describe(self, causes: Counter[str], what: str) -> str:
         listed = ", ".join(f"{cause}: {count}" for cause, count in causes.items())
@@ -95,9 +97,14 @@ class Tally:
     @property
     def notes(self) -> list[str]:
         """What every result that is built on these refits must say."""
-        failed = self._describe(self.failures, "failed") + " and are left out."
-        kept = self._describe(self.unbounded, "have no finite estimate") + " and are kept as they ended."
-        return [failed] * bool(self.failures) + [kept] * bool(self.unbounded)
+        notes = []
+        if self.failures:
+            notes.append(self._describe(self.failures, "failed") + " and are left out.")
+        if self.unbounded:
+            notes.append(
+                self._describe(self.unbounded, "have no finite estimate") + " and are kept as they ended."
+            )
+        return notes
 
     def require_few_failures(self) -> None:
         if self.failures.total() > MAX_FAILED_SHARE * self.n_refits:

@@ -1,7 +1,7 @@
 """Limits from draws, as order statistics that never cover less than they claim.
 
-One more draw falls below the k-th smallest of B with chance k / (B + 1). So a limit at probability p is the
-order statistic p (B + 1), rounded outwards.
+One more draw falls below the k-th smallest of B with probability k / (B + 1). So a limit at probability p is
+the order statistic p (B + 1), rounded outwards.
 """
 
 import math
@@ -23,7 +23,7 @@ def require_probability(name: str, value: float) -> None:
 
 
 def least_replicates(tail: float) -> int:
-    """With fewer, even the most extreme draw has more than this chance beyond it."""
+    """With fewer, even the most extreme draw has more than this probability beyond it."""
     return math.ceil(1 / tail * (1 - _ROUNDING)) - 1
 
 

@@ -142,8 +142,8 @@ def test_likelihoods_that_cannot_be_compared_are_refused():
     for other, message in [
         (bc.fit("y ~ x + z + (1 | g)", table.assign(z=table["z"].mask(table["id"] == 0))), "missing values"),
         (bc.fit("log(y + 1) ~ x + (1 | g)", table), "different responses"),
-        (bc.fit(_G, table, family="poisson"), "chances where the other has densities"),
-        (bc.fit(_G, table, family="tweedie"), "chances where the other has densities"),
+        (bc.fit(_G, table, family="poisson"), "probabilities where the other has densities"),
+        (bc.fit(_G, table, family="tweedie"), "probabilities where the other has densities"),
         (_G, "Expected a model"),
     ]:
         with pytest.raises(bc.BootcoverError, match=message):

@@ -103,12 +103,19 @@ def test_a_limit_is_found_where_a_large_sd_explains_the_zeros(monkeypatch):
     assert lower < limits(model, "p_zero")[0] - 0.05
 
 
+def test_a_statistic_that_is_constant_has_an_interval_of_no_width():
+    table = balanced_model()[0].confint(parameters=[], statistic=lambda fit: [0, 2] * fit.coef.to_numpy())
+    assert table.iloc[0].tolist() == [0, 0, 0]
+    assert table.iloc[1]["lower"] < table.iloc[1]["upper"]
+
+
 def test_a_working_model_is_profiled_from_its_likelihoods_maximum():
     case = make_case("reml", "intercept")
     fitted = case.fit()
     mode = case.true_model()
     mode.is_posterior_mode = True
     np.testing.assert_allclose(mode.confint()[ENDS], fitted.confint()[ENDS], atol=1e-5)
+    assert bc.compare(fitted, mode).table["loglik"].diff()[1] == pytest.approx(0, abs=1e-8)
 
 
 def test_the_default_for_a_large_sd_and_the_icc_cover_by_their_exact_laws():
