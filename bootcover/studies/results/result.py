@@ -17,6 +17,7 @@ from bootcover.studies.results.cells import Cell, Manifest, cells_of
 from bootcover.studies.results.checkpoints import missing_work, read_results, shard_range
 from bootcover.studies.results.coverage import CoverageTables
 from bootcover.studies.results.estimates import EstimateTable
+from bootcover.studies.results.factors import study_factors
 from bootcover.studies.results.failures import FailureTable
 from bootcover.studies.results.folder import Folder
 from bootcover.studies.results.rejections import RejectionTables
@@ -177,6 +178,22 @@ class StudyResult:
     def failures(self) -> pd.DataFrame:
         """Data sets on which a method gave no answer, and refits that failed, by cause."""
         return self._tables["failures"]
+
+    def sample_size(
+        self, *, power: float | None = None, width: float | None = None, over: str | None = None
+    ) -> pd.DataFrame:
+        """The number of clusters at which each test reaches `power`, or each interval a mean `width`.
+
+        It is interpolated along the grid's count of clusters, or the factor `over`, and never beyond it.
+        """
+        from bootcover.studies.results.sample_size import clusters_for_power, clusters_for_width
+
+        factors = study_factors(self.factors)
+        if power is not None and width is None:
+            return clusters_for_power(self.tests, factors, power, over)
+        if width is not None and power is None:
+            return clusters_for_width(self.table, factors, width, over)
+        raise BootcoverError("Give either power or width.")
 
     @property
     def notes(self) -> list[str]:
