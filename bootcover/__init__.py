@@ -33,7 +33,8 @@ _HOMES = {
     "Study": "studies",
     "StudyResult": "studies",
     "plot": "report.plots",
-    "write_report": "report.page",
+    "write_report": "report.writing",
+    "tabulate": "report.study.tabulation",
     "example": "examples",
 }
 __all__ = list(_HOMES)

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 from bootcover import __version__
-from bootcover.cli import diagnose, examples, inference, models, predictions, scoring, studies
+from bootcover.cli import diagnose, examples, inference, models, papers, predictions, scoring, studies
 from bootcover.cli.output import note
 from bootcover.errors import BootcoverError
 
@@ -32,6 +32,9 @@ _SIGNALLED = 128
         examples.example,
         studies.study,
         studies.report,
+        papers.plot,
+        papers.tabulate,
+        papers.sample_size,
         studies.replay,
         studies.export_datasets,
         studies.import_intervals,

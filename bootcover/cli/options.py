@@ -60,7 +60,9 @@ class Command(click.Command):
         for path in paths(OUTPUT):
             table_format(path)
         for path in paths(FIGURE):
-            require_choice("figure format", os.path.splitext(path)[1].lower(), [".png", ".pdf", ".svg"])
+            require_choice(
+                "figure format", os.path.splitext(path)[1].lower(), [".png", ".pdf", ".svg", ".eps"]
+            )
         return super().invoke(ctx)
 
 

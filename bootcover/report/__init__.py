@@ -1,1 +1,1 @@
-"""Figures, tables and the study's page. Nothing here fits a model."""
+"""Figures, tables and pages. Nothing here fits a model."""

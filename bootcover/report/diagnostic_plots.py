@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bootcover.coverage import Coverage
 from bootcover.diagnostics import Check, Validation
 from bootcover.diagnostics.grouping import id_texts
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
-from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets
+from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets, titled
 
-_NAMED = 25
+_MOST_NAMED = 25
 _MANY = 150  # intervals in a panel, beyond which they are drawn finer
-_RASTER = 2000  # a PDF of more lines is slow to open
 _MOST_COEFFICIENTS = 40
 
 
@@ -21,22 +21,22 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
     if kind == "scores":
         return _scores(result)
     if kind == "coverage":
-        figure = coverage_plots.by_group(
-            *(_as_methods(each, "model" in result.table) for each in (result.table, result.breakdown))
+        table, breakdown = (
+            _as_methods(each, "model" in result.table) for each in (result.table, result.breakdown)
         )
-        figure.suptitle(result.heading, fontsize=style.FONT_SIZE + 2, fontweight="bold")
-        return figure
-    shown = result if kind == "intervals" else result.grand
-    if shown is None:
+        return coverage_plots.by_group(table, breakdown, result.heading)
+    if kind == "intervals":
+        return _held_out_intervals(result, result, result.n_ids)
+    if result.grand is None:
         raise BootcoverError("This validation has no grand totals to draw.")
+    return _held_out_intervals(result, result.grand, n_ids=1)  # a grand total is named by its fold
+
+
+def _held_out_intervals(result: Validation, shown: Coverage, n_ids: int) -> style.Plot:
     assert shown.intervals is not None
-    # A grand total is named by its fold.
-    intervals, n_ids = (
-        _as_methods(shown.intervals, "model" in shown.table),
-        1 if kind == "grand" else result.n_ids,
-    )
+    intervals = _as_methods(shown.intervals, "model" in shown.table)
     size = (7.0, 4.0) if len(shown.table) == 1 else (4.0, 3.4)
-    figure, parts = facets(intervals, PANEL_PER_METHOD, result.heading, size)
+    figure, parts = facets(intervals, PANEL_PER_METHOD, titled(result.heading, intervals), size)
     first_of_target: dict[str, Axes] = {}
     for ax, part in parts:
         counted = f"{part['covered'].sum():,} of {len(part):,} covered"
@@ -62,7 +62,7 @@ def _as_methods(table: pd.DataFrame, has_models: bool) -> pd.DataFrame:
 def _scores(result: Validation) -> style.Plot:
     table = _as_methods(result.comparison, "model" in result.table)
     table = table.assign(totals=table["totals"] + " totals")
-    figure, parts = list_facets(table, ["level", "totals"], "method", result.heading, 3.6)
+    figure, parts = list_facets(table, ["level", "totals"], "method", titled(result.heading, table), 3.6)
     for ax, part in parts:
         ax.barh(part["y"], part["relative_score"], 0.6, color=style.SKY)
         ax.axvline(1, **style.NOMINAL)
@@ -80,7 +80,7 @@ def _draw_intervals(
     outside = (table["observed"] < table["lower"]) | (table["observed"] > table["upper"])
     rates = table[[centre, "lower", "upper", "observed"]].div(table["size"].where(table["size"] > 0), axis=0)
     rates = rates.assign(outside=outside).sort_values([centre, "upper"])
-    rank, fine, raster = 1 + np.arange(len(rates)), len(rates) > _MANY, len(rates) > _RASTER
+    rank, fine, raster = 1 + np.arange(len(rates)), len(rates) > _MANY, len(rates) > style.MOST_VECTOR_MARKS
     width = float(np.clip(150 / len(rates), 0.5, 4))
     ax.vlines(rank, rates["lower"], rates["upper"], style.SKY, lw=width, label=label, rasterized=raster)
     ax.plot(rank, rates[centre], "_", color=style.BLUE, ms=width + 2, label=centre, rasterized=raster)
@@ -92,7 +92,7 @@ def _draw_intervals(
             observed = rates["observed"][rows]
             ax.plot(rank[rows], observed, marker, color=colour, ms=size, label=name, rasterized=raster)
     ax.set(xlabel=f"totals, ranked by {centre}", ylabel=f"total {style.literal(response, 24)} / size")
-    if len(rates) <= _NAMED:
+    if len(rates) <= _MOST_NAMED:
         names = id_texts(table.loc[rates.index].iloc[:, :n_ids])
         ax.set_xticks(
             rank, [style.literal(name, 14) for name in names], rotation=90, size=style.FONT_SIZE - 2
@@ -137,7 +137,9 @@ def _draw_pit(ax: Axes, band: pd.DataFrame) -> None:
     ax.fill_between(uniform, band["lower"], band["upper"], color=style.SKY, alpha=0.45, lw=0)
     ax.plot([0, 1], [0, 1], color=style.GREY, lw=0.8)
     size = 1.2 if len(band) > _MANY else 2.5
-    ax.plot(uniform, band["pit"], "o", color=style.INK, ms=size, rasterized=len(band) > _RASTER)
+    ax.plot(
+        uniform, band["pit"], "o", color=style.INK, ms=size, rasterized=len(band) > style.MOST_VECTOR_MARKS
+    )
     ax.set(xlabel="uniform quantile", ylabel="PIT, sorted", xlim=(0, 1), ylim=(-0.02, 1.02))
 
 
@@ -162,7 +164,7 @@ def _clustering(result: Check) -> style.Plot:
     weights = result.credibility
     for index, (name, part) in enumerate(weights.groupby(_effect_names(result), sort=False)):
         look = style.series(index + 2)
-        look.update(label=style.literal(name, 40), rasterized=len(part) > _RASTER)
+        look.update(label=style.literal(name, 40), rasterized=len(part) > style.MOST_VECTOR_MARKS)
         right.plot(part["size"], part["credibility"], ls="", ms=4, alpha=0.6, **look)
     right.set(xlabel="cluster's size", ylabel="weight on its own data", ylim=(-0.03, 1.03))
     right.set_xlim(0, 1.08 * weights["size"].max())

@@ -1,18 +1,16 @@
 """Figures of parameters' intervals, of their replicates, and of tests between models."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
 from bootcover.errors import BootcoverError
+from bootcover.inference.comparison import Comparison
+from bootcover.inference.replicates import Replicates
 from bootcover.report import style
-
-if TYPE_CHECKING:
-    from bootcover.inference.comparison import Comparison
-    from bootcover.inference.replicates import Replicates
+from bootcover.report.text import percent
 
 _MOST_PARAMETERS = 48
 
@@ -29,7 +27,7 @@ def plot_limits(table: pd.DataFrame) -> style.Plot:
     if table.index.name != "parameter" or not {"estimate", "lower", "upper"} <= set(table):
         raise BootcoverError("There is no plot for a DataFrame, unless it is a table from `confint`.")
     _require_few(list(table.index))
-    level = f"{style.percent(table.attrs['level'])} " if "level" in table.attrs else ""
+    level = f"{percent(table.attrs['level'])} " if "level" in table.attrs else ""
     figure, axes = style.panels(list(table.index), heading=f"{level}confidence intervals", size=(2.6, 0.8))
     for ax, values in zip(axes, table[["lower", "estimate", "upper"]].to_numpy(), strict=True):
         finite = values[np.isfinite(values)]
@@ -48,7 +46,7 @@ def plot_limits(table: pd.DataFrame) -> style.Plot:
 
 
 def plot_replicates(
-    replicates: "Replicates",
+    replicates: Replicates,
     level: float = 0.95,
     method: str = "auto",
     parameters: Sequence[str] | None = None,
@@ -68,7 +66,7 @@ def plot_replicates(
         ax.hist(values[np.isfinite(values)], bins=40, color=style.SKY)
         ax.axvline(limits.loc[name, "estimate"], color=style.INK, label="estimate")
         for end in filter(np.isfinite, limits.loc[name, ["lower", "upper"]]):
-            ax.axvline(end, color=style.RED, linestyle="--", label=f"{style.percent(level)} {method} limits")
+            ax.axvline(end, color=style.RED, linestyle="--", label=f"{percent(level)} {method} limits")
         ax.locator_params(nbins=5)
         if style.is_leftmost(ax):
             ax.set_ylabel("replicates")
@@ -76,7 +74,7 @@ def plot_replicates(
     return figure
 
 
-def plot_comparison(comparison: "Comparison") -> style.Plot:
+def plot_comparison(comparison: Comparison) -> style.Plot:
     """Each test's p-value against its statistic, by the bootstrap and by chi-square; and the AICs."""
     table, draws = comparison.table, comparison.null_statistics
     titles = [f"model {row} against {row - 1}: p = {table['p_bootstrap'][row]:.3g}" for row in draws]

@@ -1,41 +1,39 @@
 """Figures of what comes from one fitted model: its predictions and bands."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bootcover.intervals.bands import Bands
+from bootcover.intervals.prediction import Prediction
 from bootcover.report import style
-
-if TYPE_CHECKING:
-    from bootcover.intervals.bands import Bands
-    from bootcover.intervals.prediction import Prediction
+from bootcover.report.text import percent
 
 _NAMED_UNITS = 80
-_MANY = 2000  # marks past which a PDF is slow to open, unless they are a picture
 _TARGETS = ("existing", "new", "population", "mixed")
 
 
-def plot_prediction(prediction: "Prediction", level: float = 0.95, simultaneous: bool = False) -> style.Plot:
+def plot_prediction(prediction: Prediction, level: float = 0.95, simultaneous: bool = False) -> style.Plot:
     table, ids = prediction.intervals(level, simultaneous), _unit_ids(prediction)
     order = np.argsort(-table["estimate"].to_numpy(), kind="stable")
     table = table.iloc[order].reset_index(drop=True)
     named, of_totals = len(table) <= _NAMED_UNITS, prediction.targets.quantity == "total"
-    labels = (
-        [", ".join(map(str, unit)) or "all" for unit in ids.iloc[order].to_numpy(object)] if named else []
-    )
+    labels, scale = [], 0.4
+    if named:
+        labels, scale = [", ".join(map(str, unit)) or "all" for unit in ids.iloc[order].to_numpy(object)], 1.0
     figure, (ax,) = style.panels(
         [""],
         heading=f"{_kind(level, simultaneous)} {'prediction' if of_totals else 'confidence'} intervals",
         size=(6.0, 0.8 + 0.15 * len(table) if named else 5.5),
         margin=0.4 + style.text_width(labels),
     )
-    _draw_intervals(ax, table, scale=1.0 if named else 0.4)
+    _draw_intervals(ax, table, scale)
     if of_totals and prediction.observed is not None:
-        _draw_observed(ax, table, prediction.observed[order], scale=1.0 if named else 0.4)
+        _draw_observed(ax, table, prediction.observed[order], scale)
     for artist in [*ax.lines, *ax.collections]:
-        artist.set_rasterized(len(table) > _MANY)
+        artist.set_rasterized(len(table) > style.MOST_VECTOR_MARKS)
     if named:
         style.label_rows(ax, labels)
     else:
@@ -49,10 +47,10 @@ def plot_prediction(prediction: "Prediction", level: float = 0.95, simultaneous:
 
 
 def _kind(level: float, simultaneous: bool) -> str:
-    return style.percent(level) + " simultaneous" * simultaneous
+    return percent(level) + " simultaneous" * simultaneous
 
 
-def _unit_ids(prediction: "Prediction") -> pd.DataFrame:
+def _unit_ids(prediction: Prediction) -> pd.DataFrame:
     targets = prediction.targets
     if targets.by is None:
         return pd.DataFrame({"row": np.arange(1, targets.n_units + 1)})
@@ -76,7 +74,7 @@ def _draw_observed(ax: Axes, table: pd.DataFrame, observed: np.ndarray, scale: f
         ax.plot(observed[outside], table.index[outside], "x", color=style.RED, label="observed outside")
 
 
-def plot_bands(bands: "Bands", level: float = 0.95, simultaneous: bool | None = None) -> style.Plot:
+def plot_bands(bands: Bands, level: float = 0.95, simultaneous: bool | None = None) -> style.Plot:
     jointly = bands.simultaneous if simultaneous is None else simultaneous
     table, design = bands.table(level, jointly).sort_values(bands.over), bands.total.model.design
     target = f"target {', '.join(bands.total.targets.labels['target'].unique())}"
@@ -95,7 +93,13 @@ def plot_bands(bands: "Bands", level: float = 0.95, simultaneous: bool | None = 
         ax.set_xlim(ax.get_xlim())
         points = position(design.rows.table.loc[alike, bands.over]), design.y[alike]
         ax.plot(
-            *points, ".", color=style.INK, alpha=0.5, ms=4, label="observed", rasterized=alike.sum() > _MANY
+            *points,
+            ".",
+            color=style.INK,
+            alpha=0.5,
+            ms=4,
+            label="observed",
+            rasterized=alike.sum() > style.MOST_VECTOR_MARKS,
         )
     ax.set(xlabel=style.literal(bands.over), ylabel=style.literal(design.response))
     ax.grid(color=style.FAINT)
@@ -103,8 +107,8 @@ def plot_bands(bands: "Bands", level: float = 0.95, simultaneous: bool | None = 
     return figure
 
 
-def _rows_like(bands: "Bands") -> np.ndarray:
-    """The fitted rows that the bands speak of: of the same size, and with the values that are held."""
+def _rows_like(bands: Bands) -> np.ndarray:
+    """The fitted rows that the bands apply to: of the same size, and with the values that are held."""
     rows = bands.total.model.design.rows
     alike = np.isclose(rows.size, bands.total.targets.rows.size[0])
     times = [name for timeline in bands.total.model.design.timelines for name in timeline.columns]

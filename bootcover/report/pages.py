@@ -15,18 +15,18 @@ _ROWS_ON_PAGE = 3000
 
 def render(template: str, **values: Any) -> str:
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("bootcover.report", "."),
+        loader=jinja2.PackageLoader("bootcover.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
     return templates.get_template(template).render(most_rows=_ROWS_ON_PAGE, **values)
 
 
-def embedded(figure: Plot, png: bytes) -> dict[str, Any]:
+def embedded(figure: Plot, png: bytes, pixels_per_inch: int = 100) -> dict[str, Any]:
     return {
         "heading": figure.get_suptitle(),
         "png": base64.b64encode(png).decode(),
-        "pixels": round(105 * figure.get_figwidth()),
+        "pixels": round(pixels_per_inch * figure.get_figwidth()),
     }
 
 

@@ -12,7 +12,11 @@ from bootcover.inference.comparison import Comparison
 from bootcover.inference.replicates import Replicates
 from bootcover.intervals.bands import Bands
 from bootcover.intervals.prediction import Prediction
-from bootcover.report import coverage_plots, diagnostic_plots, inference_plots, model_plots, study_plots
+from bootcover.report import coverage_plots, diagnostic_plots, inference_plots, model_plots
+from bootcover.report.study import figures, listings
+from bootcover.report.study.grid import PAGE_WIDTH
+from bootcover.report.study.measures import MEASURES
+from bootcover.report.study.selection import Selection
 from bootcover.report.style import Plot
 from bootcover.studies import StudyResult
 
@@ -27,8 +31,11 @@ def plot(result: object, *args: Any, **options: Any) -> Plot:
     - `Coverage`: overall, and in each group of its breakdown.
     - `Validation`: takes `kind` ("intervals", "coverage", "grand" or "scores").
     - `Check`: takes `kind` ("checks" or "clustering").
-    - `StudyResult`: takes `kind` ("coverage", "size", "tails", "width", "zip" or "fits"), and one or a
-      list for each of `scenario`, `method`, `target` and `level`.
+    - `StudyResult`: takes `kind`, which is a measure ("coverage", "mean_width", "bias", "rmse", ...) or one
+      of "power", "size", "tails", "width", "zip" and "fits". A measure is drawn against the factor `x`, or as
+      a `nested_loop`, or else for each scenario in turn; `versus` gives its paired differences from a method.
+      `scenario`, `method`, `target`, `level` and `test` take one value or a list, as does each factor in
+      `where`. `labels` renames; `title`, `limits` and `inches` set the heading, the range and the width.
     """
     known = ", ".join(kind.__name__ for kind in plot.registry if kind is not object)
     raise BootcoverError(f"There is no plot for a {type(result).__name__}. Give one of: {known}.")
@@ -37,7 +44,9 @@ def plot(result: object, *args: Any, **options: Any) -> Plot:
 @plot.register
 def _plot_coverage(result: Coverage) -> Plot:
     if "scenario" in result.table:
-        return coverage_plots.coverage(result.table.dropna(subset="coverage"))
+        rows = result.table.dropna(subset="coverage")
+        selection = Selection(rows, [], list(rows["method"].unique()), {})
+        return listings.dots(selection, MEASURES["coverage"], PAGE_WIDTH)
     return coverage_plots.by_group(result.table, result.breakdown)
 
 
@@ -46,6 +55,6 @@ plot.register(Bands, model_plots.plot_bands)
 plot.register(Replicates, inference_plots.plot_replicates)
 plot.register(Comparison, inference_plots.plot_comparison)
 plot.register(pd.DataFrame, inference_plots.plot_limits)
-plot.register(StudyResult, study_plots.plot_study)
+plot.register(StudyResult, figures.plot_study)
 plot.register(Validation, diagnostic_plots.plot_validation)
 plot.register(Check, diagnostic_plots.plot_check)

@@ -11,11 +11,11 @@ from bootcover.files import PathLike, write_atomically
 from bootcover.intervals.prediction import Prediction
 from bootcover.model.origin import origin
 from bootcover.report import pages
+from bootcover.report.markup import Table
 from bootcover.report.plots import plot
-from bootcover.report.style import percent
-from bootcover.report.tables import significant
+from bootcover.report.text import decimals_for, percent
 
-_DIGITS = 4
+_DIGITS = 3
 
 
 def write_prediction_report(
@@ -44,16 +44,15 @@ def prediction_page(
         table.insert(table.shape[1], "observed", prediction.observed, allow_duplicates=True)
     n_labels = 1 + (1 if targets.by is None else len(targets.by))
     kind = "prediction" if targets.quantity == "total" else "confidence"
+    caption = f"{percent(level)}{' simultaneous' * simultaneous} {kind} interval"
     made = origin(prediction.model, method=prediction.method, level=level, **prediction.settings)
     return pages.render(
         "prediction.html",
         prediction=prediction,
         subject=f"{'Total' if targets.quantity == 'total' else 'Expected'} {prediction.model.design.response}"
         + (f" by {', '.join(targets.by)}" if targets.by else ""),
-        kind=f"{percent(level)}{' simultaneous' * simultaneous} {kind} interval",
         grand=_grand_total(prediction, level),
-        table=_text(table, n_labels),
-        n_labels=n_labels,
+        table=Table("intervals", caption, table, _text(table, n_labels), n_labels),
         figure=_picture(prediction, level=level, simultaneous=simultaneous) if len(table) > 1 else None,
         validation=validation,
         validation_figure=validation and _picture(validation),
@@ -86,14 +85,13 @@ def _grand_total(prediction: Prediction, level: float) -> dict[str, str] | None:
 
 
 def _text(table: pd.DataFrame, n_labels: int) -> pd.DataFrame:
-    """Figures to the digits that the intervals' widths call for."""
-    text, width = table.astype(str), (table["upper"] - table["lower"]).median()
+    """A column has one number of decimals: enough for three digits of the narrower intervals' widths."""
+    text, widths = table.astype(str), table["upper"] - table["lower"]
     for place in range(n_labels, table.shape[1]):
         values = table.iloc[:, place]
-        finer = len(f"{values.abs().median() / width:.0f}") - 1 if width > 0 and values.name != "size" else 0
-        whole = not (values % 1).any()
-        shown = [f"{each:,.0f}" if whole else significant(each, _DIGITS + finer) for each in values]
-        text.isetitem(place, pd.array(shown))
+        scale = values if values.name == "size" or not (widths > 0).any() else widths
+        decimals = decimals_for(scale[scale != 0].abs().quantile(0.1), _DIGITS) if (values % 1).any() else 0
+        text.isetitem(place, pd.array([f"{value:z,.{decimals}f}" for value in values]))
     return text
 
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 import bootcover as bc
 from bootcover.files import restore_label
-from bootcover.report.tables import study_tables
+from bootcover.report.study.appendix import study_tables
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_the_page_holds_every_figure_and_needs_no_other_file(folder):
     pictures = list(folder.glob("figures/*.png"))
     assert embedded == {picture.read_bytes() for picture in pictures}
     assert {picture.stem.split("-")[0] for picture in pictures} == set(
-        ["coverage", "size", "tails", "width", "zip", "fits"]
+        ["coverage", "mean_width", "width", "differences", "bias", "rmse", "size", "tails", "zip", "fits"]
     )
     assert all(picture.with_suffix(".pdf").read_bytes().startswith(b"%PDF") for picture in pictures)
 
@@ -48,9 +48,9 @@ def test_markdown_renders_each_scenarios_name_beside_its_own_coverage(folder, re
     )
     assert "<b>" not in rendered
     header, *rows = cells(rendered)
-    shown = pd.DataFrame(rows, columns=header).set_index(["Scenario", "Target"])
+    shown = pd.DataFrame(rows, columns=header).set_index(["case", "Target"])
     for row in result.table.itertuples():
-        expected = f"{100 * row.coverage:.1f} ({100 * row.coverage_se:.2f})" if row.n_datasets else "–"
+        expected = f"{100 * row.coverage:.1f} ({100 * row.coverage_se:.1f})" if row.n_datasets else "–"
         assert shown.loc[(row.scenario, row.target), row.method] == expected
 
 

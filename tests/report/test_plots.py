@@ -1,14 +1,11 @@
 """What is drawn is what the result holds."""
 
-import html
-
-import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+from support.figures import drawn_text, labelled
 
 import bootcover as bc
-from bootcover.report import coverage_plots, study_plots
 
 AWKWARD = r"$\oops$ <b>&_%"
 
@@ -17,15 +14,6 @@ AWKWARD = r"$\oops$ <b>&_%"
 def model():
     tanks = bc.example("tanks").replace({"tank": {"T01": AWKWARD}})
     return bc.fit("cbind(survived, density - survived) ~ predators + (1 | tank)", tanks, family="binomial")
-
-
-def drawn_text(figure):
-    with matplotlib.rc_context({"svg.fonttype": "none"}):
-        return html.unescape(figure.to_bytes("svg").decode())
-
-
-def labelled(ax, label):
-    return [artist for artist, name in zip(*ax.get_legend_handles_labels(), strict=True) if name == label]
 
 
 def test_a_prediction_is_sorted_with_each_label_on_its_own_interval(model):
@@ -84,55 +72,11 @@ def test_coverage_is_drawn_overall_and_by_group():
     )
 
 
-def test_a_study_has_a_panel_per_method_and_a_row_per_scenario(result):
-    figure = bc.plot(result, target="new")
-    assert [ax.get_title() for ax in figure.axes] == ["plugin", "pivot"]
-    for ax in figure.axes:
-        rows = result.table[(result.table.target == "new") & (result.table.method == ax.get_title())]
-        assert list(labelled(ax, "covered")[0].lines[0].get_xdata()) == list(rows.coverage)
-    assert all(name in drawn_text(figure) for name in result.table.scenario)
-
-
-def test_the_zip_plot_marks_exactly_the_misses(result):
-    chosen = {"scenario": "<b>&_%", "method": "plugin", "target": "new"}
-    covers, misses = bc.plot(result, "zip", **chosen).axes[0].collections
-    rows = result.datasets("<b>&_%").query("method == 'plugin' and target == 'new'")
-    held = rows.example_truth.between(rows.example_lower, rows.example_upper)
-    assert (len(covers.get_segments()), len(misses.get_segments())) == (held.sum(), (~held).sum())
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [
-        ({"kind": "zap"}, "Did you mean 'zip'"),
-        ({"target": "nwe"}, "Did you mean 'new'"),
-        ({"methods": "pivot"}, "Did you mean 'method'"),
-        ({"method": "fixed", "target": "new"}, "no results"),
-    ],
-)
-def test_a_wrong_choice_is_named(result, options, message):
-    with pytest.raises(bc.BootcoverError, match=message):
-        bc.plot(result, **options)
-
-
 def test_only_results_have_plots(model):
     with pytest.raises(bc.BootcoverError, match=r"no plot for a Model.*Prediction"):
         bc.plot(model)
 
 
-def test_a_method_that_is_far_off_is_named_and_does_not_set_the_scale(result):
-    rows = result.table.query("scenario == '<b>&_%' and target == 'new' and method != 'fixed'").copy()
-    for column in ("coverage", "coverage_low", "coverage_high", "coverage_randomised"):
-        rows[column] = [0.4, 0.95]
-    figure = coverage_plots.coverage(rows)
-    assert figure.axes[0].get_xlim()[0] > 0.8
-    assert all(text in drawn_text(figure) for text in ("off the scale", ">40.0<"))
-    assert "plugin: 40.0%" in drawn_text(coverage_plots.width(rows))
-
-
-def test_unbounded_intervals_run_off_the_zip_plot(result):
-    rows = result.datasets().query("method == 'pivot' and target == 'new'")
-    (ax,) = study_plots.zipper(rows.assign(example_lower=-np.inf, example_upper=np.inf)).axes
-    ends = np.array(ax.collections[0].get_segments())[:, :, 0]
-    assert len(ends) == len(rows)
-    assert (np.abs(ends) > ax.get_xlim()[1]).all()
+def test_a_saved_figure_has_fonts_that_journals_take(model, tmp_path):
+    bc.plot(model.confint(method="wald")).savefig(tmp_path / "figure.pdf")
+    assert b"/Type3" not in (tmp_path / "figure.pdf").read_bytes()

@@ -1,0 +1,157 @@
+"""A line for each method, against a factor or the clusters' size, with a panel for each of the rest."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import NullLocator
+
+from bootcover.arrays import Floats
+from bootcover.report import style
+from bootcover.report.study.grid import PanelGrid
+from bootcover.report.study.measures import MEASURES, Measure
+from bootcover.report.study.scales import Limits, Scale, common_label, shared_scales, ticks_in
+from bootcover.report.study.selection import Selection, value_text
+from bootcover.studies.results.factors import Factor
+
+_REFERENCE: dict[str, Any] = {"color": "#555555", "linewidth": 0.7, "zorder": 1.5}
+_LINE: dict[str, Any] = {"linewidth": 1, "markersize": 3.3, "elinewidth": 0.7}
+
+
+def method_look(selection: Selection, method: str) -> dict[str, Any]:
+    return style.line_series(selection.methods.index(method)) | {"label": style.literal(method, 60)}
+
+
+def draw_nominal(ax: Axes, measure: Measure, rows: pd.DataFrame) -> None:
+    if measure.nominal:
+        ax.axhline(measure.nominal(rows), label=None if measure.is_signed else "nominal", **_REFERENCE)
+
+
+def against_factor(
+    selection: Selection, measure: Measure, factor: Factor, page_width: float, limits: Limits | None = None
+) -> style.Plot:
+    others = [key for key in selection.keys if key is not factor]
+    grid = PanelGrid(selection, others, selection.titled(measure.title), page_width)
+    scales = shared_scales(measure, [part.rows for part in grid.parts], limits)
+    axis = _FactorAxis(factor.values_in(selection.rows), factor.is_numeric)
+    for ax, part, scale in zip(grid.axes, grid.parts, scales, strict=True):
+        draw_nominal(ax, measure, part.rows)
+        shifts = _side_by_side(part, axis.room)
+        for method, line in part.rows.groupby("method", sort=False):
+            look = method_look(selection, method) | ({} if factor.is_numeric else {"linestyle": ""})
+            _draw_line(ax, axis.positions(factor.of(line), shifts[method]), line, scale, look)
+        axis.apply(ax, grid.panel_width)
+    grid.set_y(scales)
+    grid.set_x_label(factor.title + "\n(log scale)" * axis.is_logarithmic)
+    style.add_legend(grid.figure, style.SMALL)
+    return grid.figure
+
+
+class _FactorAxis:
+    """A tick at each value of a factor. It is logarithmic if that spaces a wide range more evenly."""
+
+    def __init__(self, values: list[Any], is_numeric: bool) -> None:
+        self._values, self._is_numeric = values, is_numeric
+        self._ticks = np.array(values if is_numeric else range(len(values)), dtype=float)
+        is_wide = len(values) > 2 and 0 < 8 * self._ticks[0] <= self._ticks[-1]
+        self.is_logarithmic = bool(is_wide and _unevenness(np.log(self._ticks)) < _unevenness(self._ticks))
+        self._spaced = np.log(self._ticks) if self.is_logarithmic else self._ticks
+        self._span = np.ptp(self._spaced) or 1.0
+
+    @property
+    def room(self) -> float:
+        """That the methods may take side by side at one value."""
+        if not self._is_numeric:
+            return 0.6
+        return min(0.5 * np.diff(self._spaced).min(initial=self._span), 0.12 * self._span)
+
+    def _unspaced(self, spaced: Any) -> Any:
+        return np.exp(spaced) if self.is_logarithmic else spaced
+
+    def positions(self, values: pd.Series, shift: float) -> pd.Series:
+        spaced = values.map(dict(zip(self._values, self._spaced, strict=True))).astype(float)
+        return self._unspaced(spaced + shift)
+
+    def apply(self, ax: Axes, inches: float) -> None:
+        """Names that would touch are turned. Numbers that still would are thinned."""
+        padding = 0.09 * self._span if self._is_numeric else 0.5
+        names = [style.literal(value_text(value), 40) for value in self._values]
+        inches_apart = np.diff(self._spaced) * 0.85 * inches / (self._span + 2 * padding)
+        widths = np.array([style.text_width([name], style.SMALLEST) for name in names])
+        are_turned = (inches_apart < (widths[1:] + widths[:-1]) / 2 + 0.02).any()
+        since_last_name = 0.0
+        for place, distance in enumerate(inches_apart, 1):
+            since_last_name += distance
+            if self._is_numeric and since_last_name < 0.1:
+                names[place] = ""
+            else:
+                since_last_name = 0.0
+        if self.is_logarithmic:
+            ax.set_xscale("log")
+            ax.xaxis.set_minor_locator(NullLocator())
+        ax.set_xticks(self._ticks, names, rotation=90 * are_turned)
+        ax.set_xlim(self._unspaced(self._spaced[[0, -1]] + [-padding, padding]))
+
+
+def _unevenness(places: Floats) -> float:
+    return float(np.diff(places).max() / np.diff(places).min())
+
+
+def _side_by_side(selection: Selection, room: float) -> dict[str, float]:
+    """A shift for each method, so that their error bars do not hide one another."""
+    methods = selection.rows["method"].unique()
+    step = room / max(len(methods), 4)
+    return {method: step * (place - (len(methods) - 1) / 2) for place, method in enumerate(methods)}
+
+
+def _draw_line(ax: Axes, x: pd.Series, rows: pd.DataFrame, scale: Scale, look: dict[str, Any]) -> None:
+    order = np.argsort(x.to_numpy())
+    x, rows, measure = x.iloc[order], rows.iloc[order], scale.measure
+    values = rows[measure.column]
+    ax.errorbar(x, values.where(np.isfinite(values)), measure.error_bars(rows), **_LINE, **look)
+    scale.mark_beyond(ax, "y", values, x, look["color"])
+
+
+def against_size(selection: Selection, page_width: float, limits: Limits | None = None) -> style.Plot:
+    """The rows are the breakdown by size. Each range is drawn at its mean."""
+    measure = selection.named(MEASURES["coverage"])
+    grid = PanelGrid(selection, selection.keys, selection.titled("Coverage by cluster size"), page_width)
+    scales = shared_scales(measure, [part.rows for part in grid.parts], limits)
+    low, high = selection.rows["mean_size"].min() / 1.3, selection.rows["mean_size"].max() * 1.3
+    for ax, part, scale in zip(grid.axes, grid.parts, scales, strict=True):
+        draw_nominal(ax, measure, part.rows)
+        shifts = _side_by_side(part, 0.06 * np.log(high / low))
+        for method, line in part.rows.groupby("method", sort=False):
+            _draw_line(
+                ax, line["mean_size"] * np.exp(shifts[method]), line, scale, method_look(selection, method)
+            )
+        ax.set(xscale="log", xlim=(low, high))
+        style.log_ticks(ax.xaxis, low, high, ticks_in(grid.panel_width) + 1)
+    grid.set_y(scales)
+    grid.set_x_label("size (log scale)")
+    style.add_legend(grid.figure, style.SMALL)
+    return grid.figure
+
+
+def against_width(selection: Selection, page_width: float, limits: Limits | None = None) -> style.Plot:
+    """Coverage against mean width, with a point for each method. Scenarios differ in their widths' scale."""
+    coverage, width = (selection.named(MEASURES[name]) for name in ("coverage", "mean_width"))
+    grid = PanelGrid(selection, selection.keys, selection.titled("Width against coverage"), page_width)
+    scales = shared_scales(coverage, [part.rows for part in grid.parts], limits)
+    width_scales = [shared_scales(width, [part.rows])[0] for part in grid.parts]
+    for ax, part, scale, widths in zip(grid.axes, grid.parts, scales, width_scales, strict=True):
+        draw_nominal(ax, coverage, part.rows)
+        for method, row in part.rows.groupby("method", sort=False):
+            look: dict[str, Any] = (
+                method_look(selection, method) | _LINE | {"linestyle": "", "markersize": 4.5}
+            )
+            x, y = row["mean_width"], row["coverage"]
+            ax.errorbar(x.where(np.isfinite(x)), y, coverage.error_bars(row), width.error_bars(row), **look)
+            scale.mark_beyond(ax, "y", y, x, look["color"])
+            widths.mark_beyond(ax, "x", x, y, look["color"])
+        widths.apply(ax, "x", ticks_in(0.8 * grid.panel_width))
+    grid.set_y(scales)
+    grid.set_x_label(common_label(width_scales), shared=False)
+    style.add_legend(grid.figure, style.SMALL)
+    return grid.figure
