@@ -25,7 +25,7 @@ def _inverse_logit(eta: Floats) -> Floats:
 
 
 def _probability(mean: Floats) -> Floats:
-    return np.clip(mean, 1e-300, 1 - 1e-16)
+    return np.minimum(np.maximum(mean, 1e-300), 1 - 1e-16)
 
 
 def _logit(mean: Floats) -> Floats:

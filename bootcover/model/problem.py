@@ -304,13 +304,17 @@ class Problem:
             (draws > 1) * draws * m.n_components,
         )
         modes, lower, effects, log_posteriors = (np.empty((count, width)) for width in widths)
-        modes[:] = np.nan_to_num(state.modes) if state.modes.size and not self.is_profiled else 0
+        modes[:] = 0
+        if state.modes.size and not self.is_profiled:
+            np.copyto(modes, state.modes, where=np.isfinite(state.modes))
         inputs = (y, table(state.point), table(state.beta - removed), noise)
         self.call(condition_replicates, *inputs, modes, lower, effects, log_posteriors)
-        lower = np.tril(lower.reshape(count, *[information * m.n_fixed] * 2))
+        matrices = lower.reshape(count, *[information * m.n_fixed] * 2)
+        if information:  # the kernel fills the lower triangles
+            matrices = np.where(np.tri(m.n_fixed, dtype=bool), matrices, matrices.mT)
         return Conditioned(
             modes,
-            lower + np.tril(lower, -1).transpose(0, 2, 1),
+            matrices,
             effects.reshape(count, draws, m.n_effects),
             log_posteriors.reshape(count, (draws > 1) * draws, m.n_components),
         )
