@@ -5,6 +5,7 @@
     python benchmarks/field.py --method robust --fresh             after a method has changed
 
 Forecasts: each of a panel's last four periods is predicted from those before it, with three or more to fit.
+The same periods are also predicted from three periods before.
 Rows: without periods, a third of each cluster's rows is held out in turn.
 New clusters: a quarter of the clusters is held out in turn.
 

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 import bootcover as bc
+from bootcover.coverage import randomised_misses
 from bootcover.diagnostics.tabulating import with_scores
 from field_trial.cases import Case
 
 CONFORMAL = "split conformal"
 LEVELS = [0.8, 0.95]
 _HELD, _FEWEST_FITTED, _CALIBRATING = 4, 3, 3  # periods
+AHEAD = 3
 _COUNTS = ("binomial", "poisson", "negative_binomial")
 _SPREAD_POWER = {"gaussian": 0, "tweedie": 0.75, "gamma": 1} | dict.fromkeys(_COUNTS, 0.5)  # of the mean
 
@@ -24,7 +26,8 @@ def measure(case: Case, method: str, n_boot: int, seed: int) -> Figures:
     """Coverage is at 95% with ties randomised, unless its name says otherwise."""
     started = time.process_time()
     named = None if case.time == "year" else case.time  # a year is left for `fit` to find
-    model = bc.fit(case.formula, case.load(), family=case.family, time=named)
+    table = case.load()
+    model = bc.fit(case.formula, table, family=case.family, time=named)
     options = {"by": case.cluster, "level": LEVELS, "seed": seed, "n_jobs": 1}
     figures: Figures = {"unscored": 0}
 
@@ -43,11 +46,31 @@ def measure(case: Case, method: str, n_boot: int, seed: int) -> Figures:
         figures |= _forecasts(case, yardstick if result is None else result.intervals, yardstick)
         if result is not None and result.grand:
             figures |= {f"grand {name}": value for name, value in _covered(result.grand.intervals).items()}
+        if method != CONFORMAL:
+            figures |= _further_ahead(case, table[np.asarray(model.design.kept)], method, n_boot, seed)
     elif method != CONFORMAL:
         figures |= _covered(validated(holdout="rows", folds=3).intervals)
     if method != CONFORMAL:
         figures["new"] = _covered(validated(holdout="clusters", folds=4).intervals)["at 95"]
     return figures | {"seconds": time.process_time() - started}
+
+
+def _further_ahead(case: Case, table: pd.DataFrame, method: str, n_boot: int, seed: int) -> Figures:
+    """The same periods, each from a history that ends `AHEAD` periods before it."""
+    period, misses = table[case.time].rank(method="dense").astype(int), []
+    for held in range(max(period.max() - _HELD + 1, _FEWEST_FITTED + AHEAD), period.max() + 1):
+        history, new = table[period <= held - AHEAD], table[period == held]
+        try:
+            model = bc.fit(case.formula, history, family=case.family, time=case.time)
+            found = bc.predict(model, new, by=case.cluster, method=method, n_boot=n_boot, seed=seed, n_jobs=1)
+        except bc.BootcoverError:  # as when a covariate has not yet varied
+            return {}
+        draws, observed = found.forecast.draws, found.observed[None]
+        misses.append([np.ravel(sum(randomised_misses(draws, observed, level))) for level in LEVELS])
+    if not misses:
+        return {}
+    rates = 1 - np.hstack(misses).mean(axis=1)
+    return {f"ahead at {100 * level:g}": 100 * rate for level, rate in zip(LEVELS, rates, strict=True)}
 
 
 def _covered(intervals: pd.DataFrame) -> Figures:

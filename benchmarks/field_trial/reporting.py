@@ -5,9 +5,20 @@ import pandas as pd
 from league_table.page import titled
 
 from field_trial.cases import CASES, SETS
-from field_trial.measuring import CONFORMAL
+from field_trial.measuring import AHEAD, CONFORMAL
 
-_FIGURES = ["totals", "at 95", "at 80", "largest", "score", "new", "unscored", "seconds"]
+_FIGURES = [
+    "totals",
+    "at 95",
+    "at 80",
+    "largest",
+    "score",
+    "ahead at 95",
+    "ahead at 80",
+    "new",
+    "unscored",
+    "seconds",
+]
 _GRAND = ["grand totals", "grand at 95", "grand at 80"]
 
 
@@ -31,6 +42,10 @@ def _summary(rows: pd.DataFrame) -> dict[str, str]:
         "forecasts: grand totals": _number(grand[95]),
         "forecasts: grand totals, at 80%": _number(grand[80]),
         "forecasts: score / conformal's": _number(np.exp(np.log(panels["score"]).mean()), 2),
+        f"{AHEAD} periods ahead: panels": str(panels["ahead at 95"].count()),
+        f"{AHEAD} periods ahead: mean coverage": _number(panels["ahead at 95"].mean()),
+        f"{AHEAD} periods ahead: the same at 80%": _number(panels["ahead at 80"].mean()),
+        f"{AHEAD} periods ahead: the worst panel": _number(panels["ahead at 95"].min()),
         "data sets without periods": str(others["at 95"].count()),
         "rows: mean distance from 95": _number((others["at 95"] - 95).abs().mean()),
         "new clusters: mean coverage": _number(rows["new"].mean()),
@@ -66,6 +81,7 @@ def field_tables(results: pd.DataFrame) -> tuple[str, str]:
     results = results[results["is panel"] | (results["method"] != CONFORMAL)]
     both = {"at 95": "at 95%", "at 80": "at 80%"}
     forecasts = both | {"largest": "largest", "grand at 95": "grand totals", "score": "score"}
+    forecasts["ahead at 95"] = f"{AHEAD} ahead"
     summaries, details = {"All data sets": _summaries(results)}, {}
     for name, cases in SETS.items():
         rows = results[results["case"].isin([case.name for case in cases])]

@@ -6,13 +6,13 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.intervals.targets import Targets
-from bootcover.intervals.working_units import working_units
+from bootcover.intervals.working_units import WorkingPlacement, working_units
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
 from bootcover.working.fitted import Working
 from bootcover.working.horizon import step_scales
 from bootcover.working.newcomers import added_variance
-from bootcover.working.shocks import draw_shock_scales, shock_variance
+from bootcover.working.shocks import draw_shock_scales
 from bootcover.working.volatility import Volatility, bounded_normal
 
 # Under a log link, how far a scale may raise a typical variance. Beyond lie only absurd upper limits.
@@ -27,6 +27,8 @@ class JointDraws:
         self._sample, self._volatility = working.sample, working.choice.volatility
         self._mode, design = working.choice.mode, working.choice.mode.design
         self._units, self._rows = working_units(working, targets), targets.rows
+        assert isinstance(self._units.placement, WorkingPlacement)
+        self._onward, self._has_momentum = self._units.placement.onward, working.momentum is not None
         self._steps, self._fitted_scales = working.panel.steps_of(self._rows), design.row_scales(self._rows)
         self._shocks, _ = self._new_effects(design.shared_term, linked=True)
         self._drifts, self._drift_rows = self._new_effects(design.drift_term, linked=True)
@@ -64,13 +66,15 @@ class JointDraws:
         drawn = np.isfinite(fitted).all(axis=1)
         state, fitted = state[drawn], fitted[drawn]
         noise = state.sigma * units.placement.noise(len(state), rng)
+        for onward in self._onward:
+            noise[:, onward.columns] = onward.surprises(state, noise[:, onward.columns], rng)
         if len(self._shocks) and (term := self._mode.design.shared_term) is not None:
             scales = draw_shock_scales(self._mode, state, fitted, term, len(self._shocks), rng)
             noise[:, self._shocks] *= self._held(
-                scales, shock_variance(self._mode, state, term), _LARGEST_SHARED_EXCESS
+                scales, self._mode.step_variance(state, term), _LARGEST_SHARED_EXCESS
             )
         for term, steps, ahead, gap in self._far_steps:
-            noise[:, steps] *= step_scales(self._mode.rho(state, term), ahead, gap)
+            noise[:, steps] *= step_scales(self._mode.rho(state, term), ahead, gap, self._has_momentum)
         if self._fanning.any():
             noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
         extras = units.extras(state)

@@ -8,8 +8,9 @@ from bootcover.arrays import Floats
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.units import Units
 from bootcover.model.placement import Placement
-from bootcover.model.problem import Problem
+from bootcover.model.state import State
 from bootcover.working.fitted import Working
+from bootcover.working.momentum import onward_steps
 
 
 def new_terms(targets: Targets) -> list[int]:
@@ -22,21 +23,26 @@ def new_terms(targets: Targets) -> list[int]:
     ]
 
 
-class _ShapedPlacement(Placement):
-    """New clusters' intercepts need not be normal."""
+class WorkingPlacement(Placement):
+    """New clusters' intercepts need not be normal, and fitted clusters may keep their momentum."""
 
-    def __init__(self, problem: Problem, targets: Targets, working: Working, terms: list[int]) -> None:
-        super().__init__(problem, targets.rows, targets.integrated)
-        self._shapes = []
-        for term in terms:
-            if shape := working.shape(term):
-                self._shapes.append((self.new_effects(term)[0], shape))
+    def __init__(self, targets: Targets, working: Working, terms: list[int]) -> None:
+        super().__init__(working.model.problem, targets.rows, targets.integrated)
+        shapes = {term: working.shape(term) for term in terms}
+        self._shapes = [(self.new_effects(term)[0], shape) for term, shape in shapes.items() if shape]
+        self.onward = onward_steps(working.momentum, self) if working.momentum else []
 
     def noise(self, count: int, rng: np.random.Generator) -> Floats:
         noise = super().noise(count, rng)
         for effects, shape in self._shapes:
             noise[:, effects] = shape.reshaped(noise[:, effects], rng)
         return noise
+
+    def extend_with(self, state: State, fitted: Floats, noise: Floats) -> Floats:
+        expected = np.zeros_like(noise)
+        for steps in self.onward:
+            expected[:, steps.columns] = steps.expected(state, fitted)
+        return super().extend_with(state, fitted, expected + noise)
 
 
 def working_units(working: Working, targets: Targets) -> Units:
@@ -48,4 +54,4 @@ def working_units(working: Working, targets: Targets) -> Units:
         targets = replace(targets, design=design, rows=rows, integrated=integrated, cache={})
     elif not terms:
         return Units.of(problem, targets)
-    return Units(problem, targets, _ShapedPlacement(problem, targets, working, terms))
+    return Units(problem, targets, WorkingPlacement(targets, working, terms))

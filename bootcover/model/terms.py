@@ -1,6 +1,11 @@
 """One random term of a model: its covariance and its effects, in any state."""
 
+from functools import cached_property
+
+import numpy as np
+
 from bootcover.arrays import Floats, Ints
+from bootcover.grouping import distinct_rows
 from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.state import State
@@ -20,6 +25,7 @@ class RandomTerm:
         self.factor = slice(*coordinates.term_thetas[number : number + 2].tolist())
         self.angle = int(coordinates.term_angle[number])  # -1 unless it is serial
         self.site_cluster: Ints = effects.site_cluster[number]
+        self.site_step: Ints | None = effects.site_step[number]
         self.row_site: Ints = effects.row_site[number]
         self.n_sites = len(self.site_cluster)
 
@@ -39,9 +45,22 @@ class RandomTerm:
         """Each site's first effect, picked from all the model's, as (replicates, sites)."""
         return effects[:, self._effects.site_first[self._number]]
 
-    def squared_innovations(self, state: State, effects: Floats) -> Floats:
+    def innovations(self, state: State, effects: Floats) -> Floats:
         """Of an AR(1) term, each scaled to the effects' own variance, as (replicates, steps taken)."""
+        later, earlier, gaps, gap = self._steps_taken
+        decay = self.autocorrelation(state) ** gaps
+        scale = 1 / np.sqrt(1 - decay**2)
+        return scale[:, gap] * effects[:, later] - (scale * decay)[:, gap] * effects[:, earlier]
+
+    def changes(self, effects: Floats) -> Floats:
+        """Likewise, the innovations that a random walk would have."""
+        later, earlier, gaps, gap = self._steps_taken
+        return (effects[:, later] - effects[:, earlier]) / np.sqrt(gaps)[gap]
+
+    @cached_property
+    def _steps_taken(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """The effects after and before each step; the distinct gaps, and which of them each step has."""
         sites = self._effects.site_first[self._number]
         later = sites[self._effects.previous[sites] >= 0]
-        decay = self.autocorrelation(state) ** self._effects.gap[later]
-        return (effects[:, later] - decay * effects[:, self._effects.previous[later]]) ** 2 / (1 - decay**2)
+        gap, example = distinct_rows(self._effects.gap[later])
+        return later, self._effects.previous[later], self._effects.gap[later[example]], gap

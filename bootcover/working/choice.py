@@ -18,6 +18,8 @@ _DRIFT_GAIN, _OPTIONAL_GAIN, _ZEROS_GAIN, _VOLATILITY_GAIN = 0.0, 1.0, 3.0, 4.0
 # Needless overdispersion costs more the fewer rows there are to bound it. From this many, any gain will do.
 _ENOUGH_ROWS, _MOST_OVERDISPERSION_GAIN = 14.0, 3.0
 _FEWEST_ERRORS = 8
+# Weights from a few errors cost the estimates more than they gain. At this many, the gain needed is doubled.
+_FEW_ERRORS = 25
 _PERIODS_TO_SHOW_DRIFT = 3  # with fewer it cannot be ruled out, so it is kept
 
 Failure = (BootcoverError, np.linalg.LinAlgError)
@@ -56,16 +58,20 @@ class _Search:
             self.kept.append(Choice(name, mode))
         return is_kept
 
-    def add_volatility(self, gain: float = -np.inf) -> Volatility | None:
+    def add_volatility(self, only_if_clear: bool = False) -> Volatility | None:
         try:
             volatility = Volatility(self.mode)
         except Failure as error:
             self.failures["volatility"] = cause_of(error)
             return None
-        if volatility.n_errors < _FEWEST_ERRORS or volatility.gain < gain:
+        if volatility.n_errors < _FEWEST_ERRORS or (only_if_clear and not _is_clear(volatility)):
             return None
         self.kept[-1] = replace(self.kept[-1], volatility=volatility)
         return volatility
+
+
+def _is_clear(volatility: Volatility) -> bool:
+    return volatility.gain >= _VOLATILITY_GAIN * (1 + _FEW_ERRORS / volatility.n_errors)
 
 
 def _overdispersion_gain(typed: Model) -> float:
@@ -135,12 +141,8 @@ def _add_zeros(search: _Search, overdispersion_gain: float) -> None:
 
 def _add_volatility(search: _Search, is_forecast: bool) -> None:
     """A new period's may differ however steady it has been. Clear differences go into the fit as well."""
-    volatility = search.add_volatility(-np.inf if is_forecast else _VOLATILITY_GAIN)
-    if (
-        volatility is None
-        or volatility.gain < _VOLATILITY_GAIN
-        or (scales := volatility.cluster_scales()) is None
-    ):
+    volatility = search.add_volatility(only_if_clear=not is_forecast)
+    if volatility is None or not _is_clear(volatility) or (scales := volatility.cluster_scales()) is None:
         return
     if search.consider("volatility", replace(search.mode.parts, scales=Scales(scales))):
         if search.mode.design.drift_term is not None:

@@ -78,6 +78,8 @@ def _findings(working: Working) -> tuple[list[str], list[str]]:
         mode = working.choice.mode
         for words, without in _parts(mode):
             (found if _is_clear(mode, without) else doubtful).append(words)
+        if working.momentum:
+            found.append("momentum, so that a rise or fall tends to go on")
         if (volatility := working.choice.volatility) and volatility.gain > 2 * _CLEAR_GAIN:
             found += _volatility(volatility, mode)
     return found, doubtful

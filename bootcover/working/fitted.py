@@ -1,6 +1,7 @@
 """The working model that a prediction uses: the richest of the choices that can be sampled."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bootcover.errors import FitError
 from bootcover.model.conditional import TYPICAL_STATES, EffectsGivenData
 from bootcover.model.fitted import Model
 from bootcover.working.choice import Choice, Failure, cause_of, choose
+from bootcover.working.momentum import Momentum, fit_momentum
 from bootcover.working.panel import Panel
 from bootcover.working.sampling import Sample, sample_parameters
 from bootcover.working.shapes import Shape, shape_of
@@ -34,6 +36,12 @@ class Working:
         if term not in self._shapes:
             self._shapes[term] = None if term in self.panel.period_terms else shape_of(self.typed, term)
         return self._shapes[term]
+
+    @cached_property
+    def momentum(self) -> Momentum | None:
+        """Only a forecast has any."""
+        periods = self.panel.periods
+        return fit_momentum(self.choice.mode) if self.choice and periods and periods.are_new else None
 
     @property
     def model(self) -> Model:

@@ -5,9 +5,12 @@ import numpy as np
 from bootcover.arrays import Floats
 
 _HALF_LIFE_FACTOR = 2.0
+# Where levels have momentum their trends bend too, and the fitted trends hide part of that. So the variance
+# is also multiplied by the periods ahead to this power.
+_BENDING_POWER = 0.5
 
 
-def step_scales(rho: Floats, ahead: Floats, gap: Floats) -> Floats:
+def step_scales(rho: Floats, ahead: Floats, gap: Floats, has_momentum: bool) -> Floats:
     """For steps of `gap` periods that end `ahead` periods past the data. One period ahead, they are one.
 
     With them the variance grows as it would if the effects faded more slowly than `rho` says.
@@ -16,7 +19,9 @@ def step_scales(rho: Floats, ahead: Floats, gap: Floats) -> Floats:
     def variance(square: Floats, periods: Floats) -> Floats:
         return (1 - square**periods) / (1 - square)
 
-    own = np.minimum(rho**2, 1 - 1e-9)
-    slow, ahead = own ** (1 / _HALF_LIFE_FACTOR), np.maximum(ahead, gap)
-    wanted = variance(slow, ahead) - own**gap * variance(slow, ahead - gap)
-    return np.sqrt(np.maximum(wanted / variance(own, gap), 1))
+    def wanted(periods: Floats) -> Floats:
+        bending = np.maximum(periods, 1) ** (_BENDING_POWER * has_momentum)
+        return variance(own ** (1 / _HALF_LIFE_FACTOR), periods) * bending
+
+    own, ahead = np.minimum(rho**2, 1 - 1e-9), np.maximum(ahead, gap)
+    return np.sqrt(np.maximum((wanted(ahead) - own**gap * wanted(ahead - gap)) / variance(own, gap), 1))

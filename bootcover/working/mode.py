@@ -57,6 +57,10 @@ class Mode:
         steps = self.panel.steps_per_period if term >= len(self.typed.design.terms) else 1
         return self.problem.terms[term].autocorrelation(state) ** steps
 
+    def step_variance(self, state: State, term: int) -> Floats:
+        """Of what is new in one period of an AR(1) term, on the link scale, as (replicates, 1)."""
+        return self.problem.terms[term].covariance(state)[:, 0] * (1 - self.rho(state, term) ** 2)
+
     def evaluate(self, positions: Floats) -> tuple[Fits, Floats, Floats]:
         """The likelihood, the log posterior, and the gradient of minus that in the engine's coordinates.
 

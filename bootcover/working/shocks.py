@@ -14,17 +14,12 @@ _SHOCK_MEAN, _SHOCK_SD = 0.1, 0.4
 _MEMORY = 0.6
 
 
-def shock_variance(mode: Mode, state: State, term: int) -> Floats:
-    """Of one period's shock on the link scale, as (replicates, 1)."""
-    return mode.problem.terms[term].covariance(state)[:, 0] * (1 - mode.rho(state, term) ** 2)
-
-
 def draw_shock_scales(
     mode: Mode, state: State, effects: Floats, term: int, count: int, rng: np.random.Generator
 ) -> Floats:
     """For `count` new periods, given each replicate's fitted `effects`."""
     scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), count)))
-    squares = mode.problem.terms[term].squared_innovations(state, effects)
+    squares = mode.problem.terms[term].innovations(state, effects) ** 2
     if not squares.shape[1]:
         return scales
     weights = _MEMORY ** np.arange(squares.shape[1])[::-1]

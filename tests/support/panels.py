@@ -14,15 +14,22 @@ def panel(
     noise=0.0,
     zeros=0.0,
     spread=0.0,
+    momentum=0.0,
     rows=1,
     seed=0,
 ):
-    """Years from 2001. `drift` is a random walk's step; `spread` is the sd of the clusters' log scales."""
+    """Years from 2001. `drift` is the sd of a walk's steps, and `momentum` their autocorrelation.
+
+    `spread` is the sd of the clusters' log scales.
+    """
     rng = np.random.default_rng(seed)
     g, t, _ = np.indices((clusters, periods, rows)).reshape(3, -1)
     table = pd.DataFrame({"g": g, "year": 2001 + t, "x": rng.normal(size=len(g)), "n": 20 + g % 3 * 20})
     scale = np.exp(spread * rng.normal(size=clusters))[g]
-    walk = rng.normal(0, drift, (clusters, periods)).cumsum(axis=1)[g, t]
+    steps = rng.normal(0, drift, (clusters, periods))
+    for k in range(1, periods):
+        steps[:, k] = momentum * steps[:, k - 1] + np.sqrt(1 - momentum**2) * steps[:, k]
+    walk = steps.cumsum(axis=1)[g, t]
     eta = 0.2 * table["x"] + rng.normal(0, 0.5, clusters)[g] + rng.normal(0, shock, periods)[t]
     eta += scale * (walk + rng.normal(0, noise, len(g)))
     draw = {

@@ -180,12 +180,11 @@ def test_a_formula_with_no_random_term(family, time):
     assert ("has no periods" in repr(prediction)) == (time is False)
 
 
+@pytest.mark.parametrize("has_momentum", [False, True])
 @pytest.mark.parametrize("steps", [[5], [1, 2, 3, 4, 5], [2, 5]])
-def test_the_variance_far_ahead_is_the_same_whichever_periods_lie_between(steps):
+def test_the_variance_far_ahead_is_the_same_whichever_periods_lie_between(steps, has_momentum):
     rho, variance = np.array([[0.8]]), 0.0
     for ahead, gap in zip(steps, np.diff([0, *steps]), strict=True):
-        step = (
-            step_scales(rho, np.array([ahead]), np.array([gap])) ** 2 * (1 - rho ** (2 * gap)) / (1 - rho**2)
-        )
-        variance = rho ** (2 * gap) * variance + step
-    assert variance.item() == pytest.approx(sum(0.8**k for k in range(5)))
+        scale = step_scales(rho, np.array([ahead]), np.array([gap]), has_momentum)
+        variance = rho ** (2 * gap) * variance + scale**2 * (1 - rho ** (2 * gap)) / (1 - rho**2)
+    assert variance.item() == pytest.approx(sum(0.8**k for k in range(5)) * 5 ** (has_momentum / 2))
