@@ -54,15 +54,15 @@ class Task:
     def data(self) -> pd.DataFrame:
         return fitted_rows(self.model)
 
-    @property
+    @cached_property
     def labels(self) -> pd.DataFrame:
         """A row per unit: the `by` columns, `target` and `size`."""
-        return self.targets.labels
+        return self.targets.labels.copy()
 
-    @property
+    @cached_property
     def newdata(self) -> pd.DataFrame:
         """The rows to predict, sorted by unit; `unit` numbers them."""
-        return self.targets.rows.table
+        return self.targets.rows.table.copy()
 
     @property
     def unit(self) -> Any:

@@ -18,3 +18,6 @@ class Memo:
         if kept is None or kept[0] != settings:
             kept = self._kept[name] = settings, make()
         return kept[1]
+
+    def clear(self) -> None:
+        self._kept.clear()

@@ -141,3 +141,27 @@ def test_a_study_file_gets_its_functions_only_from_the_code_that_is_given(tmp_pa
         code.write_text(text)
         with pytest.raises(bc.BootcoverError, match=message):
             run(tmp_path / "study.toml", code=code)
+
+
+def test_a_method_may_reuse_its_own_objects_and_alter_the_tables_it_is_given():
+    class Stateful:
+        def __call__(self, task):
+            self.centre = task.estimate
+            if task.parameter is None:
+                self.centre = self.centre + task.newdata["n"].to_numpy() - task.labels["size"].to_numpy()
+                task.newdata["n"] += 1
+            return lambda level: (self.centre - 1, self.centre + 1)
+
+    buffer = np.zeros((59, 9))
+    methods = {
+        "plain": lambda task: lambda level: (task.estimate - 1, task.estimate + 1),
+        "stateful": Stateful(),
+    }
+    draws = {
+        "fresh": lambda task: 0 * buffer + task.estimate,
+        "reused": lambda task: np.add(0, task.estimate, out=buffer),
+    }
+    targets = ["existing", "new", INTERCEPT, {"name": "draws", "target": "new", "methods": draws}]
+    result = run(tanks(n_datasets=6, methods=methods, targets=targets))
+    assert result.failures.empty
+    assert result.differences["interval_score"].tolist() == pytest.approx([0] * 4, abs=1e-9)

@@ -1,4 +1,4 @@
-"""Parameters and tests as estimands: their true values, and that they are what `confint` and `compare` give."""
+"""Parameters and tests: their true values, and their agreement with `confint` and `compare`."""
 
 import numpy as np
 import pytest

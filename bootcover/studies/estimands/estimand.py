@@ -1,13 +1,13 @@
 """What the three kinds of estimand share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from bootcover.arrays import Floats
 from bootcover.coverage.breakdown import Breakdown
 from bootcover.errors import BootcoverError
-from bootcover.intervals.task import Endpoints
 from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Tally
 from bootcover.studies.estimands.failures import attempt
@@ -19,6 +19,7 @@ from bootcover.studies.truth.setting import Setting
 
 Prepared = TypeVar("Prepared")
 Result = TypeVar("Result")
+Limits = dict[float, Any]  # by level: (lower, upper), or the error that the method met there
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,15 +28,13 @@ class Trial:
 
     data: DataSet
     model: Model
-    _shared: dict[Any, Any] = field(default_factory=dict)
 
-    def once(self, key: Any, work: Callable[[], Result]) -> Result:
+    def once(self, name: Hashable, work: Callable[[], Result]) -> Result:
         """Work that serves several methods. If it fails, each of them meets its error."""
-        if key not in self._shared:
-            self._shared[key] = attempt(work)
-        if isinstance(self._shared[key], BootcoverError):
-            raise self._shared[key]
-        return self._shared[key]
+        outcome = self.model.memo.get(name, lambda: attempt(work))
+        if isinstance(outcome, BootcoverError):
+            raise outcome
+        return outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class Answer:
     """What a method said about one estimand on one data set. A parameter counts as one unit."""
 
     draws: Floats | None = None  # (replicates, units), whose quantiles are the intervals
-    rule: Endpoints | None = None  # or else the intervals at any level
+    limits: Limits = field(default_factory=dict)  # or else the intervals themselves
     estimate: Floats | None = None  # (units,), if the method has one of its own
     se: Floats | None = None
     statistic: float | None = None
@@ -52,6 +51,11 @@ class Answer:
 
 
 Outcome = Answer | BootcoverError
+
+
+def limits_at(rule: Callable[[float], Any], levels: Sequence[float]) -> Limits:
+    """Found at once and copied, since a user's method may reuse its objects for the next data set."""
+    return {level: attempt(lambda level: deepcopy(rule(level)), level) for level in levels}
 
 
 class TrueValue(NamedTuple):
@@ -87,5 +91,5 @@ class Estimand(Generic[Prepared]):
         """The fitted model's own."""
         raise NotImplementedError
 
-    def answer(self, trial: Trial, method: MethodSpec) -> Answer:
+    def answer(self, trial: Trial, method: MethodSpec, levels: Sequence[float]) -> Answer:
         raise NotImplementedError

@@ -1,6 +1,6 @@
 """What a user's own method is given for a parameter or a test, and what it may give back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NoReturn
@@ -15,7 +15,7 @@ from bootcover.intervals.task import Endpoints, fitted_rows
 from bootcover.model.fitted import Model
 from bootcover.resampling.quantiles import central_interval
 from bootcover.resampling.streams import Stream
-from bootcover.studies.estimands.estimand import Answer
+from bootcover.studies.estimands.estimand import Answer, limits_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +69,9 @@ def repeatable(rule: Callable[[float], Any], rng: np.random.Generator) -> Callab
     return at
 
 
-def parameter_answer(given: Any, task: ParameterTask) -> Answer:
+def parameter_answer(given: Any, task: ParameterTask, levels: Sequence[float]) -> Answer:
     if not isinstance(given, Mapping):
-        return Answer(rule=_rule(given, task))
+        return Answer(limits=limits_at(_rule(given, task), levels))
     for key in given:
         require_choice("key of a method's answer", key, ("estimate", "se", "df", "interval"))
     estimate, se = (_number(given, key) for key in ("estimate", "se"))
@@ -80,12 +80,13 @@ def parameter_answer(given: Any, task: ParameterTask) -> Answer:
     if se is not None and estimate is None:
         estimate = np.array([task.estimate])
     if "interval" in given:
-        return Answer(rule=_rule(given["interval"], task), estimate=estimate, se=se)
-    if se is None:
+        rule = _rule(given["interval"], task)
+    elif se is not None:
+        df = _number(given, "df")
+        rule = partial(_student_interval, estimate, se, np.inf if df is None else df)
+    else:
         raise BootcoverError("A method's answer needs an 'interval' or an 'se'.")
-    df = _number(given, "df")
-    rule = partial(_student_interval, estimate, se, np.inf if df is None else df)
-    return Answer(rule=rule, estimate=estimate, se=se)
+    return Answer(limits=limits_at(rule, levels), estimate=estimate, se=se)
 
 
 def p_value_answer(given: Any) -> Answer:
@@ -104,7 +105,7 @@ def p_value_answer(given: Any) -> Answer:
 
 def _numbers(given: Any) -> Floats:
     try:
-        return np.asarray(given, float)
+        return np.array(given, float)
     except (TypeError, ValueError):
         return np.empty(0)
 

@@ -1,6 +1,6 @@
 """A parameter as an estimand: its estimate, and each of `confint`'s intervals for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -13,7 +13,7 @@ from bootcover.inference.confidence import likelihood_limits, wald_errors
 from bootcover.inference.quantities import Quantity, named_quantities
 from bootcover.model.fitted import Fitter
 from bootcover.model.parameters import parameter_names
-from bootcover.studies.estimands.estimand import Answer, Estimand, Trial, TrueValue
+from bootcover.studies.estimands.estimand import Answer, Estimand, Trial, TrueValue, limits_at
 from bootcover.studies.estimands.own import ParameterTask, parameter_answer
 from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, PARAMETER, MethodSpec
@@ -64,18 +64,23 @@ class ParameterEstimand(Estimand[float]):
     def estimate(self, trial: Trial) -> Answer:
         return Answer(estimate=np.array([self._quantity(trial).estimate]), se=np.array([self._se(trial)]))
 
-    def answer(self, trial: Trial, method: MethodSpec) -> Answer:
+    def answer(self, trial: Trial, method: MethodSpec, levels: Sequence[float]) -> Answer:
         model, quantity, n_boot = trial.model, self._quantity(trial), self._scenario.n_boot
         if method.function is not None:
             stream = trial.data.stream.child("methods", method.name, self.name)
             task = ParameterTask(model, n_boot, stream, self.parameter, quantity.estimate, self._se(trial))
-            return parameter_answer(method.function(task), task)
+            return parameter_answer(method.function(task), task, levels)
         if method.built_in not in BOOTSTRAP_INTERVALS:
-            return Answer(rule=partial(_limits, partial(likelihood_limits, model), quantity, method))
+            return Answer(
+                limits=limits_at(
+                    partial(_limits, partial(likelihood_limits, model), quantity, method), levels
+                )
+            )
         # One bootstrap serves every parameter, method and level.
         draw = partial(run_bootstrap, model, n_boot, trial.data.stream.child("bootstrap"), method.scheme)
         replicates = trial.once(("replicates", method.scheme), draw)
-        return Answer(rule=partial(_limits, replicates.limits, quantity, method), tally=replicates.tally)
+        limits = limits_at(partial(_limits, replicates.limits, quantity, method), levels)
+        return Answer(limits=limits, tally=replicates.tally)
 
 
 def _limits(

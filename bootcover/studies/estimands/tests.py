@@ -1,5 +1,6 @@
 """A test as an estimand: the fitted model against a null model, by their likelihood ratio."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -63,7 +64,7 @@ class TestEstimand(Estimand[Fitters]):
         verdicts = {values.is_absent(name) for name in larger if name not in null}
         return False if False in verdicts else None if None in verdicts else True
 
-    def answer(self, trial: Trial, method: MethodSpec) -> Answer:
+    def answer(self, trial: Trial, method: MethodSpec, levels: Sequence[float]) -> Answer:
         null, larger = trial.once(("models", self.name), partial(self._fit_both, trial))
         n_boot, stream = self._scenario.n_boot, trial.data.stream.child("tests", self.name)
         if method.function is not None:

@@ -1,19 +1,28 @@
 """Units as an estimand: the totals or means that `predict` gives intervals for."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from bootcover.errors import BootcoverError
 from bootcover.intervals.driver import run_tasks
 from bootcover.intervals.expectation import expected_totals
 from bootcover.intervals.methods import get_method
-from bootcover.intervals.task import Forecast, Method, Sampler, Task
+from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.units import Units
 from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import split_replicates
-from bootcover.studies.estimands.estimand import Answer, Estimand, Outcome, Trial, TrueValue
+from bootcover.studies.estimands.estimand import (
+    Answer,
+    Estimand,
+    Limits,
+    Outcome,
+    Trial,
+    TrueValue,
+    limits_at,
+)
 from bootcover.studies.estimands.failures import attempt, guarded
 from bootcover.studies.estimands.own import repeatable
 from bootcover.studies.spec.estimands import TargetSpec
@@ -50,9 +59,15 @@ class UnitEstimand(Estimand[None]):
         return Task(true_model, target.true.targets, n_boot, stream, true_model)
 
 
-def predict_units(trial: Trial, asked: Sequence[tuple[UnitEstimand, MethodSpec]]) -> list[Outcome]:
+class Request(NamedTuple):
+    estimand: UnitEstimand
+    method: MethodSpec
+    levels: Sequence[float]
+
+
+def predict_units(trial: Trial, requests: Sequence[Request]) -> list[Outcome]:
     """Methods share their refits. A target's blocks depend on its own rows, and on no other target's."""
-    tasks = [estimand.task(trial, method) for estimand, method in asked]
+    tasks = [request.estimand.task(trial, request.method) for request in requests]
     blocks = [split_replicates(task.n_boot, max(len(task.model.y), len(task.targets.rows))) for task in tasks]
     sharing: dict[tuple[Model, int], list[int]] = {}
     for place, task in enumerate(tasks):
@@ -60,11 +75,11 @@ def predict_units(trial: Trial, asked: Sequence[tuple[UnitEstimand, MethodSpec]]
 
     outcomes: dict[int, Outcome] = {}
     for (model, _), places in sharing.items():
-        calls = [(partial(_call_guarded, asked[place][1]), tasks[place]) for place in places]
+        calls = [(partial(_call_guarded, requests[place]), tasks[place]) for place in places]
         forecasts = run_tasks(model, calls, blocks[places[0]], trial.data.stream.child("methods"))
         for place, forecast in zip(places, forecasts, strict=True):
-            outcomes[place] = attempt(_answer, forecast, tasks[place])
-    return [outcomes[place] for place in range(len(asked))]
+            outcomes[place] = attempt(_answer, forecast, tasks[place], requests[place].levels)
+    return [outcomes[place] for place in range(len(requests))]
 
 
 def _true_model(data: DataSet) -> Model:
@@ -74,16 +89,25 @@ def _true_model(data: DataSet) -> Model:
     return fitter.at(data.y, coef=true.coef, random=true.random, **true.extras)
 
 
-def _call_guarded(method: MethodSpec, task: Task) -> Any:
-    function: Method = get_method(str(method.built_in)) if method.function is None else method.function
-    answer = guarded(function)(task)
+def _call_guarded(request: Request, task: Task) -> Any:
+    method = request.method
+    answer = guarded(get_method(str(method.built_in)) if method.function is None else method.function)(task)
     if isinstance(answer, Sampler):
         return replace(answer, draw=guarded(answer.draw), finish=answer.finish and guarded(answer.finish))
-    return repeatable(answer, task.rng) if callable(answer) else answer
+    if callable(answer):
+        return partial(_look_up, limits_at(repeatable(answer, task.rng), request.levels))
+    return answer if isinstance(answer, Forecast) else guarded(copy)(answer)
 
 
-def _answer(forecast: Forecast | BootcoverError, task: Task) -> Outcome:
+def _look_up(limits: Limits, level: float) -> Any:
+    if isinstance(limits[level], BootcoverError):
+        raise limits[level]
+    return limits[level]
+
+
+def _answer(forecast: Forecast | BootcoverError, task: Task, levels: Sequence[float]) -> Outcome:
     if isinstance(forecast, BootcoverError):
         return forecast
+    limits = limits_at(forecast.endpoints, levels) if forecast.draws is None else {}
     estimate = None if forecast.working is None else forecast.estimate(task.model, task.targets)
-    return Answer(forecast.draws, forecast.rule, estimate, tally=forecast.tally)
+    return Answer(forecast.draws, limits, estimate, tally=forecast.tally)

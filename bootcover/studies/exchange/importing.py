@@ -242,4 +242,4 @@ def _outcome(rows: np.ndarray, true_value: TrueValue | None) -> Outcome:
     estimate, se = (
         None if np.isnan(rows[name]).any() else np.array(rows[name]) for name in ("estimate", "se")
     )
-    return Answer(rule=lambda level: (limits[0], limits[1]), estimate=estimate, se=se)
+    return Answer(limits={rows["level"][0]: limits}, estimate=estimate, se=se)

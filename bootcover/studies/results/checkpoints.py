@@ -40,10 +40,9 @@ STATUS = pa.schema(
         "refit_failures": pa.string(),  # JSON: a count for each cause
     }
 )
+EXAMPLE = ("example_lower", "example_upper", "example_truth")  # one unit's interval, and a draw of its truth
 VALUES = (
-    "example_lower",
-    "example_upper",
-    "example_truth",
+    *EXAMPLE,
     "n_units",
     "estimate",  # this, `se` and `true` are averages over the units
     "se",

@@ -11,15 +11,15 @@ import pyarrow.parquet as pq
 from bootcover.coverage.measures import MEASURES
 from bootcover.files import open_atomically
 from bootcover.studies.results.cells import Cell
+from bootcover.studies.results.checkpoints import EXAMPLE
 from bootcover.studies.results.window import Window
 
 _AVERAGED = ("coverage", "below", "above", "coverage_randomised", "mean_width", "interval_score")
-_EXAMPLE = ("example_lower", "example_upper", "example_truth")
 _ESTIMATED = ("estimate", "se", "true")
 INTERVALS = pa.schema(
     {"scenario": pa.string(), "dataset": pa.int64(), "method": pa.string(), "target": pa.string()}
     | {"level": pa.float64(), "singular": pa.bool_(), "failure": pa.string(), "n_intervals": pa.int64()}
-    | dict.fromkeys((*_AVERAGED, *_EXAMPLE, *_ESTIMATED), pa.float64())
+    | dict.fromkeys((*_AVERAGED, *EXAMPLE, *_ESTIMATED), pa.float64())
 )
 P_VALUES = pa.schema(
     {"scenario": pa.string(), "dataset": pa.int64(), "test": pa.string(), "method": pa.string()}

@@ -1,6 +1,6 @@
 """One scenario made ready to run: any of its data sets, and each method's answers on them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any
@@ -14,13 +14,14 @@ from bootcover.studies.estimands.estimand import Estimand, Outcome, Trial, TrueV
 from bootcover.studies.estimands.failures import attempt
 from bootcover.studies.estimands.parameters import ParameterEstimand
 from bootcover.studies.estimands.tests import TestEstimand
-from bootcover.studies.estimands.units import UnitEstimand, predict_units
+from bootcover.studies.estimands.units import Request, UnitEstimand, predict_units
 from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, FIT, UNITS
 from bootcover.studies.spec.scenarios import Scenario
 from bootcover.studies.truth.datasets import DataSet, DataSets
 from bootcover.studies.truth.setting import require_room
 
 Question = tuple[str, str]  # the names of an estimand and of a method, or FIT
+Questions = Mapping[Question, Sequence[Any]]  # each with its levels
 
 _MOST_TOGETHER = 128  # data sets that are fitted and scored together
 _VALUES_TOGETHER = 2**20
@@ -82,20 +83,29 @@ class Experiment:
         size = int(np.clip(_VALUES_TOGETHER // n_values, 1, _MOST_TOGETHER))
         return (datasets[start : start + size] for start in range(0, len(datasets), size))
 
-    def evaluate(self, datasets: Sequence[int], questions: Sequence[Question]) -> list[Evaluation]:
+    def evaluate(self, datasets: Sequence[int], questions: Questions) -> list[Evaluation]:
         """Without a fit, no method is tried."""
         drawn = [self.draw(index, questions) for index in datasets]
-        usable = [(evaluation, data) for evaluation, data in drawn if data is not None]
+        usable, trials = [(evaluation, data) for evaluation, data in drawn if data is not None], []
         for (evaluation, data), model in zip(usable, _fit_all([data for _, data in usable]), strict=True):
-            left = [question for question in questions if question not in evaluation.outcomes]
             if isinstance(model, BootcoverError):
-                evaluation.outcomes |= dict.fromkeys(left, model)
+                evaluation.outcomes = dict.fromkeys(questions, model) | evaluation.outcomes
             else:
                 evaluation.singular = bool(model.singular)
-                evaluation.outcomes |= self._outcomes(Trial(data, model), left)
+                trials.append((evaluation, Trial(data, model)))
+        for name in (name for name, method in questions if method == FIT):
+            for evaluation, trial in trials:
+                if (name, FIT) not in evaluation.outcomes:
+                    evaluation.outcomes[name, FIT] = attempt(self.estimands[name].estimate, trial)
+        for evaluation, trial in trials:
+            left = {
+                question: own for question, own in questions.items() if question not in evaluation.outcomes
+            }
+            evaluation.outcomes |= self._run_methods(trial, left)
+            trial.model.memo.clear()  # it may hold a whole bootstrap
         return [evaluation for evaluation, _ in drawn]
 
-    def draw(self, index: int, questions: Sequence[Question]) -> tuple[Evaluation, DataSet | None]:
+    def draw(self, index: int, questions: Collection[Question]) -> tuple[Evaluation, DataSet | None]:
         """The data set and its true values. A question that has none has already failed."""
         data = attempt(self.data_set, index)
         if isinstance(data, BootcoverError):
@@ -109,19 +119,15 @@ class Experiment:
                 evaluation.true_values[name] = value
         return evaluation, data
 
-    def _outcomes(self, trial: Trial, questions: Sequence[Question]) -> dict[Question, Outcome]:
-        outcomes, predictions = {}, {}
-        for name, method in questions:
+    def _run_methods(self, trial: Trial, questions: Questions) -> dict[Question, Outcome]:
+        outcomes, requests = {}, {}
+        for (name, method), levels in questions.items():
             estimand = self.estimands[name]
-            if method == FIT:
-                outcomes[name, method] = attempt(estimand.estimate, trial)
-            elif isinstance(estimand, UnitEstimand):
-                predictions[name, method] = estimand, estimand.methods[method]
+            if isinstance(estimand, UnitEstimand):
+                requests[name, method] = Request(estimand, estimand.methods[method], levels)
             else:
-                outcomes[name, method] = attempt(estimand.answer, trial, estimand.methods[method])
-        return outcomes | dict(
-            zip(predictions, predict_units(trial, list(predictions.values())), strict=True)
-        )
+                outcomes[name, method] = attempt(estimand.answer, trial, estimand.methods[method], levels)
+        return outcomes | dict(zip(requests, predict_units(trial, list(requests.values())), strict=True))
 
 
 def _fit_all(datasets: list[DataSet]) -> Iterator[Model | BootcoverError]:

@@ -1,9 +1,9 @@
-"""Scoring answers against the truth, many data sets at a time, into the rows of a checkpoint."""
+"""What came of some data sets, as the rows of a checkpoint."""
 
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,74 +11,14 @@ import pyarrow as pa
 from bootcover.arrays import Floats
 from bootcover.coverage.accumulator import round_widths
 from bootcover.coverage.breakdown import OVERALL, Breakdown
-from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_misses
-from bootcover.errors import BootcoverError, FitError, NotApplicableError
-from bootcover.resampling.quantiles import central_interval
+from bootcover.coverage.measures import SUMS, WIDTH
+from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.studies.estimands.estimand import Answer, Outcome, TrueValue
-from bootcover.studies.estimands.failures import attempt, cause_of
+from bootcover.studies.estimands.failures import cause_of
 from bootcover.studies.results.cells import Cell
-from bootcover.studies.results.checkpoints import CHECKPOINT, STATUS, VALUES
+from bootcover.studies.results.checkpoints import CHECKPOINT, EXAMPLE, STATUS, VALUES
 from bootcover.studies.running.experiment import Evaluation
-
-
-class Scores(NamedTuple):
-    """Of several data sets' intervals for one target."""
-
-    lower: Floats  # (data sets, units)
-    upper: Floats
-    marks: Floats  # (data sets, units, SUMS)
-    errors: list[BootcoverError | None]  # for each data set, why it has no intervals
-
-
-def score_intervals(answers: Sequence[Answer], truth: Floats, size: Floats, level: float) -> Scores:
-    """`truth` is (data sets, units, draws). The answers all have draws of one shape, or all have a rule.
-
-    Units are scored side by side, each along its own row, so that no score depends on the other data sets.
-    """
-    n_datasets, n_units = truth.shape[:2]
-    true_draws, randomised = truth.reshape(n_datasets * n_units, -1).T, None
-    limits = np.full((2, n_datasets, n_units), np.nan)
-    errors: list[Any] = [None] * n_datasets
-    if answers[0].draws is None:
-        for place, answer in enumerate(answers):
-            found = attempt(answer.rule, level)  # type: ignore[arg-type]
-            if isinstance(found, BootcoverError):
-                errors[place] = found
-            else:
-                limits[:, place] = found
-    else:
-        draws = np.concatenate([np.transpose(answer.draws) for answer in answers]).T  # type: ignore[arg-type]
-        found = attempt(central_interval, draws, level)
-        if isinstance(found, BootcoverError):
-            errors = [found] * n_datasets
-        else:
-            limits, randomised = np.reshape(found, limits.shape), randomised_misses(draws, true_draws, level)
-    lower, upper = limits
-    is_proper = ((lower <= upper) & (lower < np.inf) & (upper > -np.inf)).all(axis=1)
-    for place in np.flatnonzero(~is_proper).tolist():
-        errors[place] = errors[place] or FitError("An interval was empty, or not a number.")
-    with np.errstate(invalid="ignore"):
-        sizes = np.tile(size, n_datasets)
-        marks = mark_intervals(
-            lower.ravel(), upper.ravel(), true_draws, size=sizes, level=level, randomised=randomised
-        )
-    return Scores(lower, upper, marks.reshape(n_datasets, n_units, len(SUMS)), errors)
-
-
-def _estimate_values(answers: Sequence[Answer], truth: Floats) -> dict[str, Any]:
-    if answers[0].estimate is None:
-        return {}
-    n_datasets, n_units = truth.shape[:2]
-    estimates = np.array([answer.estimate for answer in answers])
-    ses = np.array([np.full(n_units, np.nan) if answer.se is None else answer.se for answer in answers])
-    with np.errstate(invalid="ignore", over="ignore"):
-        return {
-            "n_units": n_units,
-            "estimate": estimates.mean(axis=1),
-            "se": np.sqrt((ses**2).mean(axis=1)),
-            "true": truth.reshape(n_datasets, -1).mean(axis=1),
-            "error_variance": (estimates[..., None] - truth).reshape(n_datasets, -1).var(axis=1),
-        }
+from bootcover.studies.running.scoring import score_estimates, score_intervals, stacked_truth
 
 
 class Records:
@@ -86,7 +26,7 @@ class Records:
         self._places = defaultdict(list)  # of each question's cells, with their levels
         for place, cell in enumerate(cells):
             self._places[cell.estimand, cell.method].append((place, cell.level))
-        self.questions = list(self._places)
+        self.questions = {question: [level for _, level in own] for question, own in self._places.items()}
         # These have an item for each data set and cell,
         self._statuses: list[tuple[Any, ...]] = []
         self._values: list[Floats] = []
@@ -124,8 +64,9 @@ class Records:
         answers: list[Answer],
         true_values: list[TrueValue],
     ) -> None:
-        truth = np.array([value.draws.T for value in true_values], order="C")
-        estimated = _estimate_values(answers, truth)
+        truth = stacked_truth(true_values)
+        estimated = score_estimates(answers, truth)
+        # Each data set keeps one unit's interval, and the units take turns.
         example = np.arange(len(members)), np.array([member.index for member in members]) % truth.shape[1]
         for place, level in places:
             if level is None:
@@ -136,7 +77,7 @@ class Records:
             examples = np.where(
                 is_scored, [scores.lower[example], scores.upper[example], truth[example][:, 0]], np.nan
             )
-            values = estimated | dict(zip(VALUES, examples, strict=False))
+            values = estimated | dict(zip(EXAMPLE, examples, strict=True))
             outcomes = [error or answer for error, answer in zip(scores.errors, answers, strict=True)]
             self._add_rows(place, members, outcomes, values, true_values[0].groups, scores.marks)
 
@@ -186,9 +127,12 @@ class Records:
 
 def _shape(outcome: Outcome, true_value: TrueValue | None) -> object:
     """Answers of one shape are scored together."""
-    if isinstance(outcome, BootcoverError) or true_value is None:
-        return type(outcome) is Answer
-    return true_value.groups, true_value.draws.shape, np.shape(outcome.draws), outcome.estimate is None  # type: ignore[arg-type]
+    if isinstance(outcome, BootcoverError):
+        return "failure"
+    if true_value is None:
+        return "p-value"
+    n_replicates = None if outcome.draws is None else len(outcome.draws)
+    return true_value.groups, true_value.draws.shape, n_replicates, outcome.estimate is None
 
 
 def _status(evaluation: Evaluation, place: int, outcome: Outcome) -> tuple[Any, ...]:

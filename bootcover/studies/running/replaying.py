@@ -21,7 +21,7 @@ from bootcover.studies.estimands.estimand import TrueValue
 from bootcover.studies.estimands.failures import MethodError, attempt
 from bootcover.studies.running.experiment import Experiment, Question
 from bootcover.studies.running.rebuilding import Source, study_and_seed
-from bootcover.studies.running.records import score_intervals
+from bootcover.studies.running.scoring import score_intervals, stacked_truth
 from bootcover.studies.spec.methods import TEST
 from bootcover.studies.spec.sources import TableSource
 
@@ -104,7 +104,9 @@ class Replay:
         self.model  # noqa: B018  (it raises why there is no fit)
         intervals, p_values, errors = [], [], []
         with one_blas_thread():
-            (evaluation,) = self._experiment.evaluate([self._index], questions)
+            (evaluation,) = self._experiment.evaluate(
+                [self._index], dict.fromkeys(questions, self._experiment.spec.levels)
+            )
             for name, level, method in self._in_table_order(questions):
                 outcome, true = evaluation.outcomes[name, method], evaluation.true_values.get(name)
                 if isinstance(outcome, BootcoverError):
@@ -112,7 +114,7 @@ class Replay:
                 elif true is None:
                     p_values.append((name, method, outcome.statistic, outcome.p_value))
                 else:
-                    scores = score_intervals([outcome], np.array([true.draws.T]), true.size, level)
+                    scores = score_intervals([outcome], stacked_truth([true]), true.size, level)
                     errors += filter(None, scores.errors)
                     columns = (
                         true.size,
