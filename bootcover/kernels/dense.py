@@ -47,6 +47,25 @@ _cholesky, _invert_from_cholesky = _lapack("dpotrf"), _lapack("dpotri")
 
 
 @kernel
+def _count_distinct_lanes(m: Layout, w: Work) -> int:
+    """One if all have the same corner, as at the first step of Gaussian refits; otherwise all."""
+    size = m.corner_size
+    for j in range(size):
+        for lane in range(1, WIDTH):
+            for place in range(j * size + j, (j + 1) * size):
+                if w.corner[lane, place] != w.corner[0, place]:
+                    return WIDTH
+    return 1
+
+
+@kernel
+def _fill_lanes(m: Layout, w: Work, n_distinct: int) -> None:
+    for lane in range(n_distinct, WIDTH):
+        for place in range(m.corner_size * m.corner_size):
+            w.corner[lane, place] = w.corner[0, place]
+
+
+@kernel
 def factorise_corner(m: Layout, w: Work) -> None:
     """Finish the corner's columns, which have had the other columns' updates and been scaled."""
     size, factor = m.corner_size, w.factor_by_lane
@@ -56,9 +75,11 @@ def factorise_corner(m: Layout, w: Work) -> None:
             diagonal = w.corner[lane, j * size + j] = 1.0 / factor[first, lane]
             for below in range(1, size - j):
                 w.corner[lane, j * size + j + below] = diagonal * factor[first + below, lane]
-    for lane in range(WIDTH):
+    n_distinct = _count_distinct_lanes(m, w)
+    for lane in range(n_distinct):
         if _cholesky(w.corner[lane], size):
             w.corner[lane, 0] = math.nan
+    _fill_lanes(m, w, n_distinct)
     for j in range(size):
         first = m.column_start[m.first_corner + j]
         for lane in range(WIDTH):
@@ -72,8 +93,10 @@ def factorise_corner(m: Layout, w: Work) -> None:
 def invert_corner(m: Layout, w: Work) -> None:
     """The corner of the inverse, below its diagonal, from the root that `factorise_corner` left."""
     size = m.corner_size
-    for lane in range(WIDTH):
+    n_distinct = _count_distinct_lanes(m, w)
+    for lane in range(n_distinct):
         _invert_from_cholesky(w.corner[lane], size)
+    _fill_lanes(m, w, n_distinct)
     for j in range(size):
         first = m.column_start[m.first_corner + j]
         for lane in range(WIDTH):
