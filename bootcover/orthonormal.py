@@ -12,6 +12,7 @@ from scipy.sparse.linalg import lsqr
 from bootcover.arrays import Floats, Ints, Matrix, dense
 
 FEWEST_LEVELS = 32  # fewer are no slower as dense columns
+LEAST_WORK = 10**6  # rows times levels squared, likewise
 DENSEST_LEVEL = 1 / 16  # of the rows
 _MOST_LEVELS_IN_A_ROW = 16
 _ROUNDING = 1e-12  # of the terms of a sum: what is left when they cancel
@@ -35,7 +36,7 @@ class ColumnBasis:
     """
 
     def __init__(self, x: Matrix, unit: float = 1.0) -> None:
-        found = _sparse_basis(sparse.csc_array(x)) if x.shape[1] > FEWEST_LEVELS else None
+        found = _sparse_basis(sparse.csc_array(x)) if _are_many(*x.shape) else None
         matrix, self.n_levels, pivots = found or (orthonormaliser(dense(x)), 0, None)
         self.matrix: Matrix = matrix * unit
         self.log_determinant = np.log(self.matrix.diagonal() if pivots is None else pivots * unit).sum()
@@ -52,14 +53,21 @@ def projection_coefficients(columns: Matrix, values: Floats, unit: float = 1.0) 
     return lsqr(columns, values, atol=1e-15, btol=1e-15)[0]  # one step, where they are orthogonal
 
 
-def residuals(x: Matrix, values: Floats) -> Floats:
-    """What least squares on independent columns `x` leaves of a vector, or of each column of a matrix."""
-    columns = ColumnBasis(x).columns(x) if sparse.issparse(x) else x
+def residuals(x: Matrix, values: Floats, is_basis: bool = False) -> Floats:
+    """What least squares on independent columns `x` leaves of a vector, or of each column of a matrix.
+
+    `is_basis` says that they are a `ColumnBasis`'s already.
+    """
+    columns = ColumnBasis(x).columns(x) if sparse.issparse(x) and not is_basis else x
     if not sparse.issparse(columns):
         basis = np.linalg.qr(columns).Q
         return values - basis @ (basis.T @ values)
     fitted = [columns @ projection_coefficients(columns, each) for each in np.atleast_2d(values.T)]
     return values - np.transpose(fitted).reshape(values.shape)
+
+
+def _are_many(rows: int, levels: int) -> bool:
+    return levels >= FEWEST_LEVELS and rows * levels**2 >= LEAST_WORK
 
 
 def _sparse_basis(x: Any) -> tuple[Any, int, Floats] | None:
@@ -68,7 +76,7 @@ def _sparse_basis(x: Any) -> tuple[Any, int, Floats] | None:
     counts = np.diff(x.indptr)
     by_count = np.argsort(counts, kind="stable")
     few = by_count[counts[by_count] <= DENSEST_LEVEL * n]
-    if len(few) < FEWEST_LEVELS:
+    if not _are_many(n, len(few)):
         return None
     identity = sparse.eye_array(width, format="csc")
     of_levels = identity[:, few] @ _nested_reduction(x[:, few])

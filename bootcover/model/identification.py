@@ -36,7 +36,7 @@ def require_identified(design: Design, problem: Problem) -> None:
     observed = design.rows.trials > 0
     probes[~observed] = 0
     contrasts = probes.copy()
-    contrasts[observed] = residuals(problem.x[observed], probes[observed])
+    contrasts[observed] = residuals(problem.x[observed], probes[observed], is_basis=True)
 
     pairs = np.triu_indices(probes.shape[1], 1)  # traces on the diagonal would hide small differences
     whole, projected = (list(_slopes(design, problem, each)) for each in (probes, contrasts))

@@ -66,7 +66,7 @@ def make_table(name):
 def results(name):
     if name != "levels":
         return _results(name)
-    with mock.patch.multiple(orthonormal, FEWEST_LEVELS=2, DENSEST_LEVEL=0.4):
+    with mock.patch.multiple(orthonormal, FEWEST_LEVELS=2, LEAST_WORK=0, DENSEST_LEVEL=0.4):
         return _results(name)
 
 
