@@ -11,7 +11,7 @@ the blocks of the family's *extra* parameters: see extras.py. A *profiled* model
 dispersion's level, sigma, in it, since those are solved for.
 
 X may have sparse columns, the *levels*, whose coefficients come first in beta. A *joint* layout holds them
-as effects instead, in its last slots, with so large an sd that their prior is flat: see model/joint.py.
+as effects instead, in its last slots, with so large an sd that their prior is flat (model/layout/joint.py).
 """
 
 from typing import Any

@@ -160,16 +160,18 @@ def test_saving_and_pickling(family, tmp_path):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_a_large_factor_is_never_held_as_dense_columns(family):
-    table = level_table(family, rows=40_000, levels=600)
-    small = bc.fit(FORMULA, level_table(family), family=family)
-    bc.predict(small, method="pivot", n_boot=39, seed=1)  # the compiler needs memory too
-    tracemalloc.start()
-    model = bc.fit(FORMULA, table, family=family)
-    bc.predict(model, table.head(50), method="pivot", n_boot=39, seed=1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert sparse.issparse(model.design.rows.x)
-    assert peak < 8 * 40_000 * 600
+    def peak_bytes(rows, levels):
+        table = level_table(family, rows=rows, levels=levels)
+        tracemalloc.start()
+        model = bc.fit(FORMULA, table, family=family)
+        bc.predict(model, table.head(50), method="pivot", n_boot=39, seed=1, n_jobs=1)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert sparse.issparse(model.design.rows.x)
+        return peak
+
+    peak_bytes(1200, 36)  # the compiler needs memory too
+    assert peak_bytes(20_000, 400) - peak_bytes(20_000, 100) < 0.5 * 8 * 20_000 * 300
 
 
 def test_a_large_factor_crossed_with_many_clusters_is_refused():
