@@ -29,8 +29,9 @@ from field_trial.reporting import field_tables
 from joblib import Parallel, delayed
 
 import bootcover as bc
-from bootcover.files import write_atomically, write_table
+from bootcover.files import write_atomically
 from bootcover.intervals.methods import get_method
+from bootcover.tables.writing import write_table
 
 OUT = Path(__file__).resolve().parent / "results" / "field"
 METHODS = ["robust", "pivot"]

@@ -28,7 +28,8 @@ from league_table.peers import run_r
 from league_table.sections import R_DRAWS, SECTIONS, gather
 
 import bootcover as bc
-from bootcover.files import write_atomically, write_table
+from bootcover.files import write_atomically
+from bootcover.tables.writing import write_table
 
 OUT = Path(__file__).resolve().parent / "results" / "league"
 NAMES = [*SECTIONS, *inference.SECTIONS]

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bootcover import BootcoverError
-from bootcover.files import csv_text, guard_label, restore_label, write_atomically, write_table
+from bootcover.files import write_atomically
+from bootcover.tables.writing import csv_text, guard_label, restore_label, write_table
 
 
 @pytest.mark.parametrize("dtype", [object, "string", "category", "string[pyarrow]"])

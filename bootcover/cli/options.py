@@ -43,7 +43,8 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
-        from bootcover.files import require_output, table_format
+        from bootcover.files import require_output
+        from bootcover.tables.writing import table_format
 
         def paths(role: click.Path) -> list[str]:
             found: list[str] = []

@@ -37,7 +37,8 @@ def save(
 
     The `tables` get the provenance in `made`. The `plain` ones, which are matrices of replicates, do not.
     """
-    from bootcover.files import table_bytes, write_atomically
+    from bootcover.files import write_atomically
+    from bootcover.tables.writing import table_bytes
 
     wanted = {path: stamped(table, made or {}) for path, table in tables.items() if path is not None}
     wanted |= {path: table for path, table in (plain or {}).items() if path is not None}
@@ -51,7 +52,7 @@ def save(
 
 def show(table: "pd.DataFrame", made: Mapping[str, Any] | None = None) -> None:
     """Aligned columns for a person at a terminal; CSV for a pipe or a redirection."""
-    from bootcover.files import csv_text
+    from bootcover.tables.writing import csv_text
 
     if sys.stdout.isatty():
         click.echo(table.to_string(index=False, float_format=_readable))

@@ -9,12 +9,12 @@ import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, did_you_mean
-from bootcover.files import restore_label
 from bootcover.grouping import distinct_rows
 from bootcover.tables.columns import Columns
 from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import MISSING, factorize, label
 from bootcover.tables.reading import read_table
+from bootcover.tables.writing import restore_label
 
 Key = tuple[str, ...]
 

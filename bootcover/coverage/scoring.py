@@ -24,11 +24,11 @@ from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_
 from bootcover.coverage.responses import match_responses
 from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.files import restore_label
 from bootcover.tables.columns import Columns
 from bootcover.tables.labels import TRUTH, factorize, group_rows, label
 from bootcover.tables.names import listed_names
 from bootcover.tables.reading import read_table
+from bootcover.tables.writing import restore_label
 
 DEFAULT_LEVEL = 0.95
 

@@ -53,7 +53,7 @@ class Prediction:
 
     @property
     def working(self) -> Model:
-        """The model that gave the intervals: the fitted one, or what `robust` made of it."""
+        """The model that gave the intervals: the fitted one, or the working model of `robust`."""
         return self.forecast.working.model if self.forecast.working else self.model
 
     def intervals(self, level: float = 0.95, simultaneous: bool = False) -> pd.DataFrame:

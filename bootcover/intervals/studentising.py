@@ -50,11 +50,11 @@ def predict_at_modes(units: Units, state: State, y: Floats, penalised: bool) -> 
 
 
 def predict_links(units: Units, state: State, y: Floats, penalised: bool) -> LinkPrediction:
-    """The predictor with its whole error, in one number. Integrated effects are averaged over."""
-    known = predict_at_modes(units, state, y, penalised)
+    """The predictor with one standard error for all of its parts. Integrated effects are averaged over."""
+    at_modes = predict_at_modes(units, state, y, penalised)
     if any(units.targets.integrated) and units.family.link != "identity":
-        return _integrated_predictor(units, state, y, penalised, known.eta)
-    return LinkPrediction(known.eta, known.psi, np.sqrt(known.variance + known.new_variance))
+        return _integrated_predictor(units, state, y, penalised, at_modes.eta)
+    return LinkPrediction(at_modes.eta, at_modes.psi, np.sqrt(at_modes.variance + at_modes.new_variance))
 
 
 def _per_mean(units: Units, psi: Floats) -> Floats:
@@ -76,17 +76,16 @@ def _integrated_predictor(
     psi = units.link_of(means)
     per_mean = _per_mean(units, psi)
     shares = (above - below) / (2 * step) * per_mean
-    by_variance = (above - 2 * means + below) / (2 * step**2) * per_mean  # the heat equation
+    by_variance = (above - 2 * means + below) / (2 * step**2) * per_mean  # half the second derivative
 
     slopes = np.zeros((units.problem.index.size, *psi.shape))
     for j in range(p):
         slopes[j] = units.sum(shares * dense(placement.x[:, [j]])[:, 0])
     for j, variance_slope in placement.prior_variance_slopes(state, units.targets.integrated):
         slopes[j] = units.sum(by_variance * variance_slope)
-    # `errors` has the coefficients' error at fixed variances; add what freeing the variances adds.
-    covariance = positive_inverse(
-        find_hessians(units.problem, state, y, penalised, central=False), state.point, 0.05
-    )
+    # `errors` has the coefficients' error at fixed variances; add what the variances' own error adds.
+    hessians = find_hessians(units.problem, state, y, penalised, central=False)
+    covariance = positive_inverse(hessians, state.point, 0.05)
     with_variances = covariance[:, p:] @ slopes.transpose(1, 0, 2)
     solved = np.linalg.solve(covariance[:, p:, p:], with_variances)
     added = (with_variances * solved).sum(axis=1)

@@ -86,7 +86,7 @@ class Forecast:
     rule: Endpoints | None = None
     tally: Tally = field(default_factory=Tally)
     additive: bool = False  # each row of draws is a joint draw of the units, so they may be added
-    working: Working | None = None  # what `robust` made of the model
+    working: Working | None = None  # the working model of `robust`
     error: Floats | None = None  # without draws: each estimate's root mean squared error, if it is known
 
     def endpoints(self, level: float) -> tuple[Floats, Floats]:

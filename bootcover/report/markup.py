@@ -12,9 +12,10 @@ import pandas as pd
 from pylatexenc.latexencode import unicode_to_latex
 
 from bootcover.errors import require_choice
-from bootcover.files import PathLike, require_output, table_bytes, write_atomically
+from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.report import pages
 from bootcover.report.text import one_line
+from bootcover.tables.writing import table_bytes
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "$": "&#36;", "~": "&#126;", "|": "&#124;"}
 _LONG_LABEL = 24  # characters past which a LaTeX column wraps

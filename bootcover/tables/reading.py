@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
-from bootcover.files import table_format
 from bootcover.tables import datasets
 from bootcover.tables.cells import type_columns
 from bootcover.tables.delimited import COMPRESSIONS, read_delimited
 from bootcover.tables.names import require_unicode, respell
 from bootcover.tables.totals import refuse_total_row
 from bootcover.tables.workbooks import read_workbook
+from bootcover.tables.writing import table_format
 
 Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 

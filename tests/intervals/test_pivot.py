@@ -55,7 +55,7 @@ def test_a_population_average_includes_the_effects_variance(family, terms):
 @pytest.mark.parametrize(
     ("family", "noise"), [("gamma", {"shape": 3}), ("tweedie", {"phi": 1.2, "power": 1.5})]
 )
-def test_next_period_is_not_overcovered_where_ar1_effects_rival_the_noise(family, noise):
+def test_next_period_is_not_overcovered_where_ar1_effects_are_confounded_with_the_noise(family, noise):
     truth = {
         "formula": "y ~ 1 + ar1(0 + factor(period) | g)",
         "family": family,

@@ -9,8 +9,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 import bootcover as bc
-from bootcover.files import restore_label
 from bootcover.report.study.appendix import study_tables
+from bootcover.tables.writing import restore_label
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import pytest
 from statsmodels.stats.proportion import proportion_confint
 
 import bootcover as bc
-from bootcover.files import write_table
+from bootcover.tables.writing import write_table
 
 
 @pytest.fixture

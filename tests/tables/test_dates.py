@@ -10,8 +10,8 @@ import pytest
 import bootcover as bc
 from bootcover import BootcoverError
 from bootcover.design import build_design
-from bootcover.files import write_table
 from bootcover.tables.dates import parse_dates
+from bootcover.tables.writing import write_table
 
 MONTHS = pd.Series(pd.to_datetime(["2020-01-01", "2020-02-01", "2020-03-01", "2020-05-01"] * 2))
 ZONED = MONTHS.dt.tz_localize("Europe/Berlin")

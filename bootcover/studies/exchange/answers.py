@@ -9,12 +9,12 @@ import pandas as pd
 
 from bootcover.coverage.matching import numbers
 from bootcover.errors import BootcoverError, did_you_mean
-from bootcover.files import restore_label
 from bootcover.studies.exchange.ids import PATTERN
 from bootcover.studies.results.cells import Manifest
 from bootcover.studies.spec.methods import TEST
 from bootcover.tables.labels import factorize
 from bootcover.tables.reading import read_table
+from bootcover.tables.writing import restore_label
 
 # A row of answers has these KEYS, where `estimand` is its key in the manifest, and a test's level is zero.
 KEYS = ["tag", "dataset", "estimand", "level", "unit"]

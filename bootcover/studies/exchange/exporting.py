@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from bootcover.errors import BootcoverError
-from bootcover.files import csv_text, open_atomically, write_atomically, write_table
+from bootcover.files import open_atomically, write_atomically
 from bootcover.resampling.blocks import require_count
 from bootcover.studies.estimands.failures import attempt
 from bootcover.studies.estimands.parameters import ParameterEstimand
@@ -19,6 +19,7 @@ from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.rebuilding import PathLike, Source, study_and_seed
 from bootcover.studies.running.replaying import Replay
 from bootcover.studies.spec.scenarios import Scenario
+from bootcover.tables.writing import csv_text, write_table
 
 INDEX = "index.csv"
 _INDEX_START = "scenario,data,newdata,target,"

@@ -11,7 +11,6 @@ import pandas as pd
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.files import write_table
 from bootcover.studies.estimands.estimand import Answer, Outcome, TrueValue
 from bootcover.studies.exchange.answers import KEYS, VALUES, Tagged, identify, read_answers
 from bootcover.studies.exchange.ids import dataset_id, scenario_tag
@@ -25,6 +24,7 @@ from bootcover.studies.running.records import Records
 from bootcover.studies.running.resuming import require_same_truth
 from bootcover.studies.spec.methods import FIT
 from bootcover.studies.spec.scenarios import Scenario
+from bootcover.tables.writing import write_table
 
 _STORED = [*KEYS, *VALUES, "failure"]
 _ANSWERS_IN_A_CHECKPOINT = 200_000

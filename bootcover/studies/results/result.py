@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from bootcover.coverage import Coverage
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.files import write_table
 from bootcover.studies.results import display, per_dataset
 from bootcover.studies.results.cells import Cell, Manifest, cells_of
 from bootcover.studies.results.checkpoints import missing_work, read_results, shard_range
@@ -25,6 +24,7 @@ from bootcover.studies.results.window import Window
 from bootcover.studies.spec.methods import PARAMETER
 from bootcover.studies.spec.scenarios import case_names
 from bootcover.studies.spec.study import Study
+from bootcover.tables.writing import write_table
 
 Tidier = Callable[[str, Sequence[Cell], Window], pa.Table]
 
