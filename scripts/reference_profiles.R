@@ -27,4 +27,22 @@ rows <- lapply(cases, function(case) {
   data.frame(formula = case[1], family = case[2], parameter = rownames(limits), lower = limits[, 1], upper = limits[, 2])
 })
 write.csv(do.call(rbind, rows), file.path(folder, "limits.csv"), row.names = FALSE)
+
+# lme4's own examples, at its default settings: the limits that its users have seen.
+examples <- list(
+  c("Dyestuff2", "Yield ~ 1 + (1 | Batch)"), c("sleepstudy", "Reaction ~ Days + (Days | Subject)"),
+  c("Penicillin", "diameter ~ 1 + (1 | plate) + (1 | sample)"), c("Pastes", "strength ~ 1 + (1 | batch/cask)"),
+  c("cbpp", "cbind(incidence, size - incidence) ~ factor(period) + (1 | herd)")
+)
+rows <- lapply(examples, function(case) {
+  family <- if (case[1] == "cbpp") "binomial" else "gaussian"
+  formula <- as.formula(case[2])
+  fit <- if (family == "gaussian") lmer(formula, get(case[1])) else glmer(formula, get(case[1]), family)
+  limits <- confint(fit, signames = FALSE)
+  data.frame(
+    data = tolower(case[1]), formula = case[2], family = family,
+    parameter = rownames(limits), lower = limits[, 1], upper = limits[, 2]
+  )
+})
+write.csv(do.call(rbind, rows), file.path(folder, "examples.csv"), row.names = FALSE)
 print(anova(lmer(y ~ x + (1 | g), d), lmer(y ~ x + w + (1 | g), d), lmer(y ~ x + w + (x | g), d)), digits = 9)

@@ -9,6 +9,7 @@ import pytest
 from scipy import optimize, stats
 from support.cases import FURTHER, OUTCOMES, STRUCTURES, make_case
 from support.predictive import balanced_model
+from support.references import PUBLIC, needs_public_data
 
 import bootcover as bc
 from bootcover.inference.limit_search import LimitSearch
@@ -25,14 +26,25 @@ def limits(model, name, method=None, level=0.95):
     return model.confint(level, method, parameters=name).loc[name, ENDS].to_numpy(float)
 
 
-@pytest.mark.parametrize(("formula", "family"), R_LIMITS[["formula", "family"]].drop_duplicates().to_numpy())
-def test_profile_limits_are_lme4s(formula, family):
-    expected = R_LIMITS[R_LIMITS["formula"] == formula]
+def assert_profile_is_lme4s(expected, data):
     names = expected["parameter"].str.replace(r"^sd_(.+)\|(.+)", r"sd(\1 | \2)", regex=True)
-    names = names.replace("cor_x.(Intercept)|g", "corr((Intercept), x | g)")
-    table = bc.fit(formula, R_FOLDER / "data.csv", family=family).confint(method="profile")
+    names = names.str.replace(r"^cor_(.+)\.\(Intercept\)\|(.+)", r"corr((Intercept), \1 | \2)", regex=True)
+    formula, family = expected.iloc[0][["formula", "family"]]
+    table = bc.fit(formula, data, family=family).confint(method="profile")
     assert sorted(table.index) == sorted(names)
     np.testing.assert_allclose(table.loc[names, ENDS], expected[ENDS], rtol=0, atol=1e-3)
+
+
+@pytest.mark.parametrize("formula", R_LIMITS["formula"].unique())
+def test_profile_limits_are_lme4s(formula):
+    assert_profile_is_lme4s(R_LIMITS[R_LIMITS["formula"] == formula], R_FOLDER / "data.csv")
+
+
+@needs_public_data
+@pytest.mark.parametrize("name", ["dyestuff2", "sleepstudy", "penicillin", "pastes", "cbpp"])
+def test_profile_limits_are_lme4s_on_its_own_examples(name):
+    expected = pd.read_csv(R_FOLDER / "examples.csv")
+    assert_profile_is_lme4s(expected[expected["data"] == name], PUBLIC / "data" / f"{name}.csv")
 
 
 def test_from_a_singular_fit_the_profile_leaves_the_boundary():
