@@ -160,18 +160,21 @@ def test_saving_and_pickling(family, tmp_path):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_a_large_factor_is_never_held_as_dense_columns(family):
-    def peak_bytes(rows, levels):
-        table = level_table(family, rows=rows, levels=levels)
-        tracemalloc.start()
+    def fit_and_predict(table):
         model = bc.fit(FORMULA, table, family=family)
         bc.predict(model, table.head(50), method="pivot", n_boot=39, seed=1, n_jobs=1)
+        assert sparse.issparse(model.design.rows.x)
+
+    def peak_bytes(levels):
+        table = level_table(family, rows=20_000, levels=levels)
+        tracemalloc.start()
+        fit_and_predict(table)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert sparse.issparse(model.design.rows.x)
         return peak
 
-    peak_bytes(1200, 36)  # the compiler needs memory too
-    assert peak_bytes(20_000, 400) - peak_bytes(20_000, 100) < 0.5 * 8 * 20_000 * 300
+    fit_and_predict(level_table(family))  # compiling while traced would take minutes
+    assert peak_bytes(400) - peak_bytes(100) < 0.5 * 8 * 20_000 * 300
 
 
 def test_a_large_factor_crossed_with_many_clusters_is_refused():
