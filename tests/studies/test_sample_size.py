@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from support.made_up_studies import MadeUpResult
 
 import bootcover as bc
@@ -81,3 +81,35 @@ def test_a_true_null_model_has_no_power():
 def test_a_wrong_question_is_named(grid, goal, message):
     with pytest.raises(bc.BootcoverError, match=message):
         MadeUpResult(grid).with_tests(t=lambda value: 0.5).sample_size(**goal)
+
+
+def test_a_study_finds_the_clusters_that_a_t_test_and_its_interval_need():
+    def means_of(task):
+        return np.reshape(task.model.y, (-1, 2)).mean(axis=1)
+
+    def t_test(task):
+        means = means_of(task)
+        return 2 * special.stdtr(len(means) - 1, -abs(means.mean()) / stats.sem(means))
+
+    def t_interval(task):
+        means = means_of(task)
+        return {"estimate": means.mean(), "se": means.std(ddof=1) / np.sqrt(len(means)), "df": len(means) - 1}
+
+    study = bc.Study(
+        seed=1,
+        n_datasets=300,
+        targets=[{"parameter": "(Intercept)", "methods": [t_interval]}],
+        tests=[{"null": "y ~ 0 + (1 | site)", "methods": [t_test]}],
+        design={"rows": 2},
+        truth={"formula": "y ~ 1 + (1 | site)", "coef": 0.7, "sd": 0.5**0.5, "sigma": 1},  # a mean's sd is 1
+        grid={CLUSTERS: [12, 24]},
+    )
+    result = bc.run_study(study, n_jobs=1)
+    (power,), (width,) = result.sample_size(power=0.8).itertuples(), result.sample_size(width=1).itertuples()
+    assert 12 < power.clusters_low <= needed(0.7, 0.8) <= power.clusters_high < 24
+
+    n = np.arange(2, 100)
+    mean_sd = np.sqrt(2 / (n - 1)) * np.exp(special.gammaln(n / 2) - special.gammaln((n - 1) / 2))
+    exact = n[np.argmax(2 * stats.t.ppf(0.975, n - 1) * mean_sd / np.sqrt(n) <= 1)]
+    assert exact - 2 <= width.clusters_low <= exact <= width.clusters_high <= exact + 2
+    assert width.coverage == pytest.approx(0.95, abs=0.03)

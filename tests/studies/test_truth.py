@@ -200,3 +200,7 @@ def test_only_a_gaussian_truth_has_residuals():
     truth = {"formula": "y ~ (1 | g)", "family": "poisson", "coef": 1, "sd": 1, "residuals": "t"}
     with pytest.raises(bc.BootcoverError, match=r"truth\.residuals is for the gaussian family"):
         data_set({"clusters": {"g": 5}, "rows": 3}, truth)
+
+
+def test_a_design_may_be_rows_alone():
+    assert len(data_set({"rows": 9}, gaussian("y ~ 1"), {"parameter": "sigma"}).table) == 9

@@ -19,8 +19,9 @@ from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, PARAMETER, MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
 from bootcover.studies.truth.datasets import DataSet
+from bootcover.studies.truth.parameters import coefficient_name
 from bootcover.studies.truth.setting import Setting
-from bootcover.studies.truth.values import TrueValues
+from bootcover.studies.truth.values import true_values
 
 _ONE_UNIT = np.ones(1), Breakdown(1, None, {})
 
@@ -31,12 +32,12 @@ class ParameterEstimand(Estimand[float]):
     def __init__(self, spec: TargetSpec, scenario: ScenarioSpec) -> None:
         super().__init__(spec, scenario)
         assert spec.parameter is not None
-        self.parameter = "(Intercept)" if spec.parameter.lower() == "intercept" else spec.parameter
+        self.parameter = coefficient_name(spec.parameter)
         self._value = spec.value
 
     def _prepare(self, setting: Setting) -> float:
         try:
-            return TrueValues(setting.truth, setting.fitter).of(self.parameter)
+            return true_values(setting).of(self.parameter)
         except NotApplicableError as error:
             raise NotApplicableError(
                 f"{self.parameter!r} has no true value: {error}. Give the target a 'value' to score against."

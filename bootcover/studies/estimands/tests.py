@@ -17,7 +17,7 @@ from bootcover.studies.spec.methods import TEST, MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
 from bootcover.studies.truth.datasets import DataSet
 from bootcover.studies.truth.setting import Setting, inheriting, model_design, require_same_data
-from bootcover.studies.truth.values import TrueValues
+from bootcover.studies.truth.values import true_values
 
 
 class Fitters(NamedTuple):
@@ -60,7 +60,7 @@ class TestEstimand(Estimand[Fitters]):
         null, larger = map(_names, self.prepared(data.setting))
         if not set(null) <= set(larger):
             return None
-        values = TrueValues(data.setting.truth, data.setting.fitter)
+        values = true_values(data.setting, data.parameters)
         verdicts = {values.is_absent(name) for name in larger if name not in null}
         return False if False in verdicts else None if None in verdicts else True
 

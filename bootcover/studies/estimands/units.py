@@ -56,6 +56,7 @@ class UnitEstimand(Estimand[None]):
         if method.built_in != "oracle":
             return Task(trial.model, target.fitted, n_boot, stream)
         true_model = trial.once("true model", partial(_true_model, trial.data))
+        assert target.true is not None
         return Task(true_model, target.true.targets, n_boot, stream, true_model)
 
 
@@ -84,8 +85,9 @@ def predict_units(trial: Trial, requests: Sequence[Request]) -> list[Outcome]:
 
 def _true_model(data: DataSet) -> Model:
     """The oracle has the true formula and family, whatever is fitted."""
-    fitter, true = data.setting.oracle_fitter, data.setting.truth.parameters
-    assert fitter is not None
+    fitter, truth = data.setting.oracle_fitter, data.setting.truth
+    assert fitter is not None and truth is not None
+    true = truth.parameters
     return fitter.at(data.y, coef=true.coef, random=true.random, **true.extras)
 
 

@@ -17,7 +17,8 @@ from bootcover.studies.estimands.tests import TestEstimand
 from bootcover.studies.estimands.units import Request, UnitEstimand, predict_units
 from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, FIT, UNITS
 from bootcover.studies.spec.scenarios import Scenario
-from bootcover.studies.truth.datasets import DataSet, DataSets
+from bootcover.studies.truth.datasets import DataSet, ModelDataSets
+from bootcover.studies.truth.function import FunctionDataSets
 from bootcover.studies.truth.setting import require_room
 
 Question = tuple[str, str]  # the names of an estimand and of a method, or FIT
@@ -43,7 +44,8 @@ class Experiment:
         self.spec = spec = scenario.spec
         try:
             self._require_replicates()
-            self._datasets = DataSets(scenario, seed)
+            kind = ModelDataSets if spec.truth.function is None else FunctionDataSets
+            self._datasets = kind(scenario, seed)
             self.setting = self._datasets.setting
             self._n_units = sum(target.fitted.n_units for target in self.setting.targets)
             require_room(spec, self._n_units)

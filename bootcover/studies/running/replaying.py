@@ -7,15 +7,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.blas import one_blas_thread
 from bootcover.coverage.measures import SUMS
-from bootcover.design import Design
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.intervals.targets import Targets
 from bootcover.model.fitted import Model
 from bootcover.studies.estimands.estimand import TrueValue
 from bootcover.studies.estimands.failures import MethodError, attempt
@@ -37,17 +34,12 @@ class Replay:
         self._experiment, self._index = experiment, index
         with one_blas_thread():
             self._data = experiment.data_set(index)
-        design = self._data.setting.fitter.design
-        self.formula, self.has_own_rows = design.formula, self._data.setting is not experiment.setting
-        writer = self._data.setting.truth.design if self._data.refusal else design
-        self.table = writer.with_response(self._data.y)
+        self.formula, self.table = self._data.setting.fitter.design.formula, self._data.table
+        self.has_own_rows = experiment.spec.design.redraw or self._data.own_table is not None
 
     @cached_property
     def newdata(self) -> dict[str, pd.DataFrame]:
-        setting = self._data.setting
-        return {
-            target.name: _rows_to_predict(setting.fitter.design, target.fitted) for target in setting.targets
-        }
+        return {target.name: target.rows_to_predict.copy() for target in self._data.setting.targets}
 
     @cached_property
     def truth(self) -> dict[str, Floats]:
@@ -159,20 +151,3 @@ def replay(
         raise BootcoverError(f"dataset must be a whole number from 0, not {dataset!r}.")
     study, seed = study_and_seed(source, seed, code)
     return Replay(Experiment(study.scenario(scenario), seed), int(dataset))
-
-
-def _rows_to_predict(design: Design, targets: Targets) -> pd.DataFrame:
-    """The rows with their `unit` (`unit_` if that name is taken), and with new ids for new clusters."""
-    table = targets.rows.table
-    new = [
-        rows.cluster >= len(term.levels) for term, rows in zip(design.terms, targets.rows.terms, strict=True)
-    ]
-    ids = {}
-    for name in {name for term in design.terms for name in term.columns if name in table}:
-        # An id stays if it also names an existing cluster, as an old site with new plots does.
-        renewed = np.all(
-            [is_new for term, is_new in zip(design.terms, new, strict=True) if name in term.columns], axis=0
-        )
-        if renewed.any():
-            ids[name] = table[name].astype(str).mask(renewed, "new " + table[name].astype(str))
-    return table.assign(**ids, **{"unit_" if "unit" in table else "unit": targets.unit})

@@ -1,9 +1,11 @@
 """The Python file that supplies the functions which a study file names. A study file alone runs no code."""
 
+import inspect
 import os
 import runpy
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -36,6 +38,12 @@ def bare_name(name: str) -> str:
 
 def is_defined_in_code(function: object) -> bool:
     return getattr(function, "__module__", None) == _MODULE
+
+
+def first_paragraph(function: object) -> str:
+    """Of its docstring, on one line."""
+    documented = function.func if isinstance(function, partial) else function
+    return " ".join(inspect.cleandoc(documented.__doc__ or "").split("\n\n")[0].split())
 
 
 class AbsentFunction:

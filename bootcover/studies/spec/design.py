@@ -1,7 +1,7 @@
 """The keys of a study's `[design]`."""
 
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
@@ -90,6 +90,14 @@ class DesignSpec(Section):
     redraw: bool = False
     table: Table | None = None
     reading: Reading | None = None
+
+    @property
+    def has_rows(self) -> bool:
+        return self.table is not None or bool(self.clusters) or self.rows is not None
+
+    @property
+    def reading_options(self) -> dict[str, Any]:
+        return self.reading.model_dump(exclude_none=True) if self.reading else {}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

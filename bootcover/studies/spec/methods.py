@@ -1,9 +1,7 @@
 """The `methods` of a study: built-in ones and the user's functions, and what each kind is for."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, ValidationInfo
@@ -13,7 +11,7 @@ from bootcover.inference.confidence import LIKELIHOOD_METHODS
 from bootcover.inference.replicates import INTERVAL_METHODS, SPELLINGS
 from bootcover.intervals.methods import METHOD_NAMES, method_name
 from bootcover.model.simulation import SCHEMES
-from bootcover.studies.spec.code import bare_name, is_defined_in_code
+from bootcover.studies.spec.code import bare_name, first_paragraph, is_defined_in_code
 from bootcover.studies.spec.fields import choose, find_function, require_distinct
 
 # The kinds of estimand.
@@ -53,8 +51,7 @@ class MethodSpec:
         """What its name does not say: a scheme, or the first paragraph of a function's docstring."""
         if self.function is None:
             return "" if self.scheme == "redraw" else f"Its replicates follow the scheme {self.scheme!r}."
-        function = self.function.func if isinstance(self.function, partial) else self.function
-        return " ".join(inspect.cleandoc(function.__doc__ or "").split("\n\n")[0].split())
+        return first_paragraph(self.function)
 
 
 DEFAULT_METHODS = {

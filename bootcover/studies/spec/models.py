@@ -1,10 +1,11 @@
 """The keys of a study's `[truth]` and `[fit]`."""
 
 # ruff: noqa: RUF012  (pydantic copies mutable defaults)
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
+    JsonValue,
     PlainSerializer,
     WrapValidator,
     model_validator,
@@ -12,6 +13,7 @@ from pydantic import (
 
 from bootcover.studies.spec.fields import (
     LISTED,
+    Function,
     Name,
     Number,
     Numbers,
@@ -98,7 +100,10 @@ Ratios = Annotated[
 
 
 class TruthSpec(ModelSpec):
-    formula: str
+    """A model with its parameters, or else the user's function with its arguments."""
+
+    function: Function = None
+    arguments: dict[str, JsonValue] = {}
     family: Name = "gaussian"
     data: Table | None = None
     coef: Numbers = {}
@@ -126,7 +131,22 @@ class TruthSpec(ModelSpec):
         PlainSerializer(lambda value: value),
     ] = 0  # type: ignore[assignment]
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.function is None and (self.formula is None or self.arguments):
+            raise ValueError("give the true model's 'formula', or a 'function' with its arguments.")
+        return self
+
     @property
     def stray_zeros(self) -> float:
         """The share of zeros that the truth's own model does not have."""
         return 0 if isinstance(self.zero_inflation, str) else self.zero_inflation
+
+
+def gather_arguments(truth: Any) -> Any:
+    """Beside a function, each other key of the truth is one of its arguments."""
+    truth = {"function": truth} if callable(truth) else truth
+    if not isinstance(truth, dict) or "function" not in truth:
+        return truth
+    arguments = {key: value for key, value in truth.items() if key != "function"}
+    return {"function": truth["function"], "arguments": arguments}

@@ -133,6 +133,8 @@ def _merged(base: Any, overrides: Any) -> Any:
         return overrides
     if "distribution" in overrides or "values" in overrides:
         return overrides
+    if ("function" in base and "formula" in overrides) or ("formula" in base and "function" in overrides):
+        return overrides  # a truth of the other kind
     return base | {key: _merged(base.get(key), value) for key, value in overrides.items()}
 
 

@@ -4,13 +4,13 @@
 from functools import cached_property
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from bootcover.studies.spec.design import DesignSpec
 from bootcover.studies.spec.estimands import NEXT_PERIOD, Alphas, EstimandSpec, TargetSpec, TestSpec
 from bootcover.studies.spec.fields import LISTED, Level, Name, Section, require_distinct, short_for
 from bootcover.studies.spec.methods import DEFAULT_METHODS, TEST, UNITS, Methods, MethodSpec
-from bootcover.studies.spec.models import ModelSpec, TruthSpec
+from bootcover.studies.spec.models import ModelSpec, TruthSpec, gather_arguments
 
 MAX_DATASETS = 10**8
 # A folder's study may change these keys between runs.
@@ -33,7 +33,7 @@ class ScenarioSpec(Section):
     alpha: Alphas = [0.05]
     breakdown: Annotated[list[Name], LISTED] = []
     design: DesignSpec = Field({}, validate_default=True)
-    truth: TruthSpec
+    truth: Annotated[TruthSpec, BeforeValidator(gather_arguments)]
     fit: ModelSpec = Field({}, validate_default=True)
 
     @property
@@ -87,9 +87,15 @@ class ScenarioSpec(Section):
         for alphas in (self.alpha, *(test.alpha or [] for test in self.tests)):
             require_distinct("alpha", alphas)
         self._require_a_use_for_methods()
+        if self.truth.function is not None and self.fit.formula is None:
+            raise ValueError("a truth that is a function has no formula to inherit. Give fit.formula.")
+        if self.truth.function is not None and self.uses("oracle"):
+            raise ValueError("'oracle' needs a true model, which a function is not. Remove it.")
         if self.truth.data is not None:
             self.design.refuse_other_keys(["reading"], "truth.data, whose rows are the design")
-        elif self.design.table is None and not self.design.clusters and self.design.rows is None:
+        elif not self.design.has_rows and (
+            self.truth.function is None or self.design.model_fields_set - {"reading"}
+        ):
             raise ValueError("give design.clusters, such as {tank = 20}, or design.table, or truth.data.")
         if not self.design.periods and any(target.newdata == NEXT_PERIOD for target in self.all_targets):
             raise ValueError(f"newdata = {NEXT_PERIOD!r} needs design.periods.")

@@ -60,6 +60,8 @@ class Study:
 
     def _set(self, settings: Settings) -> None:
         self.settings: Settings = _plain(settings)
+        if callable(truth := self.settings.get("truth")):  # as a table, to which the grid can add arguments
+            self.settings["truth"] = {"function": truth}
         known = [*Header.model_fields, *ScenarioSpec.model_fields]
         for key in self.settings:
             if key not in known:

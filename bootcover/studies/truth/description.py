@@ -4,28 +4,40 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from bootcover.design import Design
+from bootcover.intervals.methods import method_name
 from bootcover.intervals.targets import Targets
+from bootcover.studies.spec.code import first_paragraph
 from bootcover.studies.spec.design import VALUE_DISTRIBUTIONS, Values
 from bootcover.studies.spec.models import EFFECT_DISTRIBUTIONS, ModelSpec
 from bootcover.studies.spec.schema import ScenarioSpec
+from bootcover.studies.truth.model import Truth
 from bootcover.studies.truth.setting import Setting
 
 
 def describe(spec: ScenarioSpec, setting: Setting) -> str:
-    fitted, true = _model(setting.fit), _model(spec.truth)
-    departures = _departures(spec)
-    subject = f"The model {fitted}" if fitted != true else "The same model"
-    if departures and fitted == true:
-        subject = f"The model {fitted}, which lacks {'that' if len(departures) == 1 else 'those'},"
+    fitted, departures = _model(setting.fit), _departures(spec)
+    subject = f"The model {fitted}"
+    if setting.truth is None:
+        sentences = _function(spec, setting.fitter.design)
+    else:
+        true = _model(spec.truth)
+        sentences = [
+            _design(spec, setting.truth.design),
+            f"The truth is {true}, {_parameters(setting.truth)}.",
+        ]
+        if departures:
+            sentences.append(f"Beyond its formula it has {'; '.join(departures)}.")
+        if fitted == true:
+            lacking = f", which lacks {'that' if len(departures) == 1 else 'those'},"
+            subject = subject + lacking if departures else "The same model"
     how = "REML" if setting.fitter.reml else "maximum likelihood"
     if (setting.fit.quadrature or 1) > 1:
         how += f" with {setting.fit.quadrature} quadrature points"
     targets = [f"{target.name} ({_count(target.fitted)})" for target in setting.targets]
     return " ".join(
         [
-            _design(spec, setting),
-            f"The truth is {true}, {_parameters(spec, setting)}.",
-            *([f"Beyond its formula it has {'; '.join(departures)}."] if departures else []),
+            *sentences,
             f"{subject} is fitted by {how}.",
             *([f"Targets: {', '.join(targets)}."] if targets else []),
             *filter(None, [setting.fitter.design.scale_note]),
@@ -34,12 +46,22 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
     )
 
 
+def _function(spec: ScenarioSpec, design: Design) -> list[str]:
+    function = spec.truth.function
+    arguments = ", ".join(f"{name}={value!r:.60}" for name, value in spec.truth.arguments.items())
+    about = first_paragraph(function)
+    return [
+        f"The truth is the function {method_name(function)}({arguments})"
+        + (f": {about.rstrip('.')}." if about else "."),
+        f"Its first data set has {_design(spec, design)}",
+    ]
+
+
 def _count(targets: Targets) -> str:
     return f"{targets.n_units:,} {targets.quantity}{'s' * (targets.n_units > 1)}"
 
 
-def _design(spec: ScenarioSpec, setting: Setting) -> str:
-    design = setting.truth.design
+def _design(spec: ScenarioSpec, design: Design) -> str:
     clusters = {term.group: len(term.levels) for term in design.terms}
     text = f"{len(design.rows):,} rows in " + " and ".join(
         f"{n:,} clusters ({name})" for name, n in clusters.items()
@@ -63,13 +85,13 @@ def _design(spec: ScenarioSpec, setting: Setting) -> str:
 def _values(values: Values) -> str:
     if values.values:
         listed = ", ".join(map(str, values.values[:12])) + ", ..." * (len(values.values) > 12)
-        law = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
+        effects = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
     else:
         settings = ", ".join(
             f"{key} {getattr(values, key):g}" for key in VALUE_DISTRIBUTIONS[values.distribution]
         )
-        law = f"{values.distribution} ({settings})"
-    return f"is {law}, by {values.per}"
+        effects = f"{values.distribution} ({settings})"
+    return f"is {effects}, by {values.per}"
 
 
 def _model(model: ModelSpec) -> str:
@@ -78,9 +100,8 @@ def _model(model: ModelSpec) -> str:
     return f"{model.formula} ({', '.join([str(model.family).replace('_', ' '), *options])})"
 
 
-def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
-    truth = setting.truth
-    true, law = truth.parameters, truth.law
+def _parameters(truth: Truth) -> str:
+    true, effects = truth.parameters, truth.law
     parts = [f"{name} {value:.4g}" for name, value in zip(truth.design.x_names, true.coef, strict=True)]
     for term, (sd, corr) in zip(truth.design.terms, true.random, strict=True):
         parts.append(f"{term.group} sd {_numbers(sd)}")
@@ -90,8 +111,8 @@ def _parameters(spec: ScenarioSpec, setting: Setting) -> str:
         if (coef := true.extras.get(extra.name)) is not None:
             name = "residual sd" if truth.family.is_linear else extra.name
             parts.append(f"{name} {_numbers([*extra.value(coef[:1]), *np.exp(coef[1:])])}")
-    source = "fitted to the data, " if spec.truth.data else ""
-    return f"{source}with {', '.join(parts)}" + ", and normal effects" * (law.distribution == "normal")
+    source = "fitted to the data, " if truth.spec.data else ""
+    return f"{source}with {', '.join(parts)}" + ", and normal effects" * (effects.distribution == "normal")
 
 
 def _departures(spec: ScenarioSpec) -> list[str]:

@@ -39,7 +39,7 @@ def lay_out(design: DesignSpec, stream: Stream) -> tuple[pd.DataFrame, pd.DataFr
         unit = index[values.per]
         drawn = _draw_values(values, unit.max() + 1, unit[:n_fitted].max() + 1, stream.child("columns", name))
         columns[name] = drawn[unit]
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns or {"row": index["row"] + 1})  # a table with no column has no rows
     return table[:n_fitted], table[n_fitted:].reset_index(drop=True)
 
 

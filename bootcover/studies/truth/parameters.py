@@ -22,6 +22,11 @@ class Parameters:
     extras: dict[str, Floats]  # by name, such as sigma: the coefficients of its link
 
 
+def coefficient_name(name: str) -> str:
+    """As the model spells it."""
+    return "(Intercept)" if name.lower() == "intercept" else name
+
+
 def true_parameters(truth: TruthSpec, design: Design, fitted: Model | None) -> Parameters:
     """The study's values. Where it gives none, those of the model `fitted` to the user's data."""
     groups = [term.group for term in design.terms]
@@ -34,7 +39,7 @@ def true_parameters(truth: TruthSpec, design: Design, fitted: Model | None) -> P
         coefs = list(np.asarray(fitted.coef)[:, None])
         sds, corrs = [block.sd for block in fitted.random], [block.corr for block in fitted.random]
 
-    named = {"(Intercept)" if key.lower() == "intercept" else key: v for key, v in truth.coef.items()}
+    named = {coefficient_name(key): values for key, values in truth.coef.items()}
     coef = _deal("coef", named, design.x_names, [1] * len(coefs), coefs)
     sd, corr = _deal("sd", truth.sd, groups, widths, sds), _deal("corr", truth.corr, groups, pairs, corrs)
     if any((values < 0).any() for values in sd):

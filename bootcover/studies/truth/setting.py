@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,41 +33,39 @@ _SLOW_ROWS = 100_000  # to set up, so a design that will not fit in memory is re
 
 @dataclass(frozen=True, eq=False)
 class UnitTarget:
-    """One of the study's targets, as the fitted model sees it and as the truth does."""
+    """One of the study's targets, as the fitted model sees it and as the true model does, if there is one."""
 
     name: str
     fitted: Targets
-    true: TrueUnits
+    true: TrueUnits | None
     size: Floats
     groups: Breakdown
 
+    @cached_property
+    def rows_to_predict(self) -> pd.DataFrame:
+        """The rows with their `unit` (`unit_` if that name is taken), and with new ids for new clusters."""
+        terms, rows = self.fitted.design.terms, self.fitted.rows
+        is_new = [own.cluster >= len(term.levels) for term, own in zip(terms, rows.terms, strict=True)]
+        table, ids = rows.table, {}
+        for name in {name for term in terms for name in term.columns if name in table}:
+            # An id stays if it also names an existing cluster, as an old site with new plots does.
+            renewed = np.all(
+                [new for term, new in zip(terms, is_new, strict=True) if name in term.columns], axis=0
+            )
+            if renewed.any():
+                ids[name] = table[name].astype(str).mask(renewed, "new " + table[name].astype(str))
+        return table.assign(**ids, **{"unit_" if "unit" in table else "unit": self.fitted.unit})
+
 
 class Setting:
-    def __init__(self, spec: ScenarioSpec, stream: Stream) -> None:
-        self._reading = spec.design.reading.model_dump(exclude_none=True) if spec.design.reading else {}
-        if source := spec.truth.data or spec.design.table:
-            opened, self._following = source.opened(), None
-        else:
-            table, self._following = lay_out(spec.design, stream)
-            opened = nullcontext(table)
-            if len(table) > _SLOW_ROWS:
-                require_room(spec, sum(_least_units(spec, target, table) for target in spec.unit_targets))
+    """`design` is the fitted model's. `following` has the next period's rows, if the design has periods."""
 
-        with opened as rows:
-            response = spec.truth.data is not None
-            design = model_design(
-                spec.truth, rows, "truth", spec.time, response=response, reading=self._reading
-            )
-        estimated = None if design.y is None else model_fitter(spec.truth, design).fit(design.y)
-        self.truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
-        self.oracle_fitter = model_fitter(spec.truth, design) if spec.uses("oracle") else None
-
-        self.fit = fitted_model(spec)
-        if any(
-            getattr(self.fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")
-        ):
-            design = model_design(self.fit, design.rows.table, "fit", spec.time, response=False)
-            require_same_data(design, self.truth.design)
+    def __init__(
+        self, spec: ScenarioSpec, design: Design, following: pd.DataFrame | None, truth: Truth | None = None
+    ) -> None:
+        self._reading, self._following = spec.design.reading_options, following
+        self.truth, self.fit = truth, fitted_model(spec)
+        self.oracle_fitter = model_fitter(spec.truth, truth.design) if truth and spec.uses("oracle") else None
         self.fitter = model_fitter(self.fit, design)
         require_identified(design, self.fitter.problem)
 
@@ -83,15 +82,19 @@ class Setting:
     def _unit_target(self, target: TargetSpec, breakdown: list[str]) -> UnitTarget:
         try:
             fitted = self._build_targets(self.fitter.design, target)
-            same = self.fitter.design is self.truth.design
-            true = TrueUnits(self.truth, fitted if same else self._build_targets(self.truth.design, target))
-            _require_same_clusters(fitted, true.targets)
+            true = None if self.truth is None else self._true_units(self.truth, target, fitted)
         except BootcoverError as error:
             raise BootcoverError(f"Target {target.label!r}: {error}") from None
         size = fitted.labels["size"].to_numpy(dtype=float)
         return UnitTarget(
             target.label, fitted, true, size, Breakdown(len(size), size, _unit_columns(fitted, breakdown))
         )
+
+    def _true_units(self, truth: Truth, target: TargetSpec, fitted: Targets) -> TrueUnits:
+        same = self.fitter.design is truth.design
+        true = TrueUnits(truth, fitted if same else self._build_targets(truth.design, target))
+        _require_same_clusters(fitted, true.targets)
+        return true
 
     def _build_targets(self, design: Design, target: TargetSpec) -> Targets:
         by = [target.by] if isinstance(target.by, str) else target.by
@@ -108,7 +111,7 @@ class Setting:
         return build_targets(design, rows, by=by, target=kinds, quantity=target.quantity)
 
     def _kinds(self, design: Design, target: Target, by: list[str]) -> Target:
-        """A target speaks of clusters. Unless it is the fit's to renew, a period is as the rows say."""
+        """A target applies to clusters. A period is as the rows say, unless the fit has an effect for it."""
         if not isinstance(target, str):
             return target
         renewed = [set(term.columns) for term in self.fitter.design.terms if target != "existing"]
@@ -117,6 +120,28 @@ class Setting:
             return target
         named = [group for group in groups if target == "new" and group.split(":")[0] in by]
         return dict.fromkeys(named or groups, target)
+
+
+def model_setting(spec: ScenarioSpec, stream: Stream) -> Setting:
+    """Of a scenario whose truth is a model."""
+    if source := spec.truth.data or spec.design.table:
+        opened, following = source.opened(), None
+    else:
+        table, following = lay_out(spec.design, stream)
+        opened = nullcontext(table)
+        if len(table) > _SLOW_ROWS:
+            require_room(spec, sum(_least_units(spec, target, table) for target in spec.unit_targets))
+    with opened as rows:
+        options = {"response": spec.truth.data is not None, "reading": spec.design.reading_options}
+        design = model_design(spec.truth, rows, "truth", spec.time, **options)
+    estimated = None if design.y is None else model_fitter(spec.truth, design).fit(design.y)
+    truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
+
+    fit = fitted_model(spec)
+    if any(getattr(fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")):
+        design = model_design(fit, design.rows.table, "fit", spec.time, response=False)
+        require_same_data(design, truth.design)
+    return Setting(spec, design, following, truth)
 
 
 def require_room(spec: ScenarioSpec, n_units: int) -> None:

@@ -1,5 +1,7 @@
 """The true values of the fitted model's parameters, where they have any."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
@@ -12,8 +14,27 @@ from bootcover.model.fitted import Fitter
 from bootcover.model.parameters import parameter_names
 from bootcover.resampling.streams import Stream
 from bootcover.studies.truth.model import Truth
+from bootcover.studies.truth.setting import Setting
 
 _ROUNDING = 1e-9
+
+
+def true_values(setting: Setting, given: Mapping[str, float] | None = None) -> "TrueValues | GivenValues":
+    """Those of the true model, or where there is none those `given` by the truth's function."""
+    return GivenValues(given or {}) if setting.truth is None else TrueValues(setting.truth, setting.fitter)
+
+
+@dataclass(frozen=True)
+class GivenValues:
+    values: Mapping[str, float]
+
+    def of(self, name: str) -> float:
+        if name not in self.values:
+            raise NotApplicableError("the truth's function returns none under that name")
+        return self.values[name]
+
+    def is_absent(self, name: str) -> bool | None:
+        return self.values[name] == 0 if name in self.values else None
 
 
 class TrueValues:
