@@ -122,7 +122,9 @@ class StudyResult:
         parts: dict[str, list[pd.DataFrame]] = {}
         for scenario in self._scenarios:
             for name, table in self._tables_of(scenario).items():
-                keys = {"scenario": scenario.name} | (scenario.entry["grid"] if name in _WITH_GRID else {})
+                grid = scenario.entry["grid"] if name in _WITH_GRID else {}
+                # A grid may vary `alpha` or `n_datasets`, for which the table has a column of its own.
+                keys = {"scenario": scenario.name} | {key: grid[key] for key in grid if key not in table}
                 parts.setdefault(name, []).append(pd.concat([pd.DataFrame(keys, table.index), table], axis=1))
         return {
             name: pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)
