@@ -27,6 +27,7 @@ _MARKERS = "osD^vPX<>h*p"
 _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (8, 2))
 NOMINAL: dict[str, Any] = {"color": INK, "linestyle": "--", "linewidth": 0.9, "label": "nominal"}
 FONT_SIZE, SMALL, SMALLEST = 9, 8, 7  # points
+LINE_INCHES = 0.135  # of small text
 MOST_VECTOR_MARKS = 2000  # a PDF with more is slow to open, so they become a picture
 _CHARACTER_INCHES_PER_POINT = 0.008
 
@@ -76,6 +77,15 @@ def wrapped(label: object, inches: float, points: float = FONT_SIZE, limit: int 
     return _escaped("\n".join(lines))
 
 
+def wrapped_to_fit(labels: Sequence[str], inches: float, most_lines: int) -> list[str] | None:
+    """In the smallest type, without breaking a word. None if they do not all fit."""
+    characters = int(inches / (_CHARACTER_INCHES_PER_POINT * SMALLEST))
+    texts = [textwrap.wrap(label, max(characters, 1), break_long_words=False) for label in labels]
+    if all(len(lines) <= most_lines and all(len(line) <= characters for line in lines) for lines in texts):
+        return [_escaped("\n".join(lines)) for lines in texts]
+    return None
+
+
 def text_width(labels: Sequence[object], points: float = FONT_SIZE) -> float:
     """About the inches that the longest label takes."""
     return _CHARACTER_INCHES_PER_POINT * points * max((len(literal(label)) for label in labels), default=0)
@@ -107,6 +117,11 @@ def blank_figure(width: float, height: float, heading: str) -> Plot:
 def set_heading(figure: Figure, heading: str) -> None:
     text = wrapped(one_line(heading), 0.85 * figure.get_figwidth(), FONT_SIZE + 1)
     figure.suptitle(text, fontsize=FONT_SIZE + 1, fontweight="bold").set_in_layout(bool(heading))
+
+
+def heighten(figure: Figure, inches: float) -> None:
+    """Make room for more text, which would otherwise squeeze the panels."""
+    figure.set_figheight(figure.get_figheight() + inches)
 
 
 def style_axes(ax: Axes, points: float = FONT_SIZE) -> None:
@@ -195,11 +210,13 @@ def add_legend(figure: Figure, points: float = FONT_SIZE) -> None:
     if entries:
         widths = [text_width([label], points) + 0.06 * points for label in entries]
         in_one_row = sum(widths) < figure.get_figwidth()
+        n_columns = len(widths) if in_one_row else max(1, int(figure.get_figwidth() / max(widths)))
+        heighten(figure, 1.2 * LINE_INCHES * (math.ceil(len(widths) / n_columns) - 1))
         figure.legend(
             list(entries.values()),
             list(entries),
             loc="outside lower center",
-            ncols=len(widths) if in_one_row else max(1, int(figure.get_figwidth() / max(widths))),
+            ncols=n_columns,
             frameon=False,
             fontsize=points,
             handlelength=2.6,

@@ -4,12 +4,15 @@ import re
 import shutil
 import subprocess
 
+import numpy as np
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
 import bootcover as bc
+from bootcover.report.study import definitions
 from bootcover.report.study.appendix import study_tables
+from bootcover.studies.spec import methods
 from bootcover.tables.writing import restore_label
 
 
@@ -101,3 +104,42 @@ def test_a_method_that_does_not_apply_has_not_failed(result):
     assert {bar.get_width() for bar in panel.containers[0]} == {0}
     (counts,) = [table.text for table in study_tables(result) if table.name == "fits"]
     assert (set(counts["Failed"]), set(counts["Not applicable"])) == ({"0"}, {"0", "12"})
+
+
+def test_the_page_opens_with_findings_and_defines_every_method(settings, tmp_path, monkeypatch):
+    def broken(task):
+        """Our <b>own</b>.
+
+        Not this."""
+        raise ValueError("<script>")
+
+    def unbounded(task):
+        return lambda level: (-np.inf, np.inf)
+
+    monkeypatch.setattr("bootcover.report.study.page.SECTIONS", [])  # figures are slow, and tested elsewhere
+    estimands = {"targets": [{"parameter": "(Intercept)"}], "tests": ["cbind(y, n - y) ~ 1"]}
+    grid = {"alpha": [0.1], "design.clusters.tank": [6, 12]}
+    named = ["wald", broken, unbounded, "chisq"]
+    result = bc.run_study(bc.Study(**settings, **estimands, grid=grid, methods=named), out=tmp_path, n_jobs=1)
+    page = bc.write_report(result).read_text()
+    assert not re.search("<(b|script)>", page)
+    text = " ".join(html.unescape(re.sub("<.*?>", " ", page)).split())
+    opening = text[text.index("What was found") : text.index("Each entry")]
+    wald = result.table.query("method == 'wald'").coverage
+    for sentence in (
+        f"{wald.max():.1%}",
+        "unbounded against wald. On the same data sets, its interval score was clearly worse in both",
+        f"Its power was {result.tests.rejected.min():.1%}",
+        "The bias was",
+        "broken. No interval for target (Intercept) on 24 of 24 data sets",
+        "ValueError: <script>",
+        "broken A function written for this study. Our <b>own</b>. unbounded",
+        "chisq The likelihood-ratio test",
+    ):
+        assert sentence in opening
+    names = {"coverage_and_width", "estimates", "tests", "sample_size", "differences", "failures"}
+    assert names <= {path.stem for path in tmp_path.glob("tables/*.tex")}
+
+
+def test_every_built_in_method_has_a_definition():
+    assert {name for names in methods.BUILT_IN.values() for name in names} == set(definitions.BUILT_IN)

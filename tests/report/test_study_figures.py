@@ -55,13 +55,11 @@ def test_a_nested_loops_key_names_the_scenario_of_each_step(small):
     panel, key = figure.axes
     steps = labelled(panel, "bad")[0].lines[0]
     names = [text for text in key.texts if text.get_ha() == "center"]
+    heights = sorted({text.get_position()[1] for text in names})
     for x, coverage in zip(*steps.get_data(), strict=True):
         sd, effects, n = (
-            min(
-                (t for t in names if int(t.get_position()[1]) == row),
-                key=lambda t: abs(t.get_position()[0] - x),
-            )
-            for row in range(3)
+            min((t for t in names if t.get_position()[1] == y), key=lambda t: abs(t.get_position()[0] - x))
+            for y in heights
         )
         rows = rows_at(small, "bad", sd=sd.get_text(), effects=effects.get_text())
         assert rows.set_index("design.clusters.site").coverage[int(n.get_text())] == coverage
@@ -94,6 +92,15 @@ def test_200_scenarios_fit_a_page_with_no_text_too_small_cut_off_or_overlapping(
     assert not any(one.padded(-1).overlaps(other.padded(-1)) for one, other in combinations(boxes, 2))
     assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
     assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
+
+
+@pytest.mark.parametrize("options", [{"x": "formula"}, {"x": "case"}, {"nested_loop": True}])
+def test_long_names_make_a_figure_taller_and_do_not_squeeze_its_panels(options):
+    cases = [f"a rather long name for the scenario that is number {number}" for number in range(7)]
+    result = MadeUpResult({"case": cases, "fit.formula": ["y ~ x + (1 + x | site)", "y ~ 1 + (1 | site)"]})
+    figure = bc.plot(result.with_coverage(good=lambda *point: 0.95), **options)
+    figure.draw_without_rendering()
+    assert figure.axes[0].get_position().height * figure.get_figheight() > 0.8
 
 
 def test_a_method_keeps_its_look_which_needs_no_colour(small):

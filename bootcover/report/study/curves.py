@@ -5,14 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
 
-from bootcover.arrays import Floats
 from bootcover.report import style
+from bootcover.report.study.factor_axis import FactorAxis
 from bootcover.report.study.grid import PanelGrid
 from bootcover.report.study.measures import MEASURES, Measure
 from bootcover.report.study.scales import Limits, Scale, common_label, shared_scales, ticks_in
-from bootcover.report.study.selection import Selection, value_text
+from bootcover.report.study.selection import Selection
 from bootcover.studies.results.factors import Factor
 
 _REFERENCE: dict[str, Any] = {"color": "#555555", "linewidth": 0.7, "zorder": 1.5}
@@ -34,68 +33,19 @@ def against_factor(
     others = [key for key in selection.keys if key is not factor]
     grid = PanelGrid(selection, others, selection.titled(measure.title), page_width)
     scales = shared_scales(measure, [part.rows for part in grid.parts], limits)
-    axis = _FactorAxis(factor.values_in(selection.rows), factor.is_numeric)
+    axis = FactorAxis(factor.values_in(selection.rows), factor.is_numeric)
+    names = axis.names(grid.panel_width)
     for ax, part, scale in zip(grid.axes, grid.parts, scales, strict=True):
         draw_nominal(ax, measure, part.rows)
         shifts = _side_by_side(part, axis.room)
         for method, line in part.rows.groupby("method", sort=False):
             look = method_look(selection, method) | ({} if factor.is_numeric else {"linestyle": ""})
             _draw_line(ax, axis.positions(factor.of(line), shifts[method]), line, scale, look)
-        axis.apply(ax, grid.panel_width)
+        axis.apply(ax, names)
     grid.set_y(scales)
-    grid.set_x_label(factor.title + "\n(log scale)" * axis.is_logarithmic)
+    grid.set_x_label(factor.title + "\n(log scale)" * axis.is_logarithmic, tick_inches=names.extra_inches)
     style.add_legend(grid.figure, style.SMALL)
     return grid.figure
-
-
-class _FactorAxis:
-    """A tick at each value of a factor. It is logarithmic if that spaces a wide range more evenly."""
-
-    def __init__(self, values: list[Any], is_numeric: bool) -> None:
-        self._values, self._is_numeric = values, is_numeric
-        self._ticks = np.array(values if is_numeric else range(len(values)), dtype=float)
-        is_wide = len(values) > 2 and 0 < 8 * self._ticks[0] <= self._ticks[-1]
-        self.is_logarithmic = bool(is_wide and _unevenness(np.log(self._ticks)) < _unevenness(self._ticks))
-        self._spaced = np.log(self._ticks) if self.is_logarithmic else self._ticks
-        self._span = np.ptp(self._spaced) or 1.0
-
-    @property
-    def room(self) -> float:
-        """That the methods may take side by side at one value."""
-        if not self._is_numeric:
-            return 0.6
-        return min(0.5 * np.diff(self._spaced).min(initial=self._span), 0.12 * self._span)
-
-    def _unspaced(self, spaced: Any) -> Any:
-        return np.exp(spaced) if self.is_logarithmic else spaced
-
-    def positions(self, values: pd.Series, shift: float) -> pd.Series:
-        spaced = values.map(dict(zip(self._values, self._spaced, strict=True))).astype(float)
-        return self._unspaced(spaced + shift)
-
-    def apply(self, ax: Axes, inches: float) -> None:
-        """Names that would touch are turned. Numbers that still would are thinned."""
-        padding = 0.09 * self._span if self._is_numeric else 0.5
-        names = [style.literal(value_text(value), 40) for value in self._values]
-        inches_apart = np.diff(self._spaced) * 0.85 * inches / (self._span + 2 * padding)
-        widths = np.array([style.text_width([name], style.SMALLEST) for name in names])
-        are_turned = (inches_apart < (widths[1:] + widths[:-1]) / 2 + 0.02).any()
-        since_last_name = 0.0
-        for place, distance in enumerate(inches_apart, 1):
-            since_last_name += distance
-            if self._is_numeric and since_last_name < 0.1:
-                names[place] = ""
-            else:
-                since_last_name = 0.0
-        if self.is_logarithmic:
-            ax.set_xscale("log")
-            ax.xaxis.set_minor_locator(NullLocator())
-        ax.set_xticks(self._ticks, names, rotation=90 * are_turned)
-        ax.set_xlim(self._unspaced(self._spaced[[0, -1]] + [-padding, padding]))
-
-
-def _unevenness(places: Floats) -> float:
-    return float(np.diff(places).max() / np.diff(places).min())
 
 
 def _side_by_side(selection: Selection, room: float) -> dict[str, float]:

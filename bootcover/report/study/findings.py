@@ -54,7 +54,8 @@ def _signs(rows: pd.DataFrame, column: str, confidence: float) -> tuple[np.ndarr
     """Which rows are clearly negative, and which clearly positive."""
     low, high = mean_limits(rows, column, confidence)
     is_believed = ((rows[f"{column}_se"] > 0) | (rows["n_datasets"] >= _FEWEST_UNANIMOUS)).to_numpy()
-    return is_believed & (high < 0), is_believed & (low > 0)
+    values = rows[column].to_numpy(float)
+    return is_believed & (high < 0) | np.isneginf(values), is_believed & (low > 0) | np.isposinf(values)
 
 
 def _average(selection: Selection, column: str) -> pd.DataFrame:
@@ -226,7 +227,7 @@ def _of_failures(result: StudyResult) -> Finding:
         )
         for part in select(result, rows.assign(lost=lost, asked=asked)).split([key, "method"]):
             if part.rows["lost"].any():
-                text = f"No {answer} for {part.value_of(key)} {_losses(part)}. The results are over the rest."
+                text = f"No {answer} for {part.value_of(key)} {_losses(part)}."
                 methods_of.setdefault(text, []).append(part.value_of("method"))
     return Finding("Failures", [(listed(methods), text) for text, methods in methods_of.items()])
 
@@ -238,4 +239,4 @@ def _losses(selection: Selection) -> str:
         worst = (lost / asked).argmax()
         scenario = phrases.scenario(selection, worst)
         text += f"; at worst {lost.iloc[worst]:,} of {asked.iloc[worst]:,}, with {scenario}"
-    return text
+    return text + ". The results are over the rest" * bool(lost.sum() < asked.sum())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 
 from bootcover.report import style
@@ -16,6 +17,7 @@ from bootcover.studies.results.factors import Factor
 PAGE_WIDTH, PAGE_HEIGHT = 7.0, 9.0  # inches of text on a journal's page
 _MARGIN = 0.7  # for the y axis, and the rows' titles
 _NARROWEST_PANEL, _WIDEST_PANEL, _LOWEST_PANEL = 1.2, 3.8, 0.95
+_HEADING_AND_LEGEND = 1.2  # with the x axis
 _MOST_ROWS = 8
 
 
@@ -33,28 +35,29 @@ class PanelGrid:
         across = self._column_keys(keys, most_columns)
         down = [key for key in keys if key not in across]
         rows, columns = self._places(down), self._places(across)
-        wraps = not across or (rows.max() >= _MOST_ROWS and columns.max() + 1 <= most_columns // 2)
+        wraps = not across or (rows.max() >= _MOST_ROWS and columns.max() < most_columns // 2)
         if wraps:
-            n_rows = math.ceil(len(self.parts) / min(most_columns, 4 if len(self.parts) <= 16 else 5))
-            rows, columns = np.divmod(np.arange(len(self.parts)), math.ceil(len(self.parts) / n_rows))
+            across, down, (rows, columns) = keys, [], _wrapped_places(len(self.parts), most_columns)
+        self._cells = list(zip(rows, columns, strict=True))
         n_rows, n_columns = rows.max() + 1, columns.max() + 1
 
-        self.panel_width = panel_width = min(_WIDEST_PANEL, (page_width - _MARGIN) / n_columns)
-        titles = 0.15 * (len(keys) * n_rows if wraps else len(across))
-        panel_height = np.clip(
-            (PAGE_HEIGHT - 1.2 - titles) / n_rows, _LOWEST_PANEL, max(0.7 * panel_width, 1.3)
-        )
-        self.figure = style.blank_figure(
-            _MARGIN + n_columns * panel_width, 1.2 + titles + n_rows * panel_height, heading
-        )
+        self.panel_width = min(_WIDEST_PANEL, (page_width - _MARGIN) / n_columns)
+        titles = [
+            _title(part, across, self.panel_width) if wraps or row == rows[columns == column].min() else ""
+            for part, (row, column) in zip(self.parts, self._cells, strict=True)
+        ]
+        lines = pd.Series([len(title.splitlines()) for title in titles]).groupby(rows).max().sum()
+        around = _HEADING_AND_LEGEND + style.LINE_INCHES * lines
+        tallest = max(0.7 * self.panel_width, 1.3)
+        panel_height = np.clip((PAGE_HEIGHT - around) / n_rows, _LOWEST_PANEL, tallest)
+        width, height = _MARGIN + n_columns * self.panel_width, around + n_rows * panel_height
+        self.figure = style.blank_figure(width, height, heading)
         cells = self.figure.add_gridspec(n_rows, n_columns)
-        self._cells = list(zip(rows, columns, strict=True))
         self.axes = [self.figure.add_subplot(cells[cell]) for cell in self._cells]
-        for ax, part, (row, column) in zip(self.axes, self.parts, self._cells, strict=True):
+        for ax, part, title, (row, column) in zip(self.axes, self.parts, titles, self._cells, strict=True):
             style.style_axes(ax, style.SMALL)
-            if wraps or row == rows[columns == column].min():
-                ax.set_title(_title(part, keys if wraps else across, panel_width), size=style.SMALL)
-            if not wraps and column == columns[rows == row].max():
+            ax.set_title(title, size=style.SMALL)
+            if down and column == columns[rows == row].max():
                 _title_row(ax, _title(part, down, panel_height + 0.15, style.SMALLEST))
 
     def _column_keys(self, keys: Sequence[Key], most_columns: int) -> Sequence[Key]:
@@ -82,14 +85,25 @@ class PanelGrid:
         label = style.wrapped(common_label(scales), self.figure.get_figheight() - 1, style.SMALL)
         self.figure.supylabel(label, size=style.SMALL)
 
-    def set_x_label(self, label: str, shared: bool = True) -> None:
-        """Under each column. Panels that share the axis have its numbers there only."""
+    def set_x_label(self, label: str, shared: bool = True, tick_inches: float = 0) -> None:
+        """Under each column. Panels that share the axis have its ticks' names there only.
+
+        `tick_inches` is the height of those names beyond one line.
+        """
+        lowest_rows = {row for row, column in self._cells if (row + 1, column) not in self._cells}
+        style.heighten(self.figure, tick_inches * len(lowest_rows))
         width = self.figure.get_figwidth() / (1 + max(column for _, column in self._cells))
         for ax, (row, column) in zip(self.axes, self._cells, strict=True):
             is_lowest = (row + 1, column) not in self._cells
             ax.tick_params(labelbottom=is_lowest or not shared)
             if is_lowest:
                 ax.set_xlabel(style.wrapped(label, 0.9 * width, style.SMALL))
+
+
+def _wrapped_places(n_panels: int, most_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each panel's row and column, in rows of about one length."""
+    n_rows = math.ceil(n_panels / min(most_columns, 4 if n_panels <= 16 else 5))
+    return np.divmod(np.arange(n_panels), math.ceil(n_panels / n_rows))
 
 
 def _title(part: Selection, keys: Sequence[Key], inches: float, points: float = style.SMALL) -> str:

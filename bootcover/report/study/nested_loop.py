@@ -11,13 +11,14 @@ from bootcover.report import style
 from bootcover.report.facets import require_few_panels
 from bootcover.report.study.curves import draw_nominal, method_look
 from bootcover.report.study.grid import PAGE_HEIGHT
+from bootcover.report.study.loop_key import LoopKey, draw_keys
 from bootcover.report.study.measures import Measure
 from bootcover.report.study.scales import Limits, Scale, shared_scales
-from bootcover.report.study.selection import Selection, value_text
+from bootcover.report.study.selection import Selection
 from bootcover.studies.results.factors import Factor
 
 MOST_IN_ONE_PANEL = 48  # scenarios. Beyond that, steps are too narrow for several methods to share a panel
-_LOOP_INCHES = 0.36
+_MARGIN = 0.7  # inches for the y axis
 
 
 def draw_nested_loop(
@@ -36,7 +37,8 @@ def draw_nested_loop(
     n_panels = len(measures) * len(parts)
     require_few_panels(n_panels)
 
-    key_height = _LOOP_INCHES * len(loops)
+    key_rows = [LoopKey(factor, scenarios, page_width - _MARGIN) for factor in loops]
+    key_height = sum(row.height for row in key_rows)
     panel_height = float(
         np.clip((PAGE_HEIGHT - 0.8 - key_height) / n_panels, 0.9, 1.5 if is_crowded else 2.5)
     )
@@ -56,12 +58,12 @@ def draw_nested_loop(
             _draw_steps(ax, part, scenarios["scenario"], scale, is_crowded)
             ax.set_title(style.literal(", ".join(map(part.value_of, keys[::-1]))), size=style.SMALL, pad=3)
             ax.set_ylabel(style.wrapped(scale.label, panel_height, style.SMALL))
-    for ax in figure.axes:
-        ax.set(xlim=(0, len(scenarios)), xticks=[])
-        ax.vlines(
-            _starts(loops[0].of(scenarios))[1:], 0, 1, style.GREY, lw=0.4, transform=ax.get_xaxis_transform()
-        )
-    _draw_loops(key, scenarios, loops, (page_width - 0.7) / len(scenarios))
+            if len(loops) > 1:
+                ax.vlines(
+                    key_rows[0].starts[1:], 0, 1, style.GREY, lw=0.4, transform=ax.get_xaxis_transform()
+                )
+            ax.set(xlim=(0, len(scenarios)), xticks=[])
+    draw_keys(key, key_rows)
     style.add_legend(figure, style.SMALL)
     return figure
 
@@ -86,40 +88,3 @@ def _draw_steps(ax: Axes, part: Selection, scenarios: pd.Series, scale: Scale, i
             ax.errorbar(middles, finite, measure.error_bars(rows), **marks)
         scale.mark_beyond(ax, "y", values, middles, look["color"])
     scale.apply(ax, "y")
-
-
-def _starts(values: pd.Series) -> np.ndarray:
-    """Where each run of equal values begins."""
-    return np.flatnonzero(values != values.shift())
-
-
-def _draw_loops(ax: Axes, scenarios: pd.DataFrame, loops: Sequence[Factor], step_inches: float) -> None:
-    """A factor's values are written on its runs where they fit. Otherwise it is a staircase, with a key."""
-    ax.set_ylim(len(loops), 0)
-    ax.set_axis_off()
-    for row, factor in enumerate(loops):
-        values, order = factor.of(scenarios), factor.values_in(scenarios)
-        starts = _starts(values)
-        lengths = np.diff(starts, append=len(values))
-        names = [value_text(value) for value in values.iloc[starts]]
-        title = factor.title
-        if style.text_width(names, style.SMALLEST) + 0.02 <= step_inches * lengths.min():
-            shades = [("#DDDDDD", style.STRIPE)[run % 2] for run in range(len(starts))]
-            ax.broken_barh(list(zip(starts, lengths, strict=True)), (row + 0.47, 0.48), facecolors=shades)
-            for middle, name in zip(starts + lengths / 2, names, strict=True):
-                ax.text(
-                    middle, row + 0.73, style.literal(name), ha="center", va="center", size=style.SMALLEST
-                )
-        else:
-            heights = values.map(order.index).to_numpy(float) / max(len(order) - 1, 1)
-            ax.stairs(
-                row + 0.95 - 0.45 * heights,
-                np.arange(len(values) + 1),
-                baseline=None,
-                color=style.INK,
-                lw=0.6,
-            )
-            title += f", from the lowest step: {', '.join(map(value_text, order))}"
-        text = style.wrapped(title, step_inches * len(values), style.SMALLEST, limit=2000)
-        backing = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
-        ax.text(0, row + 0.42, text, va="bottom", size=style.SMALLEST, bbox=backing)

@@ -20,7 +20,7 @@ def span(measure: Measure, rows: pd.DataFrame) -> str:
     """The lowest and highest value; or the only one, with its error."""
     values, error = rows[measure.column], rows[f"{measure.column}_se"].iloc[0]
     text = _from_to([_value(measure, values.min()), _value(measure, values.max())])
-    if len(rows) == 1 and error > 0:
+    if len(rows) == 1 and error > 1e-9 * (1 if measure.is_rate else abs(values.iloc[0])):  # beyond rounding
         text += f" (MCSE {significant(100 * error if measure.is_rate else error, 2)})"
     return text
 

@@ -134,12 +134,9 @@ def label_columns(selection: Selection, keys: Sequence[Key]) -> pd.DataFrame:
 
 def _numbers(selection: Selection, columns: Sequence[str]) -> pd.DataFrame:
     rows = selection.rows
-    factors = pd.DataFrame(
-        {factor.key: factor.of(rows) for factor in selection.all_factors}, index=rows.index
-    )
-    keys = [key for key in CASE_KEYS if key in rows]
-    others = [column for column in columns if column not in factors]
-    return pd.concat([rows["scenario"], factors.infer_objects(), rows[[*keys, *others]]], axis=1)
+    own = [*(key for key in CASE_KEYS if key in rows), *columns]
+    factors = {factor.key: factor.of(rows) for factor in selection.all_factors if factor.key not in own}
+    return pd.concat([rows["scenario"], pd.DataFrame(factors, rows.index).infer_objects(), rows[own]], axis=1)
 
 
 def _cells(rows: pd.DataFrame, measure: Measure, with_errors: bool) -> pd.Series:
