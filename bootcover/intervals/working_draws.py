@@ -64,7 +64,7 @@ class JointDraws:
         units, state = self._units, self._sample.draw(block.count, rng)
         fitted = self._given_data.draw(block.count, rng, state)
         drawn = np.isfinite(fitted).all(axis=1)
-        state, fitted = state[drawn], fitted[drawn]
+        state, fitted = self._sample.unbiased(state[drawn]), fitted[drawn]
         noise = state.sigma * units.placement.noise(len(state), rng)
         for onward in self._onward:
             noise[:, onward.columns] = onward.surprises(state, noise[:, onward.columns], rng)

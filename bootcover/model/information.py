@@ -24,13 +24,13 @@ class Information:
         self._size = joint.layout.n_effects + joint.layout.n_fixed
 
     def solve(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """S^-1 times each state's row of `vectors`, and log|S|."""
-        solved, log_determinants = self._solve(vectors[:, None])
+        """S^-1 times each state's `vectors`, which are (states, any, coefficients); and log|S|."""
+        solved, log_determinants = self._solve(vectors)
         if numbering := self._numbering:  # the joint H has the levels' part of S in it
             alone = self._run(self._plain, np.empty((len(vectors), 0)), is_noise=False)
             log_determinants[:, 1] += log_determinants[:, 0] - alone[:, 0]
             log_determinants[:, 1] -= 2 * len(numbering.level_places) * np.log(numbering.level_sd)
-        return solved[:, 0], log_determinants[:, 1]
+        return solved, log_determinants[:, 1]
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> Floats:
         """From N(0, S^-1), as (states, count, coefficients)."""
@@ -60,7 +60,6 @@ class Information:
         return (inverse + inverse.T) / 2
 
     def _solve(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """`vectors` is (states, any, coefficients)."""
         layout, joint = self._joint.layout, np.zeros((*vectors.shape[:2], self._size))
         n_levels = vectors.shape[2] - layout.n_fixed
         joint[..., layout.n_effects :] = vectors[..., n_levels:]

@@ -1,13 +1,15 @@
 """A working model at its posterior mode."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from bootcover.arrays import Floats
 from bootcover.errors import FitError
 from bootcover.model.fits import Fits
 from bootcover.model.fitted import Fitter, Model
+from bootcover.model.information import Information
 from bootcover.model.state import State
 from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel
@@ -94,6 +96,15 @@ class Mode:
         found = self.problem.condition(state, self.y, information=True).information
         return np.nan_to_num(found) + self.ridge * np.eye(found.shape[1])
 
+    def sparse_information(self, state: State) -> Information:
+        """The same, for a model with too many coefficients to form it."""
+        return self.problem.information(state, self.y, self.ridge)
+
+    def _solve(self, state: State, columns: Floats) -> Floats:
+        if self.problem.n_levels:
+            return self.sparse_information(state).solve(columns.T[None])[0][0].T
+        return cho_solve(cho_factor(self.information(state)[0]), columns)
+
     def _search(self, position: Floats) -> Quadratic:
         """Newton's method. It need not be exact, since the sampler adapts to what it finds."""
         here, radius = self._expand(position), _FIRST_RADIUS
@@ -119,6 +130,6 @@ class Mode:
         if not np.isfinite(log_posteriors).all():
             return None
         state, gradients = fits.state[:1], gradients * units
-        information = self.information(state)[0] if p else np.empty((0, 0))
         curvature = (gradients[1:] - gradients[0]) / _CURVATURE_STEP
-        return Quadratic(position, units, state, log_posteriors[0], gradients[0], information, curvature)
+        solve = partial(self._solve, state)
+        return Quadratic(position, units, state, log_posteriors[0], gradients[0], solve, curvature)

@@ -1,7 +1,8 @@
 """A working model's log posterior to second order, for Newton's steps and for the first proposal."""
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from bootcover.arrays import Floats
 from bootcover.model.state import State
@@ -13,7 +14,8 @@ _FLATTEST = 0.15  # for the proposal: a log sd on which the data are silent has 
 class Quadratic:
     """`gradient` is of minus the log posterior. It and the curvatures are per `units` of the position.
 
-    The coefficients come first, with their `information`. `curvature` is the Hessian's other rows.
+    The coefficients come first, and `solve` divides columns by their information.
+    `curvature` is the Hessian's other rows.
     """
 
     def __init__(
@@ -23,15 +25,15 @@ class Quadratic:
         state: State,
         log_posterior: float,
         gradient: Floats,
-        information: Floats,
+        solve: Callable[[Floats], Floats],
         curvature: Floats,
     ) -> None:
         self.position, self._units, self.state, self.log_posterior = position, units, state, log_posterior
-        p = len(information)
+        p = len(position) - len(curvature)
         cross, own = curvature[:, :p], curvature[:, p:]
         # Eliminate the coefficients: their own step, and how they follow the other parameters.
         solved = np.column_stack([gradient[:p], cross.T])
-        solved = cho_solve(cho_factor(information), solved) if p else solved
+        solved = solve(solved) if p else solved
         self._own_step, self._following = -solved[:, 0], -solved[:, 1:]
         values, self._axes = np.linalg.eigh((own + own.T) / 2 + cross @ self._following)
         self._curvatures = np.abs(values)  # which turns a saddle's steps uphill

@@ -1,10 +1,12 @@
 """A working model's parameters given the data, by adaptive importance sampling.
 
-Only the variances and extra parameters are sampled. Given those, the coefficients are taken as normal.
+Only the variances and extra parameters are sampled. Given those, the coefficients are taken as normal,
+and then skewed where they rest on few events.
 """
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
@@ -14,6 +16,7 @@ from bootcover.errors import FitError
 from bootcover.limits import require_memory
 from bootcover.model.state import State
 from bootcover.working.mode import Mode
+from bootcover.working.skewness import Skewness, find_skewness
 
 _FREEDOM = 7  # of the t proposals
 _TRIAL_SIZE, _TRIAL_ROUNDS, _MOST_ROUNDS = 64, 2, 8
@@ -27,10 +30,15 @@ def _effective_size(weights: Floats) -> float:
 
 @dataclass(frozen=True)
 class Sample:
+    mode: Mode
     weights: Floats
     states: State  # with the coefficients at their best, and no modes
-    roots: Floats  # of the coefficients' covariance, before sigma
+    roots: Floats  # of the coefficients' covariance, before sigma; empty if there are levels
     residual_df: float | None  # of a sigma that is profiled
+
+    @cached_property
+    def skewness(self) -> Skewness | None:
+        return find_skewness(self.mode, self.states, self.weights)
 
     @property
     def effective_size(self) -> float:
@@ -42,11 +50,18 @@ class Sample:
         sigma = state.sigma
         if self.residual_df:
             sigma = sigma * np.sqrt(self.residual_df / rng.chisquare(self.residual_df, sigma.shape))
-        noise = rng.standard_normal(state.beta.shape)
-        beta = state.beta + sigma * np.array(
-            [self.roots[k] @ own for k, own in zip(chosen, noise, strict=True)]
-        )
-        return replace(state, beta=beta, sigma=sigma)
+        if self.mode.problem.n_levels:
+            errors = self.mode.sparse_information(state).draw(rng)[:, 0]
+        else:
+            noise = rng.standard_normal(state.beta.shape)
+            errors = np.array([self.roots[k] @ own for k, own in zip(chosen, noise, strict=True)])
+        if self.skewness:
+            errors = self.skewness(errors)
+        return replace(state, beta=state.beta + sigma * errors, sigma=sigma)
+
+    def unbiased(self, drawn: State) -> State:
+        """For predictions, once the effects have been drawn: see skewness.py."""
+        return replace(drawn, beta=drawn.beta - self.skewness.excess) if self.skewness else drawn
 
 
 class _Proposal(NamedTuple):
@@ -67,26 +82,40 @@ class _Proposal(NamedTuple):
         return np.log(self.size) - np.log(np.diag(self.root)).sum() - tail
 
 
-def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
-    """The log posterior with the coefficients integrated out; and their mean and root at each point."""
-    p = mode.n_betas
-    positions = np.hstack([np.tile(mode.position[:p], (len(values), 1)), values])
-    fits, log_posterior, gradient = mode.evaluate(positions)
-    eigenvalues, vectors = np.linalg.eigh(mode.information(fits.state))
+def _roots(mode: Mode, state: State) -> tuple[Floats, Floats]:
+    """At each state: the symmetric root of S^-1, which has no arbitrary signs, and log|S|."""
+    eigenvalues, vectors = np.linalg.eigh(mode.information(state))
     eigenvalues = np.maximum(eigenvalues, 1e-12)
     roots = vectors / np.sqrt(eigenvalues)[:, None]
-    roots = roots @ vectors.transpose(0, 2, 1)  # the symmetric root, which has no arbitrary signs
-    beta = fits.state.beta
+    return roots @ vectors.transpose(0, 2, 1), np.log(eigenvalues).sum(axis=1)
+
+
+def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
+    """The log posterior with the coefficients integrated out; and their mean and root at each point."""
+    p, has_levels = mode.n_betas, mode.problem.n_levels > 0
+    positions = np.hstack([np.tile(mode.position[:p], (len(values), 1)), values])
+    fits, log_posterior, gradient = mode.evaluate(positions)
+    beta, roots, log_determinants = fits.state.beta, np.empty((len(values), 0, 0)), np.zeros(len(values))
+    if not has_levels:
+        roots, log_determinants = _roots(mode, fits.state)
+
+    def newton(slopes: Floats, points: Any) -> tuple[Floats, Floats]:
+        """The coefficients' step at these points, and what it gains."""
+        if has_levels:
+            information = mode.sparse_information(fits.state[points])
+            solved, log_determinants[points] = information.solve(slopes[:, None])
+            return -solved[:, 0], np.sum(solved[:, 0] * slopes, axis=1) / 2
+        white = np.einsum("rjk,rk->rj", roots[points], slopes)
+        return -np.einsum("rjk,rk->rj", roots[points], white), (white**2).sum(axis=1) / 2
+
     if p:
-        white = np.einsum("rjk,rk->rj", roots, gradient[:, :p])
-        beta = beta - np.einsum("rjk,rk->rj", roots, white)
-        gain = (white**2).sum(axis=1) / 2
+        step, gain = newton(gradient[:, :p], slice(None))
+        beta = beta + step
         if (far := np.isfinite(log_posterior) & (gain > _QUADRATIC_GAIN)).any():
             positions[:, :p] = beta
             _, log_posterior[far], gradient = mode.evaluate(positions[far])
-            white = np.einsum("rjk,rk->rj", roots[far], gradient[:, :p])
-            gain[far] = np.minimum((white**2).sum(axis=1) / 2, _QUADRATIC_GAIN)
-        log_posterior = log_posterior + gain - np.log(eigenvalues).sum(axis=1) / 2
+            gain[far] = np.minimum(newton(gradient[:, :p], far)[1], _QUADRATIC_GAIN)
+        log_posterior = log_posterior + gain - log_determinants / 2
     return log_posterior, replace(fits.state, beta=beta, modes=beta[:, :0]), roots
 
 
@@ -103,13 +132,14 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
     freedom = mode.problem.residual_df if mode.problem.profiles_sigma else None
     if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
-        return Sample(np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
+        return Sample(mode, np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
     centre, covariance = mode.position[mode.n_betas :], 1.2 * mode.quadratic.covariance
     proposals: list[_Proposal] = []
     values, found = np.empty((0, len(centre))), []
     for round_number in range(_MOST_ROUNDS):
         size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else max(_TRIAL_SIZE, -(-effective // 8) * 8)
-        require_memory(24 * (len(values) + size) * mode.problem.n_fixed**2, "The coefficients' errors")
+        if not mode.problem.n_levels:
+            require_memory(24 * (len(values) + size) * mode.problem.n_fixed**2, "The coefficients' errors")
         proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))
         values = np.vstack([values, proposals[-1].draw(rng)])
         found.append(_integrate(mode, values[-size:]))
@@ -126,4 +156,4 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     if reached < _LEAST_EFFECTIVE:
         raise FitError("Its parameters' distribution is too irregular to sample.")
     _, states, roots = zip(*found, strict=True)
-    return Sample(weights, State.joined(states), np.concatenate(roots), freedom)
+    return Sample(mode, weights, State.joined(states), np.concatenate(roots), freedom)

@@ -120,8 +120,8 @@ def test_information_is_solved_and_sampled_without_being_formed(family, ridge):
     for fitted, expected in ((reference, unscaled), (model, rotation.T @ unscaled @ rotation)):
         information = fitted.problem.information(fitted.state, fitted.y, ridge)
         vector = np.sin(np.arange(len(expected)))
-        solved, log_determinant = information.solve(vector[None])
-        np.testing.assert_allclose(expected @ solved[0], vector, atol=1e-4)
+        solved, log_determinant = information.solve(vector[None, None])
+        np.testing.assert_allclose(expected @ solved[0, 0], vector, atol=1e-4)
         assert log_determinant[0] == pytest.approx(np.linalg.slogdet(expected)[1], abs=1e-3)
         np.testing.assert_allclose(information.inverse()[0] @ expected, np.eye(len(vector)), atol=1e-4)
         white = information.draw(np.random.default_rng(0), 10_000)[0] @ np.linalg.cholesky(expected)
