@@ -18,6 +18,7 @@ from scipy.special import gammaincinv, ndtr
 
 from bootcover.arrays import Floats, Matrix
 from bootcover.errors import FitError
+from bootcover.families import HURDLE
 from bootcover.model.state import State
 from bootcover.working.mode import Mode
 
@@ -27,6 +28,7 @@ _LEAST_EMPTY_SD = 2.0  # in eta
 _LEAST_SEPARATED_VARIANCE = 0.25  # along orthonormal columns: the data have hardly added to the ridge
 _LARGEST_SCALE = 1e3  # of a log-gamma variable, which is then as good as normal
 _ONE_SIDED = 0.9  # the share of a column's cubes that its sum keeps
+_NO_CURVATURE = 1e-8  # far less than the ridge leaves a level with no events
 _TINY = 1e-300
 _KNOTS = np.linspace(-5, 5, 41)
 
@@ -104,6 +106,8 @@ class _Directions:
         _, slopes, noise = family.working_moments(eta, rows.trials, mode.problem.extras(state, rows))
         weights = (slopes * family.eta_unit) ** 2 / np.maximum(noise, _TINY)
         weight = weights.mean(axis=0)
+        if family.zeros == HURDLE:  # whose zeros say nothing about eta
+            weight *= (mode.y > 0) / np.mean(mode.y > 0)
         self._curvature = weight @ x.power(2) + _TINY
         self.is_empty = family.has_zeros & (self._curvature < _HALF_EVENT) & (self._sds > _LEAST_EMPTY_SD)
         # The scale is the move in eta that multiplies the mean's slope by e; with no events, the weight.
@@ -122,8 +126,9 @@ class _Directions:
         drawn_shape = np.maximum(shape, _HALF_EVENT)
         gammas = gammaincinv(drawn_shape, ndtr(_KNOTS[:, None] * np.sign(scale)))
         quantiles = scale * np.log(gammas / np.where(is_empty, shape, drawn_shape))
-        is_slope = is_empty & ~self._is_one_sided  # within a level that has no events
-        quantiles[:, is_slope] = _KNOTS[:, None] / np.sqrt(_HALF_EVENT)
+        # Nothing bounds a slope within a level that has no events, or such a level under a hurdle.
+        is_free = is_empty & (~self._is_one_sided | (curvature < _NO_CURVATURE))
+        quantiles[:, is_free] = _KNOTS[:, None] / np.sqrt(_HALF_EVENT)
         normal_parts = np.where(is_empty, self._sds, curvature**-0.5)
         excess = self._directions @ (self._imbalance / np.maximum(curvature, 1) ** 2 / self._sizes)
         sds, normal_parts, quantiles = (each / self._sizes for each in (self._sds, normal_parts, quantiles))

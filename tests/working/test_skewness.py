@@ -43,6 +43,16 @@ def test_a_level_with_no_events_has_a_modest_upper_limit(family, formula, levels
     assert prediction.intervals()["upper"].between(0.1, 25).all()
 
 
+@pytest.mark.parametrize(("drawn", "family"), [("negative_binomial", "poisson"), ("tweedie", "gamma")])
+@pytest.mark.parametrize("levels", [3, 36])
+def test_under_a_hurdle_a_level_of_zeros_is_like_the_others(drawn, family, levels):
+    table = level_table(drawn, rows=40 * levels, levels=levels).rename(columns={"t": "year"})
+    table.loc[table.f == "f0001", "y"] = 0
+    model = bc.fit("y ~ x + f + (1 | g)", table, family=family, hurdle="~ 1")
+    upper = bc.predict(model, table.assign(year=5), by="f", n_boot=199, seed=1).intervals()["upper"]
+    assert upper.max() < 30 * upper.median()
+
+
 def test_a_level_with_no_failures_has_a_modest_lower_limit():
     table = level_table("binomial").rename(columns={"t": "year"})
     table.loc[table.f == "f0003", "y"] = 1
