@@ -87,7 +87,7 @@ class Accumulator:
                     limits = _coverage_limits(ratio[:, place], error[:, place], datasets, intervals)
                     columns["coverage_low"], columns["coverage_high"] = limits
         keys = pd.DataFrame(list(self._cells), columns=list(key_names))
-        return keys.assign(**columns, median_width=self._median_widths())
+        return pd.concat([keys, pd.DataFrame(columns | {"median_width": self._median_widths()})], axis=1)
 
     def _median_widths(self) -> Floats:
         medians = np.full(len(self._cells), np.nan)
