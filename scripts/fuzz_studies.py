@@ -15,11 +15,10 @@ from collections import Counter
 from pathlib import Path
 
 from bootcover.errors import BootcoverError
-from bootcover.intervals.methods import METHOD_NAMES
 from bootcover.studies import EXAMPLES, Study
 from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.manifest import build_manifest
-from bootcover.studies.spec import design, estimands, models, schema
+from bootcover.studies.spec import design, estimands, methods, models, schema
 
 SECTIONS = {
     "": schema.ScenarioSpec,
@@ -31,14 +30,19 @@ SECTIONS = {
     "truth.": models.TruthSpec,
     "truth.effects.": models.EffectDistribution,
     "fit.": models.ModelSpec,
+    "targets.": estimands.TargetSpec,
+    "tests.": estimands.TestSpec,
+    "tests.null.": models.ModelSpec,
 }
 KEYS = [prefix + key for prefix, section in SECTIONS.items() for key in section.model_fields]
-KEYS += [*schema.Header.model_fields, "design.clusters.plot", "truth.sd.tank", "truth.coef.x"]
+KEYS += [*schema.Header.model_fields, "design.clusters.plot", "truth.sd.tank", "truth.coef.x", "methods.mine"]
 WORDS = [
     *design.VALUE_DISTRIBUTIONS,
     *models.EFFECT_DISTRIBUTIONS,
     *estimands.TARGETS,
-    *METHOD_NAMES,
+    *(name for names in methods.BUILT_IN.values() for name in names),
+    "icc",
+    "intercept",
     "next_period",
     "row",
 ]

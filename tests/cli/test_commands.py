@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from study_samples import TANKS_FILE
 
 import bootcover as bc
 from bootcover.cli import commands, run
@@ -185,6 +186,21 @@ def test_reading_options_reach_every_table(bootcover):
     for name in ("fleets", "fleets_next"):
         bc.example(name).assign(région="é").to_csv(f"{name}.csv", sep=";", decimal=",", encoding="cp1252")
     assert bootcover(f"{PREDICT} --encoding cp1252 --decimal ,").out == clean
+
+
+def test_a_study_takes_methods_from_python_code_and_from_another_programs_file(bootcover):
+    Path("mine.py").write_text("def mine(task):\n    return {'se': 1 / (4 not in task.stream.key)}\n")
+    settings = 'methods = "mine"\ntargets = { parameter = "intercept" }'
+    Path("own.toml").write_text(TANKS_FILE.replace('methods = ["plugin", "pivot"]', settings))
+    study = "study own.toml --code mine.py --n-datasets 6 --jobs 1 --out results --shard 2/2"
+    assert "No interval from mine: ZeroDivisionError" in bootcover(study).out
+    with pytest.raises(ZeroDivisionError):
+        bootcover("replay results --dataset 4 --method mine --code mine.py")
+    bootcover("export-datasets results --out datasets --first 4")
+    ids = pd.read_csv("datasets/data-1.csv")["dataset"].unique()
+    pd.DataFrame({"dataset": ids, "lower": 0.25, "upper": 1}).to_excel("theirs.xlsx")
+    assert "for 4 of the 6" in bootcover("import-intervals results theirs.xlsx --method theirs").out
+    assert "theirs" not in bootcover("remove-imported results --method theirs").out
 
 
 def test_a_study_ends_with_its_page_and_a_shard_does_not(bootcover):

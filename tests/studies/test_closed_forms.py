@@ -32,6 +32,8 @@ def test_a_z_interval_covers_as_students_t_says(intercept):
     for _, row in intercept.table.iterrows():
         exact = 2 * stats.t.cdf(stats.norm.ppf((1 + row["level"]) / 2), DF_BETWEEN) - 1
         assert is_near(row, "coverage", exact) and not is_near(row, "coverage", row["level"])
+        wilson = stats.binomtest(round(2000 * row["coverage"]), 2000).proportion_ci(method="wilson")
+        assert row[["coverage_low", "coverage_high"]].tolist() == pytest.approx(list(wilson))
         assert row["coverage_se"] == pytest.approx(np.sqrt(exact * (1 - exact) / 2000), rel=0.1)
 
 

@@ -7,11 +7,12 @@ import json
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
 from study_samples import run, tanks
 
 import bootcover as bc
-from bootcover.studies import load_result
+from bootcover.studies import load_result, replay
 from bootcover.studies.running import manifest, schedule
 
 WIDTH = 1.0
@@ -200,3 +201,23 @@ def test_without_flock_a_run_is_refused_and_leaves_nothing_that_blocks_the_next(
         patch.setattr(fcntl, "flock", flock)
         run(tanks(n_datasets=1), tmp_path)
     assert run(tanks(n_datasets=1), tmp_path).complete
+
+
+@pytest.mark.parametrize("what", ["data", "true value"])
+def test_a_truth_that_changes_in_one_late_data_set_is_another_study(tmp_path, what):
+    def truth_with(shift):
+        def truth(rng):
+            y = rng.normal(size=6)
+            late = shift * (y[0] == firsts[5])
+            return pd.DataFrame({"y": y + late * (what == "data")}), {"intercept": late * (what != "data")}
+
+        settings = {"fit": {"formula": "y ~ 1"}, "targets": {"parameter": "intercept"}, "methods": "wald"}
+        return bc.Study(seed=1, n_datasets=6, truth=truth, **settings)
+
+    firsts = np.zeros(6)
+    firsts[5] = replay(truth_with(0), 5).table["y"][0]
+    run(truth_with(0), tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(bc.BootcoverError, match="its truth no longer gives data set 5"):
+        run(truth_with(1), tmp_path)
+    assert contents(tmp_path) == before and run(truth_with(0), tmp_path).complete

@@ -89,6 +89,7 @@ def test_two_workers_one_of_which_is_killed(tmp_path, expected, eager_workers, m
         return run_batch(task)
 
     assert tables(run(tanks(grid=GRID), tmp_path / "whole", n_jobs=2).folder) == expected
+    run(tanks(grid=GRID, n_datasets=25, methods="plugin", levels=[0.95, 0.5]), tmp_path / "hurt")
     monkeypatch.setattr(schedule, "run_batch", dying_once)
     assert tables(run(tanks(grid=GRID), tmp_path / "hurt", n_jobs=2).folder) == expected
     assert marker.exists()
@@ -123,6 +124,7 @@ def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
 
 def test_killed_at_random_moments_and_resumed(tmp_path, expected, start):
     rng = random.Random(0)
+    run(tanks(grid=GRID, n_datasets=15, methods="pivot", targets="new"), tmp_path / "out")  # it is growing
     for _ in range(3):
         process = start()
         time.sleep(rng.uniform(0, 0.4))

@@ -91,10 +91,10 @@ def _write_scenario(experiment: Experiment, tag: str, datasets: range, data: Pat
                 continue  # it could not be drawn, and so has failed for every method
             name = dataset_id(tag, index)
             data_file.add(_labelled(replayed.table, dataset=name))
-            if experiment.setting.targets and (newdata_file is None or replayed.has_own_rows):
+            if experiment.setting.targets and (newdata_file is None or not experiment.has_one_design):
                 newdata_file = newdata_file or _CsvFile(files.enter_context(open_atomically(newdata)))
                 rows = _stacked(replayed.newdata)
-                newdata_file.add(_labelled(rows, dataset=name) if replayed.has_own_rows else rows)
+                newdata_file.add(rows if experiment.has_one_design else _labelled(rows, dataset=name))
         for file in filter(None, (data_file, newdata_file)):
             file.flush()
 

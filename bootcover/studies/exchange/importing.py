@@ -99,11 +99,9 @@ def _with_imported(result: StudyResult, imported: Manifest) -> StudyResult:
 
 def _tagged(scenario: Scenario, entry: Manifest, seed: int) -> Tagged:
     experiment = Experiment(scenario, seed)
-    data = experiment.any_data_set()
-    has_one_design = data is not None and data.setting is experiment.setting
     n_units: dict[str, int | None] = dict.fromkeys(experiment.estimands, 1)
     for target in experiment.setting.targets:
-        is_fixed = has_one_design or target.fitted.by == ()
+        is_fixed = experiment.has_one_design or target.fitted.by == ()
         n_units[target.name] = target.fitted.n_units if is_fixed else None
     return Tagged(scenario_tag(scenario, experiment, seed), entry, n_units)
 

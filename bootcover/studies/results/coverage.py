@@ -8,13 +8,14 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from bootcover.arrays import Floats, Ints
-from bootcover.coverage.accumulator import Accumulator
+from bootcover.coverage.accumulator import Accumulator, wilson_limits
 from bootcover.coverage.breakdown import FIT_GROUPS, OVERALL
 from bootcover.coverage.measures import SUMS
 from bootcover.coverage.summary import CELL_KEYS, split_cells
 from bootcover.studies.results.cells import Cell
 from bootcover.studies.results.failures import n_failed_refits
 from bootcover.studies.results.window import Window
+from bootcover.studies.spec.methods import PARAMETER
 
 COUNTS = ("n_failed", "n_singular", "n_refits", "n_singular_refits", "n_failed_refits", "n_not_applicable")
 PAIRED = ("coverage", "coverage_randomised", "mean_width", "interval_score")
@@ -23,8 +24,8 @@ PAIRED = ("coverage", "coverage_randomised", "mean_width", "interval_score")
 class CoverageTables:
     """Data sets are added in their order, so that rounding never varies."""
 
-    def __init__(self, cells: Sequence[Cell], with_power: bool) -> None:
-        self._with_power = with_power
+    def __init__(self, cells: Sequence[Cell], has_parameters: bool) -> None:
+        self._has_parameters = has_parameters
         self._is_interval = np.array([cell.is_interval for cell in cells])
         self._row_of = np.cumsum(self._is_interval) - 1  # a cell's row in the table
         self._cells = [cell for cell in cells if cell.is_interval]
@@ -95,13 +96,24 @@ class CoverageTables:
             difference[:, :2] = first[both][:, :2]  # the denominators: intervals and size
             self._paired.add(cells[both.nonzero()[1]], difference)
 
+    def _with_parameters_rates(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A parameter's interval hits or misses, so its rates are binomial."""
+        is_parameter = table["quantity"] == PARAMETER
+        n_datasets = table["n_datasets"].where(is_parameter)
+        low, high = wilson_limits(table["coverage"].to_numpy(), n_datasets.to_numpy())
+        rate = self._n_without_zero / n_datasets
+        return table.assign(
+            coverage_low=table["coverage_low"].mask(is_parameter, low),
+            coverage_high=table["coverage_high"].mask(is_parameter, high),
+            excludes_zero=rate,
+            excludes_zero_se=np.sqrt(rate * (1 - rate) / n_datasets),
+        )
+
     def tables(self) -> dict[str, pd.DataFrame]:
         table, breakdown = split_cells(self._coverage.table(CELL_KEYS))
         table = table.assign(**dict(zip(COUNTS, self._counts.T, strict=True)))
-        if self._with_power:
-            n_datasets = table["n_datasets"].where(table["quantity"] == "parameter")
-            rate = self._n_without_zero / n_datasets
-            table = table.assign(excludes_zero=rate, excludes_zero_se=np.sqrt(rate * (1 - rate) / n_datasets))
+        if self._has_parameters:
+            table = self._with_parameters_rates(table)
         keys = ["target", "level", "method", "other"]
         measures = [name for measure in PAIRED for name in (measure, f"{measure}_se")]
         return {

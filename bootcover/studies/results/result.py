@@ -134,7 +134,7 @@ class StudyResult:
     def _tables_of(self, scenario: _ScenarioResults) -> dict[str, pd.DataFrame]:
         name = scenario.name if len(self._scenarios) > 1 else None
         makers = (
-            CoverageTables(scenario.cells, with_power=self._has_parameters),
+            CoverageTables(scenario.cells, has_parameters=self._has_parameters),
             EstimateTable(scenario.cells),
             RejectionTables(scenario.cells, scenario.entry),
             FailureTable(scenario.cells, name, self.manifest["imported"]),

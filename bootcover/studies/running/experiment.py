@@ -73,6 +73,11 @@ class Experiment:
     def data_set(self, index: int) -> DataSet:
         return self._datasets.draw(index)
 
+    @property
+    def has_one_design(self) -> bool:
+        """Whether all its data sets have the same rows, apart from the response."""
+        return not self.spec.design.redraw and self.spec.truth.function is None
+
     def any_data_set(self) -> DataSet | None:
         """The first that can be drawn, of the first few."""
         drawn = (attempt(self.data_set, index) for index in range(10))

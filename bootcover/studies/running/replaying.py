@@ -35,7 +35,6 @@ class Replay:
         with one_blas_thread():
             self._data = experiment.data_set(index)
         self.formula, self.table = self._data.setting.fitter.design.formula, self._data.table
-        self.has_own_rows = experiment.spec.design.redraw or self._data.own_table is not None
 
     @cached_property
     def newdata(self) -> dict[str, pd.DataFrame]:
