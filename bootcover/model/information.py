@@ -24,13 +24,13 @@ class Information:
         self._size = joint.layout.n_effects + joint.layout.n_fixed
 
     def solve(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """S^-1 times each state's `vectors`, which are (states, any, coefficients); and log|S|."""
-        solved, log_determinants = self._solve(vectors)
+        """S^-1 times each state's `vectors`, as (states, coefficients) or with an axis between; and log|S|."""
+        solved, log_determinants = self._solve(vectors if vectors.ndim == 3 else vectors[:, None])
         if numbering := self._numbering:  # the joint H has the levels' part of S in it
             alone = self._run(self._plain, np.empty((len(vectors), 0)), is_noise=False)
             log_determinants[:, 1] += log_determinants[:, 0] - alone[:, 0]
             log_determinants[:, 1] -= 2 * len(numbering.level_places) * np.log(numbering.level_sd)
-        return solved, log_determinants[:, 1]
+        return solved.reshape(vectors.shape), log_determinants[:, 1]
 
     def draw(self, rng: np.random.Generator, count: int = 1) -> Floats:
         """From N(0, S^-1), as (states, count, coefficients)."""

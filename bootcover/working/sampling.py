@@ -103,8 +103,8 @@ def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
         """The coefficients' step at these points, and what it gains."""
         if has_levels:
             information = mode.sparse_information(fits.state[points])
-            solved, log_determinants[points] = information.solve(slopes[:, None])
-            return -solved[:, 0], np.sum(solved[:, 0] * slopes, axis=1) / 2
+            solved, log_determinants[points] = information.solve(slopes)
+            return -solved, np.sum(solved * slopes, axis=1) / 2
         white = np.einsum("rjk,rk->rj", roots[points], slopes)
         return -np.einsum("rjk,rk->rj", roots[points], white), (white**2).sum(axis=1) / 2
 

@@ -181,3 +181,10 @@ def test_a_large_factor_crossed_with_many_clusters_is_refused():
     table = level_table("poisson", rows=40_000, levels=2800, clusters=2800)
     with pytest.raises(bc.BootcoverError, match="counting the levels of any large fixed factor"):
         bc.fit(FORMULA, table, family="poisson")
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_profile_limits_agree_with_dense_columns(family):
+    models = both_ways(FORMULA, level_table(family), family=family)
+    ours, theirs = (each.confint(parameters=["x", "ff0003", each.params.index[37]]) for each in models)
+    np.testing.assert_allclose(ours, theirs, atol=1e-3)
