@@ -18,7 +18,7 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS",
 
 
 def main() -> None:
-    from timings import commands, floor, levels, peers, predictions, refits, scaling
+    from timings import commands, default, floor, levels, peers, predictions, refits, scaling
     from timings.workloads import Bench
 
     sections = {
@@ -30,7 +30,7 @@ def main() -> None:
         "floor": floor.against_exp_and_log,
         "fit": refits.single_fits,
         "predict": predictions.predict,
-        "default": predictions.default,
+        "default": default.whole_job,
         "workers": predictions.workers,
         "scaling": scaling.growth,
         "levels": levels.many_levels,

@@ -4,12 +4,10 @@ import time
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 import bootcover as bc
 from timings.lme4 import run_lme4
 from timings.measure import print_mean_ratio, print_table, seconds
-from timings.synthetic import drifting_panel
 from timings.workloads import STANDARD, Bench
 
 N_BOOT = 1999
@@ -49,22 +47,6 @@ def predict(bench: Bench) -> None:
     print_table(caption, list(rows.values()))
     generalised = {name: ratio for name, ratio in speedups.items() if STANDARD[name].family != "gaussian"}
     print_mean_ratio("GLMMs against bootMer", generalised)
-
-
-def default(bench: Bench) -> None:
-    def whole_job(table: pd.DataFrame, method: str) -> None:
-        is_next = table["year"] == table["year"].max()
-        model = bc.fit("y ~ x + (1 | g)", table[~is_next], family="poisson")
-        totals = bc.predict(model, table[is_next], by="g", method=method, seed=1, n_jobs=1)
-        totals.intervals(), totals.aggregate().intervals()
-
-    whole_job(drifting_panel(10, 5), "robust")  # loads the kernels
-    rows = []
-    for clusters, periods in ((30, 6), (100, 10), (1000, 10), (30, 100)):
-        table = drifting_panel(clusters, periods + 1)
-        times = {method: seconds(partial(whole_job, table, method)) for method in ("robust", "pivot")}
-        rows.append({"clusters": clusters, "periods": periods} | times)
-    print_table(f"CPU seconds to fit, predict with {N_BOOT:,} draws and aggregate, on one thread.", rows)
 
 
 def workers(bench: Bench) -> None:

@@ -12,6 +12,8 @@ from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream
 
 _NODES = (8, 5)  # forty, laid out to fill the lanes
+# While no row's eta has its mean further than this from its mode, a normal law gives the mean to about 1%.
+_SLIGHT_SHIFT = 0.15
 _DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 
 
@@ -36,7 +38,7 @@ def _by_approximation(model: Model, units: Units, may_sample: bool) -> Floats:
     given_data = EffectsGivenData(model.problem, model.state, model.y)
     fitted, new = units.row_errors.of_effects(model.state, model.y, np.ones(len(units.rows)))
     unseen = new + units.placement.prior_variance(model.state, units.targets.integrated)
-    if may_sample and fitted.any() and not given_data.is_nearly_normal:
+    if may_sample and fitted.any() and not given_data.mean_shifts[1] < _SLIGHT_SHIFT:
         return _by_sampling(model, given_data, units, unseen)
     return _row_means(model, units, given_data.mean, unseen + fitted)[0]
 

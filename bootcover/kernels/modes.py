@@ -105,7 +105,7 @@ def _set_step(m: Layout, w: Work, c: Chunk) -> tuple[Lanes, Lanes, Lanes]:
 
 
 @inlined
-def _newton_step(m: Layout, w: Work, c: Chunk) -> Mask:
+def newton_step(m: Layout, w: Work, c: Chunk) -> Mask:
     """Move towards the mode, and say which lanes are still on their way."""
     gain, largest, fraction = _set_step(m, w, c)
     for j in range(c.first_effect, c.end_effect):
@@ -177,7 +177,7 @@ def reach_modes(m: Layout, w: Work, c: Chunk, moving: Mask) -> Lanes:
         total = linearise(m, w, c, finished)
         if finished:
             return where(moving, math.nan, total)
-        moving = _newton_step(m, w, c)
+        moving = newton_step(m, w, c)
         steps += 1
 
 

@@ -11,12 +11,22 @@ import math
 import numpy as np
 
 from bootcover.kernels.cholesky import solve_lower, solve_upper
-from bootcover.kernels.chunks import Chunk, add_to_effects, add_to_rows, copy, fill, get_chunk, set_fixed_part
+from bootcover.kernels.chunks import (
+    Chunk,
+    add_to_effects,
+    add_to_rows,
+    copy,
+    fill,
+    get_chunk,
+    set_fixed_part,
+    set_loadings,
+)
 from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.lanes import (
     WIDTH,
     Lanes,
     any_lane,
+    at_least,
     every_lane,
     no_lane,
     read_lanes,
@@ -26,6 +36,7 @@ from bootcover.kernels.lanes import (
     write_lanes,
 )
 from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.modes import linearise, newton_step
 from bootcover.kernels.posterior import find_modes_or_fail, load_state
 from bootcover.kernels.prior import prior_product, set_prior_slope
 from bootcover.kernels.rows import set_derivatives
@@ -33,6 +44,7 @@ from bootcover.kernels.structs import LaneVector, Struct, Table, lane_arrays
 from bootcover.kernels.transfer import load
 
 _FEWEST_STEPS, _MOST_STEPS = 3, 3 * 2**9
+_NEWTON_STEPS, _LARGEST_STEP, _SQUARED_ERROR = 4, 0.2, 0.05
 _ENERGY_ERROR, _ENERGY_ERROR_PER_EFFECT = 1.0, 0.01
 
 
@@ -131,6 +143,28 @@ def _run_chain(m: Layout, w: Work, s: Motion, c: Chunk, noise: Table, effects: T
                 write_lanes(effects, first, (turn - n_turns + n_kept) * m.n_effects + j, s.effects[j])
 
 
+@inlined
+def _step_near_modes(m: Layout, w: Work, c: Chunk) -> bool:
+    """Whether a few Newton steps come near enough: a chain corrects small errors in its centre and in H.
+
+    The last step leaves an error of about half its square in each eta.
+    """
+    set_loadings(m, w, c)
+    set_fixed_part(m, w, c)
+    add_to_rows(m, w, c, w.eta, w.modes)
+    for _ in range(_NEWTON_STEPS):
+        linearise(m, w, c, np.False_)
+        newton_step(m, w, c)
+        largest, squared_error = splat(0.0), splat(0.0)  # in posterior sds, over all the effects
+        for i in range(c.n_rows):
+            largest = at_least(largest, abs(w.eta_step[i]))
+            square = w.eta_step[i] * w.eta_step[i]
+            squared_error += 0.25 * w.weight[i] * square * square
+        if not any_lane(~((largest < _LARGEST_STEP) & (squared_error < _SQUARED_ERROR))):
+            return True
+    return False
+
+
 @entry_point
 def run_chains(
     m: Layout,
@@ -164,7 +198,8 @@ def run_chains(
         for index in range(m.n_chunks):
             c = get_chunk(m, index)
             if first == 0 or not is_same:
-                find_modes_or_fail(m, w, c, every_lane() if search else no_lane())
+                if not (search and starts.shape[1] and _step_near_modes(m, w, c)):
+                    find_modes_or_fail(m, w, c, every_lane() if search else no_lane())
                 for j in range(c.first_effect, c.end_effect):
                     s.centre[j] += w.modes[j]
                 set_fixed_part(m, w, c)

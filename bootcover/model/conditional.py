@@ -18,9 +18,9 @@ from bootcover.model.workspace import table
 _TURNS = 4
 _KEPT_TURNS = 16
 _NOISE_VALUES = 2**21  # at a time
-# While no row's eta has its mean further than this from its mode, a normal distribution gives the row's mean
-# to about 1%, and one turn from a normal draw gives an effect's mean and sd to 0.5% of that sd.
-_SLIGHT_SHIFT = 0.15
+# Within these `mean_shifts`, on average and at most, one turn from a normal draw will do. It gives an
+# effect's mean and sd to 1% of that sd, and to a third of that on average.
+_SLIGHT_SHIFTS = 0.1, 0.25
 TYPICAL_STATES = 32  # enough to judge the rest by
 
 
@@ -36,14 +36,22 @@ class EffectsGivenData:
         self.mean = found.effects[:, 0]  # under each typical state, to second order
 
     @cached_property
-    def is_nearly_normal(self) -> bool:
-        """Under every typical state."""
+    def mean_shifts(self) -> tuple[float, float]:
+        """A measure of skewness: how far the rows' etas have their means from their modes, in link units.
+
+        The average over the rows, and the largest; each in the typical state where it is greatest.
+        """
         problem = self._problem
         if not problem.family.is_concave:  # the mode may say little about the rest
-            return False
+            return np.inf, np.inf
         placement = Placement(problem, problem.rows)
         shifts = placement.add_effects(np.zeros((1, 1)), self._typical, self.mean - self._typical.modes)
-        return bool(np.abs(shifts).max() < _SLIGHT_SHIFT * problem.family.eta_unit)
+        shifts = np.abs(shifts) / problem.family.eta_unit
+        return shifts.mean(axis=1).max(), shifts.max()
+
+    @property
+    def is_nearly_normal(self) -> bool:
+        return bool(np.less(self.mean_shifts, _SLIGHT_SHIFTS).all())
 
     @cached_property
     def _mean_less_mode(self) -> Floats:

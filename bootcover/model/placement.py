@@ -40,13 +40,20 @@ class Chain:
             depth[index] = depth[self.before[index] - self.first] + 1
         return np.split(np.argsort(depth, kind="stable"), np.cumsum(np.bincount(depth))[:-1])
 
+    @cached_property
+    def _kinds(self) -> tuple[Ints, Ints]:
+        """Effects of one kind lie alike between their neighbours. Each one's kind, and one of each kind."""
+        return distinct_rows(self.angle, self.gap_before, self.gap_after, self.before >= 0, self.after >= 0)
+
     def bridges(self, coordinates: Coordinates, point: Floats) -> Floats:
         """The regression weights on the two neighbours, and the residual sd, as (replicates, effects, 3)."""
-        rho = coordinates.rho(point, self.angle)
-        left, right = rho**self.gap_before * (self.before >= 0), rho**self.gap_after * (self.after >= 0)
+        kind, example = self._kinds
+        rho = coordinates.rho(point, self.angle[example])
+        left = rho ** self.gap_before[example] * (self.before[example] >= 0)
+        right = rho ** self.gap_after[example] * (self.after[example] >= 0)
         free_left, free_right, free = 1 - left**2, 1 - right**2, 1 - (left * right) ** 2
         sd = np.sqrt(free_left * free_right / free)
-        return np.stack([left * free_right / free, right * free_left / free, sd], axis=-1)
+        return np.stack([left * free_right / free, right * free_left / free, sd], axis=-1)[:, kind]
 
     def extend(self, coordinates: Coordinates, point: Floats, known: Floats, noise: Floats) -> Floats:
         """`known` effects followed by these, made from independent `noise`."""
@@ -161,7 +168,9 @@ class Placement:
         for index, (slot, column) in enumerate(zip(c.theta_row, c.theta_column, strict=True)):
             if self.effect[column, 0] >= 0:
                 theta = state.point[:, c.index.factors.start + index, None]
-                if self._is_constant[slot]:
+                if effects.shape[1] > len(self.rows):
+                    term = theta * effects.take(self.effect[column], axis=1) * self.z[slot]
+                elif self._is_constant[slot]:
                     term = (theta * self.z[slot, 0] * effects).take(self.effect[column], axis=1)
                 else:
                     term = (theta * effects).take(self.effect[column], axis=1) * self.z[slot]

@@ -71,6 +71,8 @@ def results(name):
 
 
 def _results(name):
+    from bootcover.model.conditional import draw_given_data  # only once the kernels are tracked
+
     formula, options = MODELS[name]
     table = make_table(name)
     with mock.patch("bootcover.model.layout.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
@@ -79,6 +81,10 @@ def _results(name):
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
     if name in ("ar1", "dispersion", "negative binomial"):
         found["resamples"] = bc.bootstrap(model, 3, scheme="cluster", seed=1, n_jobs=1).loglik
+    if name == "negative binomial":
+        with mock.patch("bootcover.model.conditional._SLIGHT_SHIFTS", (np.inf, np.inf)):
+            states, rng = model.state[[0, 0]], np.random.default_rng(1)
+            found["short chains"] = draw_given_data(model.problem, states, model.y, 2, rng)
     newdata = table.assign(time=np.resize([1, 2] if name == "levels" else [3, 5, 6], len(table))).astype(
         {"g": str}
     )

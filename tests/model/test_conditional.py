@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
 from support.cases import FURTHER_PAIRS, OUTCOMES, PAIRS, make_case
 from support.exact import metropolis
 from support.predictive import assert_moments, membership
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.model.conditional import draw_given_data
+from bootcover.model.conditional import EffectsGivenData, draw_given_data
 from bootcover.model.fitted import Fitter
+from bootcover.model.state import State
 
 MULTIPLE = ("tweedie", "student_t", "inflated_poisson", "lognormal")  # tried with several terms too
 
@@ -95,6 +97,33 @@ def test_draws_balance_the_forces_among_thousands_of_linked_effects(family):
     # Likewise, an effect's covariance with its force is minus one.
     products = 1.5 * force * effects[:, fitter.problem.effects.site_first[0]]
     assert_moments(products.mean(axis=1)[:, None], -1, products.mean(axis=1).var())
+
+
+@pytest.mark.parametrize(("family", "level"), [("poisson", 1.5), ("poisson", -0.5), ("gamma", 0)])
+def test_short_chains_match_numerical_integration_under_each_draw_s_own_state(family, level):
+    rng, n_draws = np.random.default_rng(0), 2000
+    rate = np.exp(rng.normal(level, 0.7, 200))
+    y = rng.poisson(rate) if family == "poisson" else rng.gamma(1, rate)
+    fitter = Fitter(build_design("y ~ 1 + (1 | g)", pd.DataFrame({"g": range(200), "y": y}), family=family))
+    settings = [(level, 0.7), (level + 0.15, 0.6), (level - 0.15, 0.85)]
+    states = State.joined(fitter.at(y, coef=[b], random=[([sd], [])], shape=1.0).state for b, sd in settings)
+    given_data = EffectsGivenData(fitter.problem, states, y)
+    assert given_data.is_nearly_normal
+    each = states[np.arange(3 * n_draws) % 3]
+    draws = given_data.draw(len(each), rng, replace(each, modes=each.modes[:, :0]))
+    grid = np.linspace(-8, 8, 801)
+    for place, (intercept, sd) in enumerate(settings):
+        eta = intercept + sd * grid
+        loglik = y[:, None] * eta - np.exp(eta) if family == "poisson" else -eta - y[:, None] * np.exp(-eta)
+        chances = softmax(loglik - grid**2 / 2, axis=1)
+        mean = chances @ grid
+        spread = np.sqrt(chances @ grid**2 - mean**2)
+        skewness = (chances * (grid - mean[:, None]) ** 3).sum(axis=1) / spread**3
+        scores = (draws[place::3] - mean) / spread
+        assert scores.mean() == pytest.approx(0, abs=0.01)
+        assert scores.std() == pytest.approx(1, abs=0.01)
+        # Three steps a turn leave the skewness about a tenth too small, in long chains too.
+        assert np.mean(scores**3) == pytest.approx(skewness.mean(), rel=0.2)
 
 
 def events(*rows):

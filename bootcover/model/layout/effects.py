@@ -16,8 +16,9 @@ from bootcover.model.layout.ordering import sparse_order
 class EffectNumbering:
     """A *site* is where a term has a vector of effects: a cluster, or for AR(1) a cluster at one time.
 
-    Terms with more sites are eliminated first. That leaves nested factors with no fill, and crossed ones
-    with a dense block only for the smaller factors. Where they cross sparsely, `ordering.py` does better.
+    Terms with more sites are eliminated first, and AR(1) terms last among equals.
+    That leaves nested factors with no fill, and crossed ones with a dense block only for the smaller factors.
+    Where they cross sparsely, `ordering.py` does better.
     """
 
     def __init__(self, design: Design, coordinates: Coordinates) -> None:
@@ -36,7 +37,7 @@ class EffectNumbering:
 
         # Provisional numbers, term by term in the order of elimination.
         widths, n_sites = coordinates.widths, [len(cluster) for cluster in self.site_cluster]
-        self.elimination = sorted(range(len(widths)), key=lambda term: -n_sites[term])
+        self.elimination = sorted(range(len(widths)), key=lambda k: (-n_sites[k], design.terms[k].ar1))
         firsts, self.count = [np.empty(0, np.int64)] * len(widths), 0
         for term in self.elimination:
             firsts[term] = self.count + widths[term] * np.arange(n_sites[term])
