@@ -24,7 +24,7 @@ class Information:
         self._size = joint.layout.n_effects + joint.layout.n_fixed
 
     def solve(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """S^-1 times each state's `vectors`, as (states, coefficients) or with an axis between; and log|S|."""
+        """S^-1 `vectors`, and log|S|. They are (states, coefficients), or (states, any, coefficients)."""
         solved, log_determinants = self._solve(vectors if vectors.ndim == 3 else vectors[:, None])
         if numbering := self._numbering:  # the joint H has the levels' part of S in it
             alone = self._run(self._plain, np.empty((len(vectors), 0)), is_noise=False)
