@@ -18,7 +18,7 @@ from bootcover.resampling.blocks import Block, Tally, require_count, split_repli
 from bootcover.resampling.collecting import collect
 from bootcover.resampling.quantiles import central_interval, quantiles, require_tail
 from bootcover.resampling.streams import Stream, resolve_seed
-from bootcover.resampling.workers import resolve_jobs
+from bootcover.resampling.workers import check_jobs
 from bootcover.tables.labels import group_rows
 
 ALPHA = 0.05
@@ -58,7 +58,7 @@ def check(
     clusters = Groups(cluster)
     chosen = select_checks(model, clusters, columns, time, column_names(design, covariates, "covariates"))
     values, totals, tally = _replicate(
-        model, clusters, list(chosen.statistics.values()), n_boot, seed, resolve_jobs(n_jobs)
+        model, clusters, list(chosen.statistics.values()), n_boot, seed, check_jobs(n_jobs)
     )
 
     pit = randomised_pit(totals, Stream(seed).child("pit").rng())

@@ -16,12 +16,12 @@ from bootcover.inference.statistic import Statistic, StatisticValues
 from bootcover.limits import require_memory
 from bootcover.model.fits import Fits
 from bootcover.model.fitted import Model, require_model
-from bootcover.model.reduced import Responses
+from bootcover.model.reduced import ReducedResponses, Responses
 from bootcover.model.simulation import SCHEMES
 from bootcover.model.workspace import table
 from bootcover.resampling.blocks import Block, require_count, split_replicates
 from bootcover.resampling.streams import Stream, resolve_seed
-from bootcover.resampling.workers import map_threads, resolve_jobs
+from bootcover.resampling.workers import check_jobs, map_threads
 
 CLUSTER = "cluster"
 
@@ -60,12 +60,12 @@ def refit(model: Model, responses: Any, *, n_jobs: int | None = None) -> Replica
     kept: dict[int, Responses] = {}
 
     def fit(block: slice) -> tuple[Floats, Fits]:
-        y = _checked(model, responses, block)
-        kept[block.start] = model.problem.reduced(y)
+        y = table(responses[block])
+        kept[block.start] = _checked_and_reduced(model, y, block)
         return y, model.estimate.refit(y, kept[block.start])
 
     source = Source.of_responses(model, len(responses), partial(_kept_block, kept))
-    return _refit_all(model, source, fit, None, None, None, resolve_jobs(n_jobs))
+    return _refit_all(model, source, fit, None, None, None, check_jobs(n_jobs))
 
 
 def bootstrap(
@@ -88,7 +88,7 @@ def bootstrap(
     seed, own = resolve_seed(seed), None if statistic is None else StatisticValues(model, statistic)
     if own is not None and scheme == CLUSTER:
         own.require_parametric('the scheme "cluster", whose replicates have other rows', "another scheme")
-    return run_bootstrap(model, n_boot, Stream(seed), scheme, resolve_jobs(n_jobs), own)
+    return run_bootstrap(model, n_boot, Stream(seed), scheme, check_jobs(n_jobs), own)
 
 
 def run_bootstrap(
@@ -122,8 +122,12 @@ def _kept_block(kept: dict[int, Responses], block: slice) -> Responses:
     return kept[block.start]
 
 
-def _checked(model: Model, responses: Floats, block: slice) -> Floats:
-    y = table(responses[block])
+def _checked_and_reduced(model: Model, y: Floats, block: slice) -> Responses:
+    # Any finite Gaussian value will do, and the means show that without another pass.
+    if model.family.is_signed and model.family.is_profiled:
+        reduced = model.problem.reduced(y)
+        if isinstance(reduced, ReducedResponses) and np.isfinite(reduced.means).all():
+            return reduced
     valid = model.family.supports(y, model.design.rows.trials)
     if not valid.all():
         replicate, row = np.argwhere(~valid)[0]
@@ -131,7 +135,7 @@ def _checked(model: Model, responses: Floats, block: slice) -> Floats:
             f"responses[{block.start + replicate}, {row}] is {y[replicate, row]:g}, "
             f"but must be {model.family.rule}."
         )
-    return y
+    return model.problem.reduced(y)
 
 
 def _refit_all(

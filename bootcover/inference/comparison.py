@@ -19,7 +19,7 @@ from bootcover.limits import require_memory
 from bootcover.model.fitted import Fitter, Model, require_model
 from bootcover.resampling.blocks import require_count
 from bootcover.resampling.streams import Stream, resolve_seed
-from bootcover.resampling.workers import resolve_jobs
+from bootcover.resampling.workers import check_jobs
 
 _TEST_COLUMNS = ("statistic", "df", "p_chisq", "p_bootstrap", "p_bootstrap_se")
 _FORMATS = {"loglik": ".3f", "aic": ".2f", "statistic": ".3f", "df": ".0f"}
@@ -69,7 +69,7 @@ def compare(
         raise BootcoverError("compare needs two models or more, from the smallest to the largest.")
     require_count("n_boot", n_boot)
     require_memory(32 * n_boot * len(models), f"{n_boot:,} replicates")
-    seed, jobs = resolve_seed(seed), resolve_jobs(n_jobs)
+    seed, jobs = resolve_seed(seed), check_jobs(n_jobs)
     _require_same_data(models)
     with one_blas_thread():
         models, notes = _under_one_criterion(models)

@@ -17,7 +17,7 @@ from bootcover.intervals.targets import build_targets
 from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.streams import resolve_seed
-from bootcover.resampling.workers import resolve_jobs
+from bootcover.resampling.workers import check_jobs
 
 _GRID_POINTS = 40
 
@@ -114,7 +114,7 @@ def bands(
     time = _time_held(design, varied.assign(**given), held)
     held |= time if time.keys() & (design.predictor_columns | groups) else {}
     newdata = varied.assign(**held)
-    run, parts = Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs)), []
+    run, parts = Run(model, method, n_boot, resolve_seed(seed), check_jobs(n_jobs)), []
     for quantity in ("mean", "total"):
         # The points lie on one curve, so they share their new cluster.
         targets = build_targets(design, newdata, by=[], target=target, quantity=quantity).regrouped(None)

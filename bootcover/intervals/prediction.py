@@ -25,7 +25,7 @@ from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.quantiles import require_probability
 from bootcover.resampling.streams import resolve_seed
-from bootcover.resampling.workers import resolve_jobs
+from bootcover.resampling.workers import check_jobs
 from bootcover.tables.labels import group_rows
 
 _KINDS = {"total": "prediction intervals for totals", "mean": "confidence intervals for means"}
@@ -245,7 +245,7 @@ def predict(
     also holds its unit's fitted responses. Together they give a finite population's totals.
     """
     require_model(model)
-    run = Run(model, method, n_boot, resolve_seed(seed), resolve_jobs(n_jobs))
+    run = Run(model, method, n_boot, resolve_seed(seed), check_jobs(n_jobs))
     targets = build_targets(
         model.design, newdata, by=by, target=target, quantity=quantity, frequency=frequency, reading=reading
     )

@@ -1,15 +1,19 @@
 """H = L D L' on a fixed sparsity pattern: the factor, solves, and the inverse on that pattern.
 
-The factor overwrites H. Below the diagonal it holds L, and on it 1 / D.
+The factor overwrites H. Below the diagonal it holds L, and on it 1 / D. Crossed factors leave many
+columns that end in the same unbroken run of rows. Four of them make a *panel*, which is worked as one.
 """
 
 from typing import Any
 
+import numpy as np
+
 from bootcover.kernels.chunks import Chunk
-from bootcover.kernels.compiler import entry_point, kernel
+from bootcover.kernels.compiler import entry_point, inlined, kernel
 from bootcover.kernels.dense import factorise_corner, invert_corner
 from bootcover.kernels.lanes import Lanes, any_lane, splat
 from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.quads import Starts, dot, plus_products, plus_times, quad_from, store_into, zero_quad
 from bootcover.kernels.special import log
 from bootcover.kernels.structs import LaneVector
 
@@ -42,23 +46,45 @@ def trace_fill(
     return True
 
 
+@inlined
+def _runs_of(m: Layout, panel: int) -> tuple[Starts, int]:
+    """The entry at which the run starts in each of a panel's columns, and its length."""
+    entries = m.panel_entry[panel]
+    length = m.column_start[m.panel_column[panel, 0] + 1] - entries[0]
+    return (entries[0], entries[1], entries[2], entries[3]), length
+
+
+@kernel
+def _update_from_panel(m: Layout, w: Work, panel: int, first_row: int) -> None:
+    """Subtract its share from all the columns of its run."""
+    (runs, length), columns = _runs_of(m, panel), m.panel_column[panel]
+    pivots = quad_from(w.pivot, (columns[0], columns[1], columns[2], columns[3]), np.int64(0))
+    for j in range(length):
+        scales = plus_products(zero_quad(), quad_from(w.factor, runs, j), pivots)
+        start = m.column_start[first_row + j] - j
+        for i in range(j, length):
+            w.factor[start + i] -= dot(scales, quad_from(w.factor, runs, i))
+
+
 @kernel
 def factorise(m: Layout, w: Work, c: Chunk) -> None:
     """Left-looking: each column takes its updates from the columns that have an entry in its row."""
     factor, column = w.factor, w.column
     for j in range(c.first_effect, c.end_effect):
+        for panel in range(m.panel_start[j], m.panel_start[j + 1]):
+            _update_from_panel(m, w, panel, j)
         first, end = m.column_start[j], m.column_start[j + 1]
         if m.row_start[j] < m.row_start[j + 1]:
             for entry in range(first, end):
                 column[m.entry_row[entry]] = factor[entry]
             for index in range(m.row_start[j], m.row_start[j + 1]):
                 k, top = m.row_column[index], m.row_entry[index]
-                scale = factor[top] / factor[m.column_start[k]]
+                scale = factor[top] * w.pivot[k]
                 for entry in range(top, m.column_start[k + 1]):
                     column[m.entry_row[entry]] -= scale * factor[entry]
             for entry in range(first, end):
                 factor[entry] = column[m.entry_row[entry]]
-        reciprocal = 1.0 / factor[first]
+        w.pivot[j], reciprocal = factor[first], 1.0 / factor[first]
         factor[first] = reciprocal
         for entry in range(first + 1, end):
             factor[entry] *= reciprocal
@@ -111,6 +137,20 @@ def solve(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
 
 
 @kernel
+def _invert_into_panel(m: Layout, w: Work, panel: int, first_row: int) -> None:
+    """Subtract from its entries of C the block of C over its run, times its entries of L."""
+    (runs, length), inverse = _runs_of(m, panel), w.inverse
+    for j in range(length):
+        multipliers, start = quad_from(w.factor, runs, j), m.column_start[first_row + j] - j
+        totals = plus_times(quad_from(inverse, runs, j), -inverse[start + j], multipliers)
+        for i in range(j + 1, length):
+            scale = -inverse[start + i]
+            store_into(inverse, runs, i, plus_times(quad_from(inverse, runs, i), scale, multipliers))
+            totals = plus_times(totals, scale, quad_from(w.factor, runs, i))
+        store_into(inverse, runs, j, totals)
+
+
+@kernel
 def invert_on_pattern(m: Layout, w: Work, c: Chunk) -> None:
     """C = H^-1 where L has entries, by Takahashi's C = D^-1 L^-1 + (I - L') C: `factorise` run backwards."""
     factor, inverse, column = w.factor, w.inverse, w.column
@@ -134,3 +174,5 @@ def invert_on_pattern(m: Layout, w: Work, c: Chunk) -> None:
                 inverse[entry] -= known * multiplier
                 total += known * factor[entry]
             inverse[top] -= total
+        for panel in range(m.panel_start[j], m.panel_start[j + 1]):
+            _invert_into_panel(m, w, panel, j)

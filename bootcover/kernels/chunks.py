@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import splat
 from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.quads import Quad, plus_times, quad_from, zero_quad
 from bootcover.kernels.structs import LaneVector
 
 
@@ -75,19 +78,22 @@ def set_fixed_part(m: Layout, w: Work, c: Chunk) -> None:
 
 
 @kernel
+def products_with_columns(m: Layout, c: Chunk, values: LaneVector, block: int) -> Quad:
+    """Four entries of X' values, from column `block` on. The last column repeats."""
+    last, sums = m.n_fixed - 1, zero_quad()
+    columns = block, min(block + 1, last), min(block + 2, last), min(block + 3, last)
+    for i in range(c.n_rows):
+        sums = plus_times(sums, values[i], quad_from(m.x[c.first_row + i], columns, np.int64(0)))
+    return sums
+
+
+@inlined
 def add_fixed_slopes(m: Layout, w: Work, c: Chunk) -> None:
-    """gradient += X' eta_slope, for the dense columns. Four sums at a time stay in registers."""
-    last = m.n_fixed - 1
-    for j in range(0, m.n_fixed, 4):
-        columns = j, min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        first = second = third = fourth = splat(0.0)
-        for i in range(c.n_rows):
-            x, slope = m.x[c.first_row + i], w.eta_slope[i]
-            first, second = first + x[columns[0]] * slope, second + x[columns[1]] * slope
-            third, fourth = third + x[columns[2]] * slope, fourth + x[columns[3]] * slope
-        sums = first, second, third, fourth
-        for k in range(min(4, m.n_fixed - j)):
-            w.gradient[m.n_levels + j + k] += sums[k]
+    """gradient += X' eta_slope, for the dense columns."""
+    for block in range(0, m.n_fixed, 4):
+        sums = products_with_columns(m, c, w.eta_slope, block)
+        for k in range(min(4, m.n_fixed - block)):
+            w.gradient[m.n_levels + block + k] += sums[k]
 
 
 @kernel

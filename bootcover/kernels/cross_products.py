@@ -18,13 +18,15 @@ from bootcover.kernels.chunks import (
     fill,
     get_chunk,
     pair_index,
+    products_with_columns,
     set_fixed_part,
     set_loadings,
 )
 from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.fixed import factorise_information, solve_information, whiten
+from bootcover.kernels.fixed import factorise_information, solve_information
 from bootcover.kernels.lanes import Lanes, any_lane, splat, where
 from bootcover.kernels.layout import Layout, Work
+from bootcover.kernels.quads import plus_products, plus_times, quad_at, store_quad, times, zero_quad
 from bootcover.kernels.special import LOG_2PI, logarithm
 from bootcover.kernels.structs import LaneVector
 
@@ -35,18 +37,31 @@ _LEAST_PIVOTS = 1e-7  # the product of Lambda's diagonal, but for each term's la
 
 
 @kernel
+def _reflect(m: Layout, vector: LaneVector) -> None:
+    """Between each set of exchangeable effects and their scaled sum and contrasts, in either direction."""
+    for index in range(m.n_reflections):
+        start, end = m.reflection_start[index], m.reflection_start[index + 1]
+        total, root, first = splat(0.0), math.sqrt(end - start), m.reflection_effect[start]
+        for k in range(start, end):
+            total += vector[m.reflection_effect[k]]
+        shift = (total / root - vector[first]) / (root - 1.0)
+        for k in range(start + 1, end):
+            vector[m.reflection_effect[k]] -= shift
+        vector[first] = total / root
+
+
+@kernel
 def set_response_products(m: Layout, w: Work) -> None:
     fill(w.zy, 0, m.n_effects, 0.0)
     for slot in range(m.n_slots):
         for i in range(m.n_rows):
             w.zy[m.effect[slot, i]] += m.z[slot, i] * w.y[i]
-    fill(w.xy, 0, m.n_fixed, 0.0)
+    _reflect(m, w.zy)
     squares = splat(0.0)
     for i in range(m.n_rows):
-        x, y = m.x[i], w.y[i]
-        squares += y * y
-        for j in range(m.n_fixed):
-            w.xy[j] += x[j] * y
+        squares += w.y[i] * w.y[i]
+    for block in range(0, m.n_fixed, 4):
+        store_quad(w.xy, block, products_with_columns(m, get_chunk(m, 0), w.y, block))
     w.yy[0] = squares
 
 
@@ -64,82 +79,109 @@ def _set_thetas(m: Layout, w: Work) -> bool:
 
 
 @kernel
-def _assemble(m: Layout, w: Work) -> None:
-    """factor = H and solutions = Lambda' Z' [X y]."""
-    p = m.n_fixed
+def _assemble_curvature(m: Layout, w: Work) -> None:
+    """factor = I + Lambda' Z' Z Lambda."""
     fill(w.factor, 0, m.column_start[m.n_effects], 0.0)
     for j in range(m.n_effects):
         w.factor[m.column_start[j]] = 1.0
     for a in range(m.first_angle):
-        row, column, theta = m.theta_row[a], m.theta_column[a], w.theta[a]
         for b in range(m.first_angle):
-            if m.theta_column[b] <= column:
-                pair, product = pair_index(column, m.theta_column[b]), theta * w.theta[b]
-                target, source = m.pair_entry[pair], m.pair_entry[pair_index(row, m.theta_row[b])]
-                for cell in range(m.pair_cells[pair], m.pair_cells[pair + 1]):
-                    w.factor[target[m.cell_row[cell]]] += product * m.zz[source[m.cell_row[cell]]]
-        sites = pair_index(column, column)
+            if m.theta_column[b] <= m.theta_column[a]:
+                pair, product = pair_index(m.theta_column[a], m.theta_column[b]), w.theta[a] * w.theta[b]
+                first, source = m.pair_cells[pair], m.pair_cells[pair_index(m.theta_row[a], m.theta_row[b])]
+                for cell in range(m.pair_cells[pair + 1] - first):
+                    w.factor[m.cell_entry[first + cell]] += product * m.cell_zz[source + cell]
+
+
+@kernel
+def _solve_forward(m: Layout, w: Work, block: int) -> None:
+    """Four columns of solutions = L^-1 Lambda' Z' [X y]."""
+    for t in range(m.first_angle):
+        theta, shift = w.theta[t], m.theta_row[t] - m.theta_column[t]
+        sites = pair_index(m.theta_column[t], m.theta_column[t])
         for cell in range(m.pair_cells[sites], m.pair_cells[sites + 1]):
-            effect = m.effect[row, m.cell_row[cell]]
-            solution, zx = w.solutions[effect - (row - column)], m.zx[effect]
-            if row == column:  # which comes first in its column
-                for k in range(p):
-                    solution[k] = theta * zx[k]
-                solution[p] = theta * w.zy[effect]
-            else:
-                for k in range(p):
-                    solution[k] += theta * zx[k]
-                solution[p] += theta * w.zy[effect]
+            j = m.cell_effect[cell]
+            so_far = quad_at(w.solutions[j], block) if shift else zero_quad()  # the diagonal comes first
+            store_quad(w.solutions[j], block, plus_times(so_far, theta, quad_at(m.zx[j + shift], block)))
+        if m.n_fixed < block + 4:
+            for cell in range(m.pair_cells[sites], m.pair_cells[sites + 1]):
+                j = m.cell_effect[cell]
+                w.solutions[j, m.n_fixed] += theta * w.zy[j + shift]
+    for j in range(m.n_effects):
+        own = quad_at(w.solutions[j], block)
+        for entry in range(m.column_start[j] + 1, m.column_start[j + 1]):
+            later = w.solutions[m.entry_row[entry]]
+            store_quad(later, block, plus_times(quad_at(later, block), -w.factor[entry], own))
+
+
+@kernel
+def _set_explained(m: Layout, w: Work, block: int, other_block: int) -> None:
+    """Four rows and four columns of explained = solutions' D^-1 solutions."""
+    first = second = third = fourth = zero_quad()
+    for j in range(m.n_effects):
+        left = times(w.factor[m.column_start[j]], quad_at(w.solutions[j], block))
+        right = quad_at(w.solutions[j], other_block)
+        first, second = plus_times(first, left[0], right), plus_times(second, left[1], right)
+        third, fourth = plus_times(third, left[2], right), plus_times(fourth, left[3], right)
+    store_quad(w.explained[block], other_block, first)
+    store_quad(w.explained[block + 1], other_block, second)
+    store_quad(w.explained[block + 2], other_block, third)
+    store_quad(w.explained[block + 3], other_block, fourth)
 
 
 @inlined
-def _subtract(target: LaneVector, multiplier: Lanes, source: LaneVector, first: int, end: int) -> None:
-    for k in range(first, end):
-        target[k] -= multiplier * source[k]
-
-
-@kernel
 def _eliminate_effects(m: Layout, w: Work) -> Lanes:
-    """solutions = L^-1 solutions. Sets S and beta's score, and returns the sum of squares at beta = 0."""
-    p, squares = m.n_fixed, w.yy[0]
-    copy(w.fixed_score, w.xy, 0, p)
-    for k in range(p):
-        for other in range(k + 1):
-            w.information[k, other] = m.xx[k, other]
-    for j in range(m.n_effects):
-        solution, first = w.solutions[j], m.column_start[j]
-        for entry in range(first + 1, m.column_start[j + 1]):
-            _subtract(w.solutions[m.entry_row[entry]], w.factor[entry], solution, 0, p + 1)
-        reciprocal, response = w.factor[first], solution[p]
-        squares -= reciprocal * response * response
-        for k in range(p):
-            scaled = reciprocal * solution[k]
-            w.fixed_score[k] -= scaled * response
-            _subtract(w.information[k], scaled, solution, 0, k + 1)
-    return squares
+    """Sets S and beta's score, and returns the penalised sum of squares at beta = 0."""
+    p = m.n_fixed
+    for block in range(0, p + 1, 4):
+        _solve_forward(m, w, block)
+        for other_block in range(0, block + 1, 4):
+            _set_explained(m, w, block, other_block)
+    for j in range(p):
+        w.fixed_score[j] = w.xy[j] - w.explained[p, j]
+        for k in range(j + 1):
+            w.information[j, k] = m.xx[j, k] - w.explained[j, k]
+    return w.yy[0] - w.explained[p, p]
+
+
+@inlined
+def _set_whitener(m: Layout, w: Work) -> None:
+    """The upper triangle that takes [X y] to [X R'^-1, y - X beta]. Without REML, X's part stays zero."""
+    p, root, whitener = m.n_fixed, w.information, w.whitener
+    whitener[p, p] = 1.0
+    for j in range(p):
+        whitener[j, p] = -w.beta[j]
+        if m.restricted:
+            whitener[j, j] = root[j, j]
+            for k in range(j + 1, p):
+                total = splat(0.0)
+                for inner in range(j, k):
+                    total -= root[k, inner] * whitener[j, inner]
+                whitener[j, k] = total * root[k, k]
+
+
+@inlined
+def _first_block(m: Layout) -> int:
+    """The first column of `solutions` that the gradient needs, rounded down to a multiple of four."""
+    return 0 if m.restricted else m.n_fixed // 4 * 4
 
 
 @kernel
-def _substitute_back(m: Layout, w: Work) -> None:
-    """Finish the solve, for the modes and, under REML, for X's whitened columns."""
-    p = m.n_fixed
-    first_column = 0 if m.restricted else p
-    for j in range(m.n_effects):
-        solution = w.solutions[j]
-        response = solution[p]
-        for k in range(p):
-            response -= solution[k] * w.beta[k]
-        solution[p] = response
-        if m.restricted:
-            whiten(m, w, solution)
-    for j in range(m.n_effects - 1, -1, -1):
-        solution, first = w.solutions[j], m.column_start[j]
-        for k in range(first_column, p + 1):
-            value = solution[k] * w.factor[first]
+def _solve_backward(m: Layout, w: Work) -> None:
+    """solutions = L'^-1 D^-1 solutions whitener, whose last column is the modes."""
+    for block in range(m.n_fixed // 4 * 4, _first_block(m) - 1, -4):
+        n_inputs = min(block + 4, m.n_fixed + 1)
+        for j in range(m.n_effects - 1, -1, -1):
+            solution, first, total = w.solutions[j], m.column_start[j], zero_quad()
+            for k in range(n_inputs):
+                total = plus_times(total, solution[k], quad_at(w.whitener[k], block))
+            total = times(w.factor[first], total)
             for entry in range(first + 1, m.column_start[j + 1]):
-                value -= w.factor[entry] * w.solutions[m.entry_row[entry], k]
-            solution[k] = value
-        w.modes[j] = solution[p]
+                total = plus_times(total, -w.factor[entry], quad_at(w.solutions[m.entry_row[entry]], block))
+            store_quad(solution, block, total)
+    for j in range(m.n_effects):
+        w.modes[j] = w.solutions[j, m.n_fixed]
+    _reflect(m, w.modes)
 
 
 @inlined
@@ -156,22 +198,34 @@ def _recount_squares(m: Layout, w: Work, c: Chunk) -> Lanes:
     return squares
 
 
+@inlined
+def _sum_over_sites(m: Layout, w: Work, row: int, column: int) -> tuple[Lanes, Lanes]:
+    """One entry of I - H^-1 - G G' with X's columns of G alone, and the same of -u u'."""
+    pair, shift = pair_index(row, column), row - column
+    first, end, identity = m.pair_cells[pair], m.pair_cells[pair + 1], 0.0 if shift else 1.0
+    by_determinants = by_squares = splat(0.0)
+    for cell in range(first, end):
+        by_determinants += identity - w.inverse[m.cell_entry[cell]]
+    for block in range(_first_block(m), m.n_fixed + 1, 4):
+        sums = zero_quad()
+        for cell in range(first, end):
+            j = m.cell_effect[cell]
+            sums = plus_products(sums, quad_at(w.solutions[j + shift], block), quad_at(w.solutions[j], block))
+        for k in range(4):
+            if block + k == m.n_fixed:
+                by_squares -= sums[k]
+            else:
+                by_determinants -= sums[k]
+    return by_determinants, by_squares
+
+
 @kernel
 def _set_gradient(m: Layout, w: Work) -> None:
-    """And the share of it that comes from the determinants, in which the response has no part."""
-    n_whitened, scale = m.n_fixed if m.restricted else 0, 1.0 / w.variance[0]
+    """Also sets `determinant_gradient`, the part that does not depend on the response."""
+    scale = 1.0 / w.variance[0]
     for t in range(m.first_angle - 1, -1, -1):
         row, column = m.theta_row[t], m.theta_column[t]
-        pair, identity = pair_index(row, column), 1.0 if row == column else 0.0
-        by_determinants = by_squares = splat(0.0)
-        for cell in range(m.pair_cells[pair], m.pair_cells[pair + 1]):
-            i = m.cell_row[cell]
-            left, right = w.solutions[m.effect[row, i]], w.solutions[m.effect[column, i]]
-            share = identity - w.inverse[m.pair_entry[pair, i]]
-            for k in range(n_whitened):
-                share -= left[k] * right[k]
-            by_determinants += share
-            by_squares -= left[m.n_fixed] * right[m.n_fixed]
+        by_determinants, by_squares = _sum_over_sites(m, w, row, column)
         total, diagonal, below = by_determinants + scale * by_squares, m.diagonal_theta[row], 1
         while t + below < m.first_angle and m.theta_column[t + below] == column:
             total -= w.theta[diagonal + below] * w.gradient[t + below]
@@ -185,10 +239,10 @@ def _set_gradient(m: Layout, w: Work) -> None:
 def cross_product_objective(m: Layout, w: Work) -> tuple[Lanes, bool]:
     """What `gaussian_objective` gives, and true; or false, with no gradient, if it would lose digits."""
     c, df = get_chunk(m, 0), m.residual_df
-    fill(w.determinant_gradient, 0, m.n_parameters, math.nan)
+    fill(w.determinant_gradient, 0, m.n_parameters, math.nan)  # so that scoring.py takes no stale step
     if not _set_thetas(m, w):
         return splat(0.0), False
-    _assemble(m, w)
+    _assemble_curvature(m, w)
     factorise(m, w, c)
     squares = _eliminate_effects(m, w)
     log_information = factorise_information(m, w)
@@ -199,7 +253,8 @@ def cross_product_objective(m: Layout, w: Work) -> tuple[Lanes, bool]:
         is_accurate &= m.xx[j, j] * w.information[j, j] * w.information[j, j] < _MOST_CANCELLATION
     if any_lane(~is_accurate):
         return splat(0.0), False
-    _substitute_back(m, w)
+    _set_whitener(m, w)
+    _solve_backward(m, w)
     if any_lane(w.yy[0] > _MOST_CANCELLATION * (splat(1.0) if m.known_scale else squares / df)):
         squares = _recount_squares(m, w, c)
     w.variance[0] = splat(1.0) if m.known_scale else squares / df

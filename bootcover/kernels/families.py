@@ -1,4 +1,4 @@
-"""The families' codes, and the density that each stands for: the only place that tests a code."""
+"""The families' codes, and the density that each stands for."""
 
 from typing import Any
 

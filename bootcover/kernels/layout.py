@@ -19,12 +19,14 @@ from typing import Any
 import numpy as np
 
 from bootcover.kernels.lanes import WIDTH
+from bootcover.kernels.quads import padded
 from bootcover.kernels.structs import (
     IntMatrix,
     IntVector,
     LaneMatrix,
     LaneVector,
     Matrix,
+    SameStruct,
     Struct,
     Vector,
     lane_arrays,
@@ -59,14 +61,15 @@ class Layout(Struct):
     source: IntVector  # the columns of a table of responses, in the order in which they are read
     source_scale: Vector
     source_offset: Vector  # of a profiled model, which takes it out of the response
-    source_constant: Vector  # likewise: X times `constant`, which is one if the model has an intercept
-    # Gaussian rows may be projections of the observations: see model/compression.py.
-    n_projections: int
+    source_constant: Vector  # X times `constant`, which is one if the model has an intercept
+    source_place: IntVector  # of a profiled model: the inverse of `source`
+    # Gaussian rows may be projections of runs of the observations: see model/layout/compression.py.
+    n_groups: int  # zero if they are not
+    group_projections: IntVector  # each group's first projection; the cells' come before them all
     projection_row: IntVector
-    projection_start: IntVector
-    projection_source: IntVector
+    projection_first: IntVector  # its first observation
+    projection_start: IntVector  # in `projection_value`
     projection_value: Vector
-    n_remainders: int  # the last projections, which take the length of what is left of their sources
 
     x: Matrix  # (rows, fixed), orthonormal columns of mean square one
     constant: Vector  # the coefficients that give eta = 1
@@ -92,6 +95,10 @@ class Layout(Struct):
     row_start: IntVector
     row_entry: IntVector
     row_column: IntVector
+    # Panels, by the first row of their runs: see cholesky.py. The runs are not in the lists by row.
+    panel_start: IntVector
+    panel_column: IntMatrix  # (panels, 4)
+    panel_entry: IntMatrix
     # A wide dense block that ends one component, if any. Its own entries are not in the lists by row.
     first_corner: int
     corner_size: int
@@ -132,11 +139,19 @@ class Layout(Struct):
     residual_df: float
     # Where only theta is searched: see cross_products.py.
     has_cross_products: int
-    zz: Vector  # Z' Z, at the entries of H
-    zx: Matrix
+    zx: Matrix  # with columns of zeros, to the width of the work's `solutions`
     xx: Matrix
-    cell_row: IntVector  # for each pair of slots in turn, one row for each entry of H that the pair reaches
-    pair_cells: IntVector  # where each pair's rows start
+    # A cell is an entry of H that some row adds to. They are listed for each pair of slots in turn.
+    pair_cells: IntVector  # where each pair's cells start
+    cell_entry: IntVector
+    cell_effect: IntVector  # that of the pair's earlier slot
+    cell_zz: Vector
+    # The layout that they are evaluated on: this one, or one with sets of effects reflected, which has its
+    # own cross-products and factor. See model/layout/exchangeable.py.
+    reflected: SameStruct
+    n_reflections: int
+    reflection_start: IntVector
+    reflection_effect: IntVector
 
     # A resample of clusters: see counts.py.
     n_resampled: int  # the number of clusters, or zero in an ordinary layout
@@ -215,6 +230,7 @@ class Work(Struct):
     draw: LaneVector
     decay: LaneVector  # AR(1): the correlation with the predecessor
     innovation_precision: LaneVector
+    pivot: LaneVector  # D
     column: LaneVector  # of the factor or the inverse, scattered
 
     # Per entry of the factor.
@@ -242,7 +258,9 @@ class Work(Struct):
     xy: LaneVector
     yy: LaneVector  # one value
     theta: LaneVector
-    solutions: LaneMatrix  # (effects, fixed + 1)
+    solutions: LaneMatrix  # a row per effect: X's columns, then y's, then zeros up to a multiple of four
+    explained: LaneMatrix  # square, of that width
+    whitener: LaneMatrix
     determinant_gradient: LaneVector
 
     # The optimiser.
@@ -268,6 +286,7 @@ def allocate_work(m: Layout) -> Work:
     has_form = m.extra_start[ZERO] > m.extra_start[FORM]
     searched_levels = 0 if m.is_profiled else m.n_levels
     past = PAST_STEPS if searched_levels else 0
+    width = padded(m.n_fixed + 1) * m.has_cross_products
     sizes = {
         "centre variance level_multiplier": 1,
         "log_dispersion dispersion inverse_dispersion": m.n_rows if m.dispersion_varies else 1,
@@ -298,12 +317,13 @@ def allocate_work(m: Layout) -> Work:
         "loading eta_covariance": (m.n_slots, rows),
         "precision eta score weight skew leverage eta_slope": rows,
         "eta_step last_eta_step eta_adjoint eta_at_draw determinant_slope weighted_x node_score": rows,
-        "modes effect_score step last_step adjoint draw column": effects,
+        "modes effect_score step last_step adjoint draw pivot column": effects,
         "zy": effects * m.has_cross_products,
-        "xy": m.n_fixed,
+        "xy": width,
         "yy": 1,
         "theta determinant_gradient": m.n_parameters * m.has_cross_products,
-        "solutions": (effects * m.has_cross_products, m.n_fixed + 1),
+        "solutions": (effects, width),
+        "explained whitener": (width, width),
         "decay innovation_precision": serial,
         "factor inverse": entries,
     }

@@ -82,7 +82,7 @@ def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
 @inlined
 def _minus_log_likelihood(m: Layout, w: Work, tempered: bool) -> Lanes:
     if m.has_cross_products:
-        value, is_accurate = cross_product_objective(m, w)
+        value, is_accurate = cross_product_objective(m.reflected, w)
         if is_accurate:
             return value
     set_parameters(m, w)

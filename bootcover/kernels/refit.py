@@ -19,7 +19,7 @@ EVALUATE = 0
 COLD = 1
 RACE = 2  # cold, and the first of eight lanes to converge stops the others
 WARM = 3  # from the estimate that the responses were simulated from, with its inverse Hessian
-RESTART = 4  # from `restarts`, keeping the better of this search and the one that the outputs hold
+RESTART = 4  # a second search, which keeps the better of its result and the one that the outputs hold
 
 # The columns of a table of outcomes. The log-likelihood is NORMALISER - VALUE, plus the design's constant.
 VALUE, NORMALISER, STATUS, VARIANCE, EVALUATIONS, NEAR_BOUNDARY = range(6)
@@ -79,7 +79,7 @@ def fit_replicates(
         load_response(m, w, y, first)
         set_tally(m, w)
         if m.has_cross_products:
-            set_response_products(m, w)
+            set_response_products(m.reflected, w)
         load(w.centre, centres, first)
         load(w.best, starts, first)
         load(w.inverse_hessian[0], inverse_hessians, first)

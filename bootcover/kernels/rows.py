@@ -84,7 +84,7 @@ def _set_rows(m: Layout, w: Work, c: Chunk, family: np.int64, complete: bool) ->
 
 @inlined
 def _set_binary_rows(w: Work, c: Chunk) -> Lanes:
-    """Likewise, with one trial a row under the logit. Many rows' chances then share one logarithm."""
+    """For one trial a row, under the logit. Many rows' chances then share one logarithm."""
     total = splat(0.0)
     for first in range(0, c.n_rows, _CHANCES_A_PRODUCT):
         product = splat(1.0)
@@ -99,7 +99,7 @@ def _set_binary_rows(w: Work, c: Chunk) -> Lanes:
 
 @inlined
 def _set_amounts(m: Layout, w: Work, c: Chunk, family: np.int64) -> Lanes:
-    """Likewise, under a hurdle."""
+    """`_set_rows` for a continuous family under a hurdle."""
     total = splat(0.0)
     for i in range(c.n_rows):
         terms, slopes, _ = density_of(m, w, family, c.first_row + i, w.y[c.first_row + i], w.eta[i])

@@ -29,9 +29,12 @@ class _SpanType(types.Type):
 
 
 class _StructType(types.Type):
-    def __init__(self, name: str, fields: dict[str, Any]) -> None:
-        self.fields = fields
-        super().__init__(f"bootcover.{name}")
+    def __init__(self, name: str) -> None:
+        self.fields: dict[str, Any] = {}
+        super().__init__(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _StructType, (self.name,)  # numba keeps one type of each name, which has the fields
 
 
 Vector = Annotated[Any, _SpanType(types.float64, 1)]
@@ -40,6 +43,7 @@ IntVector = Annotated[Any, _SpanType(types.int64, 1)]
 IntMatrix = Annotated[Any, _SpanType(types.int64, 2)]
 LaneVector = Annotated[Any, _SpanType(lanes_type, 1)]
 LaneMatrix = Annotated[Any, _SpanType(lanes_type, 2)]
+SameStruct = Annotated[Any, None]  # another struct of the same class; given as None, it is the struct itself
 Table = Any  # an ordinary C-ordered float array with a row per replicate
 
 _SCALARS = {int: types.int64, float: types.float64}
@@ -50,13 +54,13 @@ class Struct:
     _numba_type_: ClassVar[_StructType]
 
     def __init_subclass__(cls) -> None:
-        hints = cls.__annotations__.items()
-        cls._numba_type_ = _StructType(
-            cls.__name__, {n: _SCALARS.get(h) or h.__metadata__[0] for n, h in hints}
-        )
+        cls._numba_type_ = own = _StructType(f"bootcover.{cls.__name__}")
+        for name, hint in cls.__annotations__.items():
+            own.fields[name] = _SCALARS.get(hint) or hint.__metadata__[0] or own
 
     def __init__(self, **values: Any) -> None:
-        words = []
+        self._words = np.empty(2 * len(self._numba_type_.fields), np.int64)
+        self._address, words = self._words.ctypes.data, []
         for name, kind in self._numba_type_.fields.items():
             value = values[name]
             if isinstance(kind, _SpanType):
@@ -64,15 +68,19 @@ class Struct:
                 words += [value.ctypes.data, value.shape[1] if kind.ndim == 2 else 0]
                 if INTERPRETED and kind.item == lanes_type:
                     value = value.view(InterpretedLanes)
+            elif isinstance(kind, _StructType):
+                words += [(value or self)._address, 0]
+                if INTERPRETED:  # otherwise the cycle would keep large arrays alive
+                    value = value or self
             else:
                 value = int(value) if kind == types.int64 else float(value)
                 words += [value if kind == types.int64 else int(np.float64(value).view(np.int64)), 0]
             setattr(self, name, value)
-        self._words = np.array(words, np.int64)
-        self._address = self._words.ctypes.data
+        self._words[:] = words
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self._numba_type_.fields}
+        values = {name: getattr(self, name) for name in self._numba_type_.fields}
+        return {name: None if value is self else value for name, value in values.items()}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         Struct.__init__(self, **values)  # addresses do not survive a copy
@@ -123,6 +131,8 @@ def _field(context: Any, builder: Any, struct: Any, table: Any, name: str) -> An
         return loaded
 
     kind = struct.fields[name]
+    if isinstance(kind, _StructType):
+        return builder.inttoptr(word(0), _WORD.as_pointer())
     if not isinstance(kind, _SpanType):
         return builder.bitcast(word(0), context.get_value_type(kind))
     data = builder.inttoptr(word(0), context.get_value_type(types.CPointer(kind.item)))

@@ -18,6 +18,7 @@ from bootcover.resampling.dask_cluster import map_cluster
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+ALL_CORES = -1
 # Less remaining work than this does not repay importing joblib and starting threads.
 WORTH_THREADS_SECONDS = 0.15
 PROGRESS_DELAY_SECONDS = 2.0
@@ -25,17 +26,24 @@ CONNECT_SECONDS = 10
 _WATCH_SECONDS = 0.5
 
 
-def resolve_jobs(n_jobs: int | None) -> int:
-    """The number of workers. None and -1 mean the cores that affinity, cgroups and Slurm allow."""
-    if n_jobs is None or n_jobs == -1:
-        import joblib
-
-        cores = joblib.cpu_count()
-        allocation = os.environ.get("SLURM_CPUS_PER_TASK", "")
-        return max(1, min(cores, int(allocation))) if allocation.isdecimal() else cores
+def check_jobs(n_jobs: int | None) -> int:
+    """A number of workers, or ALL_CORES. Counting those imports joblib, which outlasts many a short job."""
+    if n_jobs is None or n_jobs == ALL_CORES:
+        return ALL_CORES
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or n_jobs < 1:
         raise BootcoverError(f"n_jobs must be a whole number of at least 1, not {n_jobs!r}.")
     return int(n_jobs)
+
+
+def resolve_jobs(n_jobs: int | None) -> int:
+    """The number of workers. None and -1 mean the cores that affinity, cgroups and Slurm allow."""
+    if (n_jobs := check_jobs(n_jobs)) != ALL_CORES:
+        return n_jobs
+    import joblib
+
+    cores = joblib.cpu_count()
+    allocation = os.environ.get("SLURM_CPUS_PER_TASK", "")
+    return max(1, min(cores, int(allocation))) if allocation.isdecimal() else cores
 
 
 def progress_bar(label: str, total: int, *, initial: int = 0, shown: bool = True) -> Any:
@@ -70,7 +78,7 @@ def map_threads(
         yield first
 
         results: Iterator[Result] = map(function, items[1:])
-        if long_work and n_jobs > 1 and len(items) > 2:
+        if long_work and len(items) > 2 and (n_jobs := resolve_jobs(n_jobs)) > 1:
             from joblib import Parallel, delayed
 
             threads = Parallel(n_jobs, backend="threading", return_as="generator")

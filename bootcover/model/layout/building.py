@@ -11,7 +11,7 @@ from bootcover.families import HURDLE, Extras
 from bootcover.grouping import starts_of
 from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
-from bootcover.model.layout.compression import KernelRows, compress
+from bootcover.model.layout.compression import KernelRows, Projections, compress
 from bootcover.model.layout.confounding import find_confounded
 from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.layout.cross_products import NO_CROSS_PRODUCTS, cross_products
@@ -81,6 +81,27 @@ def _level_fields(level: Ints, level_x: Floats, touched: Ints, n_levels: int) ->
     }
 
 
+def _projection_fields(projections: Projections | None, order: Ints) -> dict[str, Any]:
+    """`order` sorts the compressed rows into the layout's."""
+    if projections is None:
+        names = (
+            "group_projections",
+            "projection_row",
+            "projection_first",
+            "projection_start",
+            "projection_value",
+        )
+        return {"n_groups": 0} | dict.fromkeys(names, ())
+    return {
+        "n_groups": len(projections.group_starts) - 1,
+        "group_projections": projections.group_starts,
+        "projection_row": np.argsort(order),
+        "projection_first": projections.first,
+        "projection_start": np.append(0, np.cumsum(projections.lengths)),
+        "projection_value": projections.values,
+    }
+
+
 def _constant_column(c: Coordinates, rows: Rows, constant: Floats) -> Floats:
     column = rows.x @ (c.fixed_basis @ constant)
     return np.ones(len(rows)) if np.abs(column - 1).max() < 1e-7 else column
@@ -127,19 +148,9 @@ def build_layout(
     n_components = int(component.max()) + 1
     component_rows = starts_of(component[order], n_components)
     chunks = _chunks(component_rows, len(order) if profiled else chunk_rows)
-    n_projections = len(order) if rows.n_remainders else 0
-    source = np.arange(n) if n_projections else example
+    source = rows.projections.source if rows.projections else example
     confounded = find_confounded(c, true_effects)
-    x_rows, z_rows = rows.x[order], rows.z[:, order]
-    pattern, products = factor_pattern(touched, effects.previous, effects.component), NO_CROSS_PRODUCTS
-    if (
-        profiled
-        and c.index.size == c.index.angles.start > 0
-        and not (joint or n_levels)
-        and resampled is None
-    ):
-        products = cross_products(x_rows, z_rows, touched, pattern["pair_entry"])
-    return Layout(
+    fields = dict(
         family=family.code,
         is_profiled=profiled,
         is_concave=family.is_concave,
@@ -161,24 +172,19 @@ def build_layout(
         source_scale=scale[source],
         source_offset=observed.offset[source],
         source_constant=_constant_column(c, observed, constant)[source] if profiled else [],
-        n_projections=n_projections,
-        projection_row=np.argsort(order[:n_projections]),
-        projection_start=starts_of(rows.projection[0], n_projections),
-        projection_source=rows.projection[1],
-        projection_value=rows.projection[2],
-        n_remainders=rows.n_remainders,
-        x=x_rows,
+        source_place=np.argsort(source) if profiled else [],
+        **_projection_fields(rows.projections, order),
+        x=rows.x[order],
         constant=constant,
         offset=np.zeros(len(order)) if profiled else offset[example],
         trials=observed.trials[example],
-        z=z_rows,
+        z=rows.z[:, order],
         effect=touched,
         component_rows=component_rows,
         component_effects=starts_of(effects.component, n_components),
         chunk_components=chunks,
         **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
-        **pattern,
-        **products,
+        **factor_pattern(touched, effects.previous, effects.component),
         first_theta=c.index.factors.start,
         first_angle=c.index.angles.start,
         first_dispersion=c.index.extras.start,
@@ -201,3 +207,7 @@ def build_layout(
         row_cluster=cluster[example],
         **_quadrature_rule(n_nodes),
     )
+    searches_only_theta = profiled and c.index.size == c.index.angles.start > 0
+    if searches_only_theta and not (joint or n_levels) and resampled is None:
+        return Layout(**fields, **cross_products(fields, true_effects, c.widths))
+    return Layout(**fields, **NO_CROSS_PRODUCTS)

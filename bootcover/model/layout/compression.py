@@ -5,8 +5,7 @@ many of them as there are slots still touch the effects. Of the rest, as many as
 touch beta, and all that matters of the others is their sum of squares. So a refit reads the response once.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,48 +16,62 @@ _NEGLIGIBLE = 1e-11
 
 
 @dataclass
+class Projections:
+    """Each compressed row's direction, over a run of the observations once they are sorted by `source`.
+
+    The cells' directions come first. Then each group of one variance has X's, and last a direction of zeros,
+    whose row takes the length of whatever is left.
+    """
+
+    source: Ints
+    first: Ints
+    lengths: Ints
+    values: Floats
+    group_starts: Ints
+
+
+@dataclass
 class KernelRows:
     """Rows as the kernels take them. `example` is an observation with the same effects and variance."""
 
     example: Ints
     x: Floats
     z: Floats
-    # For compressed rows: the entries of each row's projection, as (row, observation, value), in row order.
-    projection: list[Any] = field(default_factory=lambda: [np.empty(0, np.int64)] * 3)
-    n_remainders: int = 0
+    projections: Projections | None = None
 
 
 def compress(x: Floats, z: Floats, touched: Ints, dispersion: Floats) -> KernelRows:
     """`x` and `z` are already scaled by the root of the precision. They stay if little would be saved."""
-    n, p = x.shape
-    group, group_example = distinct_rows(np.zeros(n), *dispersion.T)
-    cell, cell_example = distinct_rows(group, *touched)
-    if np.minimum(np.bincount(cell), len(z)).sum() + len(group_example) * (p + 1) > 0.7 * n:
+    (n, p), n_slots = x.shape, len(z)
+    group, _ = distinct_rows(np.zeros(n), *dispersion.T)
+    cell, _ = distinct_rows(group, *touched)
+    cell_sizes, group_sizes = np.bincount(cell), np.bincount(group)
+    if np.minimum(cell_sizes, n_slots).sum() + len(group_sizes) * (p + 1) > 0.7 * n:
         return KernelRows(np.arange(n), x, z)
 
-    rest, parts, n_rows = np.vstack([z, x.T]), [], 0
-    by_cell = np.argsort(cell, kind="stable")
-    for slot in range(len(z)):  # Gram-Schmidt, in every cell at once
-        squares = np.bincount(cell, rest[slot] ** 2)
-        used = squares > _NEGLIGIBLE**2 * np.bincount(cell, z[slot] ** 2)
+    source = np.argsort(cell, kind="stable")
+    x, z, cell, cell_firsts = x[source], z[:, source], cell[source], np.cumsum(cell_sizes) - cell_sizes
+    rest, parts = np.vstack([z, x.T]), []
+    for slot in range(n_slots):  # Gram-Schmidt, in every cell at once
+        squares = np.add.reduceat(rest[slot] ** 2, cell_firsts)
+        used = squares > _NEGLIGIBLE**2 * np.add.reduceat(z[slot] ** 2, cell_firsts)
         direction = rest[slot] * (used / np.sqrt(np.where(used, squares, 1)))[cell]
-        along = np.array([np.bincount(cell, direction * column) for column in rest])
+        along = np.add.reduceat(direction * rest, cell_firsts, axis=1)
         rest -= along[:, cell] * direction
-        members = by_cell[used[cell[by_cell]]]
-        row = n_rows + np.cumsum(used)[cell[members]] - 1
-        parts.append((cell_example[used], along[:, used], row, members, direction[members]))
-        n_rows += used.sum()
+        parts.append((cell_firsts[used], cell_sizes[used], direction[used[cell]], along[:, used]))
 
-    rest[: len(z)] = 0
-    groups = np.split(np.argsort(group, kind="stable"), np.cumsum(np.bincount(group))[:-1])
-    directions = []
-    for members in groups:
-        vectors, lengths, _ = np.linalg.svd(rest[len(z) :, members].T, full_matrices=False)
-        directions += [(members, v) for v in vectors.T[lengths > _NEGLIGIBLE * np.linalg.norm(x[members])]]
-    directions += [(members, np.zeros(len(members))) for members in groups]
-    for row_number, (members, direction) in enumerate(directions, n_rows):
-        along = (rest[:, members] @ direction)[:, None]
-        parts.append((members[:1], along, np.full(len(members), row_number), members, direction))
+    rest[:n_slots] = 0
+    counts = [sum(len(part[0]) for part in parts)]
+    for first, size in zip(np.cumsum(group_sizes) - group_sizes, group_sizes, strict=True):
+        own = slice(first, first + size)
+        vectors, singular_values, _ = np.linalg.svd(rest[n_slots:, own].T, full_matrices=False)
+        is_used = singular_values > _NEGLIGIBLE * np.linalg.norm(x[own])
+        directions = np.vstack([vectors.T[is_used], np.zeros(size)])
+        counts.append(count := len(directions))
+        parts.append(
+            (np.full(count, first), np.full(count, size), directions.ravel(), rest[:, own] @ directions.T)
+        )
 
-    example, columns, *projection = (np.concatenate(pieces, axis=-1) for pieces in zip(*parts, strict=True))
-    return KernelRows(example, columns[len(z) :].T, columns[: len(z)], projection, len(groups))
+    firsts, lengths, values, columns = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+    projections = Projections(source, firsts, lengths, values, np.cumsum(counts))
+    return KernelRows(source[firsts], columns[n_slots:].T, columns[:n_slots], projections)
