@@ -11,7 +11,7 @@ import pandas as pd
 
 from bootcover.arrays import Ints
 from bootcover.diagnostics import clustering
-from bootcover.diagnostics.grouping import first_few, id_texts
+from bootcover.diagnostics.naming import first_few, id_texts
 from bootcover.diagnostics.standard_errors import compare_standard_errors
 from bootcover.model.fitted import Model
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
-from bootcover.diagnostics.grouping import parents
+from bootcover.diagnostics.naming import parents
 from bootcover.grouping import distinct_rows
 from bootcover.model.fitted import Model
 from bootcover.model.variances import RowVariances, grouping_factors

@@ -9,7 +9,7 @@ import pandas as pd
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.design.timeline import Timeline
-from bootcover.diagnostics.grouping import first_few, id_texts, timeline_of
+from bootcover.diagnostics.naming import first_few, id_texts, timeline_of
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.resampling.blocks import require_count
 from bootcover.tables.columns import Mask

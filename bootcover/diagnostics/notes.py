@@ -3,8 +3,8 @@
 import pandas as pd
 
 from bootcover.design import Design
-from bootcover.diagnostics.grouping import first_few, id_texts
 from bootcover.diagnostics.heldout import GRAND, FoldResult
+from bootcover.diagnostics.naming import first_few, id_texts
 from bootcover.resampling.blocks import Tally
 
 _STAGES = {

@@ -10,7 +10,7 @@ from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
 from bootcover.design.periods import Periods
 from bootcover.diagnostics import remedies, statistics
-from bootcover.diagnostics.grouping import first_few, timeline_of
+from bootcover.diagnostics.naming import first_few, timeline_of
 from bootcover.diagnostics.statistics import Compute, PanelCells, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.families import HURDLE

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bootcover.coverage import Coverage, score
 from bootcover.coverage.breakdown import size_ranges
-from bootcover.diagnostics.grouping import with_ids
+from bootcover.diagnostics.naming import with_ids
 
 _COLUMNS = ["fold", "method", "target", "level", "size", "estimate", "lower", "upper", "observed", "singular"]
 _RANDOMISED = ["below_randomised", "above_randomised"]

@@ -17,8 +17,8 @@ from bootcover.diagnostics.comparing import (
     named_models,
 )
 from bootcover.diagnostics.folds import Split, choose_split
-from bootcover.diagnostics.grouping import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.heldout import FoldResult, FoldRunner
+from bootcover.diagnostics.naming import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.notes import failure_notes, grand_notes, run_notes
 from bootcover.diagnostics.tabulating import estimate_quarters, tabulate, with_scores
 from bootcover.diagnostics.verdicts import shortfalls, verdicts

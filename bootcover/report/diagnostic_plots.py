@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from bootcover.coverage import Coverage
 from bootcover.diagnostics import Check, Validation
-from bootcover.diagnostics.grouping import id_texts
+from bootcover.diagnostics.naming import id_texts
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
 from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets, titled

@@ -14,7 +14,7 @@ import bootcover as bc
 from bootcover import BootcoverError
 from bootcover.design import build_design
 from bootcover.design.arrays import ABSENT
-from bootcover.diagnostics.grouping import cluster_columns
+from bootcover.diagnostics.naming import cluster_columns
 from bootcover.tables.labels import group_rows
 
 
