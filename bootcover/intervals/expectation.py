@@ -12,7 +12,7 @@ from bootcover.resampling.blocks import split_replicates
 from bootcover.resampling.streams import Stream
 
 _NODES = (8, 5)  # forty, laid out to fill the lanes
-# While no row's eta has its mean further than this from its mode, a normal law gives the mean to about 1%.
+# While no row's eta has its mean further than this from its mode, normal theory gives the mean to about 1%.
 _SLIGHT_SHIFT = 0.15
 _DRAWS, _SAMPLED_VALUES = (1024, 4096), 2**20  # small models can afford more
 

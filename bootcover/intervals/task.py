@@ -22,7 +22,7 @@ from bootcover.model.fitted import Model
 from bootcover.resampling.blocks import Block, Tally
 from bootcover.resampling.quantiles import central_interval, require_probability
 from bootcover.resampling.streams import Stream
-from bootcover.working.fitted import Working
+from bootcover.working.fitted import WorkingModel
 
 Endpoints = Callable[[float], tuple[Floats, Floats]]
 
@@ -86,7 +86,7 @@ class Forecast:
     rule: Endpoints | None = None
     tally: Tally = field(default_factory=Tally)
     additive: bool = False  # each row of draws is a joint draw of the units, so they may be added
-    working: Working | None = None  # the working model of `robust`
+    working: WorkingModel | None = None  # the working model of `robust`
     error: Floats | None = None  # without draws: each estimate's root mean squared error, if it is known
 
     def endpoints(self, level: float) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ from bootcover.intervals.targets import Targets
 from bootcover.intervals.working_units import WorkingPlacement, working_units
 from bootcover.model.state import State
 from bootcover.resampling.blocks import Block
-from bootcover.working.fitted import Working
+from bootcover.working.fitted import WorkingModel
 from bootcover.working.horizon import step_scales
 from bootcover.working.newcomers import added_variance
 from bootcover.working.shocks import draw_shock_scales
@@ -21,7 +21,7 @@ _LARGEST_EXCESS, _LARGEST_SHARED_EXCESS = 0.75, 0.1
 
 
 class JointDraws:
-    def __init__(self, working: Working, targets: Targets) -> None:
+    def __init__(self, working: WorkingModel, targets: Targets) -> None:
         assert working.choice and working.sample and working.effects
         self._given_data = working.effects
         self._sample, self._volatility = working.sample, working.choice.volatility
@@ -33,9 +33,9 @@ class JointDraws:
         self._shocks, _ = self._new_effects(design.shared_term, linked=True)
         self._drifts, self._drift_rows = self._new_effects(design.drift_term, linked=True)
         self._starts, self._start_rows = self._new_effects(design.drift_term, linked=False)
-        self._fanning = np.empty(0)
+        self._added_start_variance = np.empty(0)
         if len(self._starts):
-            self._fanning = added_variance(self._mode, self._steps[self._start_rows])
+            self._added_start_variance = added_variance(self._mode, self._steps[self._start_rows])
         self._far_steps = list(self._find_far_steps())
 
     def _find_far_steps(self) -> Iterator[tuple[int, Ints, Floats, Floats]]:
@@ -65,21 +65,10 @@ class JointDraws:
         fitted = self._given_data.draw(block.count, rng, state)
         drawn = np.isfinite(fitted).all(axis=1)
         state, fitted = self._sample.unbiased(state[drawn]), fitted[drawn]
-        noise = state.sigma * units.placement.noise(len(state), rng)
-        for onward in self._onward:
-            noise[:, onward.columns] = onward.surprises(state, noise[:, onward.columns], rng)
-        if len(self._shocks) and (term := self._mode.design.shared_term) is not None:
-            scales = draw_shock_scales(self._mode, state, fitted, term, len(self._shocks), rng)
-            noise[:, self._shocks] *= self._held(
-                scales, self._mode.step_variance(state, term), _LARGEST_SHARED_EXCESS
-            )
-        for term, steps, ahead, gap in self._far_steps:
-            noise[:, steps] *= step_scales(self._mode.rho(state, term), ahead, gap, self._has_momentum)
-        if self._fanning.any():
-            noise[:, self._starts] *= np.sqrt(1 + self._fanning / self._start_variance(state))
+        noise = self._innovations(state, fitted, rng)
         extras = units.extras(state)
         if self._volatility:
-            drift_scales, row_scales = self._scales(self._volatility, state, fitted, noise, rng)
+            drift_scales, row_scales = self._volatility_scales(self._volatility, state, fitted, noise, rng)
             noise[:, self._drifts] *= drift_scales
             if units.targets.quantity == "total" and (extra := units.family.dispersion):
                 extras = extras._replace(
@@ -90,7 +79,23 @@ class JointDraws:
             return units.expected_totals(units.means(state, effects))
         return units.outcomes(units.locations(state, effects), extras, rng)
 
-    def _held(self, scales: Floats, variance: Floats | float, excess: float = _LARGEST_EXCESS) -> Floats:
+    def _innovations(self, state: State, fitted: Floats, rng: np.random.Generator) -> Floats:
+        """What the new effects are made from, before the volatility's scales."""
+        noise = state.sigma * self._units.placement.noise(len(state), rng)
+        for onward in self._onward:
+            noise[:, onward.columns] = onward.surprises(state, noise[:, onward.columns], rng)
+        if len(self._shocks) and (term := self._mode.design.shared_term) is not None:
+            scales = draw_shock_scales(self._mode, state, fitted, term, len(self._shocks), rng)
+            noise[:, self._shocks] *= self._capped(
+                scales, self._mode.step_variance(state, term), _LARGEST_SHARED_EXCESS
+            )
+        for term, steps, ahead, gap in self._far_steps:
+            noise[:, steps] *= step_scales(self._mode.rho(state, term), ahead, gap, self._has_momentum)
+        if self._added_start_variance.any():
+            noise[:, self._starts] *= np.sqrt(1 + self._added_start_variance / self._start_variance(state))
+        return noise
+
+    def _capped(self, scales: Floats, variance: Floats | float, excess: float = _LARGEST_EXCESS) -> Floats:
         if self._units.family.link != "log":
             return scales
         return np.minimum(scales, np.sqrt(1 + excess / (variance + 1e-24)))
@@ -102,17 +107,17 @@ class JointDraws:
         scales = self._fitted_scales.drift[self._start_rows]
         return self._mode.problem.terms[term].covariance(state)[:, 0] * scales**2
 
-    def _scales(
+    def _volatility_scales(
         self, volatility: Volatility, state: State, fitted: Floats, noise: Floats, rng: np.random.Generator
     ) -> list[Floats]:
         """Of each step of drift and of each row's noise, as multiples of what the working model has."""
-        units, calm = self._units, noise.copy()
-        calm[:, self._shocks] = calm[:, self._drifts] = 0
-        eta = units.placement.predictor(state, units.placement.extend_with(state, fitted, calm))
+        units, unsurprising = self._units, noise.copy()
+        unsurprising[:, self._shocks] = unsurprising[:, self._drifts] = 0
+        eta = units.placement.predictor(state, units.placement.extend_with(state, fitted, unsurprising))
         scales = volatility.draw_scales(self._rows, self._steps, eta, rng)
         drift, row = scales / self._fitted_scales.drift, scales / self._fitted_scales.noise
         typical = volatility.typical_sd**2
         return [
-            self._held(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), typical)
+            self._capped(each * np.exp(volatility.row_sd * bounded_normal(rng, each.shape)), typical)
             for each in (drift[:, self._drift_rows], row)
         ]

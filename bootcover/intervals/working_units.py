@@ -9,7 +9,7 @@ from bootcover.intervals.targets import Targets
 from bootcover.intervals.units import Units
 from bootcover.model.placement import Placement
 from bootcover.model.state import State
-from bootcover.working.fitted import Working
+from bootcover.working.fitted import WorkingModel
 from bootcover.working.momentum import onward_steps
 
 
@@ -26,7 +26,7 @@ def new_terms(targets: Targets) -> list[int]:
 class WorkingPlacement(Placement):
     """New clusters' intercepts need not be normal, and fitted clusters may keep their momentum."""
 
-    def __init__(self, targets: Targets, working: Working, terms: list[int]) -> None:
+    def __init__(self, targets: Targets, working: WorkingModel, terms: list[int]) -> None:
         super().__init__(working.model.problem, targets.rows, targets.integrated)
         shapes = {term: working.shape(term) for term in terms}
         self._shapes = [(self.new_effects(term)[0], shape) for term, shape in shapes.items() if shape]
@@ -45,7 +45,7 @@ class WorkingPlacement(Placement):
         return super().extend_with(state, fitted, expected + noise)
 
 
-def working_units(working: Working, targets: Targets) -> Units:
+def working_units(working: WorkingModel, targets: Targets) -> Units:
     problem, terms = working.model.problem, new_terms(targets)
     if working.choice:
         design = working.choice.mode.design

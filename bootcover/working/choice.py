@@ -6,8 +6,8 @@ import numpy as np
 
 from bootcover.errors import BootcoverError
 from bootcover.model.fitted import Model
-from bootcover.working.design import Parts, Scales
-from bootcover.working.mode import Mode
+from bootcover.working.design import ClusterScales, Parts
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.newcomers import with_newcomers
 from bootcover.working.panel import Panel
 from bootcover.working.volatility import Volatility
@@ -22,7 +22,7 @@ _FEWEST_ERRORS = 8
 _FEW_ERRORS = 25
 _PERIODS_TO_SHOW_DRIFT = 3  # with fewer it cannot be ruled out, so it is kept
 
-Failure = (BootcoverError, np.linalg.LinAlgError)
+FIT_ERRORS = (BootcoverError, np.linalg.LinAlgError)
 
 
 def cause_of(error: Exception) -> str:
@@ -30,9 +30,9 @@ def cause_of(error: Exception) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class Candidate:
     name: str  # of the part that it was last given
-    mode: Mode
+    mode: PosteriorMode
     volatility: Volatility | None = None
 
 
@@ -40,28 +40,28 @@ class _Search:
     def __init__(self, typed: Model, panel: Panel) -> None:
         self._typed, self._panel = typed, panel
         self.failures: dict[str, str] = {}
-        self.kept: list[Choice] = []
+        self.kept: list[Candidate] = []
 
     @property
-    def mode(self) -> Mode:
+    def mode(self) -> PosteriorMode:
         return self.kept[-1].mode
 
     def consider(self, name: str, parts: Parts, gain: float = -np.inf) -> bool:
         """Keep the model with these parts if it adds more than `gain` to the last one kept."""
         before = self.mode if self.kept else None
         try:
-            mode = Mode(self._typed, self._panel, parts, before)
-        except Failure as error:
+            mode = PosteriorMode(self._typed, self._panel, parts, before)
+        except FIT_ERRORS as error:
             self.failures[name] = cause_of(error)
             return False
         if is_kept := before is None or mode.loglik - before.loglik > gain:
-            self.kept.append(Choice(name, mode))
+            self.kept.append(Candidate(name, mode))
         return is_kept
 
     def add_volatility(self, only_if_clear: bool = False) -> Volatility | None:
         try:
             volatility = Volatility(self.mode)
-        except Failure as error:
+        except FIT_ERRORS as error:
             self.failures["volatility"] = cause_of(error)
             return None
         if volatility.n_errors < _FEWEST_ERRORS or (only_if_clear and not _is_clear(volatility)):
@@ -93,7 +93,7 @@ def _can_overdisperse(typed: Model, panel: Panel) -> bool:
     return bool(typed.family.overdispersed) and not _is_binary(typed) and not panel.has_row_effect
 
 
-def _has_spare_zeros(mode: Mode) -> bool:
+def _has_excess_zeros(mode: PosteriorMode) -> bool:
     """More than are expected at the fitted effects, which fit the zeros as well as they can."""
     family, rows, state = mode.problem.family, mode.design.rows, mode.state
     if not family.can_inflate or family.zeros or _is_binary(mode.typed):
@@ -104,7 +104,7 @@ def _has_spare_zeros(mode: Mode) -> bool:
     return bool(np.sum(mode.y == 0) > expected.sum() or is_surprising.any())
 
 
-def _can_vary(mode: Mode) -> bool:
+def _can_have_volatility(mode: PosteriorMode) -> bool:
     family, design = mode.problem.family, mode.design
     has_own_tails = family.is_signed and family.form is not None
     is_scalable = family.dispersion is not None or design.drift_term is not None
@@ -131,7 +131,7 @@ def _add_drift(search: _Search, panel: Panel, is_forecast: bool) -> None:
 def _add_zeros(search: _Search, overdispersion_gain: float) -> None:
     parts = replace(search.mode.parts, zeros=True)
     if (
-        _has_spare_zeros(search.mode)
+        _has_excess_zeros(search.mode)
         and search.consider("zeros", parts, _ZEROS_GAIN)
         and parts.overdispersion
     ):
@@ -144,13 +144,13 @@ def _add_volatility(search: _Search, is_forecast: bool) -> None:
     volatility = search.add_volatility(only_if_clear=not is_forecast)
     if volatility is None or not _is_clear(volatility) or (scales := volatility.cluster_scales()) is None:
         return
-    if search.consider("volatility", replace(search.mode.parts, scales=Scales(scales))):
+    if search.consider("volatility", replace(search.mode.parts, scales=ClusterScales(scales))):
         if search.mode.design.drift_term is not None:
             search.consider("volatility", replace(search.mode.parts, scales=with_newcomers(search.mode)))
         search.add_volatility()
 
 
-def choose(typed: Model, panel: Panel, is_forecast: bool) -> tuple[list[Choice], dict[str, str]]:
+def choose(typed: Model, panel: Panel, is_forecast: bool) -> tuple[list[Candidate], dict[str, str]]:
     """The model that the data need, and then simpler ones; and each part that could not be fitted, and why.
 
     The formula's own model is not among them. A forecast is for a period that was not fitted.
@@ -166,6 +166,6 @@ def choose(typed: Model, panel: Panel, is_forecast: bool) -> tuple[list[Choice],
     _add_zeros(search, gain)
     if search.mode.parts.zeros:  # which may have hidden the drift
         _add_drift(search, panel, is_forecast)
-    if _can_vary(search.mode):
+    if _can_have_volatility(search.mode):
         _add_volatility(search, is_forecast)
     return [each for each in reversed(search.kept) if each.mode.parts or each.volatility], search.failures

@@ -15,7 +15,7 @@ from bootcover.working.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)
-class Scales:
+class ClusterScales:
     """Of each fitted cluster's drift and noise, with a geometric mean of one."""
 
     clusters: Floats
@@ -41,7 +41,7 @@ class Parts:
     drifts: tuple[int, ...] = ()  # the terms whose clusters each gain an AR(1) effect
     overdispersion: bool = False
     zeros: bool = False
-    scales: Scales | None = None
+    scales: ClusterScales | None = None
 
     def __bool__(self) -> bool:
         return (
@@ -132,7 +132,9 @@ def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
     assert name is not None
     spec = typed._spec
     response = replace(spec.response, family=get_family(name, None, INFLATED if parts.zeros else typed.zeros))
-    added = [typed.terms[k] for k in parts.drifts] + [RandomTerm("1", (), (), pd.Index(["1"]))] * parts.shared
+    added = [typed.terms[k] for k in parts.drifts]
+    if parts.shared:
+        added.append(RandomTerm("1", (), (), pd.Index(["1"])))
     terms = [*typed.terms, *(_serial_term(panel, term) for term in added)]
     for place in _drifts(panel, parts):
         terms[place] = replace(terms[place], levels=pd.Index(np.tile(terms[place].levels, panel.n_stretches)))

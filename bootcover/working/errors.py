@@ -10,16 +10,16 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.model.placement import Placement
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.noise import link_noise
 
 _LATEST_ROWS = 40  # of a cluster
-_NOISIEST = 0.3  # variance on the link scale, past which a row is too far from normal to be of use
+_MOST_NOISE = 0.3  # variance on the link scale, past which a row is too far from normal to be of use
 _NUDGE = 0.01
 
 
 @dataclass(frozen=True)
-class Errors:
+class OneStepErrors:
     """One value for each row that is of use, sorted by cluster."""
 
     row: Ints
@@ -30,7 +30,7 @@ class Errors:
     typical_sd: float  # of drift and noise on the link scale, over all rows
 
 
-def _latest_rows(mode: Mode, cluster: Ints, eta: Floats) -> Ints:
+def _latest_rows(mode: PosteriorMode, cluster: Ints, eta: Floats) -> Ints:
     """(clusters, rows) in time order, padded with -1. The order within a period is not the table's."""
     canonical = np.lexsort((np.round(eta / (np.ptp(eta) + 1e-300), 4), mode.y, mode.panel.steps, cluster))
     shuffled = canonical[np.random.default_rng(0).permutation(len(canonical))]
@@ -42,7 +42,7 @@ def _latest_rows(mode: Mode, cluster: Ints, eta: Floats) -> Ints:
     return np.where(np.arange(width) < kept[:, None], order[np.minimum(place, len(order) - 1)], -1)
 
 
-def _covariance(mode: Mode, term: int, index: Ints) -> Floats:
+def _covariance(mode: PosteriorMode, term: int, index: Ints) -> Floats:
     """Of one term's effects on each cluster's rows."""
     random, own = mode.problem.terms[term], mode.design.rows.terms[term]
     z, cluster = own.z[index] * (index >= 0)[:, :, None], own.cluster[index]
@@ -54,7 +54,7 @@ def _covariance(mode: Mode, term: int, index: Ints) -> Floats:
     return covariance
 
 
-def one_step_errors(mode: Mode) -> Errors:
+def one_step_errors(mode: PosteriorMode) -> OneStepErrors:
     problem, design, state, typed = mode.problem, mode.design, mode.state, mode.typed
     rows, family, grouping = design.rows, replace(problem.family, zeros=None), mode.panel.clusters
     cluster = np.arange(len(rows)) if grouping is None else typed.design.rows.terms[grouping].cluster
@@ -76,7 +76,8 @@ def one_step_errors(mode: Mode) -> Errors:
     steady = identity * np.where(present, sampling[index], 1)[:, None]
     scalable = identity * np.where(present, noise[index], 0)[:, None]
     for term in np.flatnonzero(is_local).tolist():
-        (scalable if term == design.drift_term else steady)[:] += _covariance(mode, term, index)
+        part = scalable if term == design.drift_term else steady
+        part += _covariance(mode, term, index)
     root, nudged = (np.linalg.cholesky(steady + factor * scalable) for factor in (1, 1 + _NUDGE))
     sd = np.diagonal(root, axis1=1, axis2=2)
     error = np.linalg.solve(root, (deviation[index] * present)[:, :, None])[:, :, 0]
@@ -88,11 +89,11 @@ def one_step_errors(mode: Mode) -> Errors:
     if not family.is_profiled and family.link != "identity":
         # Judged by the formula's own fit, which a single row hardly moves.
         variance = np.add(*link_noise(problem, state.point, state.sigma, typed.eta))
-        useful &= variance[index] < _NOISIEST * family.eta_unit**2
+        useful &= variance[index] < _MOST_NOISE * family.eta_unit**2
     n_known = rows.x.shape[1] + sum(
         term.n_sites for term, own in zip(problem.terms, is_local, strict=True) if not own
     )
-    return Errors(
+    return OneStepErrors(
         row=index[useful],
         cluster=np.nonzero(useful)[0],
         square=error[useful] ** 2 / max(1 - n_known / len(rows), 0.5),

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bootcover.working.choice import Failure
+from bootcover.working.choice import FIT_ERRORS
 from bootcover.working.design import Parts
-from bootcover.working.fitted import Working
-from bootcover.working.mode import Mode
+from bootcover.working.fitted import WorkingModel
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.volatility import Volatility
 
 _FEW_PERIODS = 6
@@ -24,7 +24,7 @@ _PART_NAMES = {
 }
 
 
-def explain(working: Working, new_terms: list[int]) -> list[str]:
+def explain(working: WorkingModel, new_terms: list[int]) -> list[str]:
     """Sentences: what the data needed, what was kept in case, the model, and what could not be fitted.
 
     `new_terms` are the formula's terms that have new clusters among the predicted rows.
@@ -59,18 +59,19 @@ def explain(working: Working, new_terms: list[int]) -> list[str]:
     return sentences
 
 
-def _describe(mode: Mode) -> str:
+def _describe(mode: PosteriorMode) -> str:
     design = mode.design
     options = [
         f'{name}="{value}"'
         for name in ("zero_inflation", "hurdle", "dispersion")
         if (value := design.options[name])
     ]
-    scaled = ["each cluster's variances scaled"] * (mode.parts.scales is not None)
-    return ", ".join([design.formula, f"family {design.family}", *options, *scaled])
+    if mode.parts.scales is not None:
+        options.append("each cluster's variances scaled")
+    return ", ".join([design.formula, f"family {design.family}", *options])
 
 
-def _findings(working: Working) -> tuple[list[str], list[str]]:
+def _findings(working: WorkingModel) -> tuple[list[str], list[str]]:
     """Those that the data show clearly, and those that they do not."""
     found: list[str] = []
     doubtful: list[str] = []
@@ -85,7 +86,7 @@ def _findings(working: Working) -> tuple[list[str], list[str]]:
     return found, doubtful
 
 
-def _parts(mode: Mode) -> Iterator[tuple[str, Parts]]:
+def _parts(mode: PosteriorMode) -> Iterator[tuple[str, Parts]]:
     """Each added part in words, and the parts without it."""
     parts, typed, model = mode.parts, mode.typed, mode.model
     scale = "" if typed.family.link == "identity" else f" on the {typed.family.link} scale"
@@ -104,15 +105,15 @@ def _parts(mode: Mode) -> Iterator[tuple[str, Parts]]:
             yield f"periods that move all clusters together ({step})", replace(parts, shared=False)
 
 
-def _is_clear(mode: Mode, without: Parts) -> bool:
+def _is_clear(mode: PosteriorMode, without: Parts) -> bool:
     try:
-        simpler = Mode(mode.typed, mode.panel, without, mode)
-    except Failure:
+        simpler = PosteriorMode(mode.typed, mode.panel, without, mode)
+    except FIT_ERRORS:
         return True
     return mode.loglik - simpler.loglik > _CLEAR_GAIN
 
 
-def _volatility(volatility: Volatility, mode: Mode) -> Iterator[str]:
+def _volatility(volatility: Volatility, mode: PosteriorMode) -> Iterator[str]:
     if abs(volatility.slope) > _NOTABLE:
         yield f"{'more' if volatility.slope > 0 else 'less'} variation at large means than the family says"
     if volatility.cluster_sd > _NOTABLE and mode.panel.clusters is not None:

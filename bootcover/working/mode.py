@@ -13,7 +13,7 @@ from bootcover.model.information import Information
 from bootcover.model.state import State
 from bootcover.working.design import Parts, enlarge
 from bootcover.working.panel import Panel
-from bootcover.working.positions import Named
+from bootcover.working.positions import NamedValues
 from bootcover.working.prior import Prior
 from bootcover.working.quadratic import Quadratic
 
@@ -22,10 +22,10 @@ _FIRST_RADIUS, _LAST_RADIUS, _LEAST_RADIUS, _MOST_STEPS = 1.0, 0.2, 1e-3, 50
 _SETTLED_GAIN = 1e-3  # in log posterior; one more step is then taken
 
 
-class Mode:
+class PosteriorMode:
     """Fits the formula with these parts added, starting `near` another fit."""
 
-    def __init__(self, typed: Model, panel: Panel, parts: Parts, near: "Mode | None" = None) -> None:
+    def __init__(self, typed: Model, panel: Panel, parts: Parts, near: "PosteriorMode | None" = None) -> None:
         self.typed, self.panel, self.parts, self.y = typed, panel, parts, typed.y
         self.design = enlarge(panel, parts, typed.y)
         quadrature = typed.quadrature if len(self.design.terms) == len(typed.design.terms) else 1
@@ -45,7 +45,7 @@ class Mode:
         self._near = self.state
 
     @cached_property
-    def named(self) -> Named:
+    def named(self) -> NamedValues:
         return self.prior.positions.named(self.position)
 
     @cached_property

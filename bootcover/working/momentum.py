@@ -15,7 +15,7 @@ from bootcover.model.conditional import EffectsGivenData
 from bootcover.model.placement import Placement
 from bootcover.model.state import State
 from bootcover.model.terms import RandomTerm
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 
 _SHARES, _PERSISTENCES = np.linspace(0.05, 0.95, 10).tolist(), (0.3, 0.45, 0.6, 0.75, 0.85, 0.95)
 _MOMENTUM_GAIN = 1.5  # in log-likelihood, averaged over draws of the effects: about a test at 5%
@@ -48,7 +48,7 @@ def _latest_innovations(term: RandomTerm) -> tuple[Ints, Ints]:
     return np.maximum(np.cumsum(counts)[:, None] - 1 - np.arange(_LATEST), 0), np.minimum(counts, _LATEST)
 
 
-def fit_momentum(mode: Mode) -> Momentum | None:
+def fit_momentum(mode: PosteriorMode) -> Momentum | None:
     """Of the clusters' drift, if it shows any."""
     if (number := mode.design.drift_term) is None:
         return None

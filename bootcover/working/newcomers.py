@@ -1,4 +1,4 @@
-"""Where new clusters lie: among the fitted ones, even where a working model's own law would not say so."""
+"""Where new clusters lie: among the fitted ones, even where the working model would put them elsewhere."""
 
 from dataclasses import replace
 
@@ -7,11 +7,11 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.model.placement import Placement
 from bootcover.model.uncertainty import UnitErrors
-from bootcover.working.design import Scales
-from bootcover.working.mode import Mode
+from bootcover.working.design import ClusterScales
+from bootcover.working.mode import PosteriorMode
 
 
-def _levels(mode: Mode) -> tuple[Placement, list[bool], Floats, Ints]:
+def _levels(mode: PosteriorMode) -> tuple[Placement, list[bool], Floats, Ints]:
     """The terms that move a whole cluster, with each fitted row's sum of them, and its cluster."""
     design, grouping = mode.design, mode.panel.clusters
     assert grouping is not None
@@ -21,7 +21,7 @@ def _levels(mode: Mode) -> tuple[Placement, list[bool], Floats, Ints]:
     return placement, terms, levels, mode.typed.design.rows.terms[grouping].cluster
 
 
-def with_newcomers(mode: Mode) -> Scales:
+def with_newcomers(mode: PosteriorMode) -> ClusterScales:
     """The scales, with new clusters given the mean and variance of the fitted ones' levels.
 
     Drift holds part of a cluster's level. Once it is scaled, the intercept leans towards the calm clusters.
@@ -41,7 +41,7 @@ def with_newcomers(mode: Mode) -> Scales:
     return replace(scales, new_shift=float(shift), new_drift=float(scale))
 
 
-def added_variance(mode: Mode, steps: Ints) -> Floats:
+def added_variance(mode: PosteriorMode, steps: Ints) -> Floats:
     """On the link scale, for a new cluster that starts at these steps: what the trend in the spread adds.
 
     AR(1) drift has a steady variance. Drift that began with the data leaves a late newcomer further out.

@@ -16,6 +16,13 @@ _PERSISTENT = 1.2  # periods in which the average cluster is seen
 _LONGEST_CHAIN, _STRETCH = 40, 24
 
 
+def _stretch_starts(steps: Ints) -> Ints:
+    """The steps that begin each stretch but the first. They count back from the end, so the last is whole."""
+    if len(steps) <= _LONGEST_CHAIN:
+        return steps[:0]
+    return steps[np.arange(len(steps) - _STRETCH, 0, -_STRETCH)[::-1]]
+
+
 class Panel:
     """Terms are known by their place in the design. Without `periods`, all rows are in one period."""
 
@@ -26,9 +33,7 @@ class Panel:
         self.steps: Ints = np.rint(times * self.steps_per_period).astype(np.int64)
         fitted = np.unique(self.steps)
         self.n_periods = len(fitted)
-        self._cuts = fitted[::-1][_STRETCH - 1 : -1 : _STRETCH][::-1][
-            : self.n_periods * (self.n_periods > _LONGEST_CHAIN)
-        ]
+        self._cuts = _stretch_starts(fitted)
         self.n_stretches = len(self._cuts) + 1
 
         terms = dict(enumerate(zip(design.terms, design.rows.terms, strict=True)))
@@ -74,8 +79,10 @@ class Panel:
     def chains(self, term: int, cluster: Ints, steps: Ints) -> Ints:
         """Each row's chain of drift: its cluster, numbered apart in each stretch of a long history."""
         count = len(self.design.terms[term].levels)
-        earlier = len(self._cuts) - np.searchsorted(self._cuts, steps, side="right")
-        return cluster + count * np.where(cluster >= count, len(self._cuts), earlier * (cluster >= 0))
+        stretch = len(self._cuts) - np.searchsorted(self._cuts, steps, side="right")  # the last is zero
+        stretch[cluster < 0] = 0
+        stretch[cluster >= count] = len(self._cuts)  # new clusters come after all the fitted chains
+        return cluster + count * stretch
 
     def steps_of(self, rows: Rows) -> Ints:
         """A time beyond the fitted ones, however slightly, is a step of its own."""

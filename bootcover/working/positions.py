@@ -17,7 +17,7 @@ from bootcover.model.problem import Problem
 from bootcover.working.design import WorkingDesign
 from bootcover.working.noise import link_noise
 
-Named = dict[Hashable, float]
+NamedValues = dict[Hashable, float]
 
 LOG_RANGE, _LOGIT_RANGE = (-20.0, 14.0), (-15.0, 12.0)
 # With little information in a row, Laplace's approximation flatters effects that touch only that row.
@@ -110,7 +110,7 @@ class Positions:
             self.noise_per_square = max(noise, 1e-3 * self.sampling) / np.exp(2 * self._guess[self.noise])
         return self.sampling + noise
 
-    def start(self, near: Named) -> Floats:
+    def start(self, near: NamedValues) -> Floats:
         """A position, from the plain coordinates of a related model where there are any."""
         position = np.array([near.get(*pair) for pair in zip(self._names, self._guess, strict=True)])
         if self.drift is not None and self._is_profiled:
@@ -122,7 +122,7 @@ class Positions:
             position[self.noise] += np.logaddexp(0, 2 * position[self.drift]) / 2
         return position
 
-    def named(self, position: Floats) -> Named:
+    def named(self, position: Floats) -> NamedValues:
         return dict(zip(self._names, self.plain(position[None])[0][0], strict=True))
 
     def plain(self, positions: Floats) -> tuple[Floats, Floats]:

@@ -13,7 +13,7 @@ from bootcover.model.problem import Problem
 from bootcover.working.design import WorkingDesign
 from bootcover.working.positions import LOG_RANGE, Positions
 
-# Beta laws: for a variance's share of itself plus what it is measured against, and for correlations.
+# Beta distributions: for a variance's share of itself plus what it is measured against, and for correlations.
 _EVEN_SHARE, _SHARED_SHARE = (0.5, 0.5), (0.5, 1.0)
 _DRIFT_RHO, _SHARED_RHO = (1.5, 0.8), (1.5, 1.0)
 # Exponential tails on sds: a period's step, a term of the formula, and one whose link has no natural size.
@@ -24,9 +24,13 @@ _WALL, _WALL_ROWS = 2.0, 50
 _SD_ROOM, _SD_WALL = 0.75, 0.3
 
 
-def _share(part: Floats, rest: Floats | float, law: tuple[float, float]) -> Floats:
-    """The log-density of log(part), when part / (part + rest) has this beta law."""
-    return law[0] * np.log(part) + law[1] * np.log(rest) - sum(law) * np.log(part + rest)
+def _share(part: Floats, rest: Floats | float, distribution: tuple[float, float]) -> Floats:
+    """The log-density of log(part), when part / (part + rest) has this beta distribution."""
+    return (
+        distribution[0] * np.log(part)
+        + distribution[1] * np.log(rest)
+        - sum(distribution) * np.log(part + rest)
+    )
 
 
 class Prior:
@@ -63,8 +67,8 @@ class Prior:
         return places.points(plain), total
 
     def _of_rho(self, term: int, logit: Floats) -> Floats:
-        law = _SHARED_RHO if term == self._shared_term else _DRIFT_RHO
-        return law[0] * log_expit(logit) + law[1] * log_expit(-logit)
+        distribution = _SHARED_RHO if term == self._shared_term else _DRIFT_RHO
+        return distribution[0] * log_expit(logit) + distribution[1] * log_expit(-logit)
 
     def _of_step(self, term: int, variance: Floats, own: Floats) -> Floats:
         """For what is new in each period."""

@@ -15,10 +15,10 @@ from bootcover.arrays import Floats
 from bootcover.errors import FitError
 from bootcover.limits import require_memory
 from bootcover.model.state import State
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.skewness import Skewness, find_skewness
 
-_FREEDOM = 7  # of the t proposals
+_PROPOSAL_DF = 7  # of the t proposals
 _TRIAL_SIZE, _TRIAL_ROUNDS, _MOST_ROUNDS = 64, 2, 8
 _LEAST_EFFECTIVE = 8
 _QUADRATIC_GAIN = 0.5  # past this, one Newton step for the coefficients is checked by another
@@ -29,8 +29,8 @@ def _effective_size(weights: Floats) -> float:
 
 
 @dataclass(frozen=True)
-class Sample:
-    mode: Mode
+class ParameterSample:
+    mode: PosteriorMode
     weights: Floats
     states: State  # with the coefficients at their best, and no modes
     roots: Floats  # of the coefficients' covariance, before sigma; empty if there are levels
@@ -72,17 +72,17 @@ class _Proposal(NamedTuple):
     def draw(self, rng: np.random.Generator) -> Floats:
         half = self.size // 2
         noise = rng.standard_normal((half, len(self.centre)))
-        noise *= np.sqrt(_FREEDOM / rng.chisquare(_FREEDOM, (half, 1)))
+        noise *= np.sqrt(_PROPOSAL_DF / rng.chisquare(_PROPOSAL_DF, (half, 1)))
         return self.centre + np.vstack([noise, -noise]) @ self.root.T
 
     def log_density(self, values: Floats) -> Floats:
         """Times its size, but for a constant that all proposals share."""
         squares = (np.linalg.solve(self.root, (values - self.centre).T) ** 2).sum(axis=0)
-        tail = (_FREEDOM + len(self.centre)) / 2 * np.log1p(squares / _FREEDOM)
+        tail = (_PROPOSAL_DF + len(self.centre)) / 2 * np.log1p(squares / _PROPOSAL_DF)
         return np.log(self.size) - np.log(np.diag(self.root)).sum() - tail
 
 
-def _roots(mode: Mode, state: State) -> tuple[Floats, Floats]:
+def _roots(mode: PosteriorMode, state: State) -> tuple[Floats, Floats]:
     """At each state: the symmetric root of S^-1, which has no arbitrary signs, and log|S|."""
     eigenvalues, vectors = np.linalg.eigh(mode.information(state))
     eigenvalues = np.maximum(eigenvalues, 1e-12)
@@ -90,7 +90,7 @@ def _roots(mode: Mode, state: State) -> tuple[Floats, Floats]:
     return roots @ vectors.transpose(0, 2, 1), np.log(eigenvalues).sum(axis=1)
 
 
-def _integrate(mode: Mode, values: Floats) -> tuple[Floats, State, Floats]:
+def _integrate_coefficients(mode: PosteriorMode, values: Floats) -> tuple[Floats, State, Floats]:
     """The log posterior with the coefficients integrated out; and their mean and root at each point."""
     p, has_levels = mode.n_betas, mode.problem.n_levels > 0
     positions = np.hstack([np.tile(mode.position[:p], (len(values), 1)), values])
@@ -128,11 +128,13 @@ def _normalised(log_weights: Floats) -> Floats:
     return weights / weights.sum()
 
 
-def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> Sample:
+def sample_parameters(mode: PosteriorMode, effective: int, rng: np.random.Generator) -> ParameterSample:
     """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
     freedom = mode.problem.residual_df if mode.problem.profiles_sigma else None
     if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
-        return Sample(mode, np.ones(1), *_integrate(mode, np.empty((1, 0)))[1:], freedom)
+        return ParameterSample(
+            mode, np.ones(1), *_integrate_coefficients(mode, np.empty((1, 0)))[1:], freedom
+        )
     centre, covariance = mode.position[mode.n_betas :], 1.2 * mode.quadratic.covariance
     proposals: list[_Proposal] = []
     values, found = np.empty((0, len(centre))), []
@@ -142,7 +144,7 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
             require_memory(24 * (len(values) + size) * mode.problem.n_fixed**2, "The coefficients' errors")
         proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))
         values = np.vstack([values, proposals[-1].draw(rng)])
-        found.append(_integrate(mode, values[-size:]))
+        found.append(_integrate_coefficients(mode, values[-size:]))
         log_posteriors = np.concatenate([log_posterior for log_posterior, _, _ in found])
         weights = _normalised(
             log_posteriors - logsumexp([each.log_density(values) for each in proposals], axis=0)
@@ -156,4 +158,4 @@ def sample_parameters(mode: Mode, effective: int, rng: np.random.Generator) -> S
     if reached < _LEAST_EFFECTIVE:
         raise FitError("Its parameters' distribution is too irregular to sample.")
     _, states, roots = zip(*found, strict=True)
-    return Sample(mode, weights, State.joined(states), np.concatenate(roots), freedom)
+    return ParameterSample(mode, weights, State.joined(states), np.concatenate(roots), freedom)

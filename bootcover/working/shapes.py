@@ -1,6 +1,6 @@
-"""The shape of the law of clusters' intercepts, which only new clusters feel.
+"""The shape of the distribution of clusters' intercepts, which only new clusters feel.
 
-A few dozen clusters cannot tell a normal law from a skewed one. So several laws are weighed and mixed.
+A few dozen clusters cannot tell a normal distribution from a skewed one. So several are weighed and mixed.
 """
 
 from dataclasses import dataclass
@@ -16,31 +16,38 @@ from bootcover.model.placement import Placement
 from bootcover.model.uncertainty import UnitErrors
 
 
-class _Law(NamedTuple):
+class _Distribution(NamedTuple):
     prior: float
-    skewness: float = 0  # of a gamma law
-    freedom: float = 0  # of a t law
+    skewness: float = 0  # of a gamma distribution
+    freedom: float = 0  # of a t distribution
 
 
 # Real clusters stand out above the rest more often than below it.
-_LAWS = (_Law(0.35), _Law(0.15, 1), _Law(0.2, 2), _Law(0.07, -1), _Law(0.05, -2), _Law(0.18, freedom=4))
-_SCORES = np.linspace(-4, 4, 161)  # normal ones, at which each law's quantiles are kept
+_DISTRIBUTIONS = (
+    _Distribution(0.35),
+    _Distribution(0.15, 1),
+    _Distribution(0.2, 2),
+    _Distribution(0.07, -1),
+    _Distribution(0.05, -2),
+    _Distribution(0.18, freedom=4),
+)
+_SCORES = np.linspace(-4, 4, 161)  # normal ones, at which each distribution's quantiles are kept
 _EDGES = np.linspace(-8, 8, 161)  # of cells, in sds
-_NODES = np.linspace(-3.5, 3.5, 9)  # in standard errors, of the law's centre and of its log sd
+_NODES = np.linspace(-3.5, 3.5, 9)  # in standard errors, of the distribution's centre and of its log sd
 _LEAST_RELIABILITY = 0.5  # of the median cluster's effect: below it, the data say little of the shape
 _MOST_CLUSTERS = 2000
-_ENOUGH_CLUSTERS = 30  # with fewer, the other laws' priors fade: they would only widen every interval
-# Under a log link a long tail with a large sd has no mean. So such laws fade from this sd, and are held back.
+_ENOUGH_CLUSTERS = 30  # with fewer, all but the normal's priors fade: they would only widen every interval
+# Under a log link a long tail with a large sd has no mean. So such tails fade from this sd, and are capped.
 _LONG_TAIL_SD, _MOST_EXCESS = 1.0, 1.5
 # A sample from a long tail that shows no large effect also understates the sd, so the added error is raised.
-_CAUTION = 1.5
+_ERROR_INFLATION = 1.5
 
 
 @cache
 def _quantiles() -> Floats:
-    """(laws, scores), each law with mean zero and variance one."""
+    """(distributions, scores), each distribution with mean zero and variance one."""
     rows = []
-    for _, skewness, freedom in _LAWS:
+    for _, skewness, freedom in _DISTRIBUTIONS:
         if skewness:
             shape = 4 / skewness**2
             rows.append((gammaincinv(shape, ndtr(np.sign(skewness) * _SCORES)) - shape) * skewness / 2)
@@ -50,33 +57,32 @@ def _quantiles() -> Floats:
 
 
 @dataclass(frozen=True)
-class Shape:
-    """Each law's chance, and how its centre and log sd differ from the normal's, whose errors come apart."""
+class InterceptShape:
+    """Each distribution's chance, and how its centre and log sd differ from the normal's."""
 
     chances: Floats
-    shifts: Floats  # (laws, 2)
-    roots: Floats  # (laws, 2, 2), of the added error
+    shifts: Floats  # (distributions, 2)
+    roots: Floats  # (distributions, 2, 2), of the added error
     most: float  # that an effect may exceed the normal one which it replaces
 
     @property
     def description(self) -> str | None:
-        """In words, if the normal law is clearly wrong."""
-        best = _LAWS[int(self.chances.argmax())]
+        """In words, if the normal distribution is clearly wrong."""
+        best = _DISTRIBUTIONS[int(self.chances.argmax())]
         return None if self.chances[0] > 0.02 else "skewed" if best.skewness else "heavy-tailed"
 
     def reshaped(self, normal: Floats, rng: np.random.Generator) -> Floats:
-        """Standard normal effects, as (replicates, clusters), under one law for each replicate."""
-        law = rng.choice(len(_LAWS), len(normal), p=self.chances)
-        moves = self.shifts[law] + np.einsum(
-            "rjk,rk->rj", self.roots[law], rng.standard_normal((len(law), 2))
-        )
+        """Standard normal effects, as (replicates, clusters), under one distribution for each replicate."""
+        chosen = rng.choice(len(_DISTRIBUTIONS), len(normal), p=self.chances)
+        errors = rng.standard_normal((len(chosen), 2))
+        moves = self.shifts[chosen] + np.einsum("rjk,rk->rj", self.roots[chosen], errors)
         effects = np.empty_like(normal)
-        for each in np.unique(law):
-            effects[law == each] = np.interp(normal[law == each], _SCORES, _quantiles()[each])
+        for each in np.unique(chosen):
+            effects[chosen == each] = np.interp(normal[chosen == each], _SCORES, _quantiles()[each])
         return np.minimum(moves[:, :1] + np.exp(moves[:, 1:]) * effects, normal + self.most)
 
 
-def shape_of(typed: Model, term: int) -> Shape | None:
+def shape_of(typed: Model, term: int) -> InterceptShape | None:
     """From the formula's own fit, for a term that is an intercept alone."""
     own, estimate = typed.design.rows.terms[term], typed.penalised_estimate.state
     if own.step is not None or own.z.shape[1] > 1 or np.ptp(own.z) > 0:
@@ -93,14 +99,14 @@ def shape_of(typed: Model, term: int) -> Shape | None:
         return None
     modes = typed.problem.terms[term].first_effects(estimate.modes)[0, ::stride] / estimate.sigma[0, 0]
     sd = np.sqrt(prior) * (1 + 2 / np.sqrt(len(modes))) * (typed.family.link == "log")  # a high guess
-    priors = np.array([law.prior for law in _LAWS])
+    priors = np.array([distribution.prior for distribution in _DISTRIBUTIONS])
     priors[1:] *= min(len(modes) / _ENOUGH_CLUSTERS, 1) ** 1.5
-    is_long = np.array([law.skewness > 0 or law.freedom > 0 for law in _LAWS])
+    is_long = np.array([each.skewness > 0 or each.freedom > 0 for each in _DISTRIBUTIONS])
     priors[is_long] *= np.exp(-((sd / _LONG_TAIL_SD) ** 4))
     return _weigh(modes / reliability, 1 / reliability - 1, priors, _MOST_EXCESS / (sd + 1e-9))
 
 
-def _weigh(effects: Floats, variances: Floats, priors: Floats, most: float) -> Shape:
+def _weigh(effects: Floats, variances: Floats, priors: Floats, most: float) -> InterceptShape:
     """From each cluster's own estimate of its effect and that estimate's variance, in units of their sd."""
     cells, weights = (_EDGES[1:] + _EDGES[:-1]) / 2, 1 / (1 + variances)
     distances = np.clip(effects, -7, 7)[:, None] - cells
@@ -118,4 +124,4 @@ def _weigh(effects: Floats, variances: Floats, priors: Floats, most: float) -> S
     values, vectors = np.linalg.eigh(covariances - covariances[0])
     roots = (vectors * np.sqrt(np.maximum(values, 0))[:, None]) @ vectors.transpose(0, 2, 1)
     evidence = np.exp(evidence - evidence.max())
-    return Shape(evidence / evidence.sum(), means - means[0], roots * _CAUTION, most)
+    return InterceptShape(evidence / evidence.sum(), means - means[0], roots * _ERROR_INFLATION, most)

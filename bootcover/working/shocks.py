@@ -4,18 +4,18 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.model.state import State
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.volatility import bounded_normal
 
-# The mean and sd of its logarithm. A few periods cannot show the tails of the shocks' law, and in real panels
-# the next shock is a little larger than the fitted ones suggest.
+# The mean and sd of its logarithm. A few periods cannot show the shocks' tails, and in real panels the
+# next shock is a little larger than the fitted ones suggest.
 _SHOCK_MEAN, _SHOCK_SD = 0.1, 0.4
 # Calm and turbulent times last. Each fitted shock counts this much of the next, and their mean counts as one.
 _MEMORY = 0.6
 
 
 def draw_shock_scales(
-    mode: Mode, state: State, effects: Floats, term: int, count: int, rng: np.random.Generator
+    mode: PosteriorMode, state: State, effects: Floats, term: int, count: int, rng: np.random.Generator
 ) -> Floats:
     """For `count` new periods, given each replicate's fitted `effects`."""
     scales = np.exp(_SHOCK_MEAN + _SHOCK_SD * bounded_normal(rng, (len(state), count)))

@@ -20,7 +20,7 @@ from bootcover.arrays import Floats, Matrix
 from bootcover.errors import FitError
 from bootcover.families import HURDLE
 from bootcover.model.state import State
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 
 _ETA_STEP = 0.01
 _HALF_EVENT = 0.5
@@ -53,7 +53,7 @@ class Skewness:
         return errors + self.excess + (skewed - self.normal_parts * scores) @ self.directions.T
 
 
-def find_skewness(mode: Mode, states: State, weights: Floats) -> Skewness | None:
+def find_skewness(mode: PosteriorMode, states: State, weights: Floats) -> Skewness | None:
     """For the levels of a large factor, and for any other direction in which the data are separated.
 
     It is found at the posterior's mean. With many levels the mode's variances are well below that.
@@ -92,7 +92,7 @@ def find_skewness(mode: Mode, states: State, weights: Floats) -> Skewness | None
 class _Directions:
     """The likelihood along some directions, with the effects held, per unit of the furthest row's eta."""
 
-    def __init__(self, mode: Mode, state: State, directions: Matrix, variances: Floats) -> None:
+    def __init__(self, mode: PosteriorMode, state: State, directions: Matrix, variances: Floats) -> None:
         family, rows = mode.problem.family, mode.design.rows
         x = sparse.csc_array(mode.problem.fixed_columns(rows) @ directions) / family.eta_unit
         self._directions, self._sizes = directions, abs(x).max(axis=0).toarray().ravel()

@@ -11,23 +11,23 @@ from scipy.special import logsumexp
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows
 from bootcover.tables.columns import Mask
-from bootcover.working.errors import Errors, one_step_errors
-from bootcover.working.mode import Mode
+from bootcover.working.errors import OneStepErrors, one_step_errors
+from bootcover.working.mode import PosteriorMode
 
 # Prior sds, on the log scale. The periods' parts are a trend, a random walk and noise.
 _LEVEL_SD, _SLOPE_SD, _CLUSTER_SD, _ROW_SD = 0.45, 0.35, 0.5, 0.5
 _TREND_SD, _WALK_SD, _PERIOD_SD = 0.04, 0.1, 0.12
 _MOST_BLOCKS = 24  # of periods
 _MOST_ROWS = 4000  # that the search looks at, in whole clusters
-_FARTHEST = 3.0  # sds that a part is drawn from its mean
+_MOST_SDS = 3.0  # sds that a part is drawn from its mean
 
-_CLUSTER_NODES = np.linspace(-_FARTHEST, _FARTHEST, 17)
+_CLUSTER_NODES = np.linspace(-_MOST_SDS, _MOST_SDS, 17)
 _CLUSTER_WEIGHTS = np.exp(-(_CLUSTER_NODES**2) / 2) / np.exp(-(_CLUSTER_NODES**2) / 2).sum()
 _ROW_NODES, _ROW_WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
 def bounded_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
-    return np.clip(rng.standard_normal(shape), -_FARTHEST, _FARTHEST)
+    return np.clip(rng.standard_normal(shape), -_MOST_SDS, _MOST_SDS)
 
 
 def _period_covariance(left: Floats, right: Floats) -> Floats:
@@ -40,7 +40,7 @@ def _period_covariance(left: Floats, right: Floats) -> Floats:
 class Volatility:
     """`gain` is the log-likelihood that all this adds to a scale that is the same everywhere."""
 
-    def __init__(self, mode: Mode) -> None:
+    def __init__(self, mode: PosteriorMode) -> None:
         self._family, self._panel, self._y = mode.problem.family, mode.panel, mode.y
         errors = one_step_errors(mode)
         self.typical_sd, self.n_errors = errors.typical_sd, len(errors.row)
@@ -56,11 +56,9 @@ class Volatility:
         self._times, period = np.unique(self._time(steps), return_inverse=True)
         self._root = np.linalg.cholesky(_period_covariance(self._times, self._times))
         self._period_mean = self._root[period].mean(axis=0)
-        columns = [np.ones(len(size)), self._standardised(size)]
-        x = np.column_stack([*columns, (self._root[period] - self._period_mean)[: len(size)]])[
-            : self.n_errors
-        ]
-        self._fit(errors, x, mode.design.fitted_scales[errors.row])
+        period_columns = (self._root[period] - self._period_mean)[: len(size)]
+        x = np.column_stack([np.ones(len(size)), self._standardised(size), period_columns])
+        self._fit(errors, x[: self.n_errors], mode.design.fitted_scales[errors.row])
 
         eta = mode.model.eta[0]
         self._fitted_size = self._standardised(self._size(eta, rows.trials))
@@ -82,7 +80,7 @@ class Volatility:
         """In blocks of periods, the last of which is whole."""
         return ((self._last - self._first) // self._block - (self._last - steps) // self._block).astype(float)
 
-    def _fit(self, errors: Errors, x: Floats, scales: Floats) -> None:
+    def _fit(self, errors: OneStepErrors, x: Floats, scales: Floats) -> None:
         from scipy.optimize import minimize
 
         sds = np.array([_LEVEL_SD, _SLOPE_SD, *np.ones(x.shape[1] - 2), _CLUSTER_SD, _ROW_SD])
@@ -162,7 +160,7 @@ class Volatility:
 class _Likelihood:
     """Of some clusters' errors, with the clusters' and the rows' parts integrated out."""
 
-    def __init__(self, errors: Errors, x: Floats, scales: Floats, some: Mask) -> None:
+    def __init__(self, errors: OneStepErrors, x: Floats, scales: Floats, some: Mask) -> None:
         self.x, self.share, self._square = x[some], errors.share[some], errors.square[some]
         self._log_scales = np.log(scales[some])
         _, self._starts, self._cluster = np.unique(

@@ -66,7 +66,7 @@ def test_heavy_tails_shorten_the_middle_and_lengthen_the_ends():
     table["y"] = rng.normal(size=100)[table["g"]] + rng.standard_t(3, len(table))
     prediction = bc.predict(bc.fit("y ~ 1 + (1 | g)", table), table[:100], **QUICK | {"n_boot": 3999})
     assert "heavy tails" in needed(prediction)
-    for level, right in ((0.5, 2 * 0.765), (0.99, 2 * 5.841)):  # a normal law would give 2.3 and 8.9
+    for level, right in ((0.5, 2 * 0.765), (0.99, 2 * 5.841)):  # a normal distribution would give 2.3 and 8.9
         lower, upper = prediction.forecast.endpoints(level)
         assert np.mean(upper - lower) == pytest.approx(right, rel=0.17)
 
@@ -140,8 +140,8 @@ def test_a_part_that_cannot_be_fitted_is_left_out_and_named(monkeypatch):
             raise FitError("It is too large.")
         return real(typed, panel, parts, near)
 
-    real = choice.Mode
-    monkeypatch.setattr(choice, "Mode", without_drift)
+    real = choice.PosteriorMode
+    monkeypatch.setattr(choice, "PosteriorMode", without_drift)
     prediction = forecast(panel(shock=0.3, drift=0.2))
     assert prediction.working.design.formula == FORMULAS["poisson"] + " + ar1(0 + factor(year) | 1)"
     assert "A model with clusters that drift could not be fitted" in repr(prediction)

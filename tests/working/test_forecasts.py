@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from support.panels import FORMULAS, panel, split
 
 import bootcover as bc
+from bootcover.model.conditional import EffectsGivenData
 from bootcover.working.horizon import step_scales
 
 QUICK = {"by": "g", "n_boot": 199, "seed": 1, "n_jobs": 1}
@@ -123,7 +124,9 @@ def test_skewed_clusters_give_skewed_new_ones():
     table["y"] = rng.exponential(size=200)[table["g"]] + rng.normal(0, 0.2, len(table))
     options = {"quantity": "mean", "n_boot": 3999}
     prediction = bc.predict(bc.fit("y ~ 1 + (1 | g)", table), pd.DataFrame({"g": [999]}), **QUICK | options)
-    lower, upper = prediction.forecast.endpoints(0.95)  # the truth has 0.025 and 3.69; a normal law, -1 and 3
+    lower, upper = prediction.forecast.endpoints(
+        0.95
+    )  # the truth has 0.025 and 3.69; a normal distribution, -1 and 3
     assert lower[0] == pytest.approx(0.025, abs=0.25) and upper[0] == pytest.approx(3.69, abs=0.6)
     assert "skewed effects for new clusters of g" in repr(prediction)
 
@@ -188,3 +191,18 @@ def test_the_variance_far_ahead_is_the_same_whichever_periods_lie_between(steps,
         scale = step_scales(rho, np.array([ahead]), np.array([gap]), has_momentum)
         variance = rho ** (2 * gap) * variance + scale**2 * (1 - rho ** (2 * gap)) / (1 - rho**2)
     assert variance.item() == pytest.approx(sum(0.8**k for k in range(5)) * 5 ** (has_momentum / 2))
+
+
+def test_draws_that_fail_are_counted(monkeypatch):
+    draw = EffectsGivenData.draw
+
+    def failing(self, count, *arguments):
+        effects = draw(self, count, *arguments)
+        effects[: 2 * (count == 199)] = np.nan
+        return effects
+
+    monkeypatch.setattr(EffectsGivenData, "draw", failing)
+    history, new = split(panel(**FAULTS))
+    prediction = bc.predict(fit(history), new, **QUICK)
+    assert len(prediction.draws) == 197
+    assert "2 of 199 refits failed (effects not found: 2)" in str(prediction)

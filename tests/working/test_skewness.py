@@ -10,13 +10,13 @@ import bootcover as bc
 from bootcover.model.conditional import EffectsGivenData
 from bootcover.model.placement import Placement
 from bootcover.working.design import Parts
-from bootcover.working.mode import Mode
+from bootcover.working.mode import PosteriorMode
 from bootcover.working.panel import Panel
 from bootcover.working.sampling import sample_parameters
 
 
 def working_mode(model, **parts):
-    return Mode(model, Panel(model.design, None), Parts(**parts))
+    return PosteriorMode(model, Panel(model.design, None), Parts(**parts))
 
 
 def test_a_poisson_levels_mean_has_its_gamma_posterior():

@@ -1,5 +1,6 @@
 """The default: draws from a working model that has the variation which the data show. See docs/robust.md."""
 
+from collections import Counter
 from dataclasses import replace
 
 from bootcover.arrays import Floats
@@ -10,8 +11,8 @@ from bootcover.intervals.methods.pivot import pivot_sampler
 from bootcover.intervals.task import Forecast, Sampler, Task
 from bootcover.intervals.working_draws import JointDraws
 from bootcover.intervals.working_units import working_units
-from bootcover.resampling.blocks import MAX_FAILED_SHARE
-from bootcover.working.fitted import Working, working_model
+from bootcover.resampling.blocks import MAX_FAILED_SHARE, Tally
+from bootcover.working.fitted import WorkingModel, working_model
 
 
 def robust(task: Task) -> Sampler:
@@ -24,14 +25,16 @@ def robust(task: Task) -> Sampler:
     draw = JointDraws(working, task.targets)
 
     def finish(draws: Floats) -> Forecast:
-        if len(draws) < (1 - MAX_FAILED_SHARE) * task.n_boot:
-            raise FitError(f"{task.n_boot - len(draws)} of {task.n_boot} draws failed. Use method='pivot'.")
-        return Forecast(draws, additive=True, working=working)
+        n_failed = task.n_boot - len(draws)
+        if n_failed > MAX_FAILED_SHARE * task.n_boot:
+            raise FitError(f"{n_failed} of {task.n_boot} draws failed. Use method='pivot'.")
+        tally = Tally(task.n_boot, failures=Counter({"effects not found": n_failed})) if n_failed else Tally()
+        return Forecast(draws, tally=tally, additive=True, working=working)
 
     return Sampler(draw, finish=finish)
 
 
-def _working(task: Task) -> Working:
+def _working(task: Task) -> WorkingModel:
     """Chosen once for a model and a seed: for fitted periods, and for new ones."""
     model, stream = task.model, shared_stream(task)
     periods = periods_of(model.design, task.targets.rows)
