@@ -153,7 +153,7 @@ def _step_near_modes(m: Layout, w: Work, c: Chunk) -> bool:
     set_fixed_part(m, w, c)
     add_to_rows(m, w, c, w.eta, w.modes)
     for _ in range(_NEWTON_STEPS):
-        linearise(m, w, c, np.False_)
+        linearise(m, w, c, bool(np.False_))  # a literal would compile it anew
         newton_step(m, w, c)
         largest, squared_error = splat(0.0), splat(0.0)  # in posterior sds, over all the effects
         for i in range(c.n_rows):
