@@ -104,3 +104,10 @@ def test_tables_of_any_length_fit_a_page_and_keep_labels_as_text(tmp_path):
     )
     assert "Overfull" not in (tmp_path / "paper.log").read_text(errors="replace")
     assert "input{x} & 5%" in subprocess.check_output(["pdftotext", tmp_path / "paper.pdf", "-"], text=True)
+
+
+def test_renaming_a_method_leaves_a_factors_value_of_that_name():
+    result = MadeUpResult(GRID).with_coverage(normal=lambda *point: 0.9, pivot=lambda *point: 0.95)
+    table = bc.tabulate(result, "coverage", labels={"normal": "Delta method", "t": "Student"})
+    assert table.headings[-2:] == ["Delta method", "pivot"]
+    assert set(table.text["effects"]) == {"normal", "Student"}

@@ -12,16 +12,9 @@ import pandas as pd
 
 from bootcover.report.study import phrases
 from bootcover.report.study.measures import MEASURES, Measure, ties_matter
+from bootcover.report.study.pairs import best_scoring, differences_from, without_oracle
 from bootcover.report.study.phrases import clearly, span
-from bootcover.report.study.selection import (
-    CASE_KEYS,
-    Selection,
-    best_scoring,
-    differences_from,
-    measured,
-    select,
-    without_oracle,
-)
+from bootcover.report.study.selection import CASE_KEYS, Selection, measured, select
 from bootcover.report.text import counted, listed, percent
 from bootcover.studies import StudyResult
 from bootcover.studies.results.monte_carlo import mean_limits

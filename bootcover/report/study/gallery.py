@@ -8,8 +8,9 @@ from bootcover.report.study import curves, figures, listings, zip_plot
 from bootcover.report.study.grid import PAGE_WIDTH
 from bootcover.report.study.measures import MEASURES, Measure
 from bootcover.report.study.nested_loop import MOST_IN_ONE_PANEL, draw_nested_loop
+from bootcover.report.study.pairs import best_scoring
 from bootcover.report.study.scales import shared_scales
-from bootcover.report.study.selection import Selection, best_scoring, measured
+from bootcover.report.study.selection import Selection, measured
 from bootcover.report.style import Plot
 from bootcover.studies import StudyResult
 from bootcover.studies.results.factors import NAMED

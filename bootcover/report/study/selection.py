@@ -10,6 +10,7 @@ import pandas as pd
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.report.facets import describe
 from bootcover.report.study.measures import MEASURES, Measure
+from bootcover.report.study.pairs import differences_from
 from bootcover.report.text import listed, one_line
 from bootcover.studies import StudyResult
 from bootcover.studies.results.factors import NAMED, Factor, find_factor, study_factors
@@ -146,34 +147,43 @@ def _is_wanted(values: pd.Series, wanted: Any, what: str, known: list[Any]) -> p
 
 
 def _relabelled(selection: Selection, given: Mapping[str, Any], result: StudyResult) -> Selection:
+    """A name such as "normal" may be a method's and also a factor's value. It is then the method's."""
     labels = {name: one_line(label) for name, label in given.items()}
     names = {name for key in ("method", "target", "test") for name in _known(result, key)}
-    names |= {value for factor in selection.all_factors for value in factor.by_scenario.values()}
-    titles = {}
-    for name, label in labels.items():
-        if name not in names and name not in MEASURES:
-            try:
-                titles[find_factor(selection.all_factors, name).key] = label
-            except BootcoverError:
-                known = [*names, *MEASURES, *(factor.key for factor in selection.all_factors)]
-                raise BootcoverError(
-                    f"labels: {name!r} names no one thing.{did_you_mean(name, known)}"
-                ) from None
-
-    def rename(name: Any) -> Any:
-        return labels.get(name, name) if isinstance(name, str) else name
+    of_factors = {name: label for name, label in labels.items() if name not in names and name not in MEASURES}
+    factors = _relabelled_factors(selection.all_factors, of_factors, [*names, *MEASURES])
 
     rows = selection.rows
-    factors = [
-        Factor(f.key, titles.get(f.key, f.title), {s: rename(value) for s, value in f.by_scenario.items()})
-        for f in selection.all_factors
-    ]
-    renamed = {key: rows[key].map(rename) for key in _NAME_COLUMNS if key in rows}
+    renamed = {
+        key: rows[key].map(lambda name: labels.get(name, name)) for key in _NAME_COLUMNS if key in rows
+    }
     before = [*(rows[key] for key in renamed), *(factor.of(rows) for factor in selection.all_factors)]
     after = [*renamed.values(), *(factor.of(rows) for factor in factors)]
     if any(old.nunique() != new.nunique() for old, new in zip(before, after, strict=True)):
         raise BootcoverError("labels gives two things the same name, so they could not be told apart.")
-    return Selection(rows.assign(**renamed), factors, list(map(rename, selection.methods)), labels)
+    methods = [labels.get(method, method) for method in selection.methods]
+    return Selection(rows.assign(**renamed), factors, methods, labels)
+
+
+def _relabelled_factors(
+    factors: list[Factor], labels: Mapping[str, str], other_names: list[str]
+) -> list[Factor]:
+    values = {value for factor in factors for value in factor.by_scenario.values()}
+    titles = {}
+    for name in labels.keys() - values:
+        try:
+            titles[find_factor(factors, name).key] = labels[name]
+        except BootcoverError:
+            hint = did_you_mean(name, [*other_names, *(factor.key for factor in factors)])
+            raise BootcoverError(f"labels: {name!r} is unknown, or could be several factors.{hint}") from None
+    return [
+        Factor(
+            factor.key,
+            titles.get(factor.key, factor.title),
+            {scenario: labels.get(value, value) for scenario, value in factor.by_scenario.items()},
+        )
+        for factor in factors
+    ]
 
 
 def rows_with(table: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -191,24 +201,3 @@ def measured(result: StudyResult, measure: Measure, versus: str | None = None, *
         raise BootcoverError(f"Paired differences are kept for {listed(paired)}, not {measure.column}.")
     require_choice("method", versus, rows["method"].unique())
     return select(result, rows_with(differences_from(pairs, versus), measure.column), **choices)
-
-
-def differences_from(pairs: pd.DataFrame, method: str) -> pd.DataFrame:
-    """Each other method minus this one. The study keeps each pair one way round."""
-    turned = pairs[pairs["method"] == method].rename(columns={"method": "other", "other": "method"})
-    turned = turned.assign(**{column: -turned[column] for column in MEASURES if column in turned})
-    return pd.concat([pairs[pairs["other"] == method], turned]).sort_index()
-
-
-def without_oracle(result: StudyResult, rows: pd.DataFrame) -> pd.DataFrame:
-    """It is a yardstick, and no method that anyone could use."""
-    return rows[~rows["method"].isin(result.methods.query("runs == 'oracle'")["method"])]
-
-
-def best_scoring(result: StudyResult, rows: pd.DataFrame) -> str | None:
-    """Of several methods at one target and level, the one with the lowest mean rank of interval score."""
-    rows = without_oracle(result, rows)
-    if rows["method"].nunique() < 2:
-        return None
-    ranks = rows.groupby("scenario")["interval_score"].rank()
-    return str(ranks.groupby(rows["method"], sort=False).mean().idxmin())
