@@ -31,7 +31,9 @@ class Accumulator:
 
     def __init__(self) -> None:
         self._cells: dict[tuple[Hashable, ...], int] = {}
-        self._sums = np.zeros((0, 1 + len(SUMS) + 3 * len(MEASURES)))  # data sets, SUMS, yy, yn, nn
+        self._sums = np.zeros(
+            (0, 1 + len(SUMS) + 3 * len(MEASURES))
+        )  # data sets, SUMS, and sums of y², y n, n²
         self._bins = np.zeros(0, dtype=np.int64)  # sorted; the cell in the high bits, the bin in the low
         self._counts = np.zeros(0)
 

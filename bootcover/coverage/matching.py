@@ -145,23 +145,12 @@ def _from_table(
 ) -> tuple[Floats, list[str]]:
     values = numbers(table, column)
     wanted, given = _keys(intervals, table, shared, dayfirst)
-    ids = [name for name in id_columns(intervals, column) if name != "row"]
-    if not shared and ids and (labels := id_columns(table, column)):
-        raise BootcoverError(
-            f"The intervals have the id {ids[0]!r}, and the observed values have no such column. "
-            f"Name it alike in both.{did_you_mean(ids[0], labels)}"
-        )
-    if not shared and _is_shuffled(intervals.index, table.index):
-        raise BootcoverError(
-            "The intervals and the observed values share no id column, and their indexes are in different "
-            "orders. Give both an id column, or sort them alike."
-        )
+    if not shared:
+        _require_pairing_by_order(intervals, table, column)
     if wanted == given:
         _require_same_target(intervals, table, np.arange(len(table)))
-        by_position = not shared and len(values) > 1
-        return values[None], [
-            "The tables share no id column, so their rows were paired in order."
-        ] * by_position
+        note = "The tables share no id column, so their rows were paired in order."
+        return values[None], [note] if not shared and len(values) > 1 else []
     repeated = intervals.filter(["method", "target", "level"]).assign(key=wanted).duplicated().any()
     if not shared and (repeated or id_columns(intervals, column)):  # else the interval is for a grand total
         raise BootcoverError(
@@ -181,12 +170,28 @@ def _from_table(
         )
     of_row, of_interval = np.array([place[key] for key in given]), np.array([place[key] for key in wanted])
     _require_same_target(intervals, table, distinct_rows(of_row)[1][of_interval])
-    notes = [f"The rows of {column!r} were added up{f' by {named}' if shared else ''}."] * (
-        len(place) < len(given)
-    )
+    notes = []
+    if len(place) < len(given):
+        grouping = f" by {named}" if shared else ""
+        notes.append(f"The rows of {column!r} were added up{grouping}.")
     if unused := len(place) - len(set(wanted)):
         notes.append(f"{unused:,} observed total(s) had no interval, and were left out.")
     return np.bincount(of_row, values)[of_interval][None], notes
+
+
+def _require_pairing_by_order(intervals: pd.DataFrame, table: pd.DataFrame, column: str) -> None:
+    """Without a shared id column rows pair in order, unless something shows that they should not."""
+    ids = [name for name in id_columns(intervals, column) if name != "row"]
+    if ids and (labels := id_columns(table, column)):
+        raise BootcoverError(
+            f"The intervals have the id {ids[0]!r}, and the observed values have no such column. "
+            f"Name it alike in both.{did_you_mean(ids[0], labels)}"
+        )
+    if _is_shuffled(intervals.index, table.index):
+        raise BootcoverError(
+            "The intervals and the observed values share no id column, and their indexes are in different "
+            "orders. Give both an id column, or sort them alike."
+        )
 
 
 def _keys(

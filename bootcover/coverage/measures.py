@@ -51,7 +51,7 @@ def mark_intervals(
     below, above = (truth < lower).sum(axis=0) / n_draws, (truth > upper).sum(axis=0) / n_draws
     distance = np.abs(truth - np.minimum(np.maximum(truth, lower), upper)).sum(axis=0) / n_draws
     covered, width = 1 - below - above, upper - lower
-    rank_below, rank_above = randomised or (np.full(len(lower), np.nan),) * 2
+    rank_below, rank_above = randomised or np.full((2, len(lower)), np.nan)
     marks = (np.ones(len(lower)), size, covered, covered * size, below, above)
     ranks = (1 - rank_below - rank_above, rank_below, rank_above)
     return np.array([*marks, *ranks, width, width + 2 / (1 - level) * distance]).T

@@ -2,7 +2,9 @@
 
 import html
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pandas as pd
 from bootcover.errors import require_choice
 
 CELL_KEYS = ("method", "target", "quantity", "level", "by", "group")
+Block: TypeAlias = pd.DataFrame | list[str]  # of what is printed: a table, or some sentences
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,15 +38,34 @@ class Coverage:
         shown = _readable(self.table)
         return shown, [text for column, text in _LEGEND.items() if column in shown]
 
-    def __repr__(self) -> str:
+    def _blocks(self) -> list[Block]:
         shown, legend = self.readable()
-        notes = [textwrap.fill(note, 110) for note in legend + self.notes]
-        return "\n".join([shown.to_string(index=False), "", *notes])
+        return [shown, legend + self.notes]
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        shown, legend = self.readable()
-        notes = "".join(f"<p>{html.escape(note)}</p>" for note in legend + self.notes)
-        return shown.to_html(index=False, border=0) + notes
+        return as_html(self._blocks())
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    texts = [
+        "\n".join(textwrap.fill(line, 110) for line in block)
+        if isinstance(block, list)
+        else block.to_string(index=False)
+        for block in blocks
+    ]
+    return "\n\n".join(filter(None, texts))
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    return "".join(
+        "".join(f"<p>{html.escape(line)}</p>" for line in block)
+        if isinstance(block, list)
+        else block.to_html(index=False, border=0)
+        for block in blocks
+    )
 
 
 def split_cells(cells: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -35,7 +35,7 @@ def why_not_nested(inner: Model | Fitter, outer: Model | Fitter) -> str | None:
     return None
 
 
-def _weights_are_within(inner: Model, outer: Model) -> bool:
+def _weights_are_within(inner: Model | Fitter, outer: Model | Fitter) -> bool:
     """The outer model's dispersion must make up any difference, and known variances leave it none."""
     small, large = inner.design.rows, outer.design.rows
     if outer.design.known_variance and not inner.design.known_variance:

@@ -27,16 +27,27 @@ from bootcover.working.fitted import WorkingModel
 Endpoints = Callable[[float], tuple[Floats, Floats]]
 
 
-def fitted_rows(model: Model) -> pd.DataFrame:
-    """A copy of the rows that the model was fitted to, with the response that it was fitted to."""
-    design = model.design
-    if design.y is not None and np.array_equal(design.y, model.y):
-        return design.rows.table.copy()
-    return design.with_response(model.y)
+class BaseTask:
+    """What every method is given, whether it is asked about units, a parameter or a test."""
+
+    model: Model
+    stream: Stream
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return self.stream.rng()
+
+    @cached_property
+    def data(self) -> pd.DataFrame:
+        """A copy of the rows that the model was fitted to, with the response that it was fitted to."""
+        design, y = self.model.design, self.model.y
+        if design.y is not None and np.array_equal(design.y, y):
+            return design.rows.table.copy()
+        return design.with_response(y)
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class Task(BaseTask):
     """What a method is asked: intervals for these targets, from this model."""
 
     model: Model
@@ -45,14 +56,6 @@ class Task:
     stream: Stream
     truth: Model | None = None  # in a study, the model at its true parameters
     parameter = None  # a study's task for a parameter has its name here
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        return self.stream.rng()
-
-    @cached_property
-    def data(self) -> pd.DataFrame:
-        return fitted_rows(self.model)
 
     @cached_property
     def labels(self) -> pd.DataFrame:

@@ -81,6 +81,11 @@ def test_our_own_answers_come_back_as_a_method_that_scores_the_same(folder, answ
     assert "theirs" in (folder / "coverage.csv").read_text()
 
 
+def test_two_methods_may_give_the_same_answers(folder, answers):
+    result = import_intervals(folder, [answers.assign(method=name) for name in "ab"])
+    assert result.table["n_datasets"].tolist() == [4] * 24
+
+
 def test_it_lasts_while_the_study_grows_and_until_it_is_removed(folder, answers):
     before = tables(folder)
     import_intervals(folder, answers, method="theirs")

@@ -48,7 +48,7 @@ def test_each_step_computes_only_what_is_missing(tmp_path, whole, computed):
         result = run(tanks(**(WHOLE | step)), tmp_path)
     assert tables(tmp_path) == whole
     assert len(computed) == len(set(computed))
-    assert "No longer in the study or its tables: the method 'redraw'." in result.notes[-1]
+    assert "No longer in the study: the method 'redraw'." in result.notes[-1]
     assert result.differences.query("method == 'pivot' and other == 'mine'")["n_datasets"].tolist() == [7] * 6
 
     computed.clear()
@@ -98,7 +98,7 @@ def test_a_changed_target_is_run_afresh_and_a_renamed_method_is_not(tmp_path, co
     assert not computed and load_result(tmp_path).table["method"].tolist() == ["theirs"]
     changed = tanks(n_datasets=2, methods="plugin", targets={"name": "t", "target": "existing"})
     assert run(changed, tmp_path).table.equals(run(changed).table)
-    assert "Changed, and so run afresh: the target 't'." in str(load_result(tmp_path))
+    assert "Changed since an earlier run: the target 't'." in str(load_result(tmp_path))
 
 
 def test_a_dry_run_plans_only_what_the_folder_lacks(tmp_path):

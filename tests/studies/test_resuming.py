@@ -77,7 +77,7 @@ def test_a_changed_method_replaces_its_own_results_which_return_with_it(tmp_path
     changed = run(study(make(5), 4), tmp_path)
     assert changed.table.equals(wide) and not wide.equals(narrow)
     assert {method for _, method, _, _ in computed} == {wide["method"][1]}
-    assert "Changed, and so run afresh: the method" in str(changed)
+    assert "Changed since an earlier run: the method" in str(changed)
     assert before.items() <= contents(tmp_path / "checkpoints").items()
     computed.clear()
     assert run(study(make(1), 4), tmp_path).table.equals(narrow)
@@ -96,11 +96,12 @@ def test_a_change_in_a_file_that_the_method_reads_is_noticed(tmp_path):
 
 def test_a_failure_whose_cause_has_gone_is_run_again(tmp_path):
     def method(task):
+        assert 3 not in task.stream.key
         return draws(task, float((tmp_path / "width").read_text()) if 6 in task.stream.key else 1)
 
-    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 1]
+    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 2]
     (tmp_path / "width").write_text("1")
-    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 0]
+    assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("make", KINDS)

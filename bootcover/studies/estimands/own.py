@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import stdtrit
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
-from bootcover.intervals.task import Endpoints, fitted_rows
+from bootcover.intervals.task import BaseTask, Endpoints
 from bootcover.model.fitted import Model
 from bootcover.resampling.quantiles import central_interval
 from bootcover.resampling.streams import Stream
@@ -19,18 +19,10 @@ from bootcover.studies.estimands.estimand import Answer, limits_at
 
 
 @dataclass(frozen=True, eq=False)
-class _ModelTask:
+class _ModelTask(BaseTask):
     model: Model
     n_boot: int
     stream: Stream
-
-    @cached_property
-    def rng(self) -> np.random.Generator:
-        return self.stream.rng()
-
-    @cached_property
-    def data(self) -> pd.DataFrame:
-        return fitted_rows(self.model)
 
 
 @dataclass(frozen=True, eq=False)

@@ -60,17 +60,16 @@ def _labels(column: pd.Series) -> np.ndarray:
     return np.array([*map(restore_label, factor.labels), ""], object)[factor.codes]
 
 
-def _refuse(rows: pd.DataFrame, is_wrong: pd.Series, fault: str) -> None:
-    if is_wrong.any():
-        others = f" and {is_wrong.sum() - 1:,} more" * bool(is_wrong.sum() > 1)
-        raise BootcoverError(f"Row {rows.index[is_wrong.argmax()] + 1}{others}: {fault}")
+def _refuse(rows: pd.DataFrame, is_wrong: pd.Series | bool, fault: str) -> None:
+    if len(wrong := rows.index[np.broadcast_to(is_wrong, len(rows))]):
+        others = f" and {len(wrong) - 1:,} more" if len(wrong) > 1 else ""
+        raise BootcoverError(f"Row {wrong[0] + 1}{others}: {fault}")
 
 
 def identify(answers: pd.DataFrame, scenarios: list[Tagged]) -> pd.DataFrame:
     """The answers with their KEYS. A row that fits nothing in the study is refused."""
-    tag, number = (
-        part for _, part in answers["dataset"].astype(str).str.lower().str.extract(PATTERN).items()
-    )
+    parts = answers["dataset"].astype(str).str.lower().str.extract(PATTERN)
+    tag, number = parts[0], parts[1]
     example = answers["dataset"][tag.isna().argmax()]
     _refuse(answers, tag.isna(), f"{example!r:.40} is not a data set's id. Keep the exported `dataset`.")
     is_foreign = ~tag.isin([scenario.tag for scenario in scenarios])
@@ -81,33 +80,32 @@ def identify(answers: pd.DataFrame, scenarios: list[Tagged]) -> pd.DataFrame:
         "It was exported with another seed, design, truth or fit.",
     )
     answers = answers.assign(tag=tag, dataset=number.astype(np.int64))
-    parts = [
+    identified = [
         _identified(rows, [scenario for scenario in scenarios if scenario.tag == tag], target)
         for (tag, target), rows in answers.groupby(["tag", "target"], sort=False)
     ]
-    return pd.concat(parts).sort_index()
+    return pd.concat(identified).sort_index()
 
 
 def _identified(rows: pd.DataFrame, scenarios: list[Tagged], target: str) -> pd.DataFrame:
     """Scenarios that differ only in what they ask share their data sets, and so their tag."""
     asked = [(scenario, each) for scenario in scenarios for each in scenario.entry["estimands"]]
-    everywhere = pd.Series(True, rows.index)
     names = list(dict.fromkeys(each["name"] for _, each in asked))
     if not target:  # it may be left out where the answers' kind leaves one choice
         are_tests = bool(rows["p_value"].notna().any())
         suited = {each["name"] for _, each in asked if (each["quantity"] == TEST) == are_tests}
-        _refuse(rows, everywhere & (len(suited) != 1), f"give its `target`, one of: {', '.join(names)}.")
+        _refuse(rows, len(suited) != 1, f"give its `target`, one of: {', '.join(names)}.")
         target = suited.pop()
     _refuse(
         rows,
-        everywhere & (target not in names),
+        target not in names,
         f"the study has no target {target!r:.60}.{did_you_mean(target, names)}",
     )
     asked = [(scenario, each) for scenario, each in asked if each["name"] == target]
     keys = {each["key"] for _, each in asked}
     _refuse(
         rows,
-        everywhere & (len(keys) > 1),
+        len(keys) > 1,
         f"scenarios with these data sets differ on {target!r}. Rename one.",
     )
     n_datasets = max(scenario.entry["n_datasets"] for scenario, _ in asked)

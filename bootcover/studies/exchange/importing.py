@@ -1,6 +1,5 @@
 """`import_intervals`: another program's answers, scored and stored as one more method of a result."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,23 +10,19 @@ import pandas as pd
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError, require_choice
-from bootcover.studies.estimands.estimand import Answer, Outcome, TrueValue
 from bootcover.studies.exchange.answers import KEYS, VALUES, Tagged, identify, read_answers
 from bootcover.studies.exchange.ids import dataset_id, scenario_tag
-from bootcover.studies.results.cells import Cell, Manifest, levels_of, new_cell
-from bootcover.studies.results.folder import Folder
+from bootcover.studies.exchange.storing import answers_path, store_answers
+from bootcover.studies.results.cells import Manifest
 from bootcover.studies.results.result import StudyResult, load_result
-from bootcover.studies.running.experiment import Evaluation, Experiment
+from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.manifest import build_manifest
 from bootcover.studies.running.rebuilding import PathLike, study_of
-from bootcover.studies.running.records import Records
 from bootcover.studies.running.resuming import require_same_truth
 from bootcover.studies.spec.methods import FIT
 from bootcover.studies.spec.scenarios import Scenario
-from bootcover.tables.writing import write_table
 
 _STORED = [*KEYS, *VALUES, "failure"]
-_ANSWERS_IN_A_CHECKPOINT = 200_000
 
 
 def import_intervals(
@@ -48,6 +43,8 @@ def import_intervals(
     result = _current(result)
     study, folder = study_of(result, code), result.store
     sources = list(intervals) if isinstance(intervals, list | tuple) else [intervals]
+    if not all(isinstance(text, str | None) for text in (method, description)):
+        raise BootcoverError("method and description must be text.")
     if not sources:
         raise BootcoverError("There is no table of intervals to import.")
     with folder.locked("import", wait=True), one_blas_thread():
@@ -64,9 +61,8 @@ def import_intervals(
         for name, own in merged.items():
             earlier = None if replace else result.manifest["imported"].get(name)
             about = description or (earlier["description"] if earlier else _origin(sources))
-            records[name] = _store(folder, name, own, study.scenarios, tagged, result.seed) | {
-                "description": about
-            }
+            record = store_answers(folder, name, own, study.scenarios, tagged, result.seed)
+            records[name] = record | {"description": about}
         return _with_imported(result, result.manifest["imported"] | records)
 
 
@@ -108,7 +104,9 @@ def _tagged(scenario: Scenario, entry: Manifest, seed: int) -> Tagged:
 
 def _origin(sources: list[Any]) -> str:
     names = [Path(source).name for source in sources if isinstance(source, str | os.PathLike)]
-    return f"Imported from {names[0]}{' and other files' * (len(names) > 1)}." if names else "Imported."
+    if len(names) > 1:
+        return f"Imported from {names[0]} and other files."
+    return f"Imported from {names[0]}." if names else "Imported."
 
 
 def _read(
@@ -127,7 +125,7 @@ def _read(
 
 def _merged(result: StudyResult, name: str, answers: pd.DataFrame, replace: bool) -> pd.DataFrame:
     """With the method's earlier answers. An answer may replace a failure, but not another answer."""
-    if not isinstance(name, str) or not 0 < len(name) <= 200:
+    if not 0 < len(name) <= 200:
         raise BootcoverError("Name the method, with `method` or in a column of that name.")
     if name == FIT or name in result.manifest["methods"]:
         raise BootcoverError(f"The study already has a method {name!r}. Give the imported one another name.")
@@ -136,7 +134,7 @@ def _merged(result: StudyResult, name: str, answers: pd.DataFrame, replace: bool
     )
     if replace or name not in result.manifest["imported"]:
         return answers
-    path = _answers_path(result.store, result.manifest["imported"][name]["key"])
+    path = answers_path(result.store, result.manifest["imported"][name]["key"])
     try:
         earlier = pd.read_parquet(path)
     except (OSError, ValueError):
@@ -153,91 +151,9 @@ def _distinct(answers: pd.DataFrame, fault: str) -> pd.DataFrame:
     answers = answers.assign(is_failure=~is_answer).sort_values([*KEYS, "is_failure"], kind="stable")
     is_repeat = answers.duplicated(KEYS).to_numpy()
     values = answers[["lower", "upper", "p_value"]].to_numpy()
-    # A spreadsheet keeps 15 digits of a number, or as few as it shows.
+    # The same answer, saved once more by another program, may differ in its last digits.
     is_same = np.isclose(values, np.roll(values, 1, axis=0), rtol=1e-8, atol=0, equal_nan=True).all(axis=1)
     if (clashes := is_repeat & ~is_same & ~answers["is_failure"].to_numpy()).any():
         row = answers.iloc[clashes.argmax()]
         raise BootcoverError(f"The data set {dataset_id(row['tag'], row['dataset'])} {fault}")
     return answers.loc[~is_repeat, _STORED].reset_index(drop=True)
-
-
-def _answers_path(folder: Folder, key: str) -> Path:
-    return folder.path / "imported" / f"{key}.parquet"
-
-
-def _store(
-    folder: Folder,
-    name: str,
-    answers: pd.DataFrame,
-    scenarios: list[Scenario],
-    tagged: list[Tagged],
-    seed: int,
-) -> Manifest:
-    """Score the answers under a key of their own. They count once the manifest has the record returned."""
-    key = hashlib.sha256(pd.util.hash_pandas_object(answers).to_numpy().tobytes()).hexdigest()[:20]
-    cell_keys: dict[str, list[str]] = {}
-    by_tag = dict(list(answers.groupby("tag")))
-    for scenario, (tag, entry, _) in zip(scenarios, tagged, strict=True):
-        if tag not in by_tag:
-            continue
-        given, cells = by_tag[tag], {}
-        present = set(given[["estimand", "level"]].drop_duplicates().itertuples(index=False, name=None))
-        for estimand in entry["estimands"]:
-            for level in levels_of(entry, estimand):
-                if (place := (estimand["key"], level or 0.0)) in present:
-                    # Each level is a method of its own here, since each may have other data sets.
-                    cells[place] = new_cell(estimand, f"{name} {level}", key, level)
-        cell_keys.setdefault(entry["key"], []).extend(cell.key for cell in cells.values())
-        if cells:
-            _score(folder, entry["key"], Experiment(scenario, seed), cells, given)
-    folder.make("imported")
-    write_table(answers, _answers_path(folder, key))
-    return {"key": key, "cells": cell_keys}
-
-
-def _score(
-    folder: Folder,
-    key: str,
-    experiment: Experiment,
-    cells: dict[tuple[str, float], Cell],
-    answers: pd.DataFrame,
-) -> None:
-    """`answers` are in the order of their KEYS."""
-    first_row = answers["dataset"].searchsorted(answers["dataset"])
-    for _, part in answers.groupby(first_row // _ANSWERS_IN_A_CHECKPOINT):
-        records, rows = Records(list(cells.values())), part.to_records(index=False)
-        by_dataset = np.split(rows, np.flatnonzero(np.diff(rows["dataset"])) + 1)
-        for group in experiment.groups_of(range(len(by_dataset))):
-            records.add([_evaluation(experiment, cells, by_dataset[place]) for place in group])
-        datasets = range(int(rows["dataset"][0]), int(rows["dataset"][-1]) + 1)
-        folder.store(key, datasets, list(cells.values()), records.table())
-
-
-def _evaluation(experiment: Experiment, cells: dict[tuple[str, float], Cell], rows: np.ndarray) -> Evaluation:
-    """Of one data set's rows. Our own fit plays no part, and may have failed."""
-    given = {}
-    for place, cell in cells.items():
-        if (is_own := (rows["estimand"] == place[0]) & (rows["level"] == place[1])).any():
-            given[cell.estimand, cell.method] = rows[is_own]
-    evaluation = experiment.draw(int(rows["dataset"][0]), list(given))[0]
-    for question, own in given.items():
-        evaluation.outcomes.setdefault(question, _outcome(own, evaluation.true_values.get(question[0])))
-    return evaluation
-
-
-def _outcome(rows: np.ndarray, true_value: TrueValue | None) -> Outcome:
-    cause = next(filter(None, rows["failure"]), None)
-    if true_value is None:
-        if np.isnan(rows["p_value"][0]):
-            return BootcoverError(cause or "The imported p-value is missing.")
-        return Answer(statistic=rows["statistic"][0], p_value=rows["p_value"][0])
-    limits = np.array([rows["lower"], rows["upper"]])
-    if np.isnan(limits).any():
-        return BootcoverError(cause or "An imported limit is missing.")
-    if not np.array_equal(rows["unit"], np.arange(len(true_value.size))):
-        # Scoring the rest would reward a method for leaving out its hard cases.
-        return BootcoverError("The imported intervals are not one for each unit.")
-    estimate, se = (
-        None if np.isnan(rows[name]).any() else np.array(rows[name]) for name in ("estimate", "se")
-    )
-    return Answer(limits={rows["level"][0]: limits}, estimate=estimate, se=se)

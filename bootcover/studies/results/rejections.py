@@ -9,6 +9,7 @@ import pandas as pd
 from bootcover.coverage.accumulator import wilson_limits
 from bootcover.studies.results.cells import Cell, Manifest
 from bootcover.studies.results.window import Window
+from bootcover.studies.spec.methods import TEST
 
 _RATE = ["n_datasets", "rejected", "rejected_se"]
 COLUMNS = ["test", "method", "alpha", "null_is_true", *_RATE, "rejected_low", "rejected_high", "n_failed"]
@@ -18,7 +19,8 @@ _ROUNDING = 1e-12  # a bootstrap's p-value may be alpha itself
 
 class RejectionTables:
     def __init__(self, cells: Sequence[Cell], entry: Manifest) -> None:
-        self._cells, self._estimands = cells, entry["estimands"]
+        self._cells = cells
+        self._tests = [estimand for estimand in entry["estimands"] if estimand["quantity"] == TEST]
         self._is_test = np.array([cell.is_test for cell in cells])
         self._parts: list[pd.DataFrame] = []
 
@@ -27,48 +29,38 @@ class RejectionTables:
             self._parts.append(window.overall.loc[is_test, ["dataset", "cell", "p_value"]])
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        stored = (
-            dict(list(pd.concat(self._parts).set_index("dataset").groupby("cell")["p_value"]))
-            if self._parts
-            else {}
-        )
+        stored = {}
+        if self._parts:
+            stored = dict(list(pd.concat(self._parts).set_index("dataset").groupby("cell")["p_value"]))
         rows, pairs = [], []
-        for test in (estimand for estimand in self._estimands if "alpha" in estimand):
-            p_values = {
-                cell.method: stored.get(place, pd.Series(dtype=float))
-                for place, cell in enumerate(self._cells)
-                if cell.estimand == test["name"]
+        for test in self._tests:
+            places = {
+                cell.method: place for place, cell in enumerate(self._cells) if cell.estimand == test["name"]
             }
+            p_values = {method: stored.get(place, pd.Series(dtype=float)) for method, place in places.items()}
             for alpha in test["alpha"]:
-                rejected = {
-                    name: (p.dropna() <= alpha + _ROUNDING).astype(float) for name, p in p_values.items()
-                }
-                for name, own in rejected.items():
-                    n, rate, se = _rate(own)
-                    limits = wilson_limits(np.array(rate), np.array(n))
-                    rows.append(
-                        (
-                            test["name"],
-                            name,
-                            alpha,
-                            test["null_is_true"],
-                            n,
-                            rate,
-                            se,
-                            *limits,
-                            len(p_values[name]) - n,
-                        )
-                    )
+                rejected = {method: _rejections(own, alpha) for method, own in p_values.items()}
+                for method, own in rejected.items():
+                    rows.append((test["name"], method, alpha, test["null_is_true"], *_summary(own)))
                 for one, other in combinations(rejected, 2):
-                    pairs.append(
-                        (test["name"], alpha, one, other, *_rate((rejected[one] - rejected[other]).dropna()))
-                    )
+                    pairs.append((test["name"], alpha, one, other, *_mean(rejected[one] - rejected[other])))
         return {
             "tests": pd.DataFrame(rows, columns=COLUMNS).astype({"null_is_true": "boolean"}),
             "test_differences": pd.DataFrame(pairs, columns=PAIRED_COLUMNS),
         }
 
 
-def _rate(values: pd.Series) -> tuple[int, float, float]:
-    """Their count, their mean and its standard error."""
-    return len(values), values.mean(), values.std(ddof=0) / np.sqrt(max(len(values), 1))
+def _rejections(p_values: pd.Series, alpha: float) -> pd.Series:
+    """By data set: one, zero, or NaN where the method failed."""
+    return (p_values <= alpha + _ROUNDING).astype(float).where(p_values.notna())
+
+
+def _summary(rejections: pd.Series) -> tuple[float, ...]:
+    n, rate, se = _mean(rejections)
+    return n, rate, se, *wilson_limits(np.array(rate), np.array(n)), len(rejections) - n
+
+
+def _mean(values: pd.Series) -> tuple[int, float, float]:
+    """Of those that are not NaN: their count, their mean and its standard error."""
+    n = int(values.count())
+    return n, values.mean(), values.std(ddof=0) / np.sqrt(max(n, 1))

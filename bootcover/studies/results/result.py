@@ -1,8 +1,6 @@
 """`StudyResult`: the tables of a result folder, finished or not."""
 
-import html
 import os
-import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
@@ -10,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from bootcover.coverage import Coverage
+from bootcover.coverage.summary import Block, as_html, as_text
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.studies.results import display, per_dataset
 from bootcover.studies.results.cells import Cell, Manifest, cells_of
@@ -19,6 +18,7 @@ from bootcover.studies.results.estimates import EstimateTable
 from bootcover.studies.results.factors import study_factors
 from bootcover.studies.results.failures import FailureTable
 from bootcover.studies.results.folder import Folder
+from bootcover.studies.results.notes import failure_notes, import_notes, set_aside_notes
 from bootcover.studies.results.rejections import RejectionTables
 from bootcover.studies.results.window import Window
 from bootcover.studies.spec.methods import PARAMETER
@@ -29,7 +29,6 @@ from bootcover.tables.writing import write_table
 Tidier = Callable[[str, Sequence[Cell], Window], pa.Table]
 
 _WITH_GRID = ("coverage", "breakdown", "estimates", "tests")
-_CAUSES_SHOWN = 3
 
 
 class _ScenarioResults:
@@ -71,12 +70,8 @@ class StudyResult:
     def scenarios(self) -> pd.DataFrame:
         """A row per scenario, with its design in words."""
         return pd.DataFrame(
-            {
-                "scenario": each.name,
-                **each.entry["grid"],
-                "n_datasets": each.n_datasets,
-                "n_done": each.n_done,
-            }
+            {"scenario": each.name, **each.entry["grid"]}
+            | {"n_datasets": each.n_datasets, "n_done": each.n_done}
             | {"n_boot": each.entry["n_boot"], "description": each.entry["description"]}
             for each in self._scenarios
         )
@@ -174,6 +169,7 @@ class StudyResult:
 
     @property
     def test_differences(self) -> pd.DataFrame:
+        """As `differences`, for the rates of rejection."""
         return self._tables["test_differences"]
 
     @property
@@ -200,39 +196,12 @@ class StudyResult:
     @property
     def notes(self) -> list[str]:
         """Sentences on failures, on imported methods, and on results that the tables leave out."""
-        return self._result_notes + set_aside_notes(self.manifest)
+        return [*self._result_notes, *set_aside_notes(self.manifest)]
 
     @cached_property
     def _result_notes(self) -> list[str]:
-        return [*self._failure_notes(), *self._import_notes()]
-
-    def _failure_notes(self) -> Iterator[str]:
-        failed = self.failures[self.failures["what"] == "data set"]
-        counts = failed.groupby("cause", sort=False)["count"].sum()
-        for cause in counts.sort_values(ascending=False, kind="stable").index[:_CAUSES_SHOWN]:
-            rows = failed[failed["cause"] == cause]
-            answer = "p-value" if rows["target"].isin(self.tests["test"]).all() else "interval"
-            yield f"No {answer} from {', '.join(rows['method'].unique())}: {cause}"
-        functions = self.methods.loc[self.methods["source"] == "function", "method"]
-        faults = failed[failed["method"].isin(functions) & ~failed["not_applicable"]]
-        for row in faults.drop_duplicates("method").itertuples():
-            yield f"To repeat a failure of {row.method}: {row.replay}"
-
-    def _import_notes(self) -> Iterator[str]:
-        columns = ["scenario", "method", "n_datasets", "n_failed"]
-        n_asked = sum(each.n_datasets for each in self._scenarios)
-        for name in self.manifest["imported"]:
-            rows = [
-                table.loc[table["method"] == name, columns].to_numpy() for table in (self.table, self.tests)
-            ]
-            back: dict[str, int] = {}
-            for scenario, _, n_datasets, n_failed in (row for part in rows for row in part):
-                back[scenario] = max(back.get(scenario, 0), n_datasets + n_failed)
-            if (n_back := sum(back.values())) < n_asked:
-                yield (
-                    f"{name} was imported for {n_back:,} of the {n_asked:,} data sets. "
-                    "Its paired differences are on those."
-                )
+        failed = failure_notes(self.failures, self.tests, self.methods)
+        return [*failed, *import_notes(self.manifest, [self.table, self.tests])]
 
     def datasets(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
         """A row per data set, target, level and method; optionally of one scenario's `first` data sets."""
@@ -262,52 +231,28 @@ class StudyResult:
         ):
             per_dataset.write_parquet(self.folder / f"{name}.parquet", self._tidy(tidier), schema)
 
-    def _sections(self) -> list[tuple[pd.DataFrame | None, list[str]]]:
-        """What is printed: tables, each with the sentences below it."""
-        is_single = len(self._scenarios) == 1
-        about = (
-            self._scenarios[0].entry["description"] if is_single else f"{len(self._scenarios):,} scenarios."
-        )
-        sections: list[tuple[pd.DataFrame | None, list[str]]] = [
-            (None, [f"Study {self.name!r}, seed {self.seed}", about])
-        ]
+    def _blocks(self) -> Iterator[Block]:
+        """What is printed."""
+        first, n_scenarios = self._scenarios[0], len(self._scenarios)
+        about = first.entry["description"] if n_scenarios == 1 else f"{n_scenarios:,} scenarios."
+        yield [f"Study {self.name!r}, seed {self.seed}", about]
         if len(self.table):
-            sections.append(self.coverage.readable())
+            yield from self.coverage.readable()
         if self._has_parameters:
-            sections.append((display.readable_estimates(self.estimates), [display.ESTIMATES_LEGEND]))
+            yield from display.readable_estimates(self.estimates)
         if len(self.tests):
-            sections.append((display.readable_tests(self.tests), [display.TESTS_LEGEND]))
-        return [*sections, (None, self.notes + self.missing)]
+            yield from display.readable_tests(self.tests)
+        yield self.notes + self.missing
 
     def __repr__(self) -> str:
-        blocks = []
-        for table, sentences in self._sections():
-            blocks += [] if table is None else [table.to_string(index=False)]
-            blocks.append("\n".join(textwrap.fill(sentence, 110) for sentence in sentences))
-        return "\n\n".join(filter(None, blocks))
+        return as_text(self._blocks())
 
     def _repr_html_(self) -> str:
-        blocks = []
-        for table, sentences in self._sections():
-            blocks += [] if table is None else [table.to_html(index=False, border=0)]
-            blocks += [f"<p>{html.escape(sentence)}</p>" for sentence in sentences]
-        return "".join(blocks)
+        return as_html(self._blocks())
 
-
-def set_aside_notes(manifest: Manifest) -> list[str]:
-    changed, dropped = (
-        dict.fromkeys(
-            f"the {part['kind']} {part['name']}"
-            for part in manifest["set_aside"]
-            if part["is_changed"] == flag
-        )
-        for flag in (True, False)
-    )
-    notes = [f"Changed, and so run afresh: {', '.join(changed)}."] if changed else []
-    notes += [f"No longer in the study or its tables: {', '.join(dropped)}."] if dropped else []
-    return notes and [
-        " ".join([*notes, "The folder keeps the earlier results, which return if you undo that."])
-    ]
+    def __getstate__(self) -> dict[str, object]:
+        """The study may hold functions that cannot be pickled."""
+        return vars(self) | {"study": None}
 
 
 def _joined(parts: Iterator[pa.Table], schema: pa.Schema) -> pd.DataFrame:

@@ -4,7 +4,7 @@ import os
 
 from bootcover.errors import BootcoverError
 from bootcover.studies.results.result import StudyResult, load_result
-from bootcover.studies.running.manifest import require_same_study
+from bootcover.studies.running.growth import require_same_study
 from bootcover.studies.spec.code import AbsentFunction, bare_name, load_functions
 from bootcover.studies.spec.study import Study, as_study
 

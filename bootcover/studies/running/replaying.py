@@ -1,8 +1,9 @@
 """One data set of a study, made again: to look at, or to hand to another program."""
 
 import os
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, product
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -14,16 +15,44 @@ from bootcover.blas import one_blas_thread
 from bootcover.coverage.measures import SUMS
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.model.fitted import Model
-from bootcover.studies.estimands.estimand import TrueValue
+from bootcover.studies.estimands.estimand import Answer, Outcome, TrueValue
 from bootcover.studies.estimands.failures import MethodError, attempt
 from bootcover.studies.running.experiment import Experiment, Question
 from bootcover.studies.running.rebuilding import Source, study_and_seed
 from bootcover.studies.running.scoring import score_intervals, stacked_truth
-from bootcover.studies.spec.methods import TEST
 from bootcover.studies.spec.sources import TableSource
 
 INTERVAL_COLUMNS = ["method", "target", "level", "unit", "size", "lower", "upper", "coverage"]
 TEST_COLUMNS = ["test", "method", "statistic", "p_value"]
+
+
+@dataclass
+class _Answers:
+    """Rows of intervals and of p-values, and the errors of the methods that gave none."""
+
+    intervals: list[tuple[Any, ...]] = field(default_factory=list)
+    p_values: list[tuple[Any, ...]] = field(default_factory=list)
+    errors: list[BootcoverError] = field(default_factory=list)
+
+    def add(
+        self, name: str, outcomes: dict[str, Outcome], true: TrueValue | None, levels: list[float]
+    ) -> None:
+        self.errors += [each for each in outcomes.values() if isinstance(each, BootcoverError)]
+        answers = {method: each for method, each in outcomes.items() if isinstance(each, Answer)}
+        if true is None:
+            self.p_values += [
+                (name, method, each.statistic, each.p_value) for method, each in answers.items()
+            ]
+            return
+        for level, method in product(levels, answers):
+            lower, upper, marks, (error,) = score_intervals(
+                [answers[method]], stacked_truth([true]), true.size, level
+            )
+            if error:
+                self.errors.append(error)
+                continue
+            rows = zip(true.size, lower[0], upper[0], marks[0, :, SUMS.index("covered")], strict=True)
+            self.intervals += [(method, name, level, unit, *row) for unit, row in enumerate(rows)]
 
 
 class Replay:
@@ -60,18 +89,18 @@ class Replay:
             return self._data.fit()
 
     @cached_property
-    def _everything(self) -> tuple[pd.DataFrame, pd.DataFrame, list[BootcoverError]]:
+    def _everything(self) -> _Answers:
         estimands = self._experiment.estimands
         return self._run([(name, method) for name in estimands for method in estimands[name].methods])
 
-    @property
+    @cached_property
     def intervals(self) -> pd.DataFrame:
         """Each method's intervals, with their probability of covering. A method that failed has no rows."""
-        return self._everything[0]
+        return pd.DataFrame(self._everything.intervals, columns=INTERVAL_COLUMNS)
 
     @property
     def p_values(self) -> pd.DataFrame:
-        return self._everything[1]
+        return pd.DataFrame(self._everything.p_values, columns=TEST_COLUMNS)
 
     def run(self, method: str, target: str | None = None) -> pd.DataFrame:
         """One method's intervals, or its p-values, for one target or test or for all of its own.
@@ -85,49 +114,22 @@ class Replay:
         names = [name for name, estimand in estimands.items() if method in estimand.methods]
         if target is not None:
             require_choice("target", target, names)
-        intervals, p_values, errors = self._run([(name, method) for name in names if target in (None, name)])
-        if errors:
-            raise (errors[0].__cause__ if isinstance(errors[0], MethodError) else None) or errors[0]
-        return intervals if len(intervals) else p_values
+        answers = self._run([(name, method) for name in names if target in (None, name)])
+        for error in answers.errors:
+            raise error.__cause__ if isinstance(error, MethodError) and error.__cause__ else error
+        if answers.intervals:
+            return pd.DataFrame(answers.intervals, columns=INTERVAL_COLUMNS)
+        return pd.DataFrame(answers.p_values, columns=TEST_COLUMNS)
 
-    def _run(self, questions: list[Question]) -> tuple[pd.DataFrame, pd.DataFrame, list[BootcoverError]]:
-        """The intervals, the p-values, and the errors of the methods that gave none."""
+    def _run(self, questions: list[Question]) -> _Answers:
         self.model  # noqa: B018  (it raises why there is no fit)
-        intervals, p_values, errors = [], [], []
+        levels, answers = self._experiment.spec.levels, _Answers()
         with one_blas_thread():
-            (evaluation,) = self._experiment.evaluate(
-                [self._index], dict.fromkeys(questions, self._experiment.spec.levels)
-            )
-            for name, level, method in self._in_table_order(questions):
-                outcome, true = evaluation.outcomes[name, method], evaluation.true_values.get(name)
-                if isinstance(outcome, BootcoverError):
-                    errors.append(outcome)
-                elif true is None:
-                    p_values.append((name, method, outcome.statistic, outcome.p_value))
-                else:
-                    scores = score_intervals([outcome], stacked_truth([true]), true.size, level)
-                    errors += filter(None, scores.errors)
-                    columns = (
-                        true.size,
-                        scores.lower[0],
-                        scores.upper[0],
-                        scores.marks[0, :, SUMS.index("covered")],
-                    )
-                    rows = [
-                        (method, name, level, unit, *row)
-                        for unit, row in enumerate(zip(*columns, strict=True))
-                    ]
-                    intervals += [] if any(scores.errors) else rows
-        return (
-            pd.DataFrame(intervals, columns=INTERVAL_COLUMNS),
-            pd.DataFrame(p_values, columns=TEST_COLUMNS),
-            errors,
-        )
-
-    def _in_table_order(self, questions: list[Question]) -> Iterator[tuple[str, Any, str]]:
-        for name, estimand in self._experiment.estimands.items():
-            levels: list[Any] = [None] if estimand.quantity == TEST else self._experiment.spec.levels
-            yield from ((name, level, method) for level in levels for own, method in questions if own == name)
+            (evaluation,) = self._experiment.evaluate([self._index], dict.fromkeys(questions, levels))
+        for name, own in groupby(questions, lambda question: question[0]):
+            outcomes = {method: evaluation.outcomes[name, method] for _, method in own}
+            answers.add(name, outcomes, evaluation.true_values.get(name), levels)
+        return answers
 
     def __repr__(self) -> str:
         try:

@@ -6,6 +6,7 @@ A method that does not is a new revision, with results of its own. Such a truth 
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from bootcover.studies.results.checkpoints import VALUES, read_results
 from bootcover.studies.results.folder import Folder
 from bootcover.studies.running.batches import Batch, run_batch
 from bootcover.studies.running.experiment import Experiment
-from bootcover.studies.running.manifest import different_study
+from bootcover.studies.running.growth import different_study
 from bootcover.studies.spec.fingerprints import CODE, Fingerprint, fingerprint
 from bootcover.studies.spec.methods import MethodSpec
 from bootcover.studies.spec.scenarios import Scenario
@@ -27,7 +28,8 @@ from bootcover.studies.spec.study import Study
 
 Variables = dict[str, Fingerprint]  # of each of the user's methods, by its identity
 
-SPOT_CHECKS = 2  # of each scenario: so many data sets with an answer, and the first without
+# In each scenario: so many data sets with an answer, and the first for each of so many causes of failure.
+SPOT_CHECKS, SPOT_CHECKED_CAUSES = 2, 5
 _TOLERANCE = 1e-6  # another processor rounds differently
 
 
@@ -41,7 +43,7 @@ class _Check(NamedTuple):
 
 
 def function_variables(study: Study) -> Variables:
-    """Take them before any has run, and so altered them."""
+    """Call this before any of the functions has run, which may alter its variables."""
     return {identity: fingerprint(method.function) for identity, method in _functions(study).items()}
 
 
@@ -115,16 +117,24 @@ def _checks(
 ) -> Iterator[_Check]:
     if not (stored := folder.stored(scenario.key, range(MAX_DATASETS), cells)):
         return
-    experiment, left = Experiment(scenario, seed), {False: SPOT_CHECKS, True: 1}
-    for table in read_results(stored, cells, MAX_DATASETS):
-        indices, starts, lengths = np.unique(table["dataset"], return_index=True, return_counts=True)
-        is_failure = pc.and_(pc.not_equal(table["failure"], ""), pc.invert(table["not_applicable"]))
-        has_failed = np.logical_or.reduceat(is_failure.to_numpy(), starts)
-        for index, start, length, failed in zip(
-            indices.tolist(), starts, lengths, has_failed.tolist(), strict=True
-        ):
-            rows, left[failed] = table.slice(start, length), left[failed] - 1
-            yield _Check(index, rows, partial(run, experiment, cells, index, rows), left[failed] >= 0)
+    experiment, n_answered = Experiment(scenario, seed), 0
+    causes: set[frozenset[str]] = set()
+    for index, rows, failures in _by_dataset(read_results(stored, cells, MAX_DATASETS)):
+        if failures:
+            is_spot_check = failures not in causes and len(causes) < SPOT_CHECKED_CAUSES
+            causes.update([failures] if is_spot_check else [])
+        else:
+            is_spot_check, n_answered = n_answered < SPOT_CHECKS, n_answered + 1
+        yield _Check(index, rows, partial(run, experiment, cells, index, rows), is_spot_check)
+
+
+def _by_dataset(tables: Iterator[pa.Table]) -> Iterator[tuple[int, pa.Table, frozenset[str]]]:
+    """Each data set's number, rows and causes of failure. A method that does not apply has not failed."""
+    for table in tables:
+        causes = pc.if_else(table["not_applicable"], "", table["failure"]).to_pylist()
+        indices, starts = np.unique(table["dataset"], return_index=True)
+        for index, (start, stop) in zip(indices.tolist(), pairwise([*starts, len(table)]), strict=True):
+            yield index, table[start:stop], frozenset(causes[start:stop]) - {""}
 
 
 def _run_again(experiment: Experiment, cells: Sequence[Cell], index: int, stored: pa.Table) -> pa.Table:
@@ -145,14 +155,11 @@ def require_same_truth(folder: Folder, stored: Manifest, manifest: Manifest, stu
         if not scenario.truth_functions or scenario.key not in earlier:
             continue
         has_changed = earlier[scenario.key].get("truth_variables") != entry["truth_variables"]
-        cells = list(
-            {cell.key: cell for each in (earlier[scenario.key], entry) for cell in cells_of(each)}.values()
-        )
-        estimates = {cell.key for cell in cells_of(entry) if cell.is_estimate}
-        for check in _checks(folder, scenario, manifest["seed"], cells, partial(_draw_again, estimates)):
-            if (has_changed or check.is_spot_check) and not _agree(
-                check.stored, check.run(), ("checksum", "true")
-            ):
+        cells = {cell.key: cell for cell in (*cells_of(earlier[scenario.key]), *cells_of(entry))}
+        draw_again = partial(_draw_again, {cell.key for cell in cells_of(entry) if cell.is_estimate})
+        for check in _checks(folder, scenario, manifest["seed"], list(cells.values()), draw_again):
+            is_checked = has_changed or check.is_spot_check
+            if is_checked and not _agree(check.stored, check.run(), ("checksum", "true")):
                 raise different_study(
                     folder,
                     f"its truth no longer gives data set {check.dataset} of {scenario.name!r}, so it has "

@@ -15,7 +15,8 @@ from bootcover.resampling.workers import progress_bar, resolve_jobs
 from bootcover.studies.results.cells import Manifest
 from bootcover.studies.results.folder import Folder
 from bootcover.studies.results.result import StudyResult
-from bootcover.studies.running.manifest import build_manifest, continued, require_same_study
+from bootcover.studies.running.growth import continued, require_same_study
+from bootcover.studies.running.manifest import build_manifest
 from bootcover.studies.running.plan import StudyPlan, plan_study
 from bootcover.studies.running.resuming import (
     Variables,

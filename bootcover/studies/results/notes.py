@@ -1,0 +1,50 @@
+"""The sentences that go with a study's tables."""
+
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from bootcover.studies.results.cells import Manifest
+
+_CAUSES_SHOWN = 3
+
+
+def failure_notes(failures: pd.DataFrame, tests: pd.DataFrame, methods: pd.DataFrame) -> Iterator[str]:
+    """The commonest causes, and for each of the user's functions the call that repeats a failure."""
+    failed = failures[failures["what"] == "data set"]
+    counts = failed.groupby("cause", sort=False)["count"].sum()
+    for cause in counts.sort_values(ascending=False, kind="stable").index[:_CAUSES_SHOWN]:
+        rows = failed[failed["cause"] == cause]
+        answer = "p-value" if rows["target"].isin(tests["test"]).all() else "interval"
+        yield f"No {answer} from {', '.join(rows['method'].unique())}: {cause}"
+    functions = methods.loc[methods["source"] == "function", "method"]
+    faults = failed[failed["method"].isin(functions) & ~failed["not_applicable"]]
+    for row in faults.drop_duplicates("method").itertuples():
+        yield f"To repeat a failure of {row.method}: {row.replay}"
+
+
+def import_notes(manifest: Manifest, tables: Iterable[pd.DataFrame]) -> Iterator[str]:
+    """On the methods that came back for only some of the data sets."""
+    n_asked = sum(entry["n_datasets"] for entry in manifest["scenarios"])
+    rows = pd.concat(
+        table[["scenario", "method", "n_datasets", "n_failed"]] for table in tables if len(table)
+    )
+    for name in manifest["imported"]:
+        own = rows[rows["method"] == name]
+        n_back = (own["n_datasets"] + own["n_failed"]).groupby(own["scenario"].to_numpy()).max().sum()
+        if n_back < n_asked:
+            yield (
+                f"{name} was imported for {n_back:,} of the {n_asked:,} data sets. "
+                "Its paired differences are on those."
+            )
+
+
+def set_aside_notes(manifest: Manifest) -> Iterator[str]:
+    """On the methods, levels, targets and tests that an earlier run had otherwise."""
+    sentences = []
+    for is_changed, heading in ((True, "Changed since an earlier run"), (False, "No longer in the study")):
+        parts = [part for part in manifest["set_aside"] if part["is_changed"] == is_changed]
+        if names := dict.fromkeys(f"the {part['kind']} {part['name']}" for part in parts):
+            sentences.append(f"{heading}: {', '.join(names)}.")
+    if sentences:
+        yield " ".join([*sentences, "The folder keeps the earlier results, which return if you undo that."])
