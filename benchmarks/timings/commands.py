@@ -33,7 +33,7 @@ def _model_arguments(bench: Bench, workload: Workload) -> list[Any]:
 def start(bench: Bench) -> None:
     rows = [{"command": "--help", "elapsed s": _command("--help", budget=1)}]
     for name, workload, _ in bench.each(STANDARD, "cbpp"):
-        arguments = ["predict", *_model_arguments(bench, workload), "--by", workload.by, "--method", "pivot"]
+        arguments = ["predict", *_model_arguments(bench, workload), "--by", workload.by]
         with tempfile.TemporaryDirectory() as cache:
             for when in ("compiling", "compiled"):
                 elapsed = _command(*arguments, NUMBA_CACHE_DIR=cache)

@@ -1,6 +1,10 @@
 """Fits and refits against the peers', on the same responses."""
 
+from collections.abc import Container
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -35,53 +39,75 @@ def _compare(name: str, ours: float, loglik: Floats, runs: list[Run]) -> dict[st
     return row | {"shortfall": f"{max(0, *gaps):.0e}" if gaps else None}
 
 
-def _report(caption: str, rows: list[dict[str, Any]]) -> dict[str, float]:
+def _report(caption: str, rows: list[dict[str, Any]]) -> None:
     print_table(f"{caption}\n{_RULE}", rows)
     ratios = {row["workload"]: row["ratio"] for row in rows if row["ratio"]}
     print_mean_ratio("Against the fastest correct peer", ratios)
-    return ratios
+
+
+def _responses(model: bc.Model) -> Floats:
+    return bc.simulate(model, 8 * int(np.clip(250_000 // len(model.y), 1, 250)), seed=1)
+
+
+def _first_call(workload: Workload, path: Path) -> float:
+    """CPU seconds a replicate, with every cost that only the first `refit` has."""
+    model = workload.fit(path)
+    responses = _responses(model)
+    return seconds(partial(bc.refit, model, responses), budget=0) / len(responses)
 
 
 def _refits(
     bench: Bench,
     workloads: dict[str, Workload],
-    with_lme4: bool,
+    in_r: Container[str] = (),
+    fresh: bool = False,
     with_python: bool = True,
     budget: float = BUDGET,
-) -> dict[str, float]:
-    measured, jobs = {}, {}
+) -> None:
+    """`in_r` names the workloads that R times too. With `fresh`, a new process times ours again."""
+    measured, jobs, first_calls = {}, {}, {}
     for name, workload, model in bench.each(workloads):
-        responses = bc.simulate(model, 8 * int(np.clip(250_000 // len(model.y), 1, 250)), seed=1)
+        responses = _responses(model)
         refit = partial(bc.refit, model, responses, n_jobs=1)
         ours = seconds(refit, BUDGET) / len(responses)
         runs = run_peers(model, responses, budget) if with_python else []
         measured[name] = ours, np.asarray(refit().loglik), runs
-        jobs[name] = workload, responses[:40]
-    for name, run in run_lme4(bench, jobs if with_lme4 else {}, budget).items():
+        if name in in_r:
+            jobs[name] = workload, responses[:40]
+        if fresh:
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                first_calls[name] = pool.submit(_first_call, workload, bench.path(workload)).result()
+    for name, run in run_lme4(bench, jobs, budget).items():
         measured[name][2].append(run)
-    return _report(
-        "CPU ms per refit, on one thread.", [_compare(name, *parts) for name, parts in measured.items()]
+    rows = [_compare(name, *parts) for name, parts in measured.items()]
+    for row in rows:
+        if fresh and row["ratio"]:
+            row["first call"] = row["ratio"] * row["bootcover"] / (1e3 * first_calls[row["workload"]])
+    _report("CPU ms per refit, on one thread.", rows)
+    print_mean_ratio(
+        "The first call of a process",
+        {row["workload"]: row["first call"] for row in rows if "first call" in row},
     )
 
 
-def standard(bench: Bench) -> None:
+def tuned(bench: Bench) -> None:
     """The workloads that guided the engine's tuning."""
-    _refits(bench, TUNED, with_lme4=False)
+    _refits(bench, TUNED, in_r=STANDARD, fresh=True)
 
 
 def unseen(bench: Bench) -> None:
     """Public data sets that played no part in tuning the engine."""
-    _refits(bench, UNSEEN, with_lme4=False)
+    _refits(bench, UNSEEN, fresh=True)
 
 
 def further_families(bench: Bench) -> None:
     """Against gpboost and glmmTMB, which are slow enough here to need a longer budget."""
-    _refits(bench, FURTHER, with_lme4=True, budget=3.0)
+    _refits(bench, FURTHER, in_r=FURTHER, budget=1.5)
 
 
 def widely_crossed(bench: Bench) -> None:
     """73,421 rows, with 1,142 effects outside the largest factor. The Python peers take minutes on it."""
-    _refits(bench, WIDELY_CROSSED, with_lme4=True, with_python=False)
+    _refits(bench, WIDELY_CROSSED, in_r=WIDELY_CROSSED, with_python=False)
 
 
 def optimum(bench: Bench) -> None:

@@ -60,6 +60,9 @@ _IMMUNISED = "immun ~ kid2p + mom25p + rural + pcInd81 + (1 | comm/mom)"
 _MELANOMA = "deaths ~ uvb + offset(log(expected)) + (1 | nation) + (1 | region)"
 _OWLS = "SiblingNegotiation ~ FoodTreatment * SexParent + offset(log(BroodSize)) + (1 | Nest)"
 _ATTAINMENT = "attain ~ verbal * sex + (1 | primary) + (1 | second)"
+_MATHS = "MathAch ~ SES + Sex + Minority + MEANSES + (1 | School)"
+_LIFE = "lifeExp ~ log(gdpPercap) + (1 | country) + (1 | year)"
+_PRENATAL = "prenat ~ childAge + motherAge + birthOrd + indig + momEd + (1 | cluster/mom)"
 TUNED = STANDARD | {
     "exam": Workload("mlmRev::Exam", "normexam ~ standLRT + sex + (standLRT | school)", "gaussian", "school"),
     "chem97": Workload("mlmRev::Chem97", "score ~ gcsescore + gender + (1 | lea/school)", "gaussian", "lea"),
@@ -72,6 +75,13 @@ TUNED = STANDARD | {
         "MASS::epil", "y ~ lbase * trt + lage + period + (period | subject)", "poisson", "subject"
     ),
     "owls": Workload("glmmTMB::Owls", _OWLS, "negative_binomial", "Nest"),
+    "mathachieve": Workload("nlme::MathAchieve", _MATHS, "gaussian", "School"),
+    "early": Workload("mlmRev::Early", "cog ~ age * trt + (age | id)", "gaussian", "id"),
+    "grunfeld": Workload(
+        "plm::Grunfeld", "inv ~ value + capital + (1 | firm) + (1 | year)", "gaussian", "firm"
+    ),
+    "gapminder": Workload("gapminder::gapminder", _LIFE, "gaussian", "country"),
+    "guprenat": Workload("mlmRev::guPrenat", _PRENATAL, "binomial", "cluster"),
 }
 
 # Chosen before the engine was last tuned, and not timed until afterwards.

@@ -1,7 +1,7 @@
 """H = L D L' on a fixed sparsity pattern: the factor, solves, and the inverse on that pattern.
 
 The factor overwrites H. Below the diagonal it holds L, and on it 1 / D. Crossed factors leave many
-columns that end in the same unbroken run of rows. Four of them make a *panel*, which is worked as one.
+columns that end in the same unbroken run of rows. Four of them make a *bundle*, which is worked as one.
 """
 
 from typing import Any
@@ -47,17 +47,17 @@ def trace_fill(
 
 
 @inlined
-def _runs_of(m: Layout, panel: int) -> tuple[Starts, int]:
-    """The entry at which the run starts in each of a panel's columns, and its length."""
-    entries = m.panel_entry[panel]
-    length = m.column_start[m.panel_column[panel, 0] + 1] - entries[0]
+def _runs_of(m: Layout, bundle: int) -> tuple[Starts, int]:
+    """The entry at which the run starts in each of a bundle's columns, and its length."""
+    entries = m.bundle_entry[bundle]
+    length = m.column_start[m.bundle_column[bundle, 0] + 1] - entries[0]
     return (entries[0], entries[1], entries[2], entries[3]), length
 
 
 @kernel
-def _update_from_panel(m: Layout, w: Work, panel: int, first_row: int) -> None:
+def _update_from_bundle(m: Layout, w: Work, bundle: int, first_row: int) -> None:
     """Subtract its share from all the columns of its run."""
-    (runs, length), columns = _runs_of(m, panel), m.panel_column[panel]
+    (runs, length), columns = _runs_of(m, bundle), m.bundle_column[bundle]
     pivots = quad_from(w.pivot, (columns[0], columns[1], columns[2], columns[3]), np.int64(0))
     for j in range(length):
         scales = plus_products(zero_quad(), quad_from(w.factor, runs, j), pivots)
@@ -71,8 +71,8 @@ def factorise(m: Layout, w: Work, c: Chunk) -> None:
     """Left-looking: each column takes its updates from the columns that have an entry in its row."""
     factor, column = w.factor, w.column
     for j in range(c.first_effect, c.end_effect):
-        for panel in range(m.panel_start[j], m.panel_start[j + 1]):
-            _update_from_panel(m, w, panel, j)
+        for bundle in range(m.bundle_start[j], m.bundle_start[j + 1]):
+            _update_from_bundle(m, w, bundle, j)
         first, end = m.column_start[j], m.column_start[j + 1]
         if m.row_start[j] < m.row_start[j + 1]:
             for entry in range(first, end):
@@ -137,9 +137,9 @@ def solve(m: Layout, w: Work, c: Chunk, vector: LaneVector) -> None:
 
 
 @kernel
-def _invert_into_panel(m: Layout, w: Work, panel: int, first_row: int) -> None:
+def _invert_into_bundle(m: Layout, w: Work, bundle: int, first_row: int) -> None:
     """Subtract from its entries of C the block of C over its run, times its entries of L."""
-    (runs, length), inverse = _runs_of(m, panel), w.inverse
+    (runs, length), inverse = _runs_of(m, bundle), w.inverse
     for j in range(length):
         multipliers, start = quad_from(w.factor, runs, j), m.column_start[first_row + j] - j
         totals = plus_times(quad_from(inverse, runs, j), -inverse[start + j], multipliers)
@@ -174,5 +174,5 @@ def invert_on_pattern(m: Layout, w: Work, c: Chunk) -> None:
                 inverse[entry] -= known * multiplier
                 total += known * factor[entry]
             inverse[top] -= total
-        for panel in range(m.panel_start[j], m.panel_start[j + 1]):
-            _invert_into_panel(m, w, panel, j)
+        for bundle in range(m.bundle_start[j], m.bundle_start[j + 1]):
+            _invert_into_bundle(m, w, bundle, j)

@@ -95,10 +95,10 @@ class Layout(Struct):
     row_start: IntVector
     row_entry: IntVector
     row_column: IntVector
-    # Panels, by the first row of their runs: see cholesky.py. The runs are not in the lists by row.
-    panel_start: IntVector
-    panel_column: IntMatrix  # (panels, 4)
-    panel_entry: IntMatrix
+    # Bundles, by the first row of their runs: see cholesky.py. The runs are not in the lists by row.
+    bundle_start: IntVector
+    bundle_column: IntMatrix  # (bundles, 4)
+    bundle_entry: IntMatrix
     # A wide dense block that ends one component, if any. Its own entries are not in the lists by row.
     first_corner: int
     corner_size: int

@@ -91,7 +91,7 @@ def test_a_balanced_refit_ends_after_one_step(formula):
     assert np.median(evaluations) == 2
 
 
-def test_nearly_full_columns_are_padded_into_panels():
+def test_nearly_full_columns_are_padded_into_bundles():
     layout = bc.fit(FORMULAS["crossed"], make_table(0.85)).problem.layout
     assert np.array_equal(np.diff(layout.column_start)[:18], np.full(18, 10))
-    assert np.isin(np.arange(16), layout.panel_column).all()
+    assert np.isin(np.arange(16), layout.bundle_column).all()

@@ -19,7 +19,7 @@ MODELS = {
     "binary": ("I(length > 4) ~ 1 + (1 | g)", {"family": "binomial"}),
     "small counts": ("I(3 * (count > 12) + 4 * (count > 30)) ~ 1", {"family": "negative_binomial"}),
     "levels": ("count ~ factor(time) + (1 | g)", {"family": "poisson"}),
-    "panels": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "poisson"}),
+    "bundles": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "poisson"}),
     "reflected": ("count ~ 1 + (1 | g) + (1 | time)", {}),
     "ar1": ("length ~ 1 + ar1(0 + factor(time) | g)", {}),
     "dispersion": ("length ~ 1 + (1 | g)", {"dispersion": "~ x"}),
@@ -43,7 +43,7 @@ MODELS = {
 
 
 def make_table(name):
-    if side := {"panels": 4, "reflected": 6}.get(name):
+    if side := {"bundles": 4, "reflected": 6}.get(name):
         g, time = np.divmod(np.arange(side * side), side)
         return pd.DataFrame({"g": g, "time": time, "count": 1 + 4 * g + time**2 + (7 * g * time) % 5})
     table = pd.DataFrame(

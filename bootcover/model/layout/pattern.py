@@ -9,7 +9,7 @@ from bootcover.errors import BootcoverError
 from bootcover.grouping import starts_of
 from bootcover.kernels.cholesky import trace_fill
 from bootcover.limits import require_memory
-from bootcover.model.layout.panels import find_panels, padding_links
+from bootcover.model.layout.bundles import find_bundles, padding_links
 
 # Crossed factors leave a dense block for all but the largest of them, and time grows as its cube.
 MAX_CROSSED_EFFECTS = 2000
@@ -68,9 +68,9 @@ def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, 
     entry_column = np.repeat(np.arange(n), np.diff(column_start))
     keys = entry_column * n + entry_row
     is_in_corner = (np.arange(n) >= corner) & (np.arange(n) < corner + size)
-    panels = find_panels(column_start, entry_row, ~is_in_corner)
+    bundles = find_bundles(column_start, entry_row, ~is_in_corner)
     listed_ends = np.where(is_in_corner, 0, column_start[1:])
-    listed_ends[panels.columns] = panels.entries
+    listed_ends[bundles.columns] = bundles.entries
     below = np.flatnonzero((entry_row != entry_column) & (np.arange(len(keys)) < listed_ends[entry_column]))
     row_entry = below[np.argsort(entry_row[below], kind="stable")]
     pair_entry = column_start[low]
@@ -81,9 +81,9 @@ def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, 
         "row_start": starts_of(entry_row[row_entry], n),
         "row_entry": row_entry,
         "row_column": entry_column[row_entry],
-        "panel_start": starts_of(panels.first_row, n),
-        "panel_column": panels.columns,
-        "panel_entry": panels.entries,
+        "bundle_start": starts_of(bundles.first_row, n),
+        "bundle_column": bundles.columns,
+        "bundle_entry": bundles.entries,
         "first_corner": corner,
         "corner_size": size,
         "pair_entry": pair_entry,

@@ -20,6 +20,7 @@ _HOPELESS = 75.0  # an alternative this far below the parent's own fit is not tr
 # With successes in small clusters, the Laplace approximation has many maxima at about this sd and beyond.
 _LARGE_SD = 6.0
 _FEW_CLUSTERS = 60  # among more, a few with widely spread covariates cannot make a maximum of their own
+_MANY_CLUSTERS = 1000  # among this many, the maxima at a large sd merge into one
 
 Alternative = tuple[Floats, Any]  # a point for each refit, and by how much the refit must beat it
 
@@ -31,6 +32,7 @@ class LocalOptimumCheck:
         self._problem, self._kinds = problem, [_serial_alternatives, _noise_alternatives]
         self._is_uneven = any(0 < len(spreads) <= _FEW_CLUSTERS for spreads in problem.spreads)
         self._checks_large_sds = problem.family.has_trials and problem.layout.n_slots > 1
+        self._checks_large_sds &= not _has_many_large_effects(problem, parent)
         if self._checks_large_sds:
             ((points, _),) = _large_sd_alternatives(problem, parent.point)
             own, other = problem.evaluate(np.vstack([parent.point, points]), y)[0].loglik
@@ -48,6 +50,14 @@ class LocalOptimumCheck:
                     other = problem.evaluate(points[tried], responses[tried], near=state.modes[tried])[0]
                     doubted[tried] = other.loglik > (fits.loglik - margin)[tried]
         return doubted
+
+
+def _has_many_large_effects(problem: Problem, parent: State) -> bool:
+    """If so, refits start at a large sd already, and there is one maximum there to find."""
+    return any(
+        term.n_sites >= _MANY_CLUSTERS and np.abs(parent.point[0, term.factor]).max() > _LARGE_SD
+        for term in problem.terms
+    )
 
 
 def _serial_alternatives(problem: Problem, points: Floats) -> Iterator[Alternative]:

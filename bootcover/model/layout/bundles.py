@@ -1,4 +1,4 @@
-"""Panels: four columns of the factor that end in the same unbroken run of rows, and are worked together."""
+"""Bundles: four columns of the factor that end in the same unbroken run of rows, and are worked together."""
 
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ _SHORTEST_RUN = 3
 _NEARLY_FULL = 0.6  # from about here a column is quicker with zeros in its gaps
 
 
-class Panels(NamedTuple):
+class Bundles(NamedTuple):
     """In the order of their runs' first rows."""
 
     first_row: Ints
-    columns: Ints  # (panels, 4)
-    entries: Ints  # (panels, 4): where the run starts in each column
+    columns: Ints  # (bundles, 4)
+    entries: Ints  # (bundles, 4): where the run starts in each column
 
 
 def padding_links(column_start: Ints, entry_row: Ints) -> Ints:
@@ -29,10 +29,10 @@ def padding_links(column_start: Ints, entry_row: Ints) -> Ints:
     return (np.arange(first, n)[:, None] * n + columns).ravel()
 
 
-def find_panels(column_start: Ints, entry_row: Ints, is_eligible: np.ndarray) -> Panels:
+def find_bundles(column_start: Ints, entry_row: Ints, is_eligible: np.ndarray) -> Bundles:
     columns = np.flatnonzero(is_eligible & (np.diff(column_start) > _SHORTEST_RUN))
     if len(columns) < 4:
-        return Panels(columns[:0], *np.empty((2, 0, 4), np.int64))
+        return Bundles(columns[:0], *np.empty((2, 0, 4), np.int64))
     ends = column_start[columns + 1]
     breaks = np.append(0, 1 + np.flatnonzero(np.diff(entry_row) != 1))
     run_starts = np.maximum(breaks[np.searchsorted(breaks, ends) - 1], column_start[columns] + 1)
@@ -45,4 +45,4 @@ def find_panels(column_start: Ints, entry_row: Ints, is_eligible: np.ndarray) ->
     shared = lengths[fours[:, -1]]
     first_rows = last_rows[fours[:, -1]] + 1 - shared
     by_row = np.argsort(first_rows, kind="stable")
-    return Panels(first_rows[by_row], columns[fours][by_row], (ends[fours] - shared[:, None])[by_row])
+    return Bundles(first_rows[by_row], columns[fours][by_row], (ends[fours] - shared[:, None])[by_row])
