@@ -1,5 +1,6 @@
 """How an observation's variance divides between the random terms and the noise."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,23 +11,32 @@ from bootcover.families import Extras, Family
 from bootcover.model.fitted import Model
 
 _NODES = 48
+_VALUES_AT_A_TIME = 2**15
+
+
+@cache
+def _normal_rule() -> tuple[Floats, Floats]:
+    nodes, weights = hermegauss(_NODES)
+    return nodes, weights / weights.sum()
 
 
 def shared_variance(
     family: Family, eta: Floats, shared: Floats, total: Floats, trials: Any, extras: Extras
 ) -> Floats:
-    """The covariance of two like observations, whose etas share `shared` of their variance `total`."""
+    """The covariance of two observations alike in covariates, whose etas share `shared` of `total`."""
     if family.link == "identity":
         return shared
     mean = family.integrated_mean(eta, total, trials, extras)
     if family.link == "log" and family.mean_is_proportional:
         return mean**2 * np.expm1(shared)
-    nodes, weights = hermegauss(_NODES)
-    own = np.maximum(total - shared, 0)
-    deviations = (
-        family.integrated_mean(eta + np.sqrt(shared) * node, own, trials, extras) - mean for node in nodes
-    )
-    return sum(weight * each**2 for weight, each in zip(weights, deviations, strict=True)) / weights.sum()
+    nodes, weights = _normal_rule()
+    own, covariance = np.maximum(total - shared, 0), np.zeros(len(eta))
+    size = max(_VALUES_AT_A_TIME // len(eta), 1)
+    for first in range(0, _NODES, size):
+        shifts = np.sqrt(shared) * nodes[first : first + size, None]
+        deviations = family.integrated_mean(eta + shifts, own, trials, extras) - mean
+        covariance += weights[first : first + size] @ deviations**2
+    return covariance
 
 
 class RowVariances:
@@ -60,7 +70,7 @@ class RowVariances:
         return self._noise() + self.shared(list(range(len(self.by_term))))
 
     def share(self, terms: list[int]) -> float:
-        """The correlation of two like observations that share these terms' effects."""
+        """The correlation of two observations that share their covariates and these terms' effects."""
         return self.average(self.shared(terms)) / self.average(self.response())
 
     def link_share(self, terms: list[int]) -> float:
@@ -89,7 +99,7 @@ class RowVariances:
 
 
 def grouping_factors(model: Model) -> dict[str, list[int]]:
-    """Each one's terms."""
+    """The terms of each grouping factor."""
     factors: dict[str, list[int]] = {}
     for index, term in enumerate(model.design.terms):
         factors.setdefault(term.group, []).append(index)
