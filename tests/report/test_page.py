@@ -45,6 +45,19 @@ def test_the_page_keeps_names_as_text_and_describes_the_design(folder, result):
     assert all(text in html.unescape(page) for text in result.scenarios.description)
 
 
+def test_a_paired_finding_says_how_large_the_difference_is(folder, result):
+    means = result.table.query("target == 'new'").set_index(["method", "scenario"])
+    page = (folder / "report.html").read_text()
+    method, best = re.findall(r"<strong>(plugin|pivot) against (plugin|pivot)", page)[-1]
+    score, width = (
+        means[column][method] / means[column][best] for column in ("interval_score", "mean_width")
+    )
+    assert (
+        f"It was {score.min():.2f} to {score.max():.2f} times as high, for intervals {width.min():.2f}"
+        in page
+    )
+
+
 def test_markdown_renders_each_scenarios_name_beside_its_own_coverage(folder, result):
     rendered = MarkdownIt("js-default", {"html": True}).render(
         (folder / "tables/coverage_by_method.md").read_text()

@@ -125,15 +125,18 @@ def _scores(result: StudyResult, case: Selection) -> Iterator[Statement]:
         return
     compared = without_oracle(result, case.rows)[["scenario", "target", "level", "method"]]
     pairs = differences_from(result.differences, best).merge(compared).query("n_datasets > 0")
-    widths = case.rows.pivot(index="scenario", columns="method", values="mean_width")
+    means = case.rows.pivot(index="scenario", columns="method", values=["interval_score", "mean_width"])
     for part in case.of(pairs).split(["method"]):
         method = part.rows["method"].iloc[0]
         better, worse = _signs(part.rows, "interval_score", _joint_confidence(result.differences))
         verdict = clearly(part, {"worse": worse, "better": better}) or "not clearly better or worse"
         text = f"On the same data sets, its interval score was {verdict}."
-        ratios = (widths[method] / widths[best]).replace([0, np.inf], np.nan).dropna()
-        if len(ratios):
-            text += f" Its intervals were {phrases.times(ratios)} as wide."
+        score, width = (
+            (means[column, method] / means[column, best]).replace([0, np.inf], np.nan).dropna()
+            for column in ("interval_score", "mean_width")
+        )
+        if len(score) and len(width):
+            text += f" It was {phrases.times(score)} as high, for intervals {phrases.times(width)} as wide."
         yield f"{method} against {best}", text
 
 
@@ -192,7 +195,7 @@ def _accuracy(selection: Selection, confidence: float) -> Iterator[str]:
     rows = selection.rows
     negative, positive = _signs(rows, "bias", confidence)
     verdict = (
-        clearly(selection, {"negative": negative, "positive": positive}) or "not clearly other than zero"
+        clearly(selection, {"negative": negative, "positive": positive}) or "not clearly different from zero"
     )
     yield f"The bias was {span(_BIAS, rows)}: {verdict}. The RMSE was {span(MEASURES['rmse'], rows)}."
 

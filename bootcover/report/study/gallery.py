@@ -88,7 +88,12 @@ def _best_layout(
 
 
 def _of_measure(name: str, most_panels: int = _PANELS_ON_A_PAGE) -> Callable[[StudyResult], Iterator[Plot]]:
-    return lambda result: _best_layout(measured(result, MEASURES[name]), MEASURES[name], most_panels)
+    def draw(result: StudyResult) -> Iterator[Plot]:
+        selection = measured(result, MEASURES[name])
+        if selection.n_scenarios > 1 or selection.rows["method"].nunique() > 1:  # else it is a lone point
+            yield from _best_layout(selection, MEASURES[name], most_panels)
+
+    return draw
 
 
 def _coverage_curves(result: StudyResult) -> Iterator[Plot]:
