@@ -4,7 +4,8 @@ The outcome is whether the interval held or the test rejected. A missing limit i
 cannot be fitted is recorded under the subject `refused`.
 """
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -24,7 +25,7 @@ LEVEL, ALPHA, N_BOOT = 0.95, 0.05, 199
 SURELY_COVERED, SURELY_NOT_SIGNIFICANT = 1.5, 0.2
 SD_SHARE = 4  # an sd's interval is found in one data set of these
 
-Outcome = tuple[int, str, str, bool]
+Outcome = tuple[int, str, str, float]
 
 
 def _held(
@@ -98,3 +99,13 @@ def tests(cell: Cell, count: int) -> Iterator[Outcome]:
             is_possible = test.p_chisq < SURELY_NOT_SIGNIFICANT if subject == "w" else test.statistic > 0
             yield k, subject, "chi-square", test.p_chisq <= ALPHA
             yield k, subject, "bootstrap", is_possible and test.bootstrap(N_BOOT, Stream(k)).p_value <= ALPHA
+
+
+def time_per_replicate(run: Callable[..., object]) -> float:
+    """In CPU seconds: the median of five runs at the default number of replicates."""
+    seconds = []
+    for seed in range(5):
+        started = time.process_time()
+        run(n_boot=1999, seed=seed, n_jobs=1)
+        seconds.append(time.process_time() - started)
+    return float(np.median(seconds)) / 1999

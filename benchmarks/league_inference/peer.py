@@ -2,8 +2,8 @@
 
 import subprocess
 import tempfile
-import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 
 import bootcover as bc
 from league_inference.cells import Cell
-from league_inference.measuring import Outcome
+from league_inference.measuring import Outcome, time_per_replicate
 
 N_BOOT, N_TIMED = 99, 60
 _SCRIPT = Path(__file__).with_name("lme4.R")
@@ -26,18 +26,15 @@ def _run(job: str, cell: Cell, datasets: int, count: int) -> pd.DataFrame:
 
 
 def intervals(method: str, cell: Cell, count: int) -> Iterator[Outcome]:
-    """Its Wald method has no interval for an sd."""
+    """The outcome is NaN where lme4 gives no interval. Its Wald method never has one for an sd."""
     for dataset, name, lower, upper in _run(method, cell, count, N_BOOT).itertuples(index=False):
         if method != "Wald" or name == "w":
-            yield dataset, name, method, lower <= cell.truth[name] <= upper
+            held = lower <= cell.truth[name] <= upper
+            yield dataset, name, method, np.nan if np.isnan([lower, upper]).any() else held
 
 
 def seconds_per_replicate(cell: Cell) -> tuple[float, float]:
     """The CPU time of a test of `w`: ours, and then that of lme4's plain bootstrap."""
     pair = [bc.fit(f, cell.table(0), family=cell.family) for f in ("y ~ x + (1 | g)", cell.formula)]
-    ours = []
-    for seed in range(5):
-        started = time.process_time()
-        bc.compare(*pair, n_boot=1999, seed=seed, n_jobs=1)
-        ours.append((time.process_time() - started) / 1999)
-    return float(np.median(ours)), _run("speed", cell, 1, N_TIMED)["seconds"].item()
+    ours = time_per_replicate(partial(bc.compare, *pair))
+    return ours, _run("speed", cell, 1, N_TIMED)["seconds"].item()

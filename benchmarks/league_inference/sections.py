@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 
+import bootcover as bc
 from bootcover.blas import one_blas_thread
 from bootcover.files import write_atomically
 from league_inference import measuring, peer, simultaneous
@@ -89,6 +90,12 @@ def schemes(runner: Runner) -> Iterator[str]:
         yield rates(
             f"Coverage (%) under each scheme, for {subject}", rows[rows["subject"] == subject], ["method"]
         )
+    lines = []
+    for cell in (cell for cell in TIMED[1:3] if runner.pattern.search(cell.name)):
+        model = bc.fit(cell.formula, cell.table(0), family=cell.family)
+        runs = (partial(bc.bootstrap, model, scheme=scheme) for scheme in ("redraw", "cluster"))
+        lines.append([cell.name, *(f"{1e6 * measuring.time_per_replicate(run):.1f} µs" for run in runs)])
+    yield f"CPU time per replicate\n\n{markdown(pd.DataFrame(lines, columns=['cell', 'redraw', 'cluster']))}"
 
 
 def joint(runner: Runner) -> Iterator[str]:
@@ -106,18 +113,15 @@ def lme4(runner: Runner) -> Iterator[str]:
     for cell, theirs, ours, count in (each for each in LME4 if runner.pattern.search(each[0].name)):
         found = runner.outcomes(f"lme4-{theirs}", partial(peer.intervals, theirs), [cell], count)
         own = runner.outcomes("confint-methods", measuring.every_method, [cell], 400)
-        held = (
-            100 * own[own["dataset"].isin(found["dataset"])].groupby(["subject", "method"])["outcome"].mean()
-        )
-        lines += [
-            [cell.name, theirs, found["dataset"].nunique(), subject.replace(SD, "sd")]
-            + [
-                f"{value:.1f}"
-                for value in (100 * group.mean(), held[subject, ours], held[subject, "adjusted"])
-            ]
-            for subject, group in found.groupby("subject")["outcome"]
-        ]
-    columns = ["cell", "method", "data sets", "for", "lme4", "ours, likewise", "our default"]
+        for subject, group in found.groupby("subject"):
+            given = group.dropna()
+            same = own[own["dataset"].isin(given["dataset"]) & own["subject"].eq(subject)]
+            held = same.groupby("method")["outcome"].mean()
+            shares = (f"{100 * each:.1f}" for each in (given["outcome"].mean(), held[ours], held["adjusted"]))
+            lines.append(
+                [cell.name, theirs, subject.replace(SD, "sd"), f"{len(given)} of {len(group)}", *shares]
+            )
+    columns = ["cell", "method", "for", "data sets with an interval", "lme4", "ours, likewise", "our default"]
     yield f"Coverage (%) beside lme4's\n\n{markdown(pd.DataFrame(lines, columns=columns))}"
     lines = []
     for cell in (cell for cell in TIMED if runner.pattern.search(cell.name)):
