@@ -9,7 +9,7 @@ from bootcover.arrays import Floats
 from bootcover.resampling.quantiles import quantiles, require_tail, sorted_columns
 
 # The share of a tail's variance that the variance parameters account for, if they are so poorly known that
-# they make a normal law into a t with three degrees of freedom. Where they are better known it is less.
+# they make a normal into a t with three degrees of freedom. Where they are better known it is less.
 _PARAMETERS_SHARE = 0.1
 # A value is steady once this many draws lie beyond it, and its error is this share of its distance from the
 # median, or of the interquartile range if that is more.

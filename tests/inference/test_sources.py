@@ -58,7 +58,7 @@ def test_with_no_random_term_the_cluster_scheme_resamples_rows(family):
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_the_cluster_scheme_takes_a_fixed_factor_of_many_levels(family):
-    rng, (g, f) = np.random.default_rng(0), np.divmod(np.arange(8 * 40), 40)
+    rng, (g, f) = np.random.default_rng(0), np.divmod(np.arange(8 * 60), 60)
     table = pd.DataFrame({"g": g, "f": f, "y": rng.poisson(np.exp(2 + rng.normal(0, 0.5, 8)[g]))})
     model = bc.fit("y ~ factor(f) + (1 | g)", table, family=family)
     assert model.problem.n_levels
