@@ -167,7 +167,7 @@ def split_periods(by: list[str], time: Timeline, last: int) -> Split:
             f"{name!r} has {len(time.labels)} period(s), so holding out the last {last} leaves none to fit."
         )
     names = time.labels[first:]
-    span = f"{name} {names[0]}" if last == 1 else f"Each period of {name} from {names[0]} to {names[-1]}"
+    span = f"{name} {names[0]}" if last == 1 else f"Each {name} from {names[0]} to {names[-1]}"
     note = (
         f"{span} was predicted from a fit to all earlier periods. A shock to a period moves all "
         f"its totals together, so for such shocks the sample size is {last} period(s), however many clusters "
