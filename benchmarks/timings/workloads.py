@@ -165,7 +165,7 @@ class Bench:
             if self.only and name not in self.only:
                 continue
             if path := self.path(workloads[name]):
-                model = workloads[name].fit(pd.read_csv(path))
+                model = workloads[name].fit(path)
                 bc.bootstrap(model, 8, seed=1, n_jobs=1)
                 yield name, workloads[name], model
             else:

@@ -20,7 +20,7 @@ _HOPELESS = 75.0  # an alternative this far below the parent's own fit is not tr
 # With successes in small clusters, the Laplace approximation has many maxima at about this sd and beyond.
 _LARGE_SD = 6.0
 _FEW_CLUSTERS = 60  # among more, a few with widely spread covariates cannot make a maximum of their own
-_MANY_CLUSTERS = 1000  # among this many, the maxima at a large sd merge into one
+_MANY_CLUSTERS = 500  # among this many, the maxima at a large sd merge into one
 
 Alternative = tuple[Floats, Any]  # a point for each refit, and by how much the refit must beat it
 
