@@ -4,6 +4,7 @@ An AR(1) term's innovations are split into white noise and a slope. The slope ha
 and is itself AR(1), with some `persistence`. This is the damped trend of exponential smoothing.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
@@ -42,10 +43,16 @@ class Momentum:
         return gains @ whitening, np.sqrt(self.share - (gains**2).sum(axis=1))
 
 
-def _latest_innovations(term: RandomTerm) -> tuple[Ints, Ints]:
-    """Each chain's places in `term.innovations`, latest first; and how many of them it has."""
-    counts = np.bincount(term.site_cluster) - 1
-    return np.maximum(np.cumsum(counts)[:, None] - 1 - np.arange(_LATEST), 0), np.minimum(counts, _LATEST)
+class _FittedChains:
+    """An AR(1) term's chains. A cluster that was not seen in a stretch of a long history has none there."""
+
+    def __init__(self, term: RandomTerm) -> None:
+        assert term.site_step is not None
+        self.clusters, n_sites = np.unique(term.site_cluster, return_counts=True)
+        self.last_steps = term.site_step[np.cumsum(n_sites) - 1]
+        # Each chain's places in `term.innovations`, latest first, and how many of those it has.
+        self.places = np.maximum(np.cumsum(n_sites - 1)[:, None] - 1 - np.arange(_LATEST), 0)
+        self.lengths = np.minimum(n_sites - 1, _LATEST)
 
 
 def fit_momentum(mode: PosteriorMode) -> Momentum | None:
@@ -55,14 +62,14 @@ def fit_momentum(mode: PosteriorMode) -> Momentum | None:
     if mode.problem.family.link == "log" and mode.step_variance(mode.state, number) > _LARGEST_LOG_STEP:
         return None
     term = mode.problem.terms[number]
-    places, lengths = _latest_innovations(term)
-    chains = np.flatnonzero(lengths > 1)
-    if not len(chains):
+    chains = _FittedChains(term)
+    used = np.flatnonzero(chains.lengths > 1)
+    if not len(used):
         return None
-    chains = chains[:: -(-len(chains) // _MOST_CHAINS)]
+    used = used[:: math.ceil(len(used) / _MOST_CHAINS)]
     # The draws are the same for every seed, since the estimates depend on them.
     effects = EffectsGivenData(mode.problem, mode.state, mode.y).draw(_DRAWS, np.random.default_rng(0))
-    places, lengths = places[chains], lengths[chains]
+    places, lengths = chains.places[used], chains.lengths[used]
     # The innovations alone would show momentum in a random walk too, whenever rho is estimated below one.
     if _most_likely(term.changes(effects)[:, places], lengths)[1] < _MOMENTUM_GAIN:
         return None
@@ -90,14 +97,14 @@ class OnwardSteps:
         assert term.site_step is not None and rows.step is not None
         self._momentum, self._term = momentum, term
         new, row = placement.new_effects(number)
-        places, lengths = _latest_innovations(term)
-        last_steps = term.site_step[np.cumsum(np.bincount(term.site_cluster)) - 1]
-        cluster = np.minimum(rows.cluster[row], len(lengths) - 1)
-        ahead = rows.step[row] - last_steps[cluster]
-        is_onward = (cluster == rows.cluster[row]) & (ahead > 0)
+        chains, cluster = _FittedChains(term), rows.cluster[row]
+        chain = np.minimum(np.searchsorted(chains.clusters, cluster), len(chains.clusters) - 1)
+        ahead = rows.step[row] - chains.last_steps[chain]
+        is_onward = (chains.clusters[chain] == cluster) & (ahead > 0)
         self.columns = new[is_onward]
-        chains, self._chain = np.unique(cluster[is_onward], return_inverse=True)
-        self._places, (self._weights, self._slope_sds) = places[chains], momentum.filter(lengths[chains])
+        used, self._chain = np.unique(chain[is_onward], return_inverse=True)
+        self._places = chains.places[used]
+        self._weights, self._slope_sds = momentum.filter(chains.lengths[used])
         # Times are in the usual gap between a chain's fitted effects.
         self._period = np.median(np.diff(term.site_step)[np.diff(term.site_cluster) == 0])
         self._ends = ahead[is_onward] / self._period
@@ -123,7 +130,7 @@ class OnwardSteps:
     def _summed(self, state: State, slopes: Iterator[Floats]) -> Floats:
         """From each chain's slope in successive periods, its part in each innovation, whatever the gap."""
         rho, total = np.abs(self._term.autocorrelation(state)) ** self._period, 0.0
-        for period, slope in zip(range(1, int(np.ceil(self._ends.max())) + 1), slopes, strict=False):
+        for period, slope in zip(range(1, math.ceil(self._ends.max()) + 1), slopes, strict=False):
             overlap = np.minimum(self._ends, period) - np.maximum(self._ends - self._gaps, period - 1)
             total += overlap.clip(0) * rho ** np.maximum(self._ends - period, 0) * slope[:, self._chain]
         return total * np.sqrt((1 - rho**2) / (1 - rho ** (2 * self._gaps)))
@@ -131,7 +138,9 @@ class OnwardSteps:
 
 def onward_steps(momentum: Momentum, placement: Placement) -> list[OnwardSteps]:
     """Every AR(1) term takes the clusters' momentum: a shared level is too short to show its own."""
-    terms = enumerate(placement.problem.terms)
-    moving = [k for k, term in terms if term.is_serial and term.n_sites > term.site_cluster.max() + 1]
-    found = [OnwardSteps(momentum, placement, k) for k in moving if not placement.integrated[k]]
+    found = [
+        OnwardSteps(momentum, placement, number)
+        for number, term in enumerate(placement.problem.terms)
+        if term.is_serial and not placement.integrated[number] and _FittedChains(term).lengths.any()
+    ]
     return [steps for steps in found if len(steps.columns)]

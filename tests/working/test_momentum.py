@@ -77,3 +77,11 @@ def test_other_targets_and_ragged_histories(options):
     intervals = prediction.intervals()
     assert prediction.forecast.working.momentum
     assert ((intervals["lower"] < intervals["estimate"]) & (intervals["estimate"] < intervals["upper"])).all()
+
+
+def test_a_cluster_that_left_a_long_history_early_leaves_the_others_their_own_momentum():
+    history, new = split(panel("gaussian", **SMOOTH | {"clusters": 20, "periods": 50}))
+    whole = forecast(history, new, n_boot=99).intervals()
+    ragged = forecast(history[(history["g"] > 2) | (history["year"] < 2020)], new, n_boot=99).intervals()
+    assert np.isfinite(ragged[["estimate", "lower", "upper"]]).all(axis=None)
+    assert np.abs(ragged["estimate"] - whole["estimate"])[3:].max() < 0.03
