@@ -21,6 +21,7 @@ _NOISE_VALUES = 2**21  # at a time
 # Within these `mean_shifts`, on average and at most, one turn from a normal draw will do. It gives an
 # effect's mean and sd to 1% of that sd, and to a third of that on average.
 _SLIGHT_SHIFTS = 0.1, 0.25
+_APPROACH_STEPS = 16
 TYPICAL_STATES = 32  # enough to judge the rest by
 
 
@@ -74,8 +75,38 @@ class EffectsGivenData:
             starts, momenta = (
                 rng.standard_normal((len(effects[own]), each * n_effects)) for each in (n_starts, n_turns)
             )
-            self._run(None if states is None else states[own], starts, momenta, effects[own])
+            if states is None:
+                self._run(None, starts, momenta, effects[own])
+            else:
+                self._run_under(states[own], starts, momenta, effects[own])
         return effects
+
+    def _run_under(self, states: State, starts: Floats, momenta: Floats, effects: Floats) -> None:
+        """Where the search for the modes fails from the first guess, it is tried from a better one."""
+        if not states.modes.size:
+            states = replace(states, modes=self._problem.modes_near(self._anchor, states.point))
+        self._run(states, starts, momenta, effects)
+        if (failed := ~np.isfinite(effects).all(axis=1)).any():
+            again = effects[failed]
+            self._run(self._approached(states[failed]), starts[failed], momenta[failed], again)
+            effects[failed] = again
+
+    @cached_property
+    def _anchor(self) -> State:
+        """The first typical state whose modes were found."""
+        return self._typical[[np.isfinite(self._typical.modes).all(axis=1).argmax()]]
+
+    def _approached(self, states: State) -> State:
+        """With their modes, followed in small steps from the anchor's.
+
+        Under an inverse link a search cannot start where some eta is negative, as it may be at a far guess.
+        """
+        anchor, modes = self._anchor, self._anchor.modes
+        for share in np.linspace(0, 1, _APPROACH_STEPS + 1)[1:]:
+            point = anchor.point + share * (states.point - anchor.point)
+            beta = anchor.beta + share * (states.beta - anchor.beta)
+            modes = self._problem.condition(State(point, beta, states.sigma, modes), self._y).modes
+        return replace(states, modes=modes)
 
     def sample(self, count: int, rng: np.random.Generator) -> Iterator[Floats]:
         """At least `count` draws under one state, in equal batches. Only for averages: they are dependent.
@@ -91,9 +122,7 @@ class EffectsGivenData:
 
     def _run(self, states: State | None, starts: Floats, momenta: Floats, effects: Floats) -> None:
         problem, state = self._problem, self._typical if states is None else states
-        modes = state.modes
-        if states is not None:
-            modes = np.nan_to_num(modes if modes.size else problem.modes_near(self._typical[:1], state.point))
+        modes = state.modes if states is None else np.nan_to_num(state.modes)
         centre = self._mean_less_mode if starts.size else starts
         y, _, removed = problem.centred(self._y)
         inputs = map(table, (y, state.point, state.beta - removed, modes, centre, starts, momenta))

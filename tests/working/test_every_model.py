@@ -1,6 +1,7 @@
 """A working model in every family and structure, for every target."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from support.cases import FURTHER, FURTHER_PAIRS, OUTCOMES, PAIRS, STRUCTURES, make_case
 
@@ -28,3 +29,16 @@ def test_with_the_formula_right_a_forecast_is_near_the_pivots(outcome, structure
         most = np.inf if options.get("target") == "population" else 2.5
         assert 0.7 < (ours["upper"] - ours["lower"]).sum() / width.sum() < most, options
         assert np.abs(ours["estimate"] - pivot["estimate"]).sum() < 0.5 * width.sum(), options
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_inverse_link_has_draws_where_some_rows_have_eta_near_zero(seed):
+    rng = np.random.default_rng(seed)
+    g, year, x = rng.integers(12, size=150), rng.integers(6, size=150), rng.normal(size=150)
+    mean = rng.uniform(0.1, 3, 150) * np.exp(0.3 * x + rng.normal(0, 0.5, 12)[g])
+    table = pd.DataFrame({"y": rng.gamma(3, mean / 3), "x": x, "g": g, "year": year})
+    model = bc.fit("y ~ x + (1 | g)", table[year < 5], family="gamma", link="inverse")
+    prediction = bc.predict(model, table[year == 5], n_boot=399, seed=1, n_jobs=1)
+    lower, upper = prediction.forecast.endpoints(0.95)
+    assert prediction.working is not model and len(prediction.draws) >= 395
+    assert np.mean((lower <= prediction.observed) & (prediction.observed <= upper)) > 0.8
