@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 from timings.measure import print_table
 from timings.workloads import Bench
@@ -14,7 +15,6 @@ _WITHOUT = {
     "helpers left without machine code": "del compiler._HelperLibrary._finalize_final_module",
     "one optimising pass": "del compiler._EntryLibrary._optimize_final_module",
     "no garbage collection": "compiler.gc.disable = lambda: None",
-    "no reference counts": "del compiler._OPTIONS['_nrt']",
     "no wrappers": "del compiler._OPTIONS['no_cfunc_wrapper']; compiler._HELPER_OPTIONS.clear()",
 }
 _PROGRAM = """
@@ -22,16 +22,17 @@ import time
 from bootcover.kernels import compiler
 {change}
 import bootcover as bc
+from timings.measure import seconds
+from timings.synthetic import FLEETS, fleets
 
-table = bc.example("salamanders")
+table = fleets(200, 10, FLEETS)
 started = time.process_time()
-model = bc.fit("mass ~ length + (1 | site)", table)
+model = bc.fit(FLEETS, table, family="poisson")
+bc.predict(model, by="fleet", n_boot=99, seed=1, n_jobs=1)
 first_call = time.process_time() - started
-responses = bc.simulate(model, 20_000, seed=1)
-bc.refit(model, responses, n_jobs=1)
-started = time.process_time()
-bc.refit(model, responses, n_jobs=1)
-print(first_call, (time.process_time() - started) / len(responses))
+model = bc.fit("mass ~ length + (length | site)", bc.example("salamanders"))
+responses = bc.simulate(model, 2000, seed=1)
+print(first_call, seconds(lambda: bc.refit(model, responses, n_jobs=1)) / len(responses))
 """
 
 
@@ -39,10 +40,12 @@ def each_internal(bench: Bench) -> None:
     rows, environment = [], os.environ | {"BOOTCOVER_NO_CACHE": "1"}
     for name, change in _WITHOUT.items():
         command = [sys.executable, "-c", _PROGRAM.format(change=change)]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        row: dict[str, object] = {"without": name, "first fit, s": "fails"}
+        done = subprocess.run(
+            command, env=environment, cwd=Path(__file__).parents[1], capture_output=True, text=True
+        )
+        row: dict[str, object] = {"without": name, "first call, s": "fails"}
         if not done.returncode:
             first_call, refit = map(float, done.stdout.split())
-            row |= {"first fit, s": first_call, "a refit, µs": 1e6 * refit}
+            row |= {"first call, s": first_call, "a refit, µs": 1e6 * refit}
         rows.append(row)
-    print_table("CPU time of a Gaussian fit that compiles, and of a refit afterwards.", rows)
+    print_table("CPU time of a fit and a prediction that compile, and of a Gaussian refit afterwards.", rows)

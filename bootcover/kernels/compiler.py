@@ -1,4 +1,4 @@
-"""The decorators that own numba's options. docs/engine.md has what each private one saves."""
+"""The decorators that own numba's options. docs/engine.md has what each of its internals saves."""
 
 import gc
 import os
@@ -16,8 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 INTERPRETED = bool(vars(numba.config)["DISABLE_JIT"])
 
-# Kernels never allocate, so they need no reference counts; division by zero gives inf, as in numpy.
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+# Division by zero gives inf, as in numpy.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER_OPTIONS: dict[str, Any] = {"no_cpython_wrapper": True}
 
 
