@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
+from bootcover.diagnostics.applicable import select_checks
 from bootcover.diagnostics.check_result import Check
 from bootcover.diagnostics.naming import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.ranks import randomised_pit, shape_misfit, tail_probabilities
-from bootcover.diagnostics.selection import select_checks
 from bootcover.diagnostics.statistics import Compute, Sample, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.grouping import Groups

@@ -8,7 +8,7 @@ from scipy.special import betaln, digamma
 from bootcover.arrays import Floats
 from bootcover.families.binomial import Binomial
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Law, Rng
+from bootcover.families.family import Rng, RowDistribution
 from bootcover.kernels.families import BETA_BINOMIAL
 
 _BINOMIAL_FROM = 1e8  # of phi: differences of log beta functions have lost their digits
@@ -54,5 +54,5 @@ class BetaBinomial(Binomial):
         phi = extras.dispersion + trial
         return np.minimum((extras.dispersion * location + 1) / phi, 1), extras._replace(dispersion=phi)
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return None

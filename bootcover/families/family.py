@@ -13,7 +13,7 @@ from bootcover.families.links import LINKS, normal_average
 INFLATED, HURDLE = "zero_inflation", "hurdle"
 
 Rng = np.random.Generator
-Law = tuple[Floats, Any, Extras]  # a distribution in the family: its location, trials and extras
+RowDistribution = tuple[Floats, Any, Extras]  # in the family: its location, trials and extras
 
 
 @dataclass(frozen=True)
@@ -211,7 +211,7 @@ class Family:
         outcomes = draw_own(rng, location, trials, extras)
         return outcomes * (rng.random(location.shape) >= extras.zero) if self.zeros else outcomes
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         """The distribution of a sum of `count` of the family's own outcomes, if that is in the family."""
         return None
 

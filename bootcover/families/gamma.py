@@ -7,7 +7,7 @@ from scipy.special import polygamma
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Family, Law, Rng
+from bootcover.families.family import Family, Rng, RowDistribution
 from bootcover.kernels import families as codes
 
 
@@ -38,5 +38,5 @@ class Gamma(Family):
         amounts = location / extras.dispersion * rng.standard_gamma(extras.dispersion, location.shape)
         return np.maximum(amounts, 1e-300)  # a small shape underflows to zero, which has no density
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, Extras(count * extras.dispersion)

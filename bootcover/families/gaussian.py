@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import SIGMA, Extras
-from bootcover.families.family import Family, Law, Rng
+from bootcover.families.family import Family, Rng, RowDistribution
 from bootcover.kernels import families as codes
 
 
@@ -38,5 +38,5 @@ class Gaussian(Family):
     def _draw(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
         return location + extras.dispersion * rng.standard_normal(location.shape)
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, Extras(np.sqrt(count) * extras.dispersion)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Family, Law, Rng
+from bootcover.families.family import Family, Rng, RowDistribution
 from bootcover.families.poisson import draw_counts, time_left
 from bootcover.kernels import families as codes
 
@@ -45,5 +45,5 @@ class NegativeBinomial(Family):
         left = shape * time_left(rng, -self._log_zero(location, trials, extras))
         return first + draw_counts(rng, location / shape * rng.standard_gamma(left))
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, Extras(count * extras.dispersion)

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Law
+from bootcover.families.family import RowDistribution
 from bootcover.families.negative_binomial import POISSON_LIMIT, NegativeBinomial
 from bootcover.kernels import families as codes
 
@@ -25,5 +25,5 @@ class NegativeBinomial1(NegativeBinomial):
     def _shape(self, location: Floats, extras: Extras) -> Floats:
         return location / extras.dispersion
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, extras

@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extras
-from bootcover.families.family import Family, Law, Rng
+from bootcover.families.family import Family, Rng, RowDistribution
 from bootcover.kernels import families as codes
 
 _LARGEST_MEAN = 1e15  # beyond it the noise is under one part in ten million, and numpy refuses
@@ -44,5 +44,5 @@ class Poisson(Family):
     def _draw_positive(self, rng: Rng, location: Floats, trials: Any, extras: Extras) -> Floats:
         return 1 + draw_counts(rng, location * time_left(rng, location))
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, extras

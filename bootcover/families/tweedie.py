@@ -6,7 +6,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.families.extras import Extra, Extras
-from bootcover.families.family import Family, Law, Rng
+from bootcover.families.family import Family, Rng, RowDistribution
 from bootcover.families.poisson import draw_counts
 from bootcover.kernels import families as codes
 from bootcover.kernels.tweedie import LEAST_POWER
@@ -54,5 +54,5 @@ class Tweedie(Family):
         amounts = rng.standard_gamma(counts * shape) * (location / (rate * shape))
         return np.maximum(amounts, 1e-300 * (counts > 0))
 
-    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> Law | None:
+    def summed(self, location: Floats, trials: Any, extras: Extras, count: Any) -> RowDistribution | None:
         return count * location, trials, Extras(extras.dispersion * count ** (1 - extras.form), extras.form)

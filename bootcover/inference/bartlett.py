@@ -16,7 +16,7 @@ from bootcover.grouping import Groups
 from bootcover.inference.quantities import Quantity
 from bootcover.inference.surface import Surface
 from bootcover.model.state import State
-from bootcover.model.terms import RandomTerm
+from bootcover.model.terms import ModelTerm
 
 _GROWTH = 1.01  # of a term's sds, to find its share
 _COEFFICIENT_STEP = 1e-4
@@ -66,7 +66,7 @@ class BartlettFactors:
     def _variances(self, contrast: Floats, points: Floats) -> Floats:
         return self._surface.information(points).solve(np.tile(contrast, (len(points), 1)))[0] @ contrast
 
-    def _count_covariates(self, contrast: Floats, term: RandomTerm) -> float:
+    def _count_covariates(self, contrast: Floats, term: ModelTerm) -> float:
         """The relative bias of the contrast's estimated variance, times the degrees of freedom.
 
         It is half that variance's curvature, summed over the independent errors of an estimated covariance.

@@ -10,7 +10,7 @@ from bootcover.model.extras import ExtraBlock
 
 @dataclass(frozen=True, eq=False)
 class ParameterIndex:
-    """The four slices follow one another, and cover the point. `RandomTerm` has each term's own places."""
+    """The four slices follow one another, and cover the point. `ModelTerm` has each term's own places."""
 
     coefficients: slice  # empty in a profiled model, whose kernel solves for them
     factors: slice  # every term's Cholesky factor

@@ -1,4 +1,4 @@
-"""FitResults with their sds raised a little, for a bootstrap to simulate from."""
+"""Estimates with their sds raised a little, for a bootstrap to simulate from."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -10,7 +10,7 @@ from bootcover.design import Design
 from bootcover.families import Family
 from bootcover.model.problem import Problem
 from bootcover.model.state import State
-from bootcover.model.terms import RandomTerm
+from bootcover.model.terms import ModelTerm
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class RandomBlock:
     covariance: Floats
 
 
-def sds_and_correlations(term: RandomTerm, state: State) -> tuple[Floats, Floats]:
+def sds_and_correlations(term: ModelTerm, state: State) -> tuple[Floats, Floats]:
     covariance = term.covariance(state)
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
     if term.is_serial:

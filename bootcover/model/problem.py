@@ -29,7 +29,7 @@ from bootcover.model.layout.spreads import uneven_spreads
 from bootcover.model.minimisation import Inputs, run_task
 from bootcover.model.reduced import ReducedResponses, Responses
 from bootcover.model.state import State
-from bootcover.model.terms import RandomTerm
+from bootcover.model.terms import ModelTerm
 from bootcover.model.workspace import Workspace, table
 from bootcover.orthonormal import projection_coefficients
 
@@ -77,7 +77,7 @@ class Problem:
             self.objective_workspace.layout.n_rows
         )  # fewer than the data's, if they are compressed
         self.index = self.coordinates.index
-        self.terms = [RandomTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
+        self.terms = [ModelTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
         self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
         self.residual_df = len(self.rows) - self.n_fixed * reml
         # Sigma is then estimated, on `residual_df`, though it is no part of the point.

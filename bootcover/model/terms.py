@@ -11,7 +11,7 @@ from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.state import State
 
 
-class RandomTerm:
+class ModelTerm:
     """A *site* has one vector of `width` effects. It is a cluster, or for AR(1) a cluster at one time.
 
     In a point, `factor` is the slice that holds the term's Cholesky factor, column by column, and `angle`

@@ -15,7 +15,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.model.conditional import EffectsGivenData
 from bootcover.model.placement import Placement
 from bootcover.model.state import State
-from bootcover.model.terms import RandomTerm
+from bootcover.model.terms import ModelTerm
 from bootcover.working.mode import PosteriorMode
 
 _SHARES, _PERSISTENCES = np.linspace(0.05, 0.95, 10).tolist(), (0.3, 0.45, 0.6, 0.75, 0.85, 0.95)
@@ -46,7 +46,7 @@ class Momentum:
 class _FittedChains:
     """An AR(1) term's chains. A cluster that was not seen in a stretch of a long history has none there."""
 
-    def __init__(self, term: RandomTerm) -> None:
+    def __init__(self, term: ModelTerm) -> None:
         assert term.site_step is not None
         self.clusters, n_sites = np.unique(term.site_cluster, return_counts=True)
         self.last_steps = term.site_step[np.cumsum(n_sites) - 1]

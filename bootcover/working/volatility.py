@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import Rows
 from bootcover.tables.columns import Mask
-from bootcover.working.errors import OneStepErrors, one_step_errors
 from bootcover.working.mode import PosteriorMode
+from bootcover.working.one_step import OneStepErrors, one_step_errors
 
 # Prior sds, on the log scale. The periods' parts are a trend, a random walk and noise.
 _LEVEL_SD, _SLOPE_SD, _CLUSTER_SD, _ROW_SD = 0.45, 0.35, 0.5, 0.5

@@ -21,7 +21,7 @@ MAIN = [*list(FURTHER)[:7], "hurdle_lognormal", "gamma_inverse", "gaussian_log"]
 
 
 @pytest.mark.parametrize("outcome", FURTHER)
-def test_a_new_clusters_total_has_the_law_of_an_independent_simulator(outcome):
+def test_a_new_clusters_total_has_the_distribution_of_an_independent_simulator(outcome):
     case, rng = make_case(outcome, "intercept", clusters=4), np.random.default_rng(1)
     theirs = np.array([case.draw(rng)[case.table["g"] == 2].sum() for _ in range(500)])
     ours = bc.predict(case.true_model(), by="g", target="new", method="plugin", n_boot=3000, **QUICK)

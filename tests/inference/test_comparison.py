@@ -1,4 +1,4 @@
-"""Likelihood-ratio tests, against lme4's statistics and the F laws of a balanced design."""
+"""Likelihood-ratio tests, against lme4's statistics and the F distributions of a balanced design."""
 
 from pathlib import Path
 

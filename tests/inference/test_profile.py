@@ -58,10 +58,10 @@ def test_from_a_singular_fit_the_profile_leaves_the_boundary():
 
     def drop(free, place, limit):
         intercept, slope, sd, sigma = np.insert(free, place, limit)
-        law = stats.multivariate_normal(
+        distribution = stats.multivariate_normal(
             intercept + slope * data["x"], sd**2 * together + sigma**2 * np.eye(60)
         )
-        return model.loglik - law.logpdf(data["flat"])
+        return model.loglik - distribution.logpdf(data["flat"])
 
     assert model.singular and table.loc[SD, "lower"] == 0
     for place, ends in enumerate(table.to_numpy()):
@@ -130,7 +130,7 @@ def test_a_working_model_is_profiled_from_its_likelihoods_maximum():
     assert bc.compare(fitted, mode).table["loglik"].diff()[1] == pytest.approx(0, abs=1e-8)
 
 
-def test_the_default_for_a_large_sd_and_the_icc_cover_by_their_exact_laws():
+def test_the_default_for_a_large_sd_and_the_icc_cover_by_their_exact_distributions():
     model, y = balanced_model(sd=30)
     between, within = y.mean(axis=1).var(ddof=1), y.var(axis=1, ddof=1).mean()
     chances = stats.chi2(5).cdf(5 * between / limits(model, SD) ** 2)

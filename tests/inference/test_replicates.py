@@ -1,4 +1,4 @@
-"""Confidence intervals for parameters and statistics, where a balanced design gives their laws."""
+"""Confidence intervals for parameters and statistics, where a balanced design gives their distributions."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ ENDS = ["lower", "upper"]
 
 
 @pytest.mark.parametrize("method", ["percentile", "basic", "studentised"])
-def test_intervals_for_sigma_follow_its_chi_square_law(method):
+def test_intervals_for_sigma_follow_its_chi_square_distribution(method):
     model, _ = balanced_model()
     ratios = np.sqrt(stats.chi2(18).ppf([0.05, 0.95]) / 18)
     expected = {"percentile": ratios, "basic": 2 - ratios[::-1], "studentised": 1 / ratios[::-1]}[method]
@@ -39,7 +39,7 @@ def test_intervals_are_in_order_and_within_each_parameters_range(outcome, struct
     assert np.all(table.filter(regex=r"^(sd\(|sigma|shape)", axis=0)["lower"] >= 0)
 
 
-def test_the_interval_for_an_intraclass_correlation_follows_the_f_law():
+def test_the_interval_for_an_intraclass_correlation_follows_the_f_distribution():
     def correlation(fit):
         variance = fit.random[0].sd[0] ** 2
         return {"icc": variance / (variance + fit.sigma**2)}
@@ -67,7 +67,7 @@ def test_a_statistic_sees_a_whole_model_equal_to_a_fresh_fit(wrap):
 
 @pytest.mark.parametrize("method", ["basic", "studentised"])
 @pytest.mark.parametrize("spread", [0, 0.52])
-def test_an_sd_at_or_near_zero_has_the_upper_limit_of_the_f_law(method, spread):
+def test_an_sd_at_or_near_zero_has_the_upper_limit_of_the_f_distribution(method, spread):
     noise = np.random.default_rng(0).normal(size=(10, 4))
     noise -= noise.mean(axis=1, keepdims=True)
     y = noise / np.sqrt(noise.var(axis=1, ddof=1).mean()) + spread * stats.zscore(np.c_[:10], ddof=1)
@@ -114,7 +114,7 @@ def test_bca_for_sigma_is_near_the_exact_interval_where_percentile_is_not():
 def test_bca_for_a_gamma_mean_is_the_exact_interval():
     y = np.array([0.05, 0.3, 0.4, 0.9, 1.1, 1.6, 2.0, 3.5])
     model = bc.fit("y ~ 1", pd.DataFrame({"y": y}), family="gamma")
-    # With the shape held, the mean's law is a gamma. Not knowing the shape changes nothing to this order.
+    # With the shape held, the mean is gamma. Not knowing the shape changes nothing to this order.
     exact = y.mean() / stats.gamma(8 * model.shape, scale=1 / (8 * model.shape)).ppf([0.9, 0.1])
     table = model.confint(0.8, "bca", n_boot=9999, seed=1)
     np.testing.assert_allclose(np.exp(table.loc["(Intercept)", ENDS].to_numpy(float)), exact, rtol=0.03)

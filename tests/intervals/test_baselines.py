@@ -71,10 +71,12 @@ def test_a_rows_mean_has_statsmodels_wald_distribution(outcome, method, structur
     x = columns(case, method)
     glm = reference(case, x)
     freedom = glm.df_resid if outcome in ("ml", "weighted", "gamma") else np.inf
-    law = stats.t(freedom, x[0] @ glm.params + case.offset[0], np.sqrt(x[0] @ glm.cov_params() @ x[0]))
+    distribution = stats.t(
+        freedom, x[0] @ glm.params + case.offset[0], np.sqrt(x[0] @ glm.cov_params() @ x[0])
+    )
     row = case.table.head(1)
     draws = bc.predict(case.fit(), row, quantity="mean", method=method, n_boot=19_999, seed=1).draws
-    assert_distribution(glm.family.link(draws.to_numpy() / np.ravel(case.trials)[0]), law.cdf)
+    assert_distribution(glm.family.link(draws.to_numpy() / np.ravel(case.trials)[0]), distribution.cdf)
 
 
 @pytest.mark.parametrize("method", ["independent", "fixed"])

@@ -27,10 +27,10 @@ def test_unit_errors_equal_the_dense_inverse(outcome, structure, by):
     model, new = case.true_model(), new_rows(case)
     units = Units(model.problem, build_targets(model.design, new, by=by))
     parts = units.errors(model.state, model.y, units.rows.table["w"].to_numpy())
-    law, shares = condition(case, new), membership(new, by) * new["w"].to_numpy()
+    distribution, shares = condition(case, new), membership(new, by) * new["w"].to_numpy()
     for found, covariance in [
-        (parts.fitted + parts.new, law.given_parameters),
-        (parts.fixed, law.from_coefficients),
+        (parts.fitted + parts.new, distribution.given_parameters),
+        (parts.fixed, distribution.from_coefficients),
     ]:
         np.testing.assert_allclose(found[0], np.diag(shares @ covariance @ shares.T), rtol=2e-3)
 
@@ -40,13 +40,16 @@ def test_unit_errors_equal_the_dense_inverse(outcome, structure, by):
 def test_gaussian_plugin_and_estimate(outcome, structure):
     case = make_case(outcome, structure)
     model, new = case.true_model(), new_rows(case)
-    law, member = condition(case, new), membership(new, "region")
+    distribution, member = condition(case, new), membership(new, "region")
     noise = np.diag(replace(case, table=new).noise_variance)
-    for quantity, covariance in [("mean", law.given_parameters), ("total", law.given_parameters + noise)]:
+    for quantity, covariance in [
+        ("mean", distribution.given_parameters),
+        ("total", distribution.given_parameters + noise),
+    ]:
         prediction = bc.predict(model, new, by="region", quantity=quantity, method="plugin", seed=1)
-        np.testing.assert_allclose(prediction.intervals()["estimate"], member @ law.mean, atol=1e-6)
-        assert_moments(prediction.draws, member @ law.mean, np.diag(member @ covariance @ member.T))
-        assert_moments(prediction.aggregate().draws, law.mean.sum(), covariance.sum())
+        np.testing.assert_allclose(prediction.intervals()["estimate"], member @ distribution.mean, atol=1e-6)
+        assert_moments(prediction.draws, member @ distribution.mean, np.diag(member @ covariance @ member.T))
+        assert_moments(prediction.aggregate().draws, distribution.mean.sum(), covariance.sum())
 
 
 @pytest.mark.parametrize(
@@ -56,10 +59,10 @@ def test_gaussian_plugin_and_estimate(outcome, structure):
 def test_ar1_forecasts_row_by_row(structure, times):
     case = make_case("reml", structure)
     new = new_rows(case, times)
-    law = condition(case, new)
+    distribution = condition(case, new)
     prediction = bc.predict(case.true_model(), new, quantity="mean", method="plugin", n_boot=7999, seed=1)
-    np.testing.assert_allclose(prediction.intervals()["estimate"], law.mean, atol=1e-6)
-    assert_moments(prediction.draws, law.mean, np.diag(law.given_parameters))
+    np.testing.assert_allclose(prediction.intervals()["estimate"], distribution.mean, atol=1e-6)
+    assert_moments(prediction.draws, distribution.mean, np.diag(distribution.given_parameters))
 
 
 def test_outcome_noise_follows_the_dispersion_formula():
@@ -141,7 +144,7 @@ def test_estimates_and_plugin_means_match_importance_sampling(structure):
 
 @pytest.mark.parametrize("cluster", [0, 11, 100], ids=["one row", "many rows", "new"])
 @pytest.mark.parametrize(
-    ("outcome", "law"),
+    ("outcome", "distribution"),
     [
         ("poisson", lambda mean, row: stats.poisson(mean)),
         ("logit", lambda mean, row: stats.binom(row["trials"].item(), mean / row["trials"].item())),
@@ -149,14 +152,14 @@ def test_estimates_and_plugin_means_match_importance_sampling(structure):
         ("gamma", lambda mean, row: stats.gamma(3, scale=mean / 3)),
     ],
 )
-def test_oracle_draws_from_the_true_predictive_distribution(outcome, law, cluster):
+def test_oracle_draws_from_the_true_predictive_distribution(outcome, distribution, cluster):
     case = make_case(outcome, "intercept", sd_factor=2)
     model, row = case.fit(), new_rows(case).head(1).assign(g=cluster)
     targets = [build_targets(model.design, row)]
     forecast = run_methods(
         model, targets, ["oracle"], n_boot=19_999, stream=Stream(1), truth=case.true_model()
     )
-    chances, given_effect = effect_chances(case, cluster), law(row_means(case, row, GRID)[:, 0], row)
+    chances, given_effect = effect_chances(case, cluster), distribution(row_means(case, row, GRID)[:, 0], row)
     assert_distribution(forecast[0][0].draws, lambda total: chances @ given_effect.cdf(total))
 
 

@@ -13,11 +13,11 @@ from bootcover.intervals.methods import double
 ONE_ROW, NEW_CLUSTER = pd.DataFrame({"g": [99]}), pd.DataFrame({"g": [99] * 4})
 
 
-def population_law(y):
+def population_distribution(y):
     return stats.t(len(y) - 1, y.mean(), stats.sem(y.mean(axis=1)))
 
 
-def new_total_law(y):
+def new_total_distribution(y):
     totals = y.sum(axis=1)
     return stats.t(len(y) - 1, totals.mean(), totals.std(ddof=1) * np.sqrt(1 + 1 / len(y)))
 
@@ -27,9 +27,11 @@ def new_total_law(y):
 def test_normal_is_the_exact_t_interval(sd, level):
     model, y = balanced_model(sd=sd)
     population = bc.predict(model, ONE_ROW, target="population", method="normal")
-    np.testing.assert_allclose(ends(population, level)[0], population_law(y).interval(level), rtol=1e-3)
+    np.testing.assert_allclose(
+        ends(population, level)[0], population_distribution(y).interval(level), rtol=1e-3
+    )
     total = bc.predict(model, NEW_CLUSTER, by="g", method="normal")
-    np.testing.assert_allclose(ends(total, level)[0], new_total_law(y).interval(level), rtol=1e-3)
+    np.testing.assert_allclose(ends(total, level)[0], new_total_distribution(y).interval(level), rtol=1e-3)
 
 
 def test_normal_has_satterthwaites_degrees_of_freedom_for_one_new_row():
@@ -45,10 +47,12 @@ def test_normal_has_satterthwaites_degrees_of_freedom_for_one_new_row():
 def test_normal_uses_the_dense_prediction_error(structure):
     case = make_case("weighted", structure)
     model, new = case.fit(), new_rows(case)
-    law, member = condition(case.at_estimates(model), new), membership(new, "region")
-    covariance = law.given_parameters + law.from_coefficients + np.diag(model.sigma**2 / new["w"])
+    distribution, member = condition(case.at_estimates(model), new), membership(new, "region")
+    covariance = (
+        distribution.given_parameters + distribution.from_coefficients + np.diag(model.sigma**2 / new["w"])
+    )
     lower, upper = ends(bc.predict(model, new, by="region", method="normal"), 0.5).T
-    np.testing.assert_allclose((lower + upper) / 2, member @ law.mean, atol=1e-5)
+    np.testing.assert_allclose((lower + upper) / 2, member @ distribution.mean, atol=1e-5)
     in_errors = (upper - lower) / 2 / np.sqrt(np.diag(member @ covariance @ member.T))
     assert np.all((in_errors > stats.norm.ppf(0.75)) & (in_errors < stats.t(5).ppf(0.75)))
 
@@ -65,9 +69,9 @@ def test_the_bootstrap_has_the_exact_t_distribution(method, n_boot):
     options = {"method": method, "n_boot": n_boot, "seed": 1}
     effective = 0.5 if method == "double" else 1  # its ranks and its pivots each have Monte Carlo error
     population = bc.predict(model, ONE_ROW, target="population", **options)
-    assert_distribution(population.draws, population_law(y).cdf, effective)
+    assert_distribution(population.draws, population_distribution(y).cdf, effective)
     total = bc.predict(model, NEW_CLUSTER, by="g", **options)
-    assert_distribution(total.draws, new_total_law(y).cdf, effective)
+    assert_distribution(total.draws, new_total_distribution(y).cdf, effective)
 
 
 def test_double_extrapolates_a_drift_of_the_pivot(monkeypatch):

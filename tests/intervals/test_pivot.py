@@ -11,7 +11,7 @@ AR1 = "ar1(0 + factor(t) | g)"
 OPTIONS = {"method": "pivot", "n_boot": 999, "seed": 1, "n_jobs": 1}
 NODES, WEIGHTS = special.roots_hermitenorm(60)
 WEIGHTS = WEIGHTS / WEIGHTS.sum()
-LAWS = {
+DISTRIBUTIONS = {
     "gamma": lambda mean, shape: stats.gamma(shape, scale=mean / shape),
     "negative_binomial": lambda mean, shape: stats.nbinom(shape, shape / (shape + mean)),
     "poisson": lambda mean, shape: stats.poisson(mean),
@@ -22,7 +22,7 @@ def fitted(family, terms, sd, clusters=100, times=8):
     rng, row = np.random.default_rng(0), np.arange(clusters * times)
     correlation = (0.85 if terms == AR1 else 1.0) ** np.abs(np.subtract.outer(*[np.arange(times)] * 2))
     effects = rng.multivariate_normal(np.zeros(times), sd**2 * correlation, clusters).ravel()
-    y = LAWS[family](np.exp(4 + effects), 2.0).rvs(random_state=rng)
+    y = DISTRIBUTIONS[family](np.exp(4 + effects), 2.0).rvs(random_state=rng)
     return bc.fit(
         f"y ~ 1 + {terms}", pd.DataFrame({"g": row // times, "t": row % times, "y": y}), family=family
     )
@@ -34,9 +34,11 @@ def test_a_new_row_has_the_fitted_noise(family, terms):
     model = fitted(family, terms, sd=0.5)
     new = pd.DataFrame({"g": 1000 + np.arange(10), "t": 0})
     draws = bc.predict(model, new, **OPTIONS).draws.to_numpy()
-    law = LAWS[family](np.exp(model.coef.iloc[0] + model.random[0].sd[0] * NODES), model.shape)
+    distribution = DISTRIBUTIONS[family](
+        np.exp(model.coef.iloc[0] + model.random[0].sd[0] * NODES), model.shape
+    )
     for chance in (0.025, 0.1, 0.5, 0.9, 0.975):
-        found = WEIGHTS @ law.cdf(np.quantile(draws, chance))
+        found = WEIGHTS @ distribution.cdf(np.quantile(draws, chance))
         assert found == pytest.approx(chance, abs=0.008 + 0.06 * min(chance, 1 - chance))
 
 

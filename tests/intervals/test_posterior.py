@@ -19,7 +19,7 @@ PRIOR = stats.t(3, scale=2.5)
 
 def gaussian_mixture(case, new, grid):
     """The total's distribution function. `grid` holds (terms at a residual sd of one, prior mass)."""
-    heights, laws = [], []
+    heights, distributions = [], []
     for terms, mass in grid:
         at = replace(case, terms=terms, sigma=1.0)
         at = replace(at, coef=dense.least_squares(at.y - at.offset, at.x, at.covariance)[0])
@@ -29,11 +29,13 @@ def gaussian_mixture(case, new, grid):
             + np.log(mass)
         )
         scale = residual @ np.linalg.solve(at.covariance, residual) / freedom if free else 1
-        law = condition(at, new)
-        variance = (law.given_parameters + law.from_coefficients).sum()
+        distribution = condition(at, new)
+        variance = (distribution.given_parameters + distribution.from_coefficients).sum()
         variance += replace(at, table=new).noise_variance.sum()
-        laws.append((freedom if free else np.inf, law.mean.sum(), np.sqrt(scale * variance)))
-    return lambda total: special.softmax(heights) @ stats.t(*np.transpose(laws)).cdf(total)
+        distributions.append(
+            (freedom if free else np.inf, distribution.mean.sum(), np.sqrt(scale * variance))
+        )
+    return lambda total: special.softmax(heights) @ stats.t(*np.transpose(distributions)).cdf(total)
 
 
 def posterior_draws(model, new, **options):

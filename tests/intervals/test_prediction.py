@@ -55,9 +55,9 @@ def test_thresholds_labelled_by_unit_are_not_matched_by_position(totals):
 def test_a_method_with_endpoints_gives_bounds_and_quantiles_but_no_probabilities():
     model, y = balanced_model()
     mean = bc.predict(model, pd.DataFrame({"g": [0]}), target="population", method="normal")
-    law = stats.t(5, y.mean(), stats.sem(y.mean(axis=1)))
+    distribution = stats.t(5, y.mean(), stats.sem(y.mean(axis=1)))
     found = [mean.bound(0.9)["upper"], mean.bound(0.9, "lower")["lower"], mean.quantile(0.5)["quantile"]]
-    np.testing.assert_allclose(np.ravel(found), law.ppf([0.9, 0.1, 0.5]), rtol=1e-4)
+    np.testing.assert_allclose(np.ravel(found), distribution.ppf([0.9, 0.1, 0.5]), rtol=1e-4)
     with pytest.raises(bc.NotApplicableError, match="endpoints only"):
         mean.exceedance(10)
 
@@ -91,7 +91,7 @@ def test_the_pivot_studentises_an_aggregate_as_a_unit_of_its_own(model, by):
 
 
 @pytest.mark.parametrize("by", [None, "side", "region", ["side", "f"]])
-def test_an_aggregate_has_the_law_of_a_direct_prediction(model, totals, by):
+def test_an_aggregate_has_the_distribution_of_a_direct_prediction(model, totals, by):
     summed, direct = totals.aggregate(by), bc.predict(model, NEW, by=by or [], n_boot=999, seed=1)
     ends = ["lower", "upper"]
     pd.testing.assert_frame_equal(*(each.intervals().drop(columns=ends) for each in (summed, direct)))
@@ -133,11 +133,11 @@ def test_bands_equal_dense_conditioning(at):
     case, grid = make_case("reml", "slope"), np.array([-2.0, 0, 3])
     options = {"grid": grid, "at": at, "method": "plugin", "n_boot": 39_999, "seed": 1}
     table = bc.bands(case.true_model(), "x", **options).table(0.9)
-    law = condition(case, case.table.head(3).assign(x=grid, **{"g": 100} | at))
-    np.testing.assert_allclose(table["estimate"], law.mean, atol=1e-6)
+    distribution = condition(case, case.table.head(3).assign(x=grid, **{"g": 100} | at))
+    np.testing.assert_allclose(table["estimate"], distribution.mean, atol=1e-6)
     for prefix, noise in [("mean_", 0), ("", case.sigma**2)]:
-        sd = np.sqrt(np.diag(law.given_parameters) + noise)
-        scores = (table[[f"{prefix}lower", f"{prefix}upper"]].to_numpy().T - law.mean) / sd
+        sd = np.sqrt(np.diag(distribution.given_parameters) + noise)
+        scores = (table[[f"{prefix}lower", f"{prefix}upper"]].to_numpy().T - distribution.mean) / sd
         np.testing.assert_allclose(scores.T, [stats.norm.interval(0.9)] * 3, atol=0.05)
 
 

@@ -10,7 +10,7 @@ from support.predictive import balanced_model, new_rows
 import bootcover as bc
 from bootcover.intervals.simultaneous import simultaneous_interval
 
-LAWS = {
+DISTRIBUTIONS = {
     "a few normal": stats.norm(np.arange(3), [1, 10, 100]),
     "more units than the draws resolve": stats.norm(np.zeros(300)),
     "skewed to different degrees": stats.lognorm(np.linspace(0.1, 1.5, 60)),
@@ -18,13 +18,15 @@ LAWS = {
 }
 
 
-@pytest.mark.parametrize("name", LAWS)
+@pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_limits_hold_a_new_draw_of_independent_units_at_their_level(name):
-    law, rng, whole = LAWS[name], np.random.default_rng(0), "counts" in name
+    distribution, rng, whole = DISTRIBUTIONS[name], np.random.default_rng(0), "counts" in name
     held = []
     for _ in range(60):
-        lower, upper = simultaneous_interval(law.rvs((999, len(law.mean())), random_state=rng), 0.9, whole)
-        held.append(np.prod(law.cdf(upper) - law.cdf(lower - whole)))
+        lower, upper = simultaneous_interval(
+            distribution.rvs((999, len(distribution.mean())), random_state=rng), 0.9, whole
+        )
+        held.append(np.prod(distribution.cdf(upper) - distribution.cdf(lower - whole)))
     assert -0.01 < np.mean(held) - 0.9 < 0.01 + 0.02 * whole
 
 

@@ -15,15 +15,15 @@ def drawn(values):
     return bc.predict(MODEL, by=[], method=lambda task: np.reshape(values, (-1, 1)))
 
 
-@pytest.mark.parametrize("law", [stats.norm(), stats.gamma(2)], ids=["normal", "gamma"])
-def test_values_are_the_laws_and_errors_are_their_spread_over_seeds(law):
+@pytest.mark.parametrize("distribution", [stats.norm(), stats.gamma(2)], ids=["normal", "gamma"])
+def test_values_are_the_distributions_and_errors_are_their_spread_over_seeds(distribution):
     """Each column is another seed's run."""
-    tails, edge = Tails(law.rvs((3999, 500), random_state=0)), law.ppf(0.95)
+    tails, edge = Tails(distribution.rvs((3999, 500), random_state=0)), distribution.ppf(0.95)
     chance, error = tails.exceedance(edge)
     for (value, precision), truth in [
         (tails.quantile(0.95, None), edge),
-        (tails.mean(0.95, "upper"), law.expect(lb=edge, conditional=True)),
-        (tails.mean(0.1, "lower"), law.expect(ub=law.ppf(0.1), conditional=True)),
+        (tails.mean(0.95, "upper"), distribution.expect(lb=edge, conditional=True)),
+        (tails.mean(0.1, "lower"), distribution.expect(ub=distribution.ppf(0.1), conditional=True)),
         ((chance, {"mc_se": error}), 0.05),
     ]:
         assert abs(value.mean() - truth) < 0.2 * value.std()

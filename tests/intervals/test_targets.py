@@ -16,11 +16,15 @@ def predict(case, new, **options):
     return bc.predict(case.true_model(), new, **options)
 
 
-def assert_law(prediction, case, equivalent, by):
-    law, member = condition(case, equivalent), membership(equivalent, by)
-    np.testing.assert_allclose(prediction.intervals()["estimate"], member @ law.mean, atol=1e-6)
-    assert_moments(prediction.draws, member @ law.mean, np.diag(member @ law.given_parameters @ member.T))
-    assert_moments(prediction.aggregate().draws, law.mean.sum(), law.given_parameters.sum())
+def assert_distribution(prediction, case, equivalent, by):
+    distribution, member = condition(case, equivalent), membership(equivalent, by)
+    np.testing.assert_allclose(prediction.intervals()["estimate"], member @ distribution.mean, atol=1e-6)
+    assert_moments(
+        prediction.draws,
+        member @ distribution.mean,
+        np.diag(member @ distribution.given_parameters @ member.T),
+    )
+    assert_moments(prediction.aggregate().draws, distribution.mean.sum(), distribution.given_parameters.sum())
 
 
 @pytest.mark.parametrize(
@@ -47,7 +51,7 @@ def test_a_new_target_equals_unseen_ids(structure, by, target, renewed, label):
     unseen = {name: case.table[name] + ("2" if name == "inner" else 100) for name in renewed}
     prediction = predict(case, case.table, by=by, target=target)
     assert set(prediction.intervals()["target"]) == {label}
-    assert_law(prediction, case, case.table.assign(**unseen), by)
+    assert_distribution(prediction, case, case.table.assign(**unseen), by)
 
 
 @pytest.mark.parametrize("structure", ["intercept", "slope", "crossed", "ar1"])
@@ -55,7 +59,7 @@ def test_an_absent_grouping_column_gives_each_unit_a_cluster_of_its_own(structur
     case = make_case("reml", structure)
     new = new_rows(case)
     prediction = predict(case, new.drop(columns="g"), by="region")
-    assert_law(prediction, case, new.assign(g=100 + new["region"]), "region")
+    assert_distribution(prediction, case, new.assign(g=100 + new["region"]), "region")
 
 
 @pytest.mark.parametrize("structure", ["slope", "nested", "crossed", "ar1"])
@@ -73,11 +77,11 @@ def test_population_integrates_the_effects_out(structure):
 def test_one_factor_may_be_averaged_over_while_another_is_existing():
     case = make_case("reml", "crossed")
     prediction = predict(case, case.table, by="g", target={"h": "population"})
-    law, member = condition(case, case.table.assign(h=100)), membership(case.table, "g")
+    distribution, member = condition(case, case.table.assign(h=100)), membership(case.table, "g")
     averaged = effect_covariance(case.terms[1:], case.table.assign(h=100))
     assert set(prediction.intervals()["target"]) == {"mixed"}
-    variance = np.diag(member @ (law.given_parameters - averaged) @ member.T)
-    assert_moments(prediction.draws, member @ law.mean, variance)
+    variance = np.diag(member @ (distribution.given_parameters - averaged) @ member.T)
+    assert_moments(prediction.draws, member @ distribution.mean, variance)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The effects' law given the data, and the estimates that rest on it, where that law is far from normal."""
+"""The effects' distribution given the data, and the estimates from it, where it is far from normal."""
 
 from dataclasses import replace
 

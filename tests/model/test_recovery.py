@@ -48,7 +48,7 @@ def test_gaussian_draws_have_the_dense_mean_and_covariance(outcome, structure):
 
 
 @pytest.mark.parametrize("outcome", [name for name in OUTCOMES if OUTCOMES[name][1]["family"] != "gaussian"])
-def test_draws_have_the_law_of_an_independent_simulator(outcome):
+def test_draws_have_the_distribution_of_an_independent_simulator(outcome):
     case, rng = make_case(outcome, "intercept"), np.random.default_rng(1)
     ours = bc.simulate(case.true_model(), 500, seed=1)
     theirs = np.array([case.draw(rng) for _ in range(500)])

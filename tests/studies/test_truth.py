@@ -123,7 +123,7 @@ def mixture_density(u):
     return sd * (0.9 * stats.norm.pdf(u * sd, -0.4) + 0.1 * stats.norm.pdf(u * sd, 3.6))
 
 
-LAWS = [
+DISTRIBUTIONS = [
     ({"distribution": "t", "df": 9}, stats.t(9, scale=np.sqrt(7 / 9)).pdf),
     ({"distribution": "skewed"}, stats.expon(-1).pdf),
     ({"distribution": "skewed", "skewness": -1}, stats.pearson3(-1).pdf),
@@ -135,10 +135,10 @@ def expectation(function, density):
     return integrate.quad(lambda u: function(u) * density(u), -60, 60, points=[-5, -1, 2, 5])[0]
 
 
-@pytest.mark.parametrize(("law", "density"), LAWS)
-def test_effects_are_standardised_and_follow_their_law(law, density):
-    draws = draw_standard(EffectDistribution(**law), np.random.default_rng(0), (200_000,))
-    nodes, weights = quadrature(EffectDistribution(**law))
+@pytest.mark.parametrize(("distribution", "density"), DISTRIBUTIONS)
+def test_effects_are_standardised_and_follow_their_distribution(distribution, density):
+    draws = draw_standard(EffectDistribution(**distribution), np.random.default_rng(0), (200_000,))
+    nodes, weights = quadrature(EffectDistribution(**distribution))
     assert (weights @ nodes, weights @ nodes**2) == pytest.approx((0, 1), abs=1e-6)
     for cut in (-1.5, -0.5, 0.5, 1.5):
         assert (draws < cut).mean() == pytest.approx(
@@ -146,9 +146,9 @@ def test_effects_are_standardised_and_follow_their_law(law, density):
         )
 
 
-@pytest.mark.parametrize(("law", "density"), [("normal", stats.norm.pdf), *LAWS])
-def test_population_average_integrates_over_the_true_law(law, density):
-    truth = {"formula": "y ~ (1 | g)", "family": "binomial", "coef": 0.5, "sd": 1.5, "effects": law}
+@pytest.mark.parametrize(("distribution", "density"), [("normal", stats.norm.pdf), *DISTRIBUTIONS])
+def test_population_average_integrates_over_the_true_distribution(distribution, density):
+    truth = {"formula": "y ~ (1 | g)", "family": "binomial", "coef": 0.5, "sd": 1.5, "effects": distribution}
     data = data_set({"clusters": {"g": 3}, "rows": 10}, truth, "population")
     expected = 10 * expectation(lambda u: special.expit(0.5 + 1.5 * u), density)
     assert data.truth["population"] == pytest.approx(expected, rel=1e-5)

@@ -33,7 +33,7 @@ class Tweedie:
         return random_state.gamma(random_state.poisson(self.rate) * self.shape, self.scale)
 
 
-class Law:
+class Distribution:
     """A scipy distribution and its arguments. Freezing one is slow."""
 
     def __init__(self, kind, *arguments):
@@ -41,27 +41,27 @@ class Law:
         self.rvs = lambda random_state: kind.rvs(*arguments, random_state=random_state)
 
 
-class Binomial(Law):
+class Binomial(Distribution):
     def __init__(self, trials, success, failure):
         super().__init__(stats.binom, trials, np.exp(success))
         self.logpdf = lambda y: np.log(special.comb(trials, y)) + y * success + (trials - y) * failure
 
 
-def law(family, link, eta, trials, sigma=None, shape=None, phi=None, power=None, df=None):
+def distribution(family, link, eta, trials, sigma=None, shape=None, phi=None, power=None, df=None):
     if family in ("binomial", "beta_binomial"):
         success, failure = LOG_CHANCES[link or "logit"](eta)
         if family == "binomial":
             return Binomial(trials, success, failure)
-        return Law(stats.betabinom, trials, phi * np.exp(success), phi * np.exp(failure))
+        return Distribution(stats.betabinom, trials, phi * np.exp(success), phi * np.exp(failure))
     mean = _INVERSES.get(link or ("identity" if family in ("gaussian", "student_t") else "log"), np.exp)(eta)
     return {
-        "gaussian": lambda: Law(stats.norm, mean, sigma),
-        "student_t": lambda: Law(stats.t, df, mean, sigma),
-        "poisson": lambda: Law(stats.poisson, mean),
-        "negative_binomial": lambda: Law(stats.nbinom, shape, shape / (shape + mean)),
-        "negative_binomial_1": lambda: Law(stats.nbinom, mean / phi, 1 / (1 + phi)),
-        "gamma": lambda: Law(stats.gamma, shape, 0, mean / shape),
-        "lognormal": lambda: Law(stats.lognorm, sigma, 0, mean),
+        "gaussian": lambda: Distribution(stats.norm, mean, sigma),
+        "student_t": lambda: Distribution(stats.t, df, mean, sigma),
+        "poisson": lambda: Distribution(stats.poisson, mean),
+        "negative_binomial": lambda: Distribution(stats.nbinom, shape, shape / (shape + mean)),
+        "negative_binomial_1": lambda: Distribution(stats.nbinom, mean / phi, 1 / (1 + phi)),
+        "gamma": lambda: Distribution(stats.gamma, shape, 0, mean / shape),
+        "lognormal": lambda: Distribution(stats.lognorm, sigma, 0, mean),
         "tweedie": lambda: Tweedie(mean, phi, power),
     }[family]()
 
@@ -70,7 +70,7 @@ def log_density(family, link, y, trials, zeros=None, p_zero=None, **extras):
     """Each row's log-density, as a function of the linear predictor."""
 
     def density(eta):
-        own = law(family, link, eta, trials, **extras)
+        own = distribution(family, link, eta, trials, **extras)
         if zeros is None:
             return own.logpdf(y)
         log_zero = -np.inf if family in ("gamma", "lognormal") else own.logpdf(0 * y)
@@ -83,7 +83,7 @@ def log_density(family, link, y, trials, zeros=None, p_zero=None, **extras):
 
 
 def draw(rng, family, link, eta, trials, zeros=None, p_zero=None, **extras):
-    own = law(family, link, eta, trials, **extras)
+    own = distribution(family, link, eta, trials, **extras)
     y = own.rvs(rng)
     while zeros == "hurdle" and not y.all():
         y = np.where(y > 0, y, own.rvs(rng))

@@ -1,4 +1,4 @@
-"""Prediction by dense Gaussian conditioning, and checks of draws against a known law."""
+"""Prediction by dense Gaussian conditioning, and checks of draws against a known distribution."""
 
 from dataclasses import replace
 from typing import NamedTuple

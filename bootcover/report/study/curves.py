@@ -12,7 +12,7 @@ from bootcover.report.study.grid import PanelGrid
 from bootcover.report.study.measures import MEASURES, Measure
 from bootcover.report.study.scales import Limits, Scale, common_label, shared_scales, ticks_in
 from bootcover.report.study.selection import Selection
-from bootcover.studies.results.factors import Factor
+from bootcover.studies.results.factors import StudyFactor
 
 _REFERENCE: dict[str, Any] = {"color": "#555555", "linewidth": 0.7, "zorder": 1.5}
 _LINE: dict[str, Any] = {"linewidth": 1, "markersize": 3.3, "elinewidth": 0.7}
@@ -28,7 +28,11 @@ def draw_nominal(ax: Axes, measure: Measure, rows: pd.DataFrame) -> None:
 
 
 def against_factor(
-    selection: Selection, measure: Measure, factor: Factor, page_width: float, limits: Limits | None = None
+    selection: Selection,
+    measure: Measure,
+    factor: StudyFactor,
+    page_width: float,
+    limits: Limits | None = None,
 ) -> style.Plot:
     others = [key for key in selection.keys if key is not factor]
     grid = PanelGrid(selection, others, selection.titled(measure.title), page_width)

@@ -16,7 +16,7 @@ from bootcover.report.study.nested_loop import draw_nested_loop
 from bootcover.report.study.scales import Limits
 from bootcover.report.study.selection import Selection, measured, rows_with, select
 from bootcover.studies import StudyResult
-from bootcover.studies.results.factors import Factor, find_factor
+from bootcover.studies.results.factors import StudyFactor, find_factor
 
 OTHER_KINDS = ("power", "size", "tails", "width", "zip", "fits")
 MOST_PANELS_OF_SCENARIOS = 24  # beyond which a nested loop takes the place of a panel for each
@@ -80,10 +80,10 @@ def _drawable(selection: Selection, what: str) -> Selection:
     return selection
 
 
-def usual_x(selection: Selection, measure: Measure) -> Factor:
+def usual_x(selection: Selection, measure: Measure) -> StudyFactor:
     """The numeric factor with the most values. Of equals, a count of clusters, or for power a true effect."""
 
-    def preference(factor: Factor) -> tuple[bool, int, int]:
+    def preference(factor: StudyFactor) -> tuple[bool, int, int]:
         is_effect = measure.source == "tests" and factor.key.startswith("truth.coef")
         return (
             factor.is_numeric,
@@ -94,7 +94,7 @@ def usual_x(selection: Selection, measure: Measure) -> Factor:
     return max(selection.factors, key=preference)
 
 
-def usual_loops(selection: Selection, outermost: Sequence[Factor] = ()) -> list[Factor]:
+def usual_loops(selection: Selection, outermost: Sequence[StudyFactor] = ()) -> list[StudyFactor]:
     """After those that were asked for, the factors with words for values, which need the longest steps."""
     others = [factor for factor in selection.factors if factor not in outermost]
     return [*outermost, *sorted(others, key=lambda factor: factor.is_numeric)]

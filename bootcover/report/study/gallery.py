@@ -21,7 +21,7 @@ _MOST_CURVE_PANELS = 40
 
 
 @dataclass(frozen=True)
-class Section:
+class FigureSection:
     name: str  # of its files
     title: str
     caption: str
@@ -165,63 +165,65 @@ def _fits(result: StudyResult) -> Iterator[Plot]:
 
 _BARS = "Bars are 95% Monte Carlo limits."
 SECTIONS = [
-    Section(
+    FigureSection(
         "coverage_curves", "Coverage", f"How often the truth lay in the interval. {_BARS}", _coverage_curves
     ),
-    Section(
+    FigureSection(
         "nested_loop",
         "Nested loop",
         "Each step is a scenario. The rows under the panels give its value of each factor.",
         _coverage_loops,
     ),
-    Section(
+    FigureSection(
         "coverage",
         "Coverage in each scenario",
         f"{_BARS} Whole numbers make any method cover more often; with ties randomised, an exact method "
         "lies on the dashed line.",
         _coverage_list,
     ),
-    Section("mean_width", "Width", f"The intervals' mean width. {_BARS}", _widths),
-    Section(
+    FigureSection("mean_width", "Width", f"The intervals' mean width. {_BARS}", _widths),
+    FigureSection(
         "width",
         "Width against coverage",
         "The best method is the narrowest that reaches the nominal coverage.",
         _panel_per_scenario("width"),
     ),
-    Section(
+    FigureSection(
         "differences",
         "Paired differences",
         "The interval score is the width plus a penalty for each miss, so lower is better. Each method is "
         f"compared, on the same data sets, with the one whose score ranks best. {_BARS}",
         _differences,
     ),
-    Section(
+    FigureSection(
         "power",
         "Size and power",
         f"How often each test rejected. Where the null model is true, that is its size. {_BARS}",
         _of_measure("rejected", _MOST_CURVE_PANELS),
     ),
-    Section(
+    FigureSection(
         "bias",
         "Bias",
         f'The mean of estimate minus truth; "fit" is the fitted model\'s. {_BARS}',
         _of_measure("bias"),
     ),
-    Section("rmse", "RMSE", f"The root mean squared error of the estimates. {_BARS}", _of_measure("rmse")),
-    Section(
+    FigureSection(
+        "rmse", "RMSE", f"The root mean squared error of the estimates. {_BARS}", _of_measure("rmse")
+    ),
+    FigureSection(
         "size",
         "Coverage by cluster size",
         "Coverage in ranges of size that double. Size is trials, exposure or rows.",
         _panel_per_scenario("size"),
     ),
-    Section(
+    FigureSection(
         "tails",
         "Both tails",
         "How often the truth fell below the interval and above it. An exact equal-tailed interval has the "
         "nominal rate on both sides; for whole numbers it has less.",
         _tails,
     ),
-    Section(
+    FigureSection(
         "zip",
         "Zip plot",
         f"One interval per data set, up to {zip_plot.MOST_INTERVALS:,} in a panel, less its truth and "
@@ -229,7 +231,7 @@ SECTIONS = [
         "or above it for whole numbers.",
         _zips,
     ),
-    Section(
+    FigureSection(
         "fits",
         "Singular and failed fits",
         "Bars are shares and numbers are counts. A singular fit has a variance at zero, and is used like any "

@@ -12,7 +12,7 @@ from bootcover.report import style
 from bootcover.report.facets import require_few_panels
 from bootcover.report.study.scales import Scale, common_label
 from bootcover.report.study.selection import Key, Selection
-from bootcover.studies.results.factors import Factor
+from bootcover.studies.results.factors import StudyFactor
 
 PAGE_WIDTH, PAGE_HEIGHT = 7.0, 9.0  # inches of text on a journal's page
 _MARGIN = 0.7  # for the y axis, and the rows' titles
@@ -62,7 +62,7 @@ class PanelGrid:
 
     def _column_keys(self, keys: Sequence[Key], most_columns: int) -> Sequence[Key]:
         """The factors that fill most of a row. A target or a level has its own scale, and so its own row."""
-        factors = [key for key in keys if isinstance(key, Factor)][::-1]
+        factors = [key for key in keys if isinstance(key, StudyFactor)][::-1]
         counts = {key: self._selection.codes(key).max() + 1 for key in factors}
         choices = [some for n in (1, 2) for some in combinations(factors, n)]
         fitting = {

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from bootcover.report import style
 from bootcover.report.study.selection import value_text
-from bootcover.studies.results.factors import Factor
+from bootcover.studies.results.factors import StudyFactor
 
 _LINE, _GAP, _STAIRCASE = 0.12, 0.05, 0.18  # inches
 _MOST_STEPS = 8  # of a staircase that can be read
@@ -18,7 +18,7 @@ _SHADES = ("#DDDDDD", style.STRIPE)
 class LoopKey:
     """A factor's values are written on its runs where they fit. Otherwise it is a staircase."""
 
-    def __init__(self, factor: Factor, scenarios: pd.DataFrame, inches: float) -> None:
+    def __init__(self, factor: StudyFactor, scenarios: pd.DataFrame, inches: float) -> None:
         values, order = factor.of(scenarios), factor.values_in(scenarios)
         self.n_scenarios = len(values)
         self.starts = np.flatnonzero(values != values.shift())

@@ -15,7 +15,7 @@ from bootcover.report.study.loop_key import LoopKey, draw_keys
 from bootcover.report.study.measures import Measure
 from bootcover.report.study.scales import Limits, Scale, shared_scales
 from bootcover.report.study.selection import Selection
-from bootcover.studies.results.factors import Factor
+from bootcover.studies.results.factors import StudyFactor
 
 MOST_IN_ONE_PANEL = 48  # scenarios. Beyond that, steps are too narrow for several methods to share a panel
 _MARGIN = 0.7  # inches for the y axis
@@ -24,7 +24,7 @@ _MARGIN = 0.7  # inches for the y axis
 def draw_nested_loop(
     selection: Selection,
     measures: Sequence[Measure],
-    loops: Sequence[Factor],
+    loops: Sequence[StudyFactor],
     page_width: float,
     limits: Limits | None = None,
     title: str | None = None,

@@ -10,7 +10,7 @@ from bootcover.report import markup, pages
 from bootcover.report.study.appendix import study_tables
 from bootcover.report.study.definitions import definitions
 from bootcover.report.study.findings import findings
-from bootcover.report.study.gallery import SECTIONS, Section
+from bootcover.report.study.gallery import SECTIONS, FigureSection
 from bootcover.studies import StudyResult
 
 _TABLE_SUFFIXES = (".csv", ".md", ".tex")
@@ -54,7 +54,7 @@ def _remove_earlier_files(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-def _drawn(result: StudyResult, section: Section, files: Files) -> dict[str, Any]:
+def _drawn(result: StudyResult, section: FigureSection, files: Files) -> dict[str, Any]:
     """Draw a section's figures, and add their files to `files`."""
     pictures = []
     for figure in section.draw(result):

@@ -13,24 +13,24 @@ from bootcover.report.study.measures import MEASURES, Measure
 from bootcover.report.study.pairs import differences_from
 from bootcover.report.text import listed, one_line
 from bootcover.studies import StudyResult
-from bootcover.studies.results.factors import NAMED, Factor, find_factor, study_factors
+from bootcover.studies.results.factors import NAMED, StudyFactor, find_factor, study_factors
 
 CASE_KEYS = ("target", "test", "level", "alpha")  # what a measure is of, besides a scenario and a method
 _CHOICES = ("scenario", "method", "target", "level", "test", "where", "labels")
 _NAME_COLUMNS = ("method", "other", "target", "test")
 
-Key = str | Factor  # a key column's name, or a factor
+Key = str | StudyFactor  # a key column's name, or a factor
 
 
 @dataclass(frozen=True, eq=False)
 class Selection:
     rows: pd.DataFrame
-    all_factors: list[Factor]
+    all_factors: list[StudyFactor]
     methods: list[str]  # all of the study's, so that each keeps its look from one figure to the next
     labels: Mapping[str, str]
 
     @property
-    def factors(self) -> list[Factor]:
+    def factors(self) -> list[StudyFactor]:
         """Those that vary among the rows."""
         return [factor for factor in self.all_factors if factor.of(self.rows).nunique() > 1]
 
@@ -166,8 +166,8 @@ def _relabelled(selection: Selection, given: Mapping[str, Any], result: StudyRes
 
 
 def _relabelled_factors(
-    factors: list[Factor], labels: Mapping[str, str], other_names: list[str]
-) -> list[Factor]:
+    factors: list[StudyFactor], labels: Mapping[str, str], other_names: list[str]
+) -> list[StudyFactor]:
     values = {value for factor in factors for value in factor.by_scenario.values()}
     titles = {}
     for name in labels.keys() - values:
@@ -177,7 +177,7 @@ def _relabelled_factors(
             hint = did_you_mean(name, [*other_names, *(factor.key for factor in factors)])
             raise BootcoverError(f"labels: {name!r} is unknown, or could be several factors.{hint}") from None
     return [
-        Factor(
+        StudyFactor(
             factor.key,
             titles.get(factor.key, factor.title),
             {scenario: labels.get(value, value) for scenario, value in factor.by_scenario.items()},

@@ -12,7 +12,7 @@ NAMED = "case"  # the key of the factor whose values are the named scenarios
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class StudyFactor:
     key: str  # as in the study file: "design.clusters.site"
     title: str  # as in a figure: "clusters (site)"
     by_scenario: dict[str, Any]
@@ -36,11 +36,11 @@ class Factor:
         return sorted(values) if self.is_numeric else values
 
 
-def study_factors(table: pd.DataFrame) -> list[Factor]:
+def study_factors(table: pd.DataFrame) -> list[StudyFactor]:
     """From a table with a row for each scenario and a column for each factor."""
     titles = [_title(key) for key in table]
     return [
-        Factor(key, title if titles.count(title) == 1 else key, table[key].to_dict())
+        StudyFactor(key, title if titles.count(title) == 1 else key, table[key].to_dict())
         for key, title in zip(table, titles, strict=True)
     ]
 
@@ -50,7 +50,7 @@ def _title(key: str) -> str:
     return f"{name} ({', '.join(details)})" if details else name
 
 
-def find_factor(factors: Sequence[Factor], name: object) -> Factor:
+def find_factor(factors: Sequence[StudyFactor], name: object) -> StudyFactor:
     """By its key or its title, or by a part of its key that no other has, such as "clusters" or "site"."""
     exact = [factor for factor in factors if name in (factor.key, factor.title)]
     found = exact or [factor for factor in factors if f".{name}." in f".{factor.key}."]

@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError
-from bootcover.studies.results.factors import Factor, find_factor
+from bootcover.studies.results.factors import StudyFactor, find_factor
 from bootcover.studies.results.monte_carlo import mean_limits, rate_limits
 
 _MOST_CANDIDATES = 20_000
@@ -33,7 +33,7 @@ class _Curve:
 
 
 def clusters_for_power(
-    tests: pd.DataFrame, factors: list[Factor], power: float, over: str | None
+    tests: pd.DataFrame, factors: list[StudyFactor], power: float, over: str | None
 ) -> pd.DataFrame:
     """A z test's probit of power is linear in the root of the sample size, and other tests' nearly so."""
     if not isinstance(power, Real) or not 0 < power < 1:
@@ -56,7 +56,7 @@ def clusters_for_power(
 
 
 def clusters_for_width(
-    table: pd.DataFrame, factors: list[Factor], width: float, over: str | None
+    table: pd.DataFrame, factors: list[StudyFactor], width: float, over: str | None
 ) -> pd.DataFrame:
     """A width falls as a power of the sample size, so the logarithms of both lie near a line."""
     if not isinstance(width, Real) or not 0 < width < math.inf:
@@ -80,7 +80,7 @@ def _table(
     rows: pd.DataFrame,
     measure: str,
     keys: Sequence[str],
-    factors: list[Factor],
+    factors: list[StudyFactor],
     over: str | None,
     curve: Callable[[pd.DataFrame, Floats], _Curve],
 ) -> pd.DataFrame:
@@ -104,7 +104,7 @@ def _table(
     return table
 
 
-def _size_factor(factors: list[Factor], over: str | None) -> Factor:
+def _size_factor(factors: list[StudyFactor], over: str | None) -> StudyFactor:
     if over is None:
         counts = [factor for factor in factors if factor.counts_clusters]
         if len(counts) != 1:

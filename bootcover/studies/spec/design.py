@@ -50,18 +50,18 @@ class Values(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        law, keys = self.distribution, VALUE_DISTRIBUTIONS[self.distribution]
+        name, keys = self.distribution, VALUE_DISTRIBUTIONS[self.distribution]
         if "values" in keys and not self.values:
             raise ValueError("give some 'values', or a 'distribution' that needs none.")
-        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {law!r}")
+        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {name!r}")
         if len({isinstance(value, str) for value in self.values}) > 1:
             raise ValueError("'values' mixes text and numbers.")
-        if law in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
-            raise ValueError(f"the distribution {law!r} needs {' and '.join(map(repr, keys))}.")
-        if self.low > self.high or (law == "integers" and (self.low % 1 or self.high % 1)):
+        if name in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
+            raise ValueError(f"the distribution {name!r} needs {' and '.join(map(repr, keys))}.")
+        if self.low > self.high or (name == "integers" and (self.low % 1 or self.high % 1)):
             raise ValueError("'low' may not be above 'high', and for integers both must be whole.")
-        if law in ("poisson", "bernoulli") and (self.mean < 0 or (law == "bernoulli" and self.mean > 1)):
-            raise ValueError(f"the distribution {law!r} cannot have the mean {self.mean:g}.")
+        if name in ("poisson", "bernoulli") and (self.mean < 0 or (name == "bernoulli" and self.mean > 1)):
+            raise ValueError(f"the distribution {name!r} cannot have the mean {self.mean:g}.")
         return self
 
 

@@ -44,8 +44,8 @@ class EffectDistribution(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        law = self.distribution
-        self.refuse_other_keys(("distribution", *EFFECT_DISTRIBUTIONS[law]), f"the distribution {law!r}")
+        name = self.distribution
+        self.refuse_other_keys(("distribution", *EFFECT_DISTRIBUTIONS[name]), f"the distribution {name!r}")
         if abs(self.skewness) < 0.01:
             raise ValueError("for no skewness, use the distribution 'normal'.")
         return self

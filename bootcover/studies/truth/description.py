@@ -101,7 +101,7 @@ def _model(model: ModelSpec) -> str:
 
 
 def _parameters(truth: Truth) -> str:
-    true, effects = truth.parameters, truth.law
+    true, effects = truth.parameters, truth.effect_spec
     parts = [f"{name} {value:.4g}" for name, value in zip(truth.design.x_names, true.coef, strict=True)]
     for term, (sd, corr) in zip(truth.design.terms, true.random, strict=True):
         parts.append(f"{term.group} sd {_numbers(sd)}")

@@ -1,4 +1,4 @@
-"""True random effects: their law, and what they add to each row's linear predictor."""
+"""True random effects: their distribution, and what they add to each row's linear predictor."""
 
 from dataclasses import dataclass
 
@@ -9,57 +9,58 @@ from bootcover.design.arrays import TermRows
 from bootcover.studies.spec.models import EffectDistribution
 
 
-def draw_standard(law: EffectDistribution, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
+def draw_standard(spec: EffectDistribution, rng: np.random.Generator, shape: tuple[int, ...]) -> Floats:
     """Independent draws with mean 0 and variance 1."""
-    match law.distribution:
+    match spec.distribution:
         case "t":
-            return rng.standard_t(law.df, shape) * np.sqrt(1 - 2 / law.df)
+            return rng.standard_t(spec.df, shape) * np.sqrt(1 - 2 / spec.df)
         case "skewed":
-            return _standard_gamma(law, rng.standard_gamma(4 / law.skewness**2, shape))
+            return _standard_gamma(spec, rng.standard_gamma(4 / spec.skewness**2, shape))
         case "mixture":
-            return _standard_mixture(law, rng.standard_normal(shape), rng.random(shape) < law.share)
+            return _standard_mixture(spec, rng.standard_normal(shape), rng.random(shape) < spec.share)
     return rng.standard_normal(shape)
 
 
-def quadrature(law: EffectDistribution, order: int = 64) -> tuple[Floats, Floats]:
-    """Nodes and weights for a law other than the normal: Gauss-Hermite, mapped through its quantiles."""
+def quadrature(spec: EffectDistribution, order: int = 64) -> tuple[Floats, Floats]:
+    """Nodes and weights for any distribution but the normal: Gauss-Hermite, mapped through its quantiles."""
     from scipy import special
 
     z, weights = special.roots_hermitenorm(order)
     weights /= weights.sum()
     tail = special.ndtr(-np.abs(z))
-    if law.distribution == "t":
-        return -np.sign(z) * special.stdtrit(law.df, tail) * np.sqrt(1 - 2 / law.df), weights
-    if law.distribution == "skewed":
-        shape = 4 / law.skewness**2
+    if spec.distribution == "t":
+        return -np.sign(z) * special.stdtrit(spec.df, tail) * np.sqrt(1 - 2 / spec.df), weights
+    if spec.distribution == "skewed":
+        shape = 4 / spec.skewness**2
         quantiles = np.where(z < 0, special.gammaincinv(shape, tail), special.gammainccinv(shape, tail))
-        return _standard_gamma(law, quantiles), weights
+        return _standard_gamma(spec, quantiles), weights
     upper = np.repeat([False, True], order)
-    return _standard_mixture(law, np.tile(z, 2), upper), np.outer([1 - law.share, law.share], weights).ravel()
+    nodes = _standard_mixture(spec, np.tile(z, 2), upper)
+    return nodes, np.outer([1 - spec.share, spec.share], weights).ravel()
 
 
-def _standard_gamma(law: EffectDistribution, gamma: Floats) -> Floats:
-    return (gamma - 4 / law.skewness**2) * law.skewness / 2
+def _standard_gamma(spec: EffectDistribution, gamma: Floats) -> Floats:
+    return (gamma - 4 / spec.skewness**2) * spec.skewness / 2
 
 
-def _standard_mixture(law: EffectDistribution, normal: Floats, upper: np.ndarray) -> Floats:
-    variance = 1 + law.share * (1 - law.share) * law.separation**2
-    return (normal + law.separation * (upper - law.share)) / np.sqrt(variance)
+def _standard_mixture(spec: EffectDistribution, normal: Floats, upper: np.ndarray) -> Floats:
+    variance = 1 + spec.share * (1 - spec.share) * spec.separation**2
+    return (normal + spec.separation * (upper - spec.share)) / np.sqrt(variance)
 
 
 @dataclass(frozen=True, eq=False)
 class TrueTerm:
     """One random term. A cluster's effects are a vector: a value per column, or for AR(1) per time step."""
 
-    law: EffectDistribution
+    spec: EffectDistribution
     factor: Floats  # (k, k) Cholesky factor of the covariance; (1, 1) for AR(1)
     rho: float | None  # AR(1) only
     n_steps: int  # AR(1): from the first fitted time to the last
     step_sd: float = 0  # AR(1): of what is new at each step. A random walk has rho 1 and starts at zero
 
     @classmethod
-    def stationary(cls, law: EffectDistribution, sd: float, rho: float, n_steps: int) -> "TrueTerm":
-        return cls(law, np.array([[sd]]), rho, n_steps, sd * np.sqrt(1 - rho**2))
+    def stationary(cls, spec: EffectDistribution, sd: float, rho: float, n_steps: int) -> "TrueTerm":
+        return cls(spec, np.array([[sd]]), rho, n_steps, sd * np.sqrt(1 - rho**2))
 
     def variance_at(self, steps: Ints) -> Floats:
         """Of a path, so many steps from the first fitted time."""
@@ -67,12 +68,12 @@ class TrueTerm:
 
     def draw(self, rng: np.random.Generator, *shape: int) -> Floats:
         """(*shape, k or n_steps)"""
-        effects = draw_standard(self.law, rng, (*shape, len(self.factor))) @ self.factor.T
+        effects = draw_standard(self.spec, rng, (*shape, len(self.factor))) @ self.factor.T
         return effects if self.rho is None else self._continued(rng, effects, self.n_steps - 1)
 
     def _continued(self, rng: np.random.Generator, paths: Floats, n_more: int) -> Floats:
         assert self.rho is not None
-        shocks = draw_standard(self.law, rng, (*paths.shape[:-1], n_more))
+        shocks = draw_standard(self.spec, rng, (*paths.shape[:-1], n_more))
         longer = np.concatenate([paths, shocks * self.step_sd], axis=-1)
         for step in range(paths.shape[-1], longer.shape[-1]):
             longer[..., step] += self.rho * longer[..., step - 1]

@@ -31,7 +31,7 @@ class Truth:
         if self.family.link == "inverse":  # its means are held within a multiple of the unit
             centre = np.mean(design.rows.x @ parameters.coef + design.rows.offset)
             self.family = replace(self.family, unit=1 / max(float(centre), 1 / LARGEST_RESPONSE))
-        self.law = spec.effects or EffectDistribution()
+        self.effect_spec = spec.effects or EffectDistribution()
         if spec.stray_zeros and not self.family.can_inflate:
             raise BootcoverError(f"truth.zero_inflation is for counts, not for the family {spec.family!r}.")
         if spec.residuals and not isinstance(self.family, Gaussian):
@@ -40,10 +40,12 @@ class Truth:
         for rows, (sd, corr) in zip(design.rows.terms, parameters.random, strict=True):
             if rows.step is None:
                 self.terms.append(
-                    TrueTerm(self.law, sd[:, None] * _correlation_factor(corr, len(sd)), None, 0)
+                    TrueTerm(self.effect_spec, sd[:, None] * _correlation_factor(corr, len(sd)), None, 0)
                 )
             else:
-                self.terms.append(TrueTerm.stationary(self.law, sd[0], corr[0], int(rows.step.max()) + 1))
+                self.terms.append(
+                    TrueTerm.stationary(self.effect_spec, sd[0], corr[0], int(rows.step.max()) + 1)
+                )
         self.n_clusters = [len(term.levels) for term in design.terms]
         self.movements = Movements(spec, design)
         for path in self.movements.each:
@@ -119,25 +121,26 @@ class Truth:
                 eta, variance + (units.loadings**2).sum(axis=1), trials, extras
             )
         mean = np.zeros(eta.shape)
-        for node, weight in zip(*quadrature(self.law), strict=True):
+        for node, weight in zip(*quadrature(self.effect_spec), strict=True):
             mean += weight * self.family.integrated_mean(
                 eta + node * units.loadings[:, 0], variance, trials, extras
             )
         return mean
 
     def _needs_no_quadrature(self, units: "TrueUnits") -> bool:
-        return self.law.distribution == "normal" or not units.integrated or self.family.link == "identity"
+        is_normal = self.effect_spec.distribution == "normal"
+        return is_normal or not units.integrated or self.family.link == "identity"
 
     def require_population_mean(self, units: "TrueUnits") -> None:
         """Refuse a population average that does not exist, or that one integral cannot give."""
         if self._needs_no_quadrature(units):
             return
-        start = f"The population average under {self.law.distribution} effects"
+        start = f"The population average under {self.effect_spec.distribution} effects"
         if units.loadings.shape[1] > 1 or self.terms[units.integrated[0]].rho is not None:
             raise BootcoverError(f"{start} is supported for one scalar effect only. Drop that target.")
-        growth = np.max(units.loadings) if self.law.skewness > 0 else np.min(units.loadings)
-        heavy = {"t": np.any(units.loadings), "skewed": growth * self.law.skewness / 2 > 0.8}
-        if self.family.link == "log" and heavy.get(self.law.distribution):
+        growth = np.max(units.loadings) if self.effect_spec.skewness > 0 else np.min(units.loadings)
+        heavy = {"t": np.any(units.loadings), "skewed": growth * self.effect_spec.skewness / 2 > 0.8}
+        if self.family.link == "log" and heavy.get(self.effect_spec.distribution):
             raise BootcoverError(f"{start} and a log link is infinite, or nearly so. Drop that target.")
 
 

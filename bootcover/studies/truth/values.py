@@ -153,7 +153,7 @@ class TrueValues:
     def _icc(self, name: str) -> float:
         """That of the true model on the same rows."""
         truth = self._truth
-        is_normal = truth.law.distribution == "normal" or truth.family.link == "identity"
+        is_normal = truth.effect_spec.distribution == "normal" or truth.family.link == "identity"
         if not self._is_of_its_formula or not (is_normal or name.startswith("icc_link")):
             raise NotApplicableError(
                 "the truth departs from its formula, whose correlation is not the data's"

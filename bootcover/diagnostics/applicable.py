@@ -24,7 +24,7 @@ _ROUNDING = 1e-8
 
 
 @dataclass
-class Selection:
+class ChosenChecks:
     statistics: dict[Statistic, Compute] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
@@ -34,8 +34,8 @@ class Selection:
 
 def select_checks(
     model: Model, clusters: Groups, by: list[str], time: str | None, covariates: list[str]
-) -> Selection:
-    chosen, design = Selection(), model.design
+) -> ChosenChecks:
+    chosen, design = ChosenChecks(), model.design
     chosen.add(
         "mean",
         statistics.mean,
@@ -67,7 +67,7 @@ def select_checks(
     return chosen
 
 
-def _add_noise_checks(chosen: Selection, model: Model) -> None:
+def _add_noise_checks(chosen: ChosenChecks, model: Model) -> None:
     family, design = model.family, model.design
     if family.has_trials and design.rows.trials.max() == 1:
         chosen.notes.append("Zeros and dispersion are not checked: a 0/1 outcome's mean determines both.")
@@ -113,7 +113,7 @@ def _add_noise_checks(chosen: Selection, model: Model) -> None:
 
 
 def _add_period_checks(
-    chosen: Selection, design: Design, clusters: Groups, by: list[str], time: str, times: Floats
+    chosen: ChosenChecks, design: Design, clusters: Groups, by: list[str], time: str, times: Floats
 ) -> None:
     period = distinct_rows(times)[0]
     cells, group = PanelCells(clusters.group, period), ":".join(by)
@@ -143,7 +143,7 @@ def _add_period_checks(
         )
 
 
-def _add_serial_check(chosen: Selection, clusters: Groups, period: Ints, order: str) -> None:
+def _add_serial_check(chosen: ChosenChecks, clusters: Groups, period: Ints, order: str) -> None:
     correlation = SerialCorrelation(clusters.group, period)
     # With only two times, fitting a cluster's effect makes its residuals negatively correlated.
     if not np.any(np.diff(correlation.earlier) == 1):
@@ -191,7 +191,7 @@ def _covariates(design: Design) -> dict[str, Floats]:
     }
 
 
-def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats]) -> None:
+def _add_trend_checks(chosen: ChosenChecks, model: Model, columns: dict[str, Floats]) -> None:
     for name, column in columns.items():
         if np.ptp(column) > 0 and (rest := _unexplained(column, model.design.rows.x)) is not None:
             advice = f"with {name}, which the formula leaves out. Try it as a fixed effect"
@@ -205,7 +205,7 @@ def _add_trend_checks(chosen: Selection, model: Model, columns: dict[str, Floats
 
 
 def _add_slope_checks(
-    chosen: Selection, design: Design, clusters: Groups, by: list[str], columns: dict[str, Floats]
+    chosen: ChosenChecks, design: Design, clusters: Groups, by: list[str], columns: dict[str, Floats]
 ) -> None:
     """A check for each column that varies within clusters and has no random slope yet."""
     own = [

@@ -19,7 +19,7 @@ MODELS = [
 each_model = pytest.mark.parametrize("family", MODELS, ids=lambda f: f"{f.name}-{f.link}-{f.zeros}")
 
 
-class Law:
+class Distribution:
     """A row's distribution on a fine grid, from the independent density."""
 
     def __init__(self, family, eta):
@@ -53,33 +53,42 @@ class Law:
 @each_model
 @pytest.mark.parametrize("eta", [-2.0, 0.7])
 def test_moments_and_zeros(family, eta):
-    law = Law(family, eta)
-    at = law.location, law.trials, law.extras
-    assert law.moment(0) == pytest.approx(1, abs=1e-6)
-    assert law.trials * family.mean(*at) == pytest.approx(law.moment(1), rel=1e-5)
-    assert family.variance(*at) == pytest.approx(law.moment(2) - law.moment(1) ** 2, rel=1e-5)
-    assert family.zero_chance(*at) == pytest.approx(law.mass[0] * family.has_zeros, abs=1e-12)
+    distribution = Distribution(family, eta)
+    at = distribution.location, distribution.trials, distribution.extras
+    assert distribution.moment(0) == pytest.approx(1, abs=1e-6)
+    assert distribution.trials * family.mean(*at) == pytest.approx(distribution.moment(1), rel=1e-5)
+    assert family.variance(*at) == pytest.approx(
+        distribution.moment(2) - distribution.moment(1) ** 2, rel=1e-5
+    )
+    assert family.zero_chance(*at) == pytest.approx(distribution.mass[0] * family.has_zeros, abs=1e-12)
 
 
 @each_model
 @pytest.mark.parametrize("eta", [-2.0, 0.7])
 def test_draws_follow_the_density(family, eta):
-    law = Law(family, eta)
-    draws = family.draw(np.random.default_rng(1), np.repeat(law.location, N), law.trials, law.extras)
-    assert family.supports(draws, law.trials).all()
-    seen = np.searchsorted(np.sort(draws), law.y, side="right") / N
-    assert np.abs(seen - np.cumsum(law.mass)).max() < stats.kstwo.isf(1e-5, N)
+    distribution = Distribution(family, eta)
+    draws = family.draw(
+        np.random.default_rng(1),
+        np.repeat(distribution.location, N),
+        distribution.trials,
+        distribution.extras,
+    )
+    assert family.supports(draws, distribution.trials).all()
+    seen = np.searchsorted(np.sort(draws), distribution.y, side="right") / N
+    assert np.abs(seen - np.cumsum(distribution.mass)).max() < stats.kstwo.isf(1e-5, N)
 
 
 @each_model
 def test_the_mean_over_a_normal_eta(family):
-    law, sd = Law(family, 0.5), 0.2 if family.link == "inverse" else 1.5
+    distribution, sd = Distribution(family, 0.5), 0.2 if family.link == "inverse" else 1.5
 
     def weighted(z):
-        location = family.inverse_link(np.array([law.eta + sd * z]))
-        return family.mean(location, law.trials, law.extras)[0] * stats.norm.pdf(z)
+        location = family.inverse_link(np.array([distribution.eta + sd * z]))
+        return family.mean(location, distribution.trials, distribution.extras)[0] * stats.norm.pdf(z)
 
-    found = family.integrated_mean(np.array([law.eta]), np.array([sd**2]), law.trials, law.extras)
+    found = family.integrated_mean(
+        np.array([distribution.eta]), np.array([sd**2]), distribution.trials, distribution.extras
+    )
     assert found[0] == pytest.approx(integrate.quad(weighted, -8, 10)[0], rel=1e-6)
 
 
@@ -87,12 +96,17 @@ def test_the_mean_over_a_normal_eta(family):
     "family", [family for family in MODELS if family.zeros == HURDLE and family.is_discrete]
 )
 def test_a_count_that_barely_clears_its_hurdle_is_one(family):
-    law = Law(family, -6.0 if family.link == "probit" else -25.0)
+    distribution = Distribution(family, -6.0 if family.link == "probit" else -25.0)
     dispersion = 1e-9 if family.name == "negative_binomial_1" else 1e9
-    extras = law.extras._replace(zero=0.0, dispersion=dispersion)
-    assert family.mean(law.location, law.trials, extras) * law.trials == pytest.approx(1, rel=1e-6)
+    extras = distribution.extras._replace(zero=0.0, dispersion=dispersion)
+    assert family.mean(
+        distribution.location, distribution.trials, extras
+    ) * distribution.trials == pytest.approx(1, rel=1e-6)
     assert (
-        family.draw(np.random.default_rng(1), np.repeat(law.location, 1000), law.trials, extras) == 1
+        family.draw(
+            np.random.default_rng(1), np.repeat(distribution.location, 1000), distribution.trials, extras
+        )
+        == 1
     ).all()
 
 
