@@ -39,6 +39,24 @@ def study(truth=None, **settings):
             {CORR: 0},
         ),
         (POISSON, {"family": "negative_binomial"}, {"x": 0.3, SD: 0.5}),
+        # A name that the truth also has may mean something else in the fit.
+        ({}, {"formula": "y ~ 0 + f + (1 | g)"}, {"fa": 1, "fb": 1.5}),
+        ({}, {"formula": "y ~ I(x - 10) + (1 | g)"}, {"intercept": 4, "I(x - 10)": 0.3}),
+        (
+            SLOPES,
+            {"formula": "y ~ x + f + (1 + I(x - 5) | g)"},
+            {
+                SD: 1.65**0.5,
+                "sd(I(x - 5) | g)": 0.2,
+                "corr((Intercept), I(x - 5) | g)": 0.24 / (0.2 * 1.65**0.5),
+            },
+        ),
+        (
+            SLOPES | {"formula": "y ~ x + f + (1 + f | g)"},
+            {"formula": "y ~ x + f + (0 + f | g)"},
+            {"sd(fa | g)": 0.5, "sd(fb | g)": 0.37**0.5},
+        ),
+        (SLOPES, {"formula": TRUTH["formula"]}, {SD: 0.5}),
     ],
 )
 def test_true_values(truth, fit, expected):
@@ -107,6 +125,22 @@ def test_mistakes_are_refused_before_any_work(settings, message):
     ("truth", "fit", "nulls"),
     [
         ({"coef": [1, 0, 0.5]}, {}, {"y ~ f + (1 | g)": True, "y ~ 1 + (1 | g)": False, "y ~ x + f": False}),
+        (
+            {},
+            {},
+            {
+                "y ~ offset(0.3 * x) + f + (1 | g)": True,
+                "y ~ offset(0.4 * x) + f + (1 | g)": False,
+                "y ~ offset(0.3 * (x - 2)) + f + (1 | g)": True,
+                "y ~ offset(0.3 * x) + f": False,
+            },
+        ),
+        ({"coef": [1, 0, 0.5]}, {}, {"y ~ offset(x) + f + (1 | g)": False, "y ~ 0 + f + (1 | g)": True}),
+        (
+            {"formula": "y ~ x + z + (1 | g)", "coef": [1, 0.3, 0.3]},
+            {},
+            {"y ~ I(x + z) + (1 | g)": True, "y ~ I(x - z) + (1 | g)": False},
+        ),
         ({"effects": "skewed"}, {"formula": SLOPES["formula"]}, {TRUTH["formula"]: True}),
         (POISSON | {"overdispersion": 1}, {"formula": SLOPES["formula"]}, {TRUTH["formula"]: None}),
     ],
@@ -174,3 +208,41 @@ def test_a_study_gives_what_fit_confint_and_compare_give_on_its_data_set(name):
     )
     p_chisq = bc.compare(small, model, n_boot=1, seed=1, n_jobs=1).table["p_chisq"][1]
     assert result.p_values()["p_value"].item() == pytest.approx(p_chisq, rel=1e-4)
+
+
+def test_two_targets_of_one_parameter_each_have_their_own_true_value():
+    def truth(rng, rows):
+        return rows.assign(y=rng.normal(size=len(rows))), {"per row": 1, "per cluster": 2, "x": 3}
+
+    targets = [{"parameter": "x", "name": name} for name in ("per row", "per cluster", "other")]
+    own = bc.Study(seed=1, design=DESIGN, truth=truth, fit={"formula": "y ~ x + (1 | g)"}, targets=targets)
+    assert [value.item() for value in replay(own, 0).truth.values()] == [1, 2, 3]
+
+
+def test_a_failed_method_is_not_given_the_estimate_of_the_fit():
+    def sometimes(task):
+        if task.rng.random() < 0.5:
+            raise ValueError
+        return {"estimate": 7, "se": 1}
+
+    result = run(study(targets={"parameter": "x"}, methods=["wald", sometimes], n_datasets=8))
+    (_, wald), (_, own) = result.datasets().groupby("method", sort=False)
+    assert 0 < own["estimate"].count() == (own["failure"] == "").sum() < 8
+    assert own["estimate"].mean() == result.estimates["mean"].iloc[1] == 7
+    assert own["fit_estimate"].tolist() == wald["estimate"].tolist()
+    assert own["true"].tolist() == [0.3] * 8
+
+
+def test_a_method_that_shuffles_its_models_response_harms_no_other():
+    def permuting(task):
+        task.rng.shuffle(task.model.y)
+        task.model.coef[:] = 0
+        raise bc.NotApplicableError
+
+    def results(*first):
+        tests = {"null": "y ~ f + (1 | g)", "methods": [*first, "bootstrap"]}
+        methods = [*first, "normal", "profile"]
+        result = run(study(targets=["existing", {"parameter": "x"}], methods=methods, tests=tests))
+        return result.table["mean_width"].dropna().tolist(), result.p_values()["p_value"].dropna().tolist()
+
+    assert results(permuting) == results()

@@ -1,6 +1,7 @@
 """What a user's own method is given for a parameter or a test, and what it may give back."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NoReturn
@@ -48,6 +49,15 @@ class TestTask(_ModelTask):
     """A method is asked for the p-value of `null` against `model`."""
 
     null: Model
+
+
+def own_copy(model: Model) -> Model:
+    """For a user's method, so that shuffling its response or editing its tables harms no other method."""
+    own = copy(model)
+    for name, value in vars(model).items():
+        if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
+            setattr(own, name, value.copy())
+    return own
 
 
 def repeatable(rule: Callable[[float], Any], rng: np.random.Generator) -> Callable[[float], Any]:

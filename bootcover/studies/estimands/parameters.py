@@ -14,7 +14,7 @@ from bootcover.inference.quantities import Quantity, named_quantities
 from bootcover.model.fitted import Fitter
 from bootcover.model.parameters import parameter_names
 from bootcover.studies.estimands.estimand import Answer, Estimand, Trial, TrueValue, limits_at
-from bootcover.studies.estimands.own import ParameterTask, parameter_answer
+from bootcover.studies.estimands.own import ParameterTask, own_copy, parameter_answer
 from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.spec.methods import BOOTSTRAP_INTERVALS, PARAMETER, MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
@@ -47,7 +47,12 @@ class ParameterEstimand(Estimand[float]):
         if self.parameter not in (names := _names(data.setting.fitter)):
             hint = did_you_mean(self.parameter, names)
             raise NotApplicableError(f"The fitted model has no parameter {self.parameter!r}.{hint}")
-        value = data.parameters.get(self.parameter) if self._value is None else self._value
+        given = [
+            self._value,
+            data.parameters.get(coefficient_name(self.name)),
+            data.parameters.get(self.parameter),
+        ]
+        value = next((each for each in given if each is not None), None)
         return TrueValue(np.array([[self.prepared(data.setting) if value is None else value]]), *_ONE_UNIT)
 
     def _quantity(self, trial: Trial) -> Quantity:
@@ -69,14 +74,12 @@ class ParameterEstimand(Estimand[float]):
         model, quantity, n_boot = trial.model, self._quantity(trial), self._scenario.n_boot
         if method.function is not None:
             stream = trial.data.stream.child("methods", method.name, self.name)
-            task = ParameterTask(model, n_boot, stream, self.parameter, quantity.estimate, self._se(trial))
+            estimate, se = quantity.estimate, self._se(trial)
+            task = ParameterTask(own_copy(model), n_boot, stream, self.parameter, estimate, se)
             return parameter_answer(method.function(task), task, levels)
         if method.built_in not in BOOTSTRAP_INTERVALS:
-            return Answer(
-                limits=limits_at(
-                    partial(_limits, partial(likelihood_limits, model), quantity, method), levels
-                )
-            )
+            find = partial(likelihood_limits, model)
+            return Answer(limits=limits_at(partial(_limits, find, quantity, method), levels))
         # One bootstrap serves every parameter, method and level.
         draw = partial(run_bootstrap, model, n_boot, trial.data.stream.child("bootstrap"), method.scheme)
         replicates = trial.once(("replicates", method.scheme), draw)

@@ -4,20 +4,23 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
+from bootcover.design import Design
 from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.inference.comparison import can_compare_by_reml
 from bootcover.inference.likelihood_ratio import LikelihoodRatioTest
-from bootcover.inference.nesting import why_not_nested
+from bootcover.inference.nesting import is_within, why_not_nested
 from bootcover.model.fitted import Fitter, Model
 from bootcover.model.parameters import parameter_names
 from bootcover.studies.estimands.estimand import Answer, Estimand, Trial
-from bootcover.studies.estimands.own import TestTask, p_value_answer
+from bootcover.studies.estimands.own import TestTask, own_copy, p_value_answer
 from bootcover.studies.spec.estimands import TestSpec
 from bootcover.studies.spec.methods import TEST, MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
 from bootcover.studies.truth.datasets import DataSet
 from bootcover.studies.truth.setting import Setting, inheriting, model_design, require_same_data
-from bootcover.studies.truth.values import true_values
+from bootcover.studies.truth.values import GivenValues, TrueValues, true_values
 
 
 class Fitters(NamedTuple):
@@ -48,27 +51,30 @@ class TestEstimand(Estimand[Fitters]):
         if larger.quadrature > 1 and null.has_one_scalar_effect:
             null = null.estimating(reml=False, quadrature=larger.quadrature)
         reml = can_compare_by_reml([null, larger])
-        return Fitters(
-            *(each if each.reml == reml else each.estimating(reml=reml) for each in (null, larger))
-        )
+        null, larger = (each if each.reml == reml else each.estimating(reml=reml) for each in (null, larger))
+        return Fitters(null, larger)
 
     def true_value(self, data: DataSet) -> None:
         self.prepared(data.setting)
 
     def null_is_true(self, data: DataSet) -> bool | None:
-        """Whether all the parameters that the null model drops are truly zero. None if that is not known."""
-        null, larger = map(_names, self.prepared(data.setting))
-        if not set(null) <= set(larger):
-            return None
+        """Whether the true parameters meet the null model's constraints. None if that is not known."""
+        null, larger = self.prepared(data.setting)
         values = true_values(data.setting, data.parameters)
-        verdicts = {values.is_absent(name) for name in larger if name not in null}
-        return False if False in verdicts else None if None in verdicts else True
+        kept, fitted = (_names(each)[len(each.design.x_names) :] for each in (null, larger))
+        verdicts = {_has_true_coefficients(null.design, larger.design, values)}
+        if set(kept) <= set(fitted):
+            verdicts |= {values.is_absent(name) for name in fitted if name not in kept}
+        else:
+            verdicts.add(None)
+        return _all_of(verdicts)
 
     def answer(self, trial: Trial, method: MethodSpec, levels: Sequence[float]) -> Answer:
         null, larger = trial.once(("models", self.name), partial(self._fit_both, trial))
         n_boot, stream = self._scenario.n_boot, trial.data.stream.child("tests", self.name)
         if method.function is not None:
-            return p_value_answer(method.function(TestTask(larger, n_boot, stream.child(method.name), null)))
+            task = TestTask(own_copy(larger), n_boot, stream.child(method.name), own_copy(null))
+            return p_value_answer(method.function(task))
         test = LikelihoodRatioTest(null, larger)
         if method.built_in == "chisq":
             return Answer(statistic=test.statistic, p_value=test.p_chisq)
@@ -83,3 +89,24 @@ class TestEstimand(Estimand[Fitters]):
 
 def _names(fitter: Fitter) -> list[str]:
     return parameter_names(fitter.design, fitter.problem)
+
+
+def _has_true_coefficients(null: Design, larger: Design, values: TrueValues | GivenValues) -> bool | None:
+    """The null model may drop coefficients, fix them by an offset, or tie them to each other."""
+    offset = larger.rows.offset - null.rows.offset
+    dropped = {name: place for place, name in enumerate(larger.x_names) if name not in null.x_names}
+    if set(null.x_names) <= set(larger.x_names) and not offset.any():
+        return _all_of({values.is_absent(name) for name in dropped})
+    try:
+        coef = np.array([values.of(name) for name in dropped])
+    except NotApplicableError:
+        return None
+    predictor = larger.rows.x[:, list(dropped.values())] @ coef
+    return np.allclose(predictor, -offset, atol=0) or is_within((predictor + offset)[:, None], null.rows.x)
+
+
+def _all_of(verdicts: set[bool | None]) -> bool | None:
+    """None stands for one that is not known."""
+    if False in verdicts:
+        return False
+    return None if None in verdicts else True

@@ -24,7 +24,7 @@ from bootcover.studies.estimands.estimand import (
     limits_at,
 )
 from bootcover.studies.estimands.failures import attempt, guarded
-from bootcover.studies.estimands.own import repeatable
+from bootcover.studies.estimands.own import own_copy, repeatable
 from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.spec.methods import MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
@@ -93,6 +93,8 @@ def _true_model(data: DataSet) -> Model:
 
 def _call_guarded(request: Request, task: Task) -> Any:
     method = request.method
+    if method.function is not None:
+        task = replace(task, model=own_copy(task.model))
     answer = guarded(get_method(str(method.built_in)) if method.function is None else method.function)(task)
     if isinstance(answer, Sampler):
         return replace(answer, draw=guarded(answer.draw), finish=answer.finish and guarded(answer.finish))

@@ -1,6 +1,6 @@
 """Each data set's own results, in tidy form."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from bootcover.studies.results.checkpoints import EXAMPLE
 from bootcover.studies.results.window import Window
 
 _AVERAGED = ("coverage", "below", "above", "coverage_randomised", "mean_width", "interval_score")
-_ESTIMATED = ("estimate", "se", "true")
+_ESTIMATED = ("estimate", "se", "true", "fit_estimate", "fit_se")
 INTERVALS = pa.schema(
     {"scenario": pa.string(), "dataset": pa.int64(), "method": pa.string(), "target": pa.string()}
     | {"level": pa.float64(), "singular": pa.bool_(), "failure": pa.string(), "n_intervals": pa.int64()}
@@ -28,14 +28,24 @@ P_VALUES = pa.schema(
 _ROW_GROUP = 2**16
 
 
-def intervals_of(scenario: str, cells: Sequence[Cell], window: Window) -> pa.Table:
-    """A row per data set, target, level and method. Where a method has no estimate, it has the fit's."""
+def intervals_of(
+    estimators: Collection[tuple[str, str, str]], scenario: str, cells: Sequence[Cell], window: Window
+) -> pa.Table:
+    """A row per data set, target, level and method.
+
+    `estimators` has the (scenario, target, method) that give estimates. Any other method has the fit's.
+    """
     rows, cell = window.overall, window.overall["cell"].to_numpy()
-    is_fit = np.array([each.is_estimate for each in cells])[cell]
+    is_fit = pd.Series(np.array([each.is_estimate for each in cells])[cell])
+    has_own = pd.Series(
+        np.array([(scenario, each.estimand, each.method) in estimators for each in cells])[cell]
+    )
     target = pd.factorize(np.array([each.estimand for each in cells], object))[0][cell]
-    own, by = rows[list(_ESTIMATED)], [rows["dataset"], target]
-    fitted = own.where(pd.Series(is_fit), axis=0).groupby(by).transform("first")
-    estimated = own.where(own["estimate"].notna(), fitted, axis=0)
+    own = rows[["estimate", "se", "true"]]
+    fitted = own.where(is_fit, axis=0).groupby([rows["dataset"], target]).transform("first")
+    estimated = own.where(has_own, fitted, axis=0).assign(
+        true=own["true"].fillna(fitted["true"]), fit_estimate=fitted["estimate"], fit_se=fitted["se"]
+    )
     with np.errstate(invalid="ignore"):
         averages = {name: rows[MEASURES[name][0]] / rows["intervals"] for name in _AVERAGED}
     columns = dict(rows.items()) | dict(estimated.items()) | averages

@@ -1,7 +1,7 @@
 """`StudyResult`: the tables of a result folder, finished or not."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
 import pandas as pd
@@ -11,7 +11,7 @@ from bootcover.coverage import Coverage
 from bootcover.coverage.summary import Block, as_html, as_text
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.studies.results import display, per_dataset
-from bootcover.studies.results.cells import Cell, Manifest, cells_of
+from bootcover.studies.results.cells import Manifest, cells_of
 from bootcover.studies.results.checkpoints import missing_work, read_results, shard_range
 from bootcover.studies.results.coverage import CoverageTables
 from bootcover.studies.results.estimates import EstimateTable
@@ -25,8 +25,6 @@ from bootcover.studies.spec.methods import PARAMETER
 from bootcover.studies.spec.scenarios import case_names
 from bootcover.studies.spec.study import Study
 from bootcover.tables.writing import write_table
-
-Tidier = Callable[[str, Sequence[Cell], Window], pa.Table]
 
 _WITH_GRID = ("coverage", "breakdown", "estimates", "tests")
 
@@ -205,31 +203,36 @@ class StudyResult:
 
     def datasets(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
         """A row per data set, target, level and method; optionally of one scenario's `first` data sets."""
-        return _joined(self._tidy(per_dataset.intervals_of, scenario, first), per_dataset.INTERVALS)
+        return _joined(self._intervals(scenario, first), per_dataset.INTERVALS)
 
     def p_values(self, scenario: str | None = None, first: int | None = None) -> pd.DataFrame:
         """A row per data set, test and method."""
-        return _joined(self._tidy(per_dataset.p_values_of, scenario, first), per_dataset.P_VALUES)
+        return _joined(self._p_values(scenario, first), per_dataset.P_VALUES)
 
-    def _tidy(self, tidier: Tidier, name: str | None = None, first: int | None = None) -> Iterator[pa.Table]:
+    def _intervals(self, name: str | None = None, first: int | None = None) -> Iterator[pa.Table]:
+        estimators = set(self.estimates[["scenario", "target", "method"]].itertuples(index=False, name=None))
+        for scenario in self._named(name):
+            for window in scenario.windows(first):
+                yield per_dataset.intervals_of(estimators, scenario.name, scenario.cells, window)
+
+    def _p_values(self, name: str | None = None, first: int | None = None) -> Iterator[pa.Table]:
+        for scenario in self._named(name):
+            if any(cell.is_test for cell in scenario.cells):
+                for window in scenario.windows(first):
+                    yield per_dataset.p_values_of(scenario.name, scenario.cells, window)
+
+    def _named(self, name: str | None) -> list[_ScenarioResults]:
+        """That scenario, or else all."""
         if name is not None:
             require_choice("scenario", name, [each.name for each in self._scenarios])
-        for scenario in self._scenarios:
-            has_rows = tidier is not per_dataset.p_values_of or any(cell.is_test for cell in scenario.cells)
-            if name in (None, scenario.name) and has_rows:
-                yield from (
-                    tidier(scenario.name, scenario.cells, window) for window in scenario.windows(first)
-                )
+        return [each for each in self._scenarios if name in (None, each.name)]
 
     def write_tables(self) -> None:
         """Write the CSV and Parquet files. A run does so once the study is complete."""
         for name, table in self._tables.items():
             write_table(table, self.folder / f"{name}.csv")
-        for name, tidier, schema in (
-            ("datasets", per_dataset.intervals_of, per_dataset.INTERVALS),
-            ("p_values", per_dataset.p_values_of, per_dataset.P_VALUES),
-        ):
-            per_dataset.write_parquet(self.folder / f"{name}.parquet", self._tidy(tidier), schema)
+        per_dataset.write_parquet(self.folder / "datasets.parquet", self._intervals(), per_dataset.INTERVALS)
+        per_dataset.write_parquet(self.folder / "p_values.parquet", self._p_values(), per_dataset.P_VALUES)
 
     def _blocks(self) -> Iterator[Block]:
         """What is printed."""

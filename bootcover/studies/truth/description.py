@@ -85,13 +85,14 @@ def _design(spec: ScenarioSpec, design: Design) -> str:
 def _values(values: Values) -> str:
     if values.values:
         listed = ", ".join(map(str, values.values[:12])) + ", ..." * (len(values.values) > 12)
-        effects = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
+        drawn = f"{listed} {'in rotation' if values.distribution == 'rotation' else 'at random'}"
     else:
-        settings = ", ".join(
-            f"{key} {getattr(values, key):g}" for key in VALUE_DISTRIBUTIONS[values.distribution]
-        )
-        effects = f"{values.distribution} ({settings})"
-    return f"is {effects}, by {values.per}"
+        drawn = f"{values.distribution} ({_settings(values, VALUE_DISTRIBUTIONS[values.distribution])})"
+    return f"is {drawn}, by {values.per}"
+
+
+def _settings(section: object, keys: Iterable[str]) -> str:
+    return ", ".join(f"{key} {getattr(section, key):g}" for key in keys)
 
 
 def _model(model: ModelSpec) -> str:
@@ -112,17 +113,15 @@ def _parameters(truth: Truth) -> str:
             name = "residual sd" if truth.family.is_linear else extra.name
             parts.append(f"{name} {_numbers([*extra.value(coef[:1]), *np.exp(coef[1:])])}")
     source = "fitted to the data, " if truth.spec.data else ""
-    return f"{source}with {', '.join(parts)}" + ", and normal effects" * (effects.distribution == "normal")
+    return f"{source}with {', '.join(parts)}" + ", and normal effects" * (effects.name == "normal")
 
 
 def _departures(spec: ScenarioSpec) -> list[str]:
     """What the truth has that its formula and family do not say."""
     truth, parts = spec.truth, []
     for what, given in (("effects", truth.effects), ("residuals", truth.residuals)):
-        if given and given.distribution != "normal":
-            keys = EFFECT_DISTRIBUTIONS[given.distribution]
-            settings = ", ".join(f"{key} {getattr(given, key):g}" for key in keys)
-            parts.append(f"{given.distribution} {what} ({settings})")
+        if given and given.name != "normal":
+            parts.append(f"{given.name} {what} ({_settings(given, EFFECT_DISTRIBUTIONS[given.name])})")
     extras = {
         "overdispersion sd": truth.overdispersion,
         "zero inflation": truth.stray_zeros,

@@ -1,5 +1,6 @@
 """Reading the true values that a user's truth function returns."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
 from typing import Any
@@ -28,15 +29,23 @@ def called(function: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def given_parameters(values: Returned, targets: Sequence[TargetSpec]) -> dict[str, float]:
-    """By their names in the model. Those that are no target can still tell whether a null model is true."""
+    """By the name of a parameter or of its target. Others can still tell whether a null model is true."""
+    values = {coefficient_name(str(name)): value for name, value in values.items()}
     numbers = {name: float(value) for name, value in values.items() if isinstance(value, Real)}
-    for target in targets:
-        name = target.label if target.label in values else str(target.parameter)
-        if target.parameter is not None and name in values:
-            if (number := _numbers(values[name], name)).size != 1:
-                raise BootcoverError(f"the true value of the parameter {name!r} must be one number.")
-            numbers[target.parameter] = number.item()
-    return {coefficient_name(str(name)): number for name, number in numbers.items()}
+    named = [
+        (coefficient_name(target.label), coefficient_name(target.parameter))
+        for target in targets
+        if target.parameter is not None
+    ]
+    for name in (name for pair in named for name in pair if name in values):
+        if (number := _numbers(values[name], name)).size != 1:
+            raise BootcoverError(f"the true value of the parameter {name!r} must be one number.")
+        numbers[name] = number.item()
+    n_targets = Counter(parameter for _, parameter in named)
+    for name, parameter in named:
+        if name in numbers and n_targets[parameter] == 1:  # several may each have a true value of their own
+            numbers.setdefault(parameter, numbers[name])
+    return numbers
 
 
 def given_totals(values: Returned, target: UnitTarget, rng: np.random.Generator, n_draws: int) -> Floats:

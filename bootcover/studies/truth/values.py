@@ -7,16 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from bootcover.arrays import Floats, Matrix, dense
+from bootcover.arrays import Floats
 from bootcover.errors import NotApplicableError
 from bootcover.inference.quantities import named_quantities
 from bootcover.model.fitted import Fitter
 from bootcover.model.parameters import parameter_names
 from bootcover.resampling.streams import Stream
 from bootcover.studies.truth.model import Truth
+from bootcover.studies.truth.recoding import Columns, RecodedEffects, recoded_coefficients, rounded
 from bootcover.studies.truth.setting import Setting
-
-_ROUNDING = 1e-9
 
 
 def true_values(setting: Setting, given: Mapping[str, float] | None = None) -> "TrueValues | GivenValues":
@@ -38,14 +37,13 @@ class GivenValues:
 
 
 class TrueValues:
-    """A parameter has the truth's value of its name. What the fit adds to the truth is zero."""
+    """The truth's values, in the fitted model's coding. What the fit adds to the truth is zero."""
 
     def __init__(self, truth: Truth, fitter: Fitter) -> None:
         self._truth, self._fitter = truth, fitter
         self._true_fitter = Fitter(truth.design, link=truth.spec.link)
-        self._named = dict(
-            zip(parameter_names(truth.design, self._true_fitter.problem), self._all(), strict=True)
-        )
+        true_names = parameter_names(truth.design, self._true_fitter.problem)
+        self._named = dict(zip(true_names, self._all(), strict=True))
         self._fitted_names = parameter_names(fitter.design, fitter.problem)
 
     def _all(self) -> Floats:
@@ -63,7 +61,7 @@ class TrueValues:
         truth, fitted = self._truth.family, self._fitter.family
         if name in self._fitter.design.x_names:
             self._require_same_link()
-            return self._coefficient(name)
+            return self._solved_or_named(name, self._coefficients)
         if name.startswith(("sd(", "corr(", "rho(")):
             self._require_same_link()
             return self._sd(name) if name.startswith("sd(") else self._correlation(name)
@@ -95,20 +93,20 @@ class TrueValues:
         if self._truth.family.link != self._fitter.family.link:
             raise NotApplicableError("the truth has another link")
 
-    def _coefficient(self, name: str) -> float:
-        return self._or_named(name, self._coefficients)
-
     @cached_property
     def _coefficients(self) -> dict[str, float]:
-        """Those that give the true predictor, if the fitted columns can, however they are coded."""
         true, fitted = self._truth.design, self._fitter.design
         if true is fitted:
             return {}
-        predictor = true.rows.x @ self._truth.parameters.coef + true.rows.offset - fitted.rows.offset
-        return dict(zip(fitted.x_names, _exact_coefficients(fitted.rows.x, predictor), strict=False))
+        columns, offset = Columns(fitted.rows.x, fitted.x_names), true.rows.offset - fitted.rows.offset
+        return recoded_coefficients(columns, true.rows.x, true.x_names, self._truth.parameters.coef, offset)
 
-    def _or_named(self, name: str, solved: dict[str, float]) -> float:
-        """The solved value, or else that of the name; and that too where they differ only by rounding."""
+    @cached_property
+    def _effects(self) -> RecodedEffects:
+        return RecodedEffects(self._truth, self._fitter.design)
+
+    def _solved_or_named(self, name: str, solved: dict[str, float]) -> float:
+        """The truth's value of this name serves where none was solved, or the two differ only by rounding."""
         if name in self._named and np.isclose(solved.get(name, self._named[name]), self._named[name], atol=0):
             return float(self._named[name])
         if name not in solved:
@@ -120,23 +118,24 @@ class TrueValues:
         for slot, extra in self._truth.family.extras.items():
             coef = self._truth.parameters.extras.get(extra.name)
             if coef is not None and name.startswith(f"{extra.link_name}("):
-                names = [f"{extra.link_name}({column})" for column in fitted.extra_names(slot)]
-                predictor = true.rows.extra_columns(slot) @ coef
-                solved = dict(
-                    zip(names, _exact_coefficients(fitted.rows.extra_columns(slot), predictor), strict=False)
+                columns = Columns(fitted.rows.extra_columns(slot), fitted.extra_names(slot))
+                found = recoded_coefficients(
+                    columns, true.rows.extra_columns(slot), true.extra_names(slot), coef
                 )
-        return self._or_named(name, solved)
+                solved = {f"{extra.link_name}({column})": value for column, value in found.items()}
+        return self._solved_or_named(name, solved)
 
     def _require_all_true_terms(self) -> None:
         """An effect that the truth lacks is zero, unless it may stand in for one that the fit lacks."""
         true_sds = {name for name, value in self._named.items() if name.startswith("sd(") and value}
-        if not (true_sds <= set(self._fitted_names) and self._is_of_its_formula):
+        if not (true_sds <= {*self._fitted_names, *self._effects.kept} and self._is_of_its_formula):
             raise NotApplicableError("the truth has no such effect, and has variation that the fit lacks")
 
     def _sd(self, name: str) -> float:
-        if name not in self._named:
-            self._require_all_true_terms()
-        return float(self._named.get(name, 0))
+        if name in self._named or name in self._effects.values:
+            return self._solved_or_named(name, self._effects.values)
+        self._require_all_true_terms()
+        return 0.0
 
     def _correlation(self, name: str) -> float:
         group, effects = next(
@@ -147,8 +146,7 @@ class TrueValues:
         )
         if not all(self._sd(f"sd({effect} | {group})") for effect in effects):
             raise NotApplicableError("an effect whose true sd is zero has no correlation")
-        in_other_order = f"corr({', '.join(effects[::-1])} | {group})"
-        return float(self._named.get(name, self._named.get(in_other_order, 0)))
+        return self._solved_or_named(name, self._effects.values)
 
     def _icc(self, name: str) -> float:
         """That of the true model on the same rows."""
@@ -166,22 +164,4 @@ class TrueValues:
             return 0.0
         true, y = truth.parameters, truth.draw_data(Stream(0).rng())[1]  # any response serves
         model = self._true_fitter.at(y, coef=true.coef, random=true.random, **true.extras)
-        return _rounded(named_quantities(model, name)[0].estimate)
-
-
-def _exact_coefficients(columns: Matrix, predictor: Floats) -> list[float]:
-    """Empty if no combination of the columns is the predictor."""
-    gram = dense(columns.T @ columns)
-    norms = np.sqrt(gram.diagonal())
-    inverse, coef = np.linalg.pinv(gram / np.outer(norms, norms), hermitian=True), np.zeros(len(gram))
-    for _ in range(3):  # later rounds recover the digits that the normal equations lose
-        coef = coef + inverse @ (columns.T @ (predictor - columns @ coef) / norms) / norms
-    negligible = _ROUNDING * np.linalg.norm(predictor)
-    if np.linalg.norm(predictor - columns @ coef) > negligible:
-        return []
-    return [_rounded(value) for value in np.where(np.abs(coef) * norms > negligible, coef, 0)]
-
-
-def _rounded(value: float) -> float:
-    """Without the last digits, which differ between processors."""
-    return float(f"{value:.10g}")
+        return rounded(named_quantities(model, name)[0].estimate)
