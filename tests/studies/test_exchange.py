@@ -196,3 +196,51 @@ def test_an_export_replaces_an_earlier_one_but_no_other_file(original, tmp_path)
     for first in (2, 1):
         export_datasets(original[0] / "results", tmp_path / "out", scenario="sd=1.5", first=first)
     assert len(pd.read_csv(tmp_path / "out/data-2.csv")) == 9
+
+
+def rows_of(n):
+    return {"name": "t", "newdata": pd.DataFrame({"tank": [1, 2], "n": n}), "by": []}
+
+
+@pytest.mark.parametrize(
+    ("exported", "changed"),
+    [
+        (rows_of(10), rows_of(20)),
+        ({"name": "t", "target": "new", "by": []}, {"name": "t", "target": "existing", "by": []}),
+        ({"name": "t", "parameter": "intercept"}, {"name": "t", "parameter": "icc"}),
+        ({"parameter": "intercept"}, {"parameter": "icc"}),
+    ],
+)
+def test_answers_to_a_target_that_has_since_changed_are_refused(tmp_path, exported, changed):
+    def run_with(*targets):
+        return run(
+            tanks(n_datasets=2, methods=["plugin", "wald"], targets=list(targets)), tmp_path / "results"
+        )
+
+    export_datasets(run_with(exported), tmp_path)
+    answers = pd.read_csv(tmp_path / "data-1.csv")[["dataset"]].drop_duplicates().assign(lower=0, upper=1)
+    with pytest.raises(bc.BootcoverError, match="changed or added since these data sets were exported"):
+        import_intervals(run_with(changed), answers, method="m")
+
+    answers["target"] = exported.get("name", "intercept")
+    grown = run_with("new", exported, {"parameter": "icc"})
+    result = import_intervals(grown, [answers, answers.assign(target="icc")], method="m")
+    assert result.table.query("method == 'm'")["n_datasets"].tolist() == [2, 2]
+
+
+def test_a_file_of_rows_that_was_edited_after_the_run_is_not_used(tmp_path):
+    (tmp_path / "rows.csv").write_text("tank,n\n1,10\n")
+    run(
+        tanks(n_datasets=1, methods="plugin", targets={"newdata": tmp_path / "rows.csv"}),
+        tmp_path / "results",
+    )
+    (tmp_path / "rows.csv").write_text("tank,n\n1,20\n")
+    with pytest.raises(bc.BootcoverError, match="newdata of 'auto' has changed"):
+        export_datasets(tmp_path / "results", tmp_path / "out")
+
+
+def test_the_index_has_all_of_a_null_model(tmp_path):
+    test = {"name": "overdispersion", "null": {"family": "binomial"}}
+    study = tanks(n_datasets=1, fit={"family": "beta_binomial"}, tests=test, methods="chisq")
+    row = pd.read_csv(export_datasets(study, tmp_path)).iloc[0]
+    assert row[["family", "null_family", "null"]].tolist() == ["beta_binomial", "binomial", row["formula"]]

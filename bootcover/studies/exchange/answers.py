@@ -9,9 +9,10 @@ import pandas as pd
 
 from bootcover.coverage.matching import numbers
 from bootcover.errors import BootcoverError, did_you_mean
-from bootcover.studies.exchange.ids import PATTERN
+from bootcover.studies.exchange.ids import PATTERN, estimand_mark, split_marks
 from bootcover.studies.results.cells import Manifest
-from bootcover.studies.spec.methods import TEST
+from bootcover.studies.spec.estimands import EstimandSpec
+from bootcover.studies.spec.methods import PARAMETER, TEST
 from bootcover.tables.labels import factorize
 from bootcover.tables.reading import read_table
 from bootcover.tables.writing import restore_label
@@ -30,6 +31,7 @@ class Tagged(NamedTuple):
     tag: str
     entry: Manifest
     n_units: dict[str, int | None]  # by estimand; None where it differs between data sets
+    specs: dict[str, EstimandSpec]
 
 
 def read_answers(source: Any, reading: Mapping[str, Any]) -> pd.DataFrame:
@@ -69,7 +71,7 @@ def _refuse(rows: pd.DataFrame, is_wrong: pd.Series | bool, fault: str) -> None:
 def identify(answers: pd.DataFrame, scenarios: list[Tagged]) -> pd.DataFrame:
     """The answers with their KEYS. A row that fits nothing in the study is refused."""
     parts = answers["dataset"].astype(str).str.lower().str.extract(PATTERN)
-    tag, number = parts[0], parts[1]
+    tag = parts["tag"]
     example = answers["dataset"][tag.isna().argmax()]
     _refuse(answers, tag.isna(), f"{example!r:.40} is not a data set's id. Keep the exported `dataset`.")
     is_foreign = ~tag.isin([scenario.tag for scenario in scenarios])
@@ -79,19 +81,20 @@ def identify(answers: pd.DataFrame, scenarios: list[Tagged]) -> pd.DataFrame:
         f"{answers['dataset'][is_foreign.argmax()]} is not a data set of this study. "
         "It was exported with another seed, design, truth or fit.",
     )
-    answers = answers.assign(tag=tag, dataset=number.astype(np.int64))
+    answers = answers.assign(tag=tag, marks=parts["marks"], dataset=parts["number"].astype(np.int64))
     identified = [
-        _identified(rows, [scenario for scenario in scenarios if scenario.tag == tag], target)
-        for (tag, target), rows in answers.groupby(["tag", "target"], sort=False)
+        _identified(rows, [scenario for scenario in scenarios if scenario.tag == tag], marks, target)
+        for (tag, marks, target), rows in answers.groupby(["tag", "marks", "target"], sort=False)
     ]
     return pd.concat(identified).sort_index()
 
 
-def _identified(rows: pd.DataFrame, scenarios: list[Tagged], target: str) -> pd.DataFrame:
+def _identified(rows: pd.DataFrame, scenarios: list[Tagged], marks: str, target: str) -> pd.DataFrame:
     """Scenarios that differ only in what they ask share their data sets, and so their tag."""
     asked = [(scenario, each) for scenario in scenarios for each in scenario.entry["estimands"]]
     names = list(dict.fromkeys(each["name"] for _, each in asked))
-    if not target:  # it may be left out where the answers' kind leaves one choice
+    is_named = bool(target)
+    if not is_named:  # it may be left out where the answers' kind leaves one choice
         are_tests = bool(rows["p_value"].notna().any())
         suited = {each["name"] for _, each in asked if (each["quantity"] == TEST) == are_tests}
         _refuse(rows, len(suited) != 1, f"give its `target`, one of: {', '.join(names)}.")
@@ -102,6 +105,13 @@ def _identified(rows: pd.DataFrame, scenarios: list[Tagged], target: str) -> pd.
         f"the study has no target {target!r:.60}.{did_you_mean(target, names)}",
     )
     asked = [(scenario, each) for scenario, each in asked if each["name"] == target]
+    asked = [pair for pair in asked if _was_asked(pair[0].specs[target], marks, is_named)]
+    _refuse(
+        rows,
+        not asked,
+        f"{target!r} has been changed or added since these data sets were exported. Undo that and run the "
+        "study, or export them again.",
+    )
     keys = {each["key"] for _, each in asked}
     _refuse(
         rows,
@@ -120,6 +130,12 @@ def _identified(rows: pd.DataFrame, scenarios: list[Tagged], target: str) -> pd.
     return rows.assign(
         estimand=keys.pop(), level=_levels(rows, levels), unit=_units(rows, asked[0][0].n_units[target])
     )
+
+
+def _was_asked(estimand: EstimandSpec, marks: str, is_named: bool) -> bool:
+    """An answer that names a parameter says itself what it is for, and needs no mark."""
+    is_plain = estimand.kind == PARAMETER and estimand.name is None
+    return (is_named and is_plain) or estimand_mark(estimand) in split_marks(marks)
 
 
 def _levels(rows: pd.DataFrame, levels: list[float]) -> np.ndarray:

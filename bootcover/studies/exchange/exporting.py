@@ -1,7 +1,7 @@
 """`export_datasets`: a study's data sets as CSV files, for a method in another program."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +14,8 @@ from bootcover.resampling.blocks import require_count
 from bootcover.studies.estimands.failures import attempt
 from bootcover.studies.estimands.parameters import ParameterEstimand
 from bootcover.studies.estimands.tests import TestEstimand
-from bootcover.studies.exchange.ids import dataset_id, scenario_tag
+from bootcover.studies.estimands.units import UnitEstimand
+from bootcover.studies.exchange.ids import id_prefix
 from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.rebuilding import PathLike, Source, study_and_seed
 from bootcover.studies.running.replaying import Replay
@@ -52,7 +53,7 @@ def export_datasets(
         data, newdata = _file_names(numbers[each.name])
         datasets = range(each.spec.n_datasets)[:first]
         _write_scenario(
-            experiment, scenario_tag(each, experiment, seed), datasets, folder / data, folder / newdata
+            experiment, id_prefix(each, experiment, seed), datasets, folder / data, folder / newdata
         )
         index += _index_rows(each, experiment, data, newdata, len(datasets))
     write_table(pd.DataFrame(index), folder / INDEX)
@@ -70,18 +71,17 @@ def _claim(out: PathLike, numbers: list[int]) -> Path:
     folder, names = Path(out), [INDEX, *(name for number in numbers for name in _file_names(number))]
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        is_export = (folder / INDEX).is_file() and (folder / INDEX).read_bytes().startswith(
-            _INDEX_START.encode()
-        )
+        earlier = (folder / INDEX).read_bytes() if (folder / INDEX).is_file() else b""
     except OSError as error:
         raise BootcoverError(f"Cannot write in {str(out)!r}: {error.strerror}.") from None
+    is_export = earlier.startswith(_INDEX_START.encode())
     if not is_export and (taken := [name for name in names if (folder / name).exists()]):
         raise BootcoverError(f"{str(out)!r} already has a file {taken[0]}. Choose another folder.")
     write_atomically(folder / INDEX, _INDEX_START + "unfinished\n")  # so that a stopped export can be redone
     return folder
 
 
-def _write_scenario(experiment: Experiment, tag: str, datasets: range, data: Path, newdata: Path) -> None:
+def _write_scenario(experiment: Experiment, prefix: str, datasets: range, data: Path, newdata: Path) -> None:
     """Rows to predict are written once, unless each data set has its own."""
     with ExitStack() as files:
         data_file = _CsvFile(files.enter_context(open_atomically(data)))
@@ -89,7 +89,7 @@ def _write_scenario(experiment: Experiment, tag: str, datasets: range, data: Pat
         for index in datasets:
             if not isinstance(replayed := attempt(Replay, experiment, index), Replay):
                 continue  # it could not be drawn, and so has failed for every method
-            name = dataset_id(tag, index)
+            name = f"{prefix}{index}"
             data_file.add(_labelled(replayed.table, dataset=name))
             if experiment.setting.targets and (newdata_file is None or not experiment.has_one_design):
                 newdata_file = newdata_file or _CsvFile(files.enter_context(open_atomically(newdata)))
@@ -139,26 +139,29 @@ def _index_rows(
     scenario: Scenario, experiment: Experiment, data: str, newdata: str, n_datasets: int
 ) -> Iterator[dict[str, Any]]:
     """A row for each answer that may come back: for a target at a level, or for a test."""
-    fitter, spec = experiment.setting.fitter, scenario.spec
-    model: dict[str, Any] = {
-        "formula": fitter.design.formula,
-        "family": fitter.family.name,
-        "link": fitter.family.link,
+    setting, spec = experiment.setting, scenario.spec
+    model = {
+        "formula": setting.fitter.design.formula,
+        "family": setting.fitter.family.name,
+        "link": setting.fitter.family.link,
+        "reml": setting.fitter.reml,
+        "quadrature": setting.fitter.quadrature,
+        **{key: value for key, value in setting.fit.options.items() if value},
     }
-    model |= {"reml": fitter.reml, "quadrature": fitter.quadrature}
-    options = {key: value for key, value in experiment.setting.fit.options.items() if value}
     for estimand in experiment.estimands.values():
-        is_parameter, is_test = isinstance(estimand, ParameterEstimand), isinstance(estimand, TestEstimand)
-        about = {
+        about: dict[str, Any] = {
             "scenario": scenario.name,
             "data": data,
-            "newdata": None if is_parameter or is_test else newdata,
+            "newdata": newdata if isinstance(estimand, UnitEstimand) else None,
             "target": estimand.name,
             "quantity": estimand.quantity,
             "parameter": estimand.parameter if isinstance(estimand, ParameterEstimand) else None,
-            "null": (estimand.null.formula or model["formula"])
-            if isinstance(estimand, TestEstimand)
-            else None,
+            "null": None,
         }
-        for level in [None] if is_test else spec.levels:
-            yield about | {"level": level, "n_datasets": n_datasets, "n_boot": spec.n_boot} | model | options
+        levels: Sequence[float | None] = spec.levels
+        if isinstance(estimand, TestEstimand):
+            given, levels = estimand.null.model_dump(exclude_none=True), [None]
+            about["null"] = given.pop("formula", model["formula"])
+            about |= {f"null_{key}": value or "none" for key, value in given.items()}
+        for level in levels:
+            yield about | {"level": level, "n_datasets": n_datasets, "n_boot": spec.n_boot} | model

@@ -11,7 +11,7 @@ import pandas as pd
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.studies.exchange.answers import KEYS, VALUES, Tagged, identify, read_answers
-from bootcover.studies.exchange.ids import dataset_id, scenario_tag
+from bootcover.studies.exchange.ids import scenario_tag
 from bootcover.studies.exchange.storing import answers_path, store_answers
 from bootcover.studies.results.cells import Manifest
 from bootcover.studies.results.result import StudyResult, load_result
@@ -99,7 +99,8 @@ def _tagged(scenario: Scenario, entry: Manifest, seed: int) -> Tagged:
     for target in experiment.setting.targets:
         is_fixed = experiment.has_one_design or target.fitted.by == ()
         n_units[target.name] = target.fitted.n_units if is_fixed else None
-    return Tagged(scenario_tag(scenario, experiment, seed), entry, n_units)
+    specs = {estimand.label: estimand for estimand in scenario.spec.estimands}
+    return Tagged(scenario_tag(scenario, experiment, seed), entry, n_units, specs)
 
 
 def _origin(sources: list[Any]) -> str:
@@ -155,5 +156,5 @@ def _distinct(answers: pd.DataFrame, fault: str) -> pd.DataFrame:
     is_same = np.isclose(values, np.roll(values, 1, axis=0), rtol=1e-8, atol=0, equal_nan=True).all(axis=1)
     if (clashes := is_repeat & ~is_same & ~answers["is_failure"].to_numpy()).any():
         row = answers.iloc[clashes.argmax()]
-        raise BootcoverError(f"The data set {dataset_id(row['tag'], row['dataset'])} {fault}")
+        raise BootcoverError(f"Data set {row['dataset']} of those whose ids start with {row['tag']} {fault}")
     return answers.loc[~is_repeat, _STORED].reset_index(drop=True)

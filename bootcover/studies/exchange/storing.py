@@ -38,7 +38,7 @@ def store_answers(
     key = hashlib.sha256(content).hexdigest()[:20]
     cell_keys: dict[str, list[str]] = {}
     by_tag = dict(list(answers.groupby("tag")))
-    for scenario, (tag, entry, _) in zip(scenarios, tagged, strict=True):
+    for scenario, (tag, entry, *_) in zip(scenarios, tagged, strict=True):
         if tag not in by_tag:
             continue
         given, cells = by_tag[tag], {}

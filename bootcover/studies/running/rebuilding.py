@@ -3,9 +3,11 @@
 import os
 
 from bootcover.errors import BootcoverError
+from bootcover.studies.results.cells import Manifest
 from bootcover.studies.results.result import StudyResult, load_result
 from bootcover.studies.running.growth import require_same_study
 from bootcover.studies.spec.code import AbsentFunction, bare_name, load_functions
+from bootcover.studies.spec.scenarios import digest
 from bootcover.studies.spec.study import Study, as_study
 
 PathLike = str | os.PathLike[str]
@@ -35,9 +37,20 @@ def study_of(result: StudyResult, code: PathLike | None) -> Study:
             manifest["study_folder"], manifest["study"] | {"seed": result.seed}, functions
         )
         require_same_study(result.store, manifest, study, result.seed)
+        _require_same_targets(manifest, study)
     except BootcoverError as error:
         raise BootcoverError(
             "The folder alone cannot draw this study's data sets again. Pass the result that `run_study` "
             f"returns, or the Study itself with seed={result.seed}. ({error})"
         ) from None
     return study
+
+
+def _require_same_targets(manifest: Manifest, study: Study) -> None:
+    """A target's file is read again, and may have been edited since the run."""
+    for entry, scenario in zip(manifest["scenarios"], study.scenarios, strict=True):
+        for stored, estimand in zip(entry["estimands"], scenario.spec.estimands, strict=True):
+            if stored["key"] != digest(estimand.identity):
+                raise BootcoverError(
+                    f"The newdata of {estimand.label!r} has changed since the study was run."
+                )
