@@ -4,7 +4,8 @@ import errno
 import fcntl
 import itertools
 import json
-from functools import partial
+from functools import cache, partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,26 @@ def by_helper(width):
     return lambda task: helper(task)
 
 
+def by_cached_helper(width):
+    helper = cache(lambda: width)
+    return lambda task: draws(task, helper())
+
+
+def by_namespace(width):
+    settings = SimpleNamespace(width=width)
+    return lambda task: draws(task, settings.width)
+
+
+def by_property(width):
+    class Method:
+        scale = property(lambda self: width)
+
+        def __call__(self, task):
+            return draws(task, self.scale)
+
+    return Method()
+
+
 KINDS = [by_closure, by_global, by_mapping, ByAttribute, by_bound_method, by_partial, by_helper]
 
 
@@ -104,7 +125,7 @@ def test_a_failure_whose_cause_has_gone_is_run_again(tmp_path):
     assert run(study(method), tmp_path / "out").table["n_failed"].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("make", KINDS)
+@pytest.mark.parametrize("make", [*KINDS, by_cached_helper, by_namespace, by_property])
 def test_a_change_that_shows_in_one_late_data_set_is_noticed(tmp_path, make):
     def seldom(inner):
         return lambda task: inner(task) if 6 in task.stream.key else draws(task, 1)

@@ -6,11 +6,12 @@ import pickle
 import site
 import sys
 import sysconfig
+from argparse import Namespace
 from collections.abc import Iterator
 from functools import cache, partial
 from numbers import Number
 from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ Fingerprint = dict[str, str]  # a digest for each variable, by its dotted name
 
 CODE = "<code>"  # ends the name of a function's own instructions
 _MAX_DEPTH = 20
+_WRAPPED = ("__wrapped__", "func", "pyfunc")  # where `cache`, numba and the like keep a user's function
 
 
 def fingerprint(function: object) -> Fingerprint:
@@ -68,7 +70,14 @@ def _parts(value: Any) -> dict[str, Any]:
         return {name: part for members in own for name, part in members.items()}
     if not isinstance(value, ModuleType) and _is_users(type(value).__module__):
         return {"class": type(value), **getattr(value, "__dict__", {})}
-    return {}
+    if isinstance(value, property):
+        return {"func": value.fget}
+    if isinstance(value, staticmethod | classmethod):
+        return {"func": value.__func__}
+    if isinstance(value, SimpleNamespace | Namespace):
+        return vars(value)
+    members = {} if isinstance(value, ModuleType) else getattr(value, "__dict__", {})
+    return {name: members[name] for name in _WRAPPED if name in members}
 
 
 def _variables(function: FunctionType) -> dict[str, Any]:
