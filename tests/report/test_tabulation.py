@@ -111,3 +111,8 @@ def test_renaming_a_method_leaves_a_factors_value_of_that_name():
     table = bc.tabulate(result, "coverage", labels={"normal": "Delta method", "t": "Student"})
     assert table.headings[-2:] == ["Delta method", "pivot"]
     assert set(table.text["effects"]) == {"normal", "Student"}
+
+
+def test_a_factors_value_is_found_however_its_number_is_written():
+    tables = [str(bc.tabulate(made_up(1), where={"sd": value})) for value in (1, "1.0", "1e0")]
+    assert len(set(tables)) == 1 and "sd = 1." in tables[0]

@@ -37,7 +37,8 @@ BUILT_IN = {
     "auto": "The bootstrap-t interval of a coefficient, widened to hold the adjusted profile interval; that "
     "interval for any other parameter.",
     "chisq": "The likelihood-ratio test, against chi-square on the difference in the number of parameters.",
-    "bootstrap": "The likelihood-ratio test, against a parametric bootstrap of the null model.",
+    "bootstrap": "The likelihood-ratio test, against a parametric bootstrap of the null model. Where that "
+    "has random effects, a second level of replicates gives a Bartlett correction for their variances.",
 }
 _ORIGINS = {"function": "A function written for this study.", "imported": "Computed by another program."}
 

@@ -140,10 +140,20 @@ def _known(result: StudyResult, key: str) -> list[Any]:
 
 def _is_wanted(values: pd.Series, wanted: Any, what: str, known: list[Any]) -> pd.Series:
     """Values are matched as text, as the command line gives them."""
+    spellings = dict.fromkeys(map(value_text, known))
     names = [value_text(value) for value in _as_list(wanted)]
+    names = [name if name in spellings else _as_number(name) for name in names]
     for name in names:
-        require_choice(what, name, dict.fromkeys(map(value_text, known)))
+        require_choice(what, name, spellings)
     return values.map(value_text).isin(names)
+
+
+def _as_number(text: str) -> str:
+    """So that "1.0" finds the value 1."""
+    try:
+        return value_text(float(text))
+    except ValueError:
+        return text
 
 
 def _relabelled(selection: Selection, given: Mapping[str, Any], result: StudyResult) -> Selection:
