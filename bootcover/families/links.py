@@ -9,6 +9,7 @@ from scipy.special import ndtr, ndtri
 from bootcover.arrays import Floats
 
 _LARGEST_ETA = 300.0  # squares and sums of exp(eta) stay finite
+_VALUES_AT_ONCE = 2**13
 
 
 def clipped_exp(eta: Floats) -> Floats:
@@ -107,5 +108,15 @@ def normal_average(
     sd = np.sqrt(variance)
     step = np.clip(quadrature_step / np.max(sd, initial=1e-300), 0.02, 0.8)
     nodes = np.arange(-np.ceil(6.5 / step), np.ceil(6.5 / step) + 1) * step
-    moved = (node + growth * sd if growth else node for node in nodes)
-    return sum(np.exp(-(z**2) / 2) * function(eta + sd * z) for z in moved) / np.exp(-(nodes**2) / 2).sum()
+
+    def weighted(at: Floats) -> Floats:
+        z = at + growth * sd if growth else at
+        return np.exp(-(z**2) / 2) * function(eta + sd * z)
+
+    # Few rows take many nodes at once, along a new first axis.
+    total = weighted(nodes[0])
+    rest = nodes[1:].reshape(-1, *[1] * np.ndim(total))
+    at_once = max(_VALUES_AT_ONCE // max(np.size(total), 1), 1)
+    for first in range(0, len(rest), at_once):
+        total = sum(weighted(rest[first : first + at_once]), total)
+    return total / np.exp(-(nodes**2) / 2).sum()
