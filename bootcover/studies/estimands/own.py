@@ -1,10 +1,10 @@
-"""What a user's own method is given for a parameter or a test, and what it may give back."""
+"""What a user's own method is given, and what it may give back."""
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 
 from bootcover.arrays import Floats
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
-from bootcover.intervals.task import BaseTask, Endpoints
+from bootcover.intervals.task import BaseTask, Endpoints, Task
 from bootcover.model.fitted import Model
 from bootcover.resampling.quantiles import central_interval
 from bootcover.resampling.streams import Stream
@@ -71,24 +71,34 @@ def repeatable(rule: Callable[[float], Any], rng: np.random.Generator) -> Callab
     return at
 
 
-def parameter_answer(given: Any, task: ParameterTask, levels: Sequence[float]) -> Answer:
+class Unpacked(NamedTuple):
+    interval: Any  # draws, or a function from a level to (lower, upper)
+    estimate: Floats | None = None
+    se: Floats | None = None
+
+
+def unpacked(given: Any, task: Task | ParameterTask, n_units: int) -> Unpacked:
+    """A method's answer, which may be a dict that has its own estimates."""
     if not isinstance(given, Mapping):
-        return Answer(limits=limits_at(_rule(given, task), levels))
+        return Unpacked(given)
     for key in given:
         require_choice("key of a method's answer", key, ("estimate", "se", "df", "interval"))
-    estimate, se = (_number(given, key) for key in ("estimate", "se"))
-    if se is not None and se[0] < 0:
+    estimate, se = (_values(given, key, n_units) for key in ("estimate", "se"))
+    if se is not None and (se < 0).any():
         raise BootcoverError("A method's 'se' cannot be negative.")
     if se is not None and estimate is None:
-        estimate = np.array([task.estimate])
+        estimate = np.array(task.estimate, ndmin=1)
     if "interval" in given:
-        rule = _rule(given["interval"], task)
-    elif se is not None:
-        df = _number(given, "df")
-        rule = partial(_student_interval, estimate, se, np.inf if df is None else df)
-    else:
+        return Unpacked(given["interval"], estimate, se)
+    if se is None:
         raise BootcoverError("A method's answer needs an 'interval' or an 'se'.")
-    return Answer(limits=limits_at(rule, levels), estimate=estimate, se=se)
+    df = _values(given, "df", 1 if np.size(given.get("df")) == 1 else n_units)
+    return Unpacked(partial(_student_interval, estimate, se, np.inf if df is None else df), estimate, se)
+
+
+def parameter_answer(given: Any, task: ParameterTask, levels: Sequence[float]) -> Answer:
+    interval, estimate, se = unpacked(given, task, 1)
+    return Answer(limits=limits_at(_rule(interval, task), levels), estimate=estimate, se=se)
 
 
 def p_value_answer(given: Any) -> Answer:
@@ -99,7 +109,7 @@ def p_value_answer(given: Any) -> Answer:
         given = {"p_value": given}
     for key in given:
         require_choice("key of a test's answer", key, ("p_value", "statistic"))
-    p_value, statistic = _number(given, "p_value"), _number(given, "statistic")
+    p_value, statistic = _values(given, "p_value"), _values(given, "statistic")
     if p_value is None or not 0 <= p_value[0] <= 1 or np.asarray(given["p_value"]).dtype == bool:
         raise BootcoverError("A test must return a p-value between 0 and 1.")
     return Answer(p_value=p_value[0], statistic=None if statistic is None else statistic[0])
@@ -112,11 +122,12 @@ def _numbers(given: Any) -> Floats:
         return np.empty(0)
 
 
-def _number(given: Mapping[str, Any], key: str) -> Floats | None:
+def _values(given: Mapping[str, Any], key: str, count: int = 1) -> Floats | None:
     if given.get(key) is None:
         return None
-    if (values := _numbers(given[key])).size != 1:
-        raise BootcoverError(f"A method's {key!r} must be one number.")
+    if (values := _numbers(given[key])).size != count:
+        wanted = "one number" if count == 1 else f"{count:,} numbers, one for each unit"
+        raise BootcoverError(f"A method's {key!r} must be {wanted}.")
     return values.ravel()
 
 

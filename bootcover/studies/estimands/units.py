@@ -24,7 +24,7 @@ from bootcover.studies.estimands.estimand import (
     limits_at,
 )
 from bootcover.studies.estimands.failures import attempt, guarded
-from bootcover.studies.estimands.own import own_copy, repeatable
+from bootcover.studies.estimands.own import Unpacked, own_copy, repeatable, unpacked
 from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.spec.methods import MethodSpec
 from bootcover.studies.spec.schema import ScenarioSpec
@@ -74,12 +74,13 @@ def predict_units(trial: Trial, requests: Sequence[Request]) -> list[Outcome]:
     for place, task in enumerate(tasks):
         sharing.setdefault((task.model, blocks[place][0].stop), []).append(place)
 
+    methods = [_GuardedMethod(request.method, request.levels) for request in requests]
     outcomes: dict[int, Outcome] = {}
     for (model, _), places in sharing.items():
-        calls = [(partial(_call_guarded, requests[place]), tasks[place]) for place in places]
+        calls = [(methods[place], tasks[place]) for place in places]
         forecasts = run_tasks(model, calls, blocks[places[0]], trial.data.stream.child("methods"))
         for place, forecast in zip(places, forecasts, strict=True):
-            outcomes[place] = attempt(_answer, forecast, tasks[place], requests[place].levels)
+            outcomes[place] = attempt(methods[place].answer, forecast, tasks[place])
     return [outcomes[place] for place in range(len(requests))]
 
 
@@ -91,27 +92,37 @@ def _true_model(data: DataSet) -> Model:
     return fitter.at(data.y, coef=true.coef, random=true.random, **true.extras)
 
 
-def _call_guarded(request: Request, task: Task) -> Any:
-    method = request.method
-    if method.function is not None:
-        task = replace(task, model=own_copy(task.model))
-    answer = guarded(get_method(str(method.built_in)) if method.function is None else method.function)(task)
-    if isinstance(answer, Sampler):
-        return replace(answer, draw=guarded(answer.draw), finish=answer.finish and guarded(answer.finish))
-    if callable(answer):
-        return partial(_look_up, limits_at(repeatable(answer, task.rng), request.levels))
-    return answer if isinstance(answer, Forecast) else guarded(copy)(answer)
+class _GuardedMethod:
+    """A method for the driver to call on one task. It raises only BootcoverError."""
+
+    def __init__(self, method: MethodSpec, levels: Sequence[float]) -> None:
+        self._method, self._levels = method, levels
+        self._own = Unpacked(None)  # what a user's function returned
+
+    def __call__(self, task: Task) -> Any:
+        if self._method.function is None:
+            given = guarded(get_method(str(self._method.built_in)))(task)
+        else:
+            task = replace(task, model=own_copy(task.model))
+            self._own = guarded(unpacked)(guarded(self._method.function)(task), task, task.targets.n_units)
+            given = self._own.interval
+        if isinstance(given, Sampler):
+            return replace(given, draw=guarded(given.draw), finish=given.finish and guarded(given.finish))
+        if callable(given):
+            return partial(_look_up, limits_at(repeatable(given, task.rng), self._levels))
+        return given if isinstance(given, Forecast) else guarded(copy)(given)
+
+    def answer(self, forecast: Forecast | BootcoverError, task: Task) -> Outcome:
+        if isinstance(forecast, BootcoverError):
+            return forecast
+        limits = limits_at(forecast.endpoints, self._levels) if forecast.draws is None else {}
+        estimate = self._own.estimate
+        if estimate is None and forecast.working is not None:
+            estimate = forecast.estimate(task.model, task.targets)
+        return Answer(forecast.draws, limits, estimate, self._own.se, tally=forecast.tally)
 
 
 def _look_up(limits: Limits, level: float) -> Any:
     if isinstance(limits[level], BootcoverError):
         raise limits[level]
     return limits[level]
-
-
-def _answer(forecast: Forecast | BootcoverError, task: Task, levels: Sequence[float]) -> Outcome:
-    if isinstance(forecast, BootcoverError):
-        return forecast
-    limits = limits_at(forecast.endpoints, levels) if forecast.draws is None else {}
-    estimate = None if forecast.working is None else forecast.estimate(task.model, task.targets)
-    return Answer(forecast.draws, limits, estimate, tally=forecast.tally)
