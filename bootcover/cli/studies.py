@@ -1,5 +1,7 @@
 """The commands that run a coverage study and read its results."""
 
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,6 +52,7 @@ def study(file: str | None, **running: Any) -> None:
         click.echo(result)
     else:
         _show(result)
+        notes(_replay_commands(result, running["code"]))
 
 
 @click.command(cls=options.Command)
@@ -170,3 +173,13 @@ def _show(result: "StudyResult") -> None:
     click.echo(result)
     if result.complete:
         note(f"Wrote the tables in {result.folder} and {bc.write_report(result)}")
+
+
+def _replay_commands(result: "StudyResult", code: str | None) -> Iterator[str]:
+    from bootcover.studies.results.notes import function_failures
+
+    for row in function_failures(result.failures, result.methods).to_dict("records"):
+        settings = {name: row[name] for name in ("dataset", "scenario", "method", "target")} | {"code": code}
+        words = [f"--{name}={shlex.quote(str(value))}" for name, value in settings.items()]
+        command = " ".join(["bootcover replay", shlex.quote(str(result.folder)), *words])
+        yield f"To repeat a failure of {row['method']} in a shell:\n  {command}"

@@ -31,9 +31,8 @@ class Accumulator:
 
     def __init__(self) -> None:
         self._cells: dict[tuple[Hashable, ...], int] = {}
-        self._sums = np.zeros(
-            (0, 1 + len(SUMS) + 3 * len(MEASURES))
-        )  # data sets, SUMS, and sums of y², y n, n²
+        # The count of data sets, the SUMS, and each measure's sums of y², y n and n².
+        self._sums = np.zeros((0, 1 + len(SUMS) + 3 * len(MEASURES)))
         self._bins = np.zeros(0, dtype=np.int64)  # sorted; the cell in the high bits, the bin in the low
         self._counts = np.zeros(0)
 

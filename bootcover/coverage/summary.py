@@ -51,12 +51,16 @@ class Coverage:
 
 def as_text(blocks: Iterable[Block]) -> str:
     texts = [
-        "\n".join(textwrap.fill(line, 110) for line in block)
-        if isinstance(block, list)
-        else block.to_string(index=False)
+        "\n".join(map(_wrapped, block)) if isinstance(block, list) else block.to_string(index=False)
         for block in blocks
     ]
     return "\n\n".join(filter(None, texts))
+
+
+def _wrapped(sentence: str) -> str:
+    """What follows a line break is code, which is left whole so that it can be pasted."""
+    text, line_break, code = sentence.partition("\n")
+    return textwrap.fill(text, 110) + line_break + code
 
 
 def as_html(blocks: Iterable[Block]) -> str:

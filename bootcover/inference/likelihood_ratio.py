@@ -137,6 +137,5 @@ class _BartlettCorrection:
 def _centred_ranks(values: Floats) -> Floats:
     """From -1/2 to 1/2. Ties share their mean rank."""
     ordered = np.sort(values)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (
-        2 * len(values)
-    ) - 0.5
+    n_below, n_up_to = ordered.searchsorted(values, "left"), ordered.searchsorted(values, "right")
+    return (n_below + n_up_to) / (2 * len(values)) - 0.5

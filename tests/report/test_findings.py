@@ -65,9 +65,9 @@ def test_size_is_told_from_power_and_a_liberal_tests_power_is_not_praised():
     )
     found = statements(result)
     assert "clearly above 5%" in found["chisq"]
-    assert "flatters" in found["chisq"]
+    assert "inflates" in found["chisq"]
     assert "within Monte Carlo error of 5%" in found["bootstrap"]
-    assert "flatters" not in found["bootstrap"]
+    assert "inflates" not in found["bootstrap"]
     assert f"Its power was {result.tests.rejected.iloc[-1]:.1%}" in found["bootstrap"]
 
 

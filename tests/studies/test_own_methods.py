@@ -1,5 +1,6 @@
 """A user's functions as methods, for units, parameters and tests."""
 
+import shlex
 import traceback
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from study_samples import TANKS_FILE, run, tanks
 
 import bootcover as bc
+from bootcover import cli
 from bootcover.studies import replay
 
 INTERCEPT = {"parameter": "intercept"}
@@ -72,7 +74,31 @@ def test_an_exception_is_that_data_sets_failure_and_its_call_repeats_it(when, es
     with pytest.raises(ZeroDivisionError) as caught:
         eval(row["replay"])
     assert traceback.extract_tb(caught.tb)[-1].name == "fault"
-    assert "To repeat a failure of fragile: replay(result, " in str(result)
+    with pytest.raises(ZeroDivisionError):
+        exec(str(result).partition("To repeat a failure of fragile:\n")[2].splitlines()[0].strip())
+
+
+def test_the_command_line_prints_a_command_that_repeats_a_failure(tmp_path, capsys):
+    (tmp_path / "s.toml").write_text(TANKS_FILE.replace('"pivot"', """{ "it's -mine" = "mine" }"""))
+    (tmp_path / "my code.py").write_text("def mine(task):\n    raise KeyError('at fault')\n")
+    options = [f"--out={tmp_path / 'out'}", f"--code={tmp_path / 'my code.py'}", "--shard=1/20", "--jobs=1"]
+    assert cli.run(["study", str(tmp_path / "s.toml"), *options]) == 0
+    command = shlex.split(capsys.readouterr().err.splitlines()[-1])
+    with pytest.raises(KeyError, match="at fault"):
+        cli.run(command[1:])
+
+
+def test_a_method_for_units_may_give_its_own_estimates():
+    methods = {
+        "shifted": lambda task: {"estimate": task.estimate + 1, "se": np.full(9, 2.0), "df": 5},
+        "drawn": lambda task: {"estimate": task.estimate - 1, "interval": np.ones((39, 9))},
+        "short": lambda task: {"se": 1},
+    }
+    result = run(tanks(n_datasets=3, methods=methods, targets="new"))
+    fit, shifted, drawn = result.estimates.itertuples()
+    assert [shifted.bias, drawn.bias, shifted.model_se] == pytest.approx([fit.bias + 1, fit.bias - 1, 2])
+    assert result.table["mean_width"][:2].tolist() == pytest.approx([4 * 2.570582, 0])
+    assert "'se' must be 9 numbers" in result.failures["cause"].item()
 
 
 def test_each_form_of_answer_for_a_parameter():

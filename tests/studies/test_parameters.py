@@ -246,3 +246,8 @@ def test_a_method_that_shuffles_its_models_response_harms_no_other():
         return result.table["mean_width"].dropna().tolist(), result.p_values()["p_value"].dropna().tolist()
 
     assert results(permuting) == results()
+
+
+def test_a_dry_run_counts_both_levels_of_a_bootstrap_test():
+    plan = run(study(tests=["y ~ f + (1 | g)", "y ~ x + f"], methods="bootstrap"), dry_run=True)
+    assert plan.table["n_refits"].item() == 2 * 39 * (4 + 2)

@@ -110,7 +110,7 @@ def _coverage(selection: Selection, confidence: float) -> Iterator[str]:
         short = clearly(
             selection, {f"below {percent(level)}": randomised.limits(rows, confidence)[1] < level}
         )
-        yield f"With ties randomised it was {span(randomised, rows)}{short and ': '}{short}."
+        yield f"With ties randomised it was {span(randomised, rows)}{': ' if short else ''}{short}."
     for side, other in (("below", "above"), ("above", "below")):
         is_lopsided = MEASURES[side].limits(rows, confidence)[0] > (1 - level) / 2
         is_lopsided &= MEASURES[other].limits(rows, confidence)[1] < (1 - level) / 2
@@ -175,7 +175,7 @@ def _rejections(selection: Selection, confidence: float) -> Iterator[str]:
         )
         yield f"Where the null model is true, its size was {text}"
     if len(powers):
-        yield f"Its power was {span(_REJECTED, powers)}{', which that excess flatters' * is_liberal}."
+        yield f"Its power was {span(_REJECTED, powers)}{', which that excess inflates' * is_liberal}."
     if len(others):
         yield f"Where the null model may or may not be true, it rejected {span(_REJECTED, others)}."
 

@@ -39,15 +39,13 @@ class CoverageTables:
         self._n_without_zero = np.zeros(len(self._cells))
 
         self._paired = Accumulator()
-        self._pairs: list[
-            tuple[Ints, Ints]
-        ] = []  # for a target and level: the pairs of rows, and their cells
-        for contest, members in groupby(
-            enumerate(self._cells), lambda item: (item[1].estimand, item[1].level)
-        ):
-            if pairs := list(combinations(members, 2)):
-                keys = [(*contest, one.method, other.method) for (_, one), (_, other) in pairs]
-                self._pairs.append((np.array([(i, j) for (i, _), (j, _) in pairs]), self._paired.cells(keys)))
+        # For each target and level: the pairs of rows, and their cells among the paired sums.
+        self._pairs: list[tuple[Ints, Ints]] = []
+        cases = [(cell.estimand, cell.level) for cell in self._cells]
+        for case, rows in groupby(range(len(cases)), cases.__getitem__):
+            if pairs := list(combinations(rows, 2)):
+                keys = [(*case, self._cells[one].method, self._cells[other].method) for one, other in pairs]
+                self._pairs.append((np.array(pairs), self._paired.cells(keys)))
 
     def add(self, window: Window) -> None:
         if not (is_interval := self._is_interval[window.rows["cell"]]).any():
@@ -80,9 +78,8 @@ class CoverageTables:
             rows["not_applicable"],
         ]
         np.add.at(self._counts, row, np.column_stack(counts).astype(np.int64))
-        np.add.at(
-            self._n_without_zero, row, ((rows["example_lower"] > 0) | (rows["example_upper"] < 0)).to_numpy()
-        )
+        excludes_zero = (rows["example_lower"] > 0) | (rows["example_upper"] < 0)
+        np.add.at(self._n_without_zero, row, excludes_zero.to_numpy())
 
     def _add_differences(self, row: Ints, dataset: Ints, sums: Floats) -> None:
         """A data set counts for a pair where both methods gave intervals."""

@@ -34,12 +34,11 @@ class FailureTable:
         rows = window.overall
         rows = rows[(rows["failure"] != "") | (rows["refit_failures"] != "{}")]
         self._not_applicable.update(rows.loc[rows["not_applicable"], "failure"].unique())
+        cells = [self._cells[place] for place in rows["cell"]]
         troubles = dict.fromkeys(  # levels share their fits and refits, which are counted once
-            (dataset, cell.method, cell.estimand, failure, refits)
-            for dataset, place, failure, refits in rows[
-                ["dataset", "cell", "failure", "refit_failures"]
-            ].to_numpy()
-            if not (cell := self._cells[place]).is_estimate
+            (row.dataset, cell.method, cell.estimand, row.failure, row.refit_failures)
+            for row, cell in zip(rows.itertuples(), cells, strict=True)
+            if not cell.is_estimate
         )
         for dataset, method, target, failure, refits in troubles:
             counts = {("data set", failure): 1} if failure else {}
@@ -50,16 +49,11 @@ class FailureTable:
                 self._first.setdefault((method, target, what, cause), dataset)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        rows = [
-            (
-                *key,
-                count,
-                key[3] in self._not_applicable,
-                self._first[key],
-                self._replay(self._first[key], *key[:2]),
-            )
-            for key, count in sorted(self._counts.items())
-        ]
+        rows = []
+        for key, count in sorted(self._counts.items()):
+            (method, target, _, cause), dataset = key, self._first[key]
+            call = self._replay(dataset, method, target)
+            rows.append((*key, count, cause in self._not_applicable, dataset, call))
         return {"failures": pd.DataFrame(rows, columns=COLUMNS).astype({"not_applicable": bool})}
 
     def _replay(self, dataset: int, method: str, target: str) -> str:

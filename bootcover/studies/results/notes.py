@@ -17,10 +17,17 @@ def failure_notes(failures: pd.DataFrame, tests: pd.DataFrame, methods: pd.DataF
         rows = failed[failed["cause"] == cause]
         answer = "p-value" if rows["target"].isin(tests["test"]).all() else "interval"
         yield f"No {answer} from {', '.join(rows['method'].unique())}: {cause}"
+    for row in function_failures(failures, methods).itertuples():
+        yield f"To repeat a failure of {row.method}:\n  from bootcover.studies import replay; {row.replay}"
+
+
+def function_failures(failures: pd.DataFrame, methods: pd.DataFrame) -> pd.DataFrame:
+    """One for each of the user's functions that failed. A fault of its own goes before one of the fit."""
+    failed = failures[(failures["what"] == "data set") & ~failures["not_applicable"]]
+    n_methods = failed.groupby("cause")["method"].transform("nunique")
+    failed = failed.loc[n_methods.sort_values(kind="stable").index]
     functions = methods.loc[methods["source"] == "function", "method"]
-    faults = failed[failed["method"].isin(functions) & ~failed["not_applicable"]]
-    for row in faults.drop_duplicates("method").itertuples():
-        yield f"To repeat a failure of {row.method}: {row.replay}"
+    return failed[failed["method"].isin(functions)].drop_duplicates("method")
 
 
 def import_notes(manifest: Manifest, tables: Iterable[pd.DataFrame]) -> Iterator[str]:

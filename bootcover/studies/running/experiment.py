@@ -93,8 +93,9 @@ class Experiment:
     def evaluate(self, datasets: Sequence[int], questions: Questions) -> list[Evaluation]:
         """Without a fit, no method is tried."""
         drawn = [self.draw(index, questions) for index in datasets]
-        usable, trials = [(evaluation, data) for evaluation, data in drawn if data is not None], []
-        for (evaluation, data), model in zip(usable, _fit_all([data for _, data in usable]), strict=True):
+        usable = [(evaluation, data) for evaluation, data in drawn if data is not None]
+        models, trials = _fit_all([data for _, data in usable]), []
+        for (evaluation, data), model in zip(usable, models, strict=True):
             if isinstance(model, BootcoverError):
                 evaluation.outcomes = dict.fromkeys(questions, model) | evaluation.outcomes
             else:

@@ -3,11 +3,15 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
 from bootcover.blas import one_blas_thread
+from bootcover.errors import BootcoverError
 from bootcover.intervals.methods import count_refits
+from bootcover.studies.estimands.estimand import Estimand
+from bootcover.studies.estimands.failures import attempt
 from bootcover.studies.results.cells import Cell
 from bootcover.studies.running.batches import Batch, run_batch
 from bootcover.studies.running.experiment import Experiment
@@ -62,10 +66,8 @@ def _plan(
     spec, n_lacking = scenario.spec, Counter[tuple[Cell, ...]]()
     for datasets, cells in work:
         n_lacking[cells] += len(datasets)
-    rates = [
-        *(spec.levels if spec.all_targets else []),
-        *(a for t in spec.tests for a in t.alpha or spec.alpha),
-    ]
+    alphas = [alpha for test in spec.tests for alpha in test.alpha or spec.alpha]
+    rates = [*spec.levels, *alphas] if spec.all_targets else alphas
     return {
         "scenario": scenario.name,
         "rows": len(experiment.setting.fitter.design.rows),
@@ -78,7 +80,7 @@ def _plan(
 
 
 def _count_refits(experiment: Experiment, cells: tuple[Cell, ...]) -> int:
-    """For one data set. Parameters share a bootstrap, and a bootstrap test refits two models."""
+    """For one data set. Parameters share a bootstrap, and a test refits two models at each level."""
     n_boot = experiment.spec.n_boot
     asked = [
         (cell, experiment.estimands[cell.estimand].methods[cell.method])
@@ -88,8 +90,17 @@ def _count_refits(experiment: Experiment, cells: tuple[Cell, ...]) -> int:
     predicting = [str(method.built_in) for _, method in asked if method.kind == UNITS]
     quantities = {cell.quantity for cell, method in asked if method.built_in == "pivot"}
     schemes = {method.scheme for _, method in asked if method.built_in in BOOTSTRAP_INTERVALS}
-    n_tests = sum(method.built_in == "bootstrap" for _, method in asked)
-    return count_refits(predicting, n_boot, len(quantities)) + n_boot * (len(schemes) + 2 * n_tests)
+    tests = [experiment.estimands[cell.estimand] for cell, method in asked if method.built_in == "bootstrap"]
+    n_levels = sum(_bootstrap_levels(test, experiment) for test in tests)
+    return count_refits(predicting, n_boot, len(quantities)) + n_boot * (len(schemes) + 2 * n_levels)
+
+
+def _bootstrap_levels(test: Estimand[Any], experiment: Experiment) -> int:
+    """Where the null model has a variance, each replicate has one of its own."""
+    fitters = attempt(test.prepared, experiment.setting)
+    if isinstance(fitters, BootcoverError):
+        return 0
+    return 2 if fitters.null.problem.index.has_boundary.any() else 1
 
 
 def _time_data_set(experiment: Experiment, cells: tuple[Cell, ...]) -> float:

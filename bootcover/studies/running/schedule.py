@@ -29,9 +29,8 @@ class Schedule:
             (scenario, shard_range(entry["n_datasets"], *shard), cells_of(entry))
             for scenario, entry in zip(study.scenarios, manifest["scenarios"], strict=True)
         ]
-        self._seconds: dict[
-            tuple[str, tuple[Cell, ...]], float
-        ] = {}  # per data set, in the latest such batch
+        # By scenario and cells: what a data set took in the latest such batch.
+        self._seconds: dict[tuple[str, tuple[Cell, ...]], float] = {}
         self._started = time.perf_counter()
         self.n_wanted = sum(len(datasets) for _, datasets, _ in self._wanted)
         self._find_missing()
