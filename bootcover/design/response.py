@@ -85,7 +85,7 @@ class Response:
             return ["FALSE", "TRUE"]
         node = self.outcome
         if len(labels) != 2:
-            shown = ", ".join(repr(text[:20]) for text in labels[:5]) + ", ..." * (len(labels) > 5)
+            shown = ", ".join(repr(text[:20]) for text in labels[:5]) + (", ..." if len(labels) > 5 else "")
             raise BootcoverError(
                 f"The binomial response {node.text!r} must have two levels, but has {len(labels)}: {shown}. "
                 f"Say which is a success, as in I({node.text} == {labels[-1][:20]!r})."

@@ -121,7 +121,8 @@ def usual_spacing(times: Floats) -> float:
     if not len(gaps):
         return 1.0
     median, is_common = gaps[(len(gaps) - 1) // 2], np.mean(gaps < 1.1 * gaps[0]) >= 0.25
-    for gap in (gaps[0], median) if is_common else (median,):
+    candidates = (gaps[0], median) if is_common else (median,)
+    for gap in candidates:
         # Over the whole range, months that are written as 2020.083 are a twelfth apart.
         step = np.ptp(times) / np.round(gaps / gap).sum() if (gaps % 1).any() else gap
         counts = (times - times[0]) / step

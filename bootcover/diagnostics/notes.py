@@ -17,9 +17,10 @@ _STAGES = {
 def failure_notes(failed: pd.DataFrame, ids: pd.DataFrame, n_folds: int, named: bool) -> list[str]:
     notes = []
     for (model, stage), part in failed.groupby(["model", "stage"], sort=False):
-        # Only a method's own failures differ between methods.
-        each = list(part.groupby("method", sort=False))
-        for method, rows in each if stage == "method" else each[:1]:
+        by_method = list(part.groupby("method", sort=False))
+        if stage != "method":  # only a method's own failures differ between methods
+            by_method = by_method[:1]
+        for method, rows in by_method:
             owners = [str(model)] if named else []
             if stage == "method":
                 owners.append(str(method))

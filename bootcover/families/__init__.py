@@ -16,6 +16,7 @@ from bootcover.families.negative_binomial_1 import NegativeBinomial1
 from bootcover.families.poisson import Poisson
 from bootcover.families.student_t import StudentT
 from bootcover.families.tweedie import Tweedie
+from bootcover.words import listed
 
 __all__ = ["FAMILIES", "HURDLE", "INFLATED", "Extra", "Extras", "Family", "get_family", "names_where"]
 
@@ -88,5 +89,4 @@ def get_family(name: str, link: str | None = None, zeros: str | None = None) -> 
 
 def names_where(feature: str) -> str:
     """The families that have a feature, listed for a message."""
-    *others, last = (name for name in FAMILIES if getattr(get_family(name), feature))
-    return f"{', '.join(others)} or {last}"
+    return listed((name for name in FAMILIES if getattr(get_family(name), feature)), "or")

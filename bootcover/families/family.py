@@ -186,8 +186,10 @@ class Family:
         self, function: Callable[[Floats], Floats], eta: Floats, variance: Any, power: float
     ) -> Floats:
         """E function(location) over a normal eta, for a function that grows about as this power."""
-        step, growth = LINKS[self.link].quadrature_step * self.eta_unit, power * (self.link == "log")
-        step /= 2 if self._is_truncated else 1  # truncation adds curvature to the mean
+        step = LINKS[self.link].quadrature_step * self.eta_unit
+        if self._is_truncated:  # which adds curvature to the mean
+            step /= 2
+        growth = power if self.link == "log" else 0.0
         return normal_average(lambda at: function(self.inverse_link(at)), eta, variance, step, growth)
 
     def variance(self, location: Floats, trials: Any, extras: Extras) -> Floats:

@@ -21,7 +21,9 @@ def draw_sums(
     kept: Any = rng.binomial(counts.astype(np.int64), 1 - extras.zero, shape) if family.zeros else counts
     summed = family.summed(location, trials, extras, np.maximum(kept, 1))
     assert summed
-    return type(family)(family.link).draw(rng, np.broadcast_to(summed[0], shape), *summed[1:]) * (kept > 0)
+    location, trials, extras = summed
+    without_zeros = type(family)(family.link)
+    return without_zeros.draw(rng, np.broadcast_to(location, shape), trials, extras) * (kept > 0)
 
 
 def _one_by_one(

@@ -72,7 +72,7 @@ def row_clusters(
             f'{term.group} {label!r} is not in the fitted data; use target="auto" to predict it as new.'
         )
     if not absent:
-        return own.cluster + n_fitted * (target == "new")
+        return own.cluster + (n_fitted if target == "new" else 0)
     if is_overdispersion(design, index):
         return n_fitted + np.arange(len(unit))
     return n_fitted + unnamed_clusters(design, index, rows, by, unit)

@@ -1,5 +1,7 @@
 """Hessians of the objective, by differences of its gradient."""
 
+import math
+
 import numpy as np
 
 from bootcover.arrays import Floats
@@ -19,7 +21,7 @@ def evaluate_apart(
     count, n_points, n_parameters = points.shape
     if count == 1:
         return problem.evaluate(points[0], y, penalised, near)
-    n_lanes = -(-n_points // WIDTH) * WIDTH
+    n_lanes = WIDTH * math.ceil(n_points / WIDTH)
     padded = points[:, np.minimum(np.arange(n_lanes), n_points - 1)].reshape(count * n_lanes, n_parameters)
     near = None if near is None else repeat_rows(near, n_lanes)
     fits, gradient = problem.evaluate(padded, repeat_rows(y, n_lanes), penalised, near)

@@ -17,6 +17,7 @@ from bootcover.design import Design
 from bootcover.errors import BootcoverError
 from bootcover.model.problem import Problem
 from bootcover.orthonormal import residuals
+from bootcover.words import listed
 
 _DEPENDENT = 1e-9  # a singular value: one informative pair among a million rows still gives 1e-3
 _SPARE_PROBES = 6
@@ -49,7 +50,7 @@ def require_identified(design: Design, problem: Problem) -> None:
     if involved := _involved(columns / scales, owners):
         raise BootcoverError(
             f"The model is not identified: the fixed effects leave too little to estimate "
-            f"{_listed(involved)}. Is a grouping factor also a fixed effect, or are there as many "
+            f"{listed(involved)}. Is a grouping factor also a fixed effect, or are there as many "
             "covariates of its clusters as there are clusters? Remove the fixed effects or the random term."
         )
 
@@ -75,14 +76,10 @@ def _involved(columns: Floats, owners: np.ndarray) -> list[str]:
     return list(dict.fromkeys(owners[takes_part].tolist()))
 
 
-def _listed(owners: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(owners[:-1]), owners[-1]]))
-
-
 def _describe_repeats(owners: list[str]) -> str:
     if len(owners) > 1:
         return (
-            f"The model is not identified: this design cannot tell apart {_listed(owners)}. Look for terms "
+            f"The model is not identified: this design cannot tell apart {listed(owners)}. Look for terms "
             "that group the rows alike, or for clusters with too few rows or times, and remove a term."
         )
     return (

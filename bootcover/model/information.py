@@ -1,5 +1,7 @@
 """The coefficients' information S, with the effects eliminated, used without being formed."""
 
+import math
+
 import numpy as np
 
 from bootcover.arrays import Floats
@@ -53,7 +55,7 @@ class Information:
         """With one state in every lane, the lanes share out the columns."""
         state, y = self._state[[index]], self._y[[min(index, len(self._y) - 1)]]
         alone, p = Information(self._plain, self._joint, self._ridge, y, state), state.beta.shape[1]
-        identity = np.eye(-(-p // WIDTH) * WIDTH, p).reshape(WIDTH, -1, p)
+        identity = np.eye(WIDTH * math.ceil(p / WIDTH), p).reshape(WIDTH, -1, p)
         n_parts = min(1 + p * self._size // _VALUES_AT_A_TIME, identity.shape[1])
         parts = [alone._solve(part)[0] for part in np.array_split(identity, n_parts, axis=1)]
         inverse = np.concatenate(parts, axis=1).reshape(-1, p)[:p]

@@ -156,9 +156,8 @@ class Placement:
         eta = state.beta @ self.x.T
         if self._has_offset:
             eta += self.rows.offset
-        if (
-            not len(self.z) and len(eta) == 1
-        ):  # with no effects to add, nothing else would give each replicate a row
+        # With no effects to add, nothing else would give each replicate a row.
+        if not len(self.z) and len(eta) == 1:
             return np.repeat(eta, len(effects), axis=0)
         return self.add_effects(eta, state, effects)
 

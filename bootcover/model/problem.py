@@ -73,9 +73,7 @@ class Problem:
         self.workspace = Workspace(self.layout)
         self._joint_workspaces: dict[float, Workspace] = {}
         self.objective_workspace = self.joint() if self.is_profiled else self.workspace
-        self.n_kernel_rows = (
-            self.objective_workspace.layout.n_rows
-        )  # fewer than the data's, if they are compressed
+        self.n_kernel_rows = self.objective_workspace.layout.n_rows  # few, if the data are compressed
         self.index = self.coordinates.index
         self.terms = [ModelTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
         self.n_effects, self.n_fixed = self.effects.count, self.rows.x.shape[1]
@@ -227,7 +225,8 @@ class Problem:
 
     def _row_constant(self, rows: Any) -> float:
         trials, precision = self.rows.trials[rows], self.rows.precision[rows]
-        return gammaln(trials[trials > 1] + 1).sum() + self.is_profiled * 0.5 * np.log(precision).sum()
+        of_weights = 0.5 * np.log(precision).sum() if self.is_profiled else 0.0
+        return gammaln(trials[trials > 1] + 1).sum() + of_weights
 
     def _constants(self, y: Responses) -> Floats:
         """What the kernels leave out of each response's log-likelihood."""
@@ -297,26 +296,22 @@ class Problem:
         count = max(len(state), len(y), 0 if noise is None else len(noise))
         draws = 0 if noise is None else noise.shape[1]
         noise = np.empty((1, 0)) if noise is None else table(noise.reshape(len(noise), -1))
-        widths = (
-            m.n_effects,
-            information * m.n_fixed**2,
-            draws * m.n_effects,
-            (draws > 1) * draws * m.n_components,
-        )
+        size, n_densities = (m.n_fixed if information else 0), (draws if draws > 1 else 0)
+        widths = (m.n_effects, size**2, draws * m.n_effects, n_densities * m.n_components)
         modes, lower, effects, log_posteriors = (np.empty((count, width)) for width in widths)
         modes[:] = 0
         if state.modes.size and not self.is_profiled:
             np.copyto(modes, state.modes, where=np.isfinite(state.modes))
         inputs = (y, table(state.point), table(state.beta - removed), noise)
         self.call(condition_replicates, *inputs, modes, lower, effects, log_posteriors)
-        matrices = lower.reshape(count, *[information * m.n_fixed] * 2)
+        matrices = lower.reshape(count, size, size)
         if information:  # the kernel fills the lower triangles
             matrices = np.where(np.tri(m.n_fixed, dtype=bool), matrices, matrices.mT)
         return Conditioned(
             modes,
             matrices,
             effects.reshape(count, draws, m.n_effects),
-            log_posteriors.reshape(count, (draws > 1) * draws, m.n_components),
+            log_posteriors.reshape(count, n_densities, m.n_components),
         )
 
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 
 def one_line(label: object) -> str:
@@ -25,13 +24,3 @@ def significant(value: float, digits: int) -> str:
     if 0 < abs(value) < 1e-5 or 1e12 <= abs(value) < math.inf:
         return f"{value:.{digits - 1}e}"
     return f"{value:z,.{decimals_for(value, digits)}f}"
-
-
-def listed(words: Iterable[object]) -> str:
-    """As in "a, b and c"."""
-    *others, last = map(str, words)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"

@@ -114,7 +114,8 @@ def _numbers(
         raise BootcoverError(f"Column {name!r} holds {marked!r}, but --decimal or decimal= is {decimal!r}.")
     mark = decimal or (possible[0] if len(possible) == 1 else file_mark)
     # A mark separates thousands only if the user says so, or a cell such as 1,234.5 shows it.
-    doubtful = None if decimal else _first(cells, f"[{_OTHER_MARK[mark] if mark else '.,'}]")
+    other_marks = _OTHER_MARK[mark] if mark else ".,"
+    doubtful = None if decimal else _first(cells, f"[{other_marks}]")
     if doubtful and not _first(cells, "[.,].*[.,]"):
         raise BootcoverError(
             f"Column {name!r} holds {doubtful!r}, which is ambiguous: its mark may be a decimal mark or a "

@@ -122,11 +122,10 @@ class Columns:
 
     def factor_numbers(self, factor: Factor, what: str) -> Floats:
         """The numbers that a factor's labels spell."""
-        truths = all(text.lower() in TRUTH for text in factor.labels)
-        values = [
-            TRUTH[text.lower()] if truths else float(text) if NUMBER.fullmatch(text) else np.nan
-            for text in factor.labels
-        ]
+        if all(text.lower() in TRUTH for text in factor.labels):
+            values = [float(TRUTH[text.lower()]) for text in factor.labels]
+        else:
+            values = [float(text) if NUMBER.fullmatch(text) else np.nan for text in factor.labels]
         numbers = np.array([*values, np.nan], dtype=float)[factor.codes]
         if (bad := np.isnan(numbers) & (factor.codes != MISSING)).any():
             raise BootcoverError(

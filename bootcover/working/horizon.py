@@ -20,7 +20,7 @@ def step_scales(rho: Floats, ahead: Floats, gap: Floats, has_momentum: bool) -> 
         return (1 - square**periods) / (1 - square)
 
     def wanted(periods: Floats) -> Floats:
-        bending = np.maximum(periods, 1) ** (_BENDING_POWER * has_momentum)
+        bending = np.maximum(periods, 1) ** _BENDING_POWER if has_momentum else 1.0
         return variance(own ** (1 / _HALF_LIFE_FACTOR), periods) * bending
 
     own, ahead = np.minimum(rho**2, 1 - 1e-9), np.maximum(ahead, gap)

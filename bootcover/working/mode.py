@@ -39,7 +39,9 @@ class PosteriorMode:
         self._centre = problem.null_coefficients(self.y)
         self._near: State | None = None
         self.quadratic = last = self._search(self.prior.positions.start(near.named if near else {}))
-        self.position = last.position + (last.gain < _SETTLED_GAIN) * last.step(_LAST_RADIUS)[0]
+        self.position = last.position
+        if last.gain < _SETTLED_GAIN:
+            self.position = last.position + last.step(_LAST_RADIUS)[0]
         fits = self.evaluate(self.position[None])[0]
         self.state, self.loglik = fits.state, float(fits.loglik[0])
         self._near = self.state
@@ -123,7 +125,7 @@ class PosteriorMode:
         return here
 
     def _expand(self, position: Floats) -> Quadratic | None:
-        """One pass over the lanes gives the gradient, and its differences in up to seven other parameters."""
+        """The curvature is from differences of the gradient, in each parameter but the coefficients."""
         p, units = self.n_betas, self.prior.positions.units
         moves = np.vstack([np.zeros(len(position)), _CURVATURE_STEP * np.diag(units)[p:]])
         fits, log_posteriors, gradients = self._slopes(position + moves)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from bootcover.arrays import Floats
+from bootcover.model.extras import ExtraBlock
 from bootcover.model.fitted import Model
 from bootcover.model.problem import Problem
 from bootcover.working.design import WorkingDesign
@@ -36,6 +37,13 @@ def _names(problem: Problem, labels: Sequence[Hashable]) -> list[Hashable]:
     return names
 
 
+def _extra_levels(problem: Problem) -> dict[int, ExtraBlock]:
+    """Each extra parameter, by the place of its level in a point. A profiled model's level has no place."""
+    if problem.is_profiled:
+        return {}
+    return {block.span.start: block for block in problem.index.extra_blocks.values()}
+
+
 def _residual_sd(typed: Model) -> float:
     """A robust one on the link scale, in the search's units, and at most one."""
     if typed.problem.is_profiled:
@@ -51,10 +59,9 @@ def _first_guess(typed: Model, names: list[Hashable]) -> Floats:
     """Plain coordinates: the formula's fit, and each added part at a share of its residuals."""
     index, point, residual = typed.problem.index, typed.state.point[0].copy(), _residual_sd(typed)
     point[index.diagonal] = np.log(np.maximum(np.abs(point[index.diagonal]), 0.1 * residual))
-    for block in () if typed.problem.is_profiled else index.extra_blocks.values():
-        level = point[block.span.start]
-        distance = np.log(max(abs(level), 0.1 * residual))
-        point[block.span.start] = distance if block.has_boundary else block.extra.departure * level
+    for place, block in _extra_levels(typed.problem).items():
+        distance = np.log(max(abs(point[place]), 0.1 * residual))
+        point[place] = distance if block.has_boundary else block.extra.departure * point[place]
     known = {("zero", 0): -1.5} | dict(
         zip(_names(typed.problem, range(len(typed.design.terms))), point, strict=True)
     )
@@ -72,10 +79,8 @@ class Positions:
         self._index, self._is_profiled = index, problem.is_profiled
         labels = [*range(n_typed), *(("drift", k) for k in design.parts.drifts), "shared"]
         self._names = _names(problem, labels[: len(design.terms)])
-        self.levels = (
-            {} if problem.is_profiled else {block.span.start: block for block in index.extra_blocks.values()}
-        )
-        self.noise = index.extras.start if self.levels and "dispersion" in index.extra_blocks else None
+        self.extra_levels = _extra_levels(problem)
+        self.noise = index.extras.start if self.extra_levels and "dispersion" in index.extra_blocks else None
         self.drift = None if design.drift_term is None else problem.terms[design.drift_term].factor.start
         self.has_natural_size = not problem.is_profiled and problem.family.link != "identity"
         self._other_logs = index.diagonal[index.diagonal != self.drift]
@@ -94,7 +99,8 @@ class Positions:
         self.units[index.off_diagonal] = np.max(sds, initial=1)
         self.sampling, self.noise_per_square = 1.0, 1.0
         if not problem.is_profiled:
-            variance = self._measure_noise(problem, typed) * self.has_natural_size
+            measured = self._measure_noise(problem, typed)
+            variance = measured if self.has_natural_size else 0.0
             for place in np.flatnonzero((serial >= n_typed) & (serial != design.shared_term)):
                 rows_per_cell = len(typed.y) / problem.terms[serial[place]].n_sites
                 self._least_rho[place] = _SPARSE_RHO * variance / (variance + rows_per_cell)
@@ -149,6 +155,6 @@ class Positions:
         points[:, index.angles] = np.arccos(np.sign(rho) * np.abs(rho) ** (1 / self._steps_per_period))
         if self.drift is not None:
             points[:, self.drift] *= self._loading
-        for j, block in self.levels.items():
+        for j, block in self.extra_levels.items():
             points[:, j] = block.coordinate(plain[:, j].clip(*LOG_RANGE) / block.extra.departure)
         return points

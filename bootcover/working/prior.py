@@ -47,7 +47,7 @@ class Prior:
         places = self.positions
         plain, total = places.plain(positions)
         squares, own = np.exp(2 * plain.clip(*LOG_RANGE)), np.full(len(plain), places.sampling)
-        for j, block in places.levels.items():
+        for j, block in places.extra_levels.items():
             if j != places.noise:
                 total += plain[:, j] - block.extra.pull * np.sqrt(squares[:, j])
                 continue
@@ -72,7 +72,7 @@ class Prior:
 
     def _of_step(self, term: int, variance: Floats, own: Floats) -> Floats:
         """For what is new in each period."""
-        total = 0 * own if term == self._drift_term else _share(variance, own, _SHARED_SHARE)
+        total = np.zeros_like(own) if term == self._drift_term else _share(variance, own, _SHARED_SHARE)
         if self.positions.has_natural_size:
             total -= _STEP_PULL * np.sqrt(variance)
             if term != self._shared_term and term not in self._period_terms:

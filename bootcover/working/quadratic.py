@@ -29,7 +29,7 @@ class Quadratic:
         curvature: Floats,
     ) -> None:
         self.position, self._units, self.state, self.log_posterior = position, units, state, log_posterior
-        p = len(position) - len(curvature)
+        p = len(position) - len(curvature)  # the number of coefficients
         cross, own = curvature[:, :p], curvature[:, p:]
         # Eliminate the coefficients: their own step, and how they follow the other parameters.
         solved = np.column_stack([gradient[:p], cross.T])

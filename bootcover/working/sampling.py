@@ -4,6 +4,7 @@ Only the variances and extra parameters are sampled. Given those, the coefficien
 and then skewed where they rest on few events.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -132,14 +133,14 @@ def sample_parameters(mode: PosteriorMode, effective: int, rng: np.random.Genera
     """Each round's proposal is fitted to all rounds so far. It stops at this `effective` size."""
     freedom = mode.problem.residual_df if mode.problem.profiles_sigma else None
     if len(mode.position) == mode.n_betas:  # there are only coefficients, and perhaps sigma
-        return ParameterSample(
-            mode, np.ones(1), *_integrate_coefficients(mode, np.empty((1, 0)))[1:], freedom
-        )
+        _, state, root = _integrate_coefficients(mode, np.empty((1, 0)))
+        return ParameterSample(mode, np.ones(1), state, root, freedom)
     centre, covariance = mode.position[mode.n_betas :], 1.2 * mode.quadratic.covariance
+    full_size = max(_TRIAL_SIZE, 8 * math.ceil(effective / 8))
     proposals: list[_Proposal] = []
     values, found = np.empty((0, len(centre))), []
     for round_number in range(_MOST_ROUNDS):
-        size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else max(_TRIAL_SIZE, -(-effective // 8) * 8)
+        size = _TRIAL_SIZE if round_number < _TRIAL_ROUNDS else full_size
         if not mode.problem.n_levels:
             require_memory(24 * (len(values) + size) * mode.problem.n_fixed**2, "The coefficients' errors")
         proposals.append(_Proposal(centre, np.linalg.cholesky(covariance).astype(float), size))

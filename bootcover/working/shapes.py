@@ -1,8 +1,9 @@
-"""The shape of the distribution of clusters' intercepts, which only new clusters feel.
+"""The shape of the distribution of clusters' intercepts, which matters only for new clusters.
 
 A few dozen clusters cannot tell a normal distribution from a skewed one. So several are weighed and mixed.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -68,8 +69,9 @@ class InterceptShape:
     @property
     def description(self) -> str | None:
         """In words, if the normal distribution is clearly wrong."""
-        best = _DISTRIBUTIONS[int(self.chances.argmax())]
-        return None if self.chances[0] > 0.02 else "skewed" if best.skewness else "heavy-tailed"
+        if self.chances[0] > 0.02:
+            return None
+        return "skewed" if _DISTRIBUTIONS[int(self.chances.argmax())].skewness else "heavy-tailed"
 
     def reshaped(self, normal: Floats, rng: np.random.Generator) -> Floats:
         """Standard normal effects, as (replicates, clusters), under one distribution for each replicate."""
@@ -89,7 +91,7 @@ def shape_of(typed: Model, term: int) -> InterceptShape | None:
         return None
     others = [k != term for k in range(len(typed.design.terms))]
     placement = Placement(typed.problem, typed.design.rows, others)
-    stride = -(-len(typed.design.terms[term].levels) // _MOST_CLUSTERS)
+    stride = math.ceil(len(typed.design.terms[term].levels) / _MOST_CLUSTERS)
     row = np.unique(own.cluster, return_index=True)[1][::stride]
     errors = UnitErrors(placement, np.arange(len(typed.y)))
     variances, _ = errors.of_effects(estimate, typed.y, np.ones(len(typed.y)))
@@ -98,7 +100,8 @@ def shape_of(typed: Model, term: int) -> InterceptShape | None:
     if np.median(reliability) < _LEAST_RELIABILITY:
         return None
     modes = typed.problem.terms[term].first_effects(estimate.modes)[0, ::stride] / estimate.sigma[0, 0]
-    sd = np.sqrt(prior) * (1 + 2 / np.sqrt(len(modes))) * (typed.family.link == "log")  # a high guess
+    # A high guess at the sd, where a log link would exponentiate a long tail.
+    sd = np.sqrt(prior) * (1 + 2 / np.sqrt(len(modes))) if typed.family.link == "log" else 0.0
     priors = np.array([distribution.prior for distribution in _DISTRIBUTIONS])
     priors[1:] *= min(len(modes) / _ENOUGH_CLUSTERS, 1) ** 1.5
     is_long = np.array([each.skewness > 0 or each.freedom > 0 for each in _DISTRIBUTIONS])

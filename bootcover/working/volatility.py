@@ -5,6 +5,8 @@
 The last three are normal. A row's own part makes the tails heavy. All are fitted to the one-step errors.
 """
 
+import math
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -52,7 +54,9 @@ class Volatility:
 
         steps = mode.panel.steps[errors.row] if self.n_errors else mode.panel.steps
         self._last, self._first = mode.panel.steps.max(), steps.min()
-        self._block = max(mode.panel.steps_per_period, -(-(self._last - self._first + 1) // _MOST_BLOCKS))
+        self._block = max(
+            mode.panel.steps_per_period, math.ceil((self._last - self._first + 1) / _MOST_BLOCKS)
+        )
         self._times, period = np.unique(self._time(steps), return_inverse=True)
         self._root = np.linalg.cholesky(_period_covariance(self._times, self._times))
         self._period_mean = self._root[period].mean(axis=0)
@@ -84,7 +88,7 @@ class Volatility:
         from scipy.optimize import minimize
 
         sds = np.array([_LEVEL_SD, _SLOPE_SD, *np.ones(x.shape[1] - 2), _CLUSTER_SD, _ROW_SD])
-        stride = -(-self.n_errors // _MOST_ROWS) or 1
+        stride = max(math.ceil(self.n_errors / _MOST_ROWS), 1)
         some = errors.cluster % stride == 0
         likelihood = _Likelihood(errors, x, scales, some)
         unit = 1 / np.sqrt(

@@ -44,7 +44,8 @@ def method_name(method: str | Method) -> str:
 def count_refits(methods: Sequence[str | Method], n_boot: int, n_quantities: int = 1) -> int:
     """Bootstrap refits per data set, given that methods share them. The pivot has a set for each quantity."""
     shared = {kind: count for m in methods if isinstance(m, str) for kind, count in _REFITS[m].items()}
-    return n_boot * (sum(shared.values()) + (n_quantities - 1) * ("pivot" in methods))
+    further_pivots = n_quantities - 1 if "pivot" in methods else 0
+    return n_boot * (sum(shared.values()) + further_pivots)
 
 
 def shared_stream(task: Task) -> Stream:

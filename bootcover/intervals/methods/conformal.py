@@ -43,7 +43,9 @@ class _ScoreScale:
         locations = family.inverse_link(own.eta)
         total = units.expected_totals(family.mean(locations, units.rows.trials, extras))
         noise = units.total(family.variance(locations, units.rows.trials, extras))
-        event = 1.0 if family.is_discrete else (noise / total)[0] if family.has_zeros else 0.0
+        event: Floats | float = 0.0
+        if family.has_zeros:
+            event = 1.0 if family.is_discrete else (noise / total)[0]
         # A signed response has no link to take, unless that is the identity.
         self._link = LINKS["identity" if family.is_signed else family.link]
         self._events, self._trials = event / 2, units.trials + family.has_trials

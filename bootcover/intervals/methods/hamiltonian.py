@@ -1,5 +1,6 @@
 """Hamiltonian Monte Carlo on many chains at once, for densities that are cheap to evaluate in batches."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -23,7 +24,7 @@ def sample(density: Density, start: Floats, root: Floats, count: int, rng: np.ra
     position = np.tile(start, (_CHAINS, 1))
     log_density, slope = density(position)
     step, kept = _LONGEST_STEP, []
-    for iteration in range(_WARM_UP + _THINNING * -(-count // _CHAINS)):
+    for iteration in range(_WARM_UP + _THINNING * math.ceil(count / _CHAINS)):
         # Varied steps suit both ends of a funnel, and avoid trajectories that return to their start.
         steps = step * rng.uniform(0.2, 1.4, (_CHAINS, 1))
         momentum = rng.standard_normal(position.shape)

@@ -7,7 +7,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
-from bootcover.families import HURDLE, Extras
+from bootcover.families import HURDLE, Extras, Family
 from bootcover.grouping import starts_of
 from bootcover.kernels.layout import DISPERSION, ZERO, Layout
 from bootcover.limits import require_memory
@@ -107,6 +107,36 @@ def _constant_column(c: Coordinates, rows: Rows, constant: Floats) -> Floats:
     return np.ones(len(rows)) if np.abs(column - 1).max() < 1e-7 else column
 
 
+def _family_fields(family: Family, observed: Rows) -> dict[str, Any]:
+    return dict(
+        family=family.code,
+        is_profiled=family.is_profiled,
+        is_concave=family.is_concave,
+        is_discrete=family.is_discrete,
+        is_binary=np.all(observed.trials == 1),
+        is_amount=not (family.is_discrete or family.is_signed or family.is_profiled),
+        is_hurdle=family.zeros == HURDLE,
+    )
+
+
+def _parameter_fields(design: Design, c: Coordinates, effects: EffectNumbering) -> dict[str, Any]:
+    """Where each parameter lies in a point, and which have boundaries."""
+    confounded = find_confounded(c, effects)
+    return dict(
+        first_theta=c.index.factors.start,
+        first_angle=c.index.angles.start,
+        first_dispersion=c.index.extras.start,
+        n_parameters=c.index.size,
+        theta_row=c.theta_row,
+        theta_column=c.theta_column,
+        term_thetas=c.term_thetas,
+        diagonal_theta=c.index.diagonal,
+        noise_can_vanish=confounded.any() and not c.family.is_discrete and not design.known_variance,
+        term_is_confounded=confounded,
+        has_boundary=c.index.has_boundary,
+    )
+
+
 def build_layout(
     design: Design,
     coordinates: Coordinates,
@@ -129,7 +159,7 @@ def build_layout(
     if joint:
         z, level, level_x, n_levels = np.vstack([z, joint.level_sd * level_x]), level[:0], level_x[:0], 0
     scale = np.sqrt(observed.precision) if profiled else np.full(n, 1 / family.unit)
-    offset = observed.offset / family.eta_unit - np.log(family.unit) * (family.link == "log")
+    offset = observed.offset / family.eta_unit - (np.log(family.unit) if family.link == "log" else 0.0)
     scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.index.size**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
     cluster, chunk_rows = (np.zeros(n, np.int64), _CHUNK_ROWS) if resampled is None else (resampled, 1)
@@ -149,15 +179,8 @@ def build_layout(
     component_rows = starts_of(component[order], n_components)
     chunks = _chunks(component_rows, len(order) if profiled else chunk_rows)
     source = rows.projections.source if rows.projections else example
-    confounded = find_confounded(c, true_effects)
     fields = dict(
-        family=family.code,
-        is_profiled=profiled,
-        is_concave=family.is_concave,
-        is_discrete=family.is_discrete,
-        is_binary=np.all(observed.trials == 1),
-        is_amount=not (family.is_discrete or family.is_signed or profiled),
-        is_hurdle=family.zeros == HURDLE,
+        **_family_fields(family, observed),
         n_rows=len(order),
         n_fixed=x.shape[1],
         n_slots=len(z),
@@ -185,17 +208,7 @@ def build_layout(
         chunk_components=chunks,
         **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
         **factor_pattern(touched, effects.previous, effects.component),
-        first_theta=c.index.factors.start,
-        first_angle=c.index.angles.start,
-        first_dispersion=c.index.extras.start,
-        n_parameters=c.index.size,
-        theta_row=c.theta_row,
-        theta_column=c.theta_column,
-        term_thetas=c.term_thetas,
-        diagonal_theta=c.index.diagonal,
-        noise_can_vanish=confounded.any() and not family.is_discrete and not design.known_variance,
-        term_is_confounded=confounded,
-        has_boundary=c.index.has_boundary,
+        **_parameter_fields(design, c, true_effects),
         previous=effects.previous,
         gap=effects.gap,
         angle=effects.angle,

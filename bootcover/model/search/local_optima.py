@@ -72,7 +72,8 @@ def _serial_alternatives(problem: Problem, points: Floats) -> Iterator[Alternati
             for other in np.flatnonzero(~c.is_serial).tolist()
             if np.array_equal(rows.terms[other].cluster, rows.terms[term].cluster)
         ][:1]
-        for share in (0, 0.4, 0.8) if intercept else (0,):
+        shares = (0, 0.4, 0.8) if intercept else (0,)
+        for share in shares:
             moved = points.copy()
             moved[:, intercept] = np.hypot(points[:, intercept], np.sqrt(share) * points[:, [theta]])
             moved[:, theta], moved[:, c.term_angle[term]] = np.sqrt(1 - share) * points[:, theta], np.pi / 2

@@ -47,7 +47,8 @@ def against_factor(
             _draw_line(ax, axis.positions(factor.of(line), shifts[method]), line, scale, look)
         axis.apply(ax, names)
     grid.set_y(scales)
-    grid.set_x_label(factor.title + "\n(log scale)" * axis.is_logarithmic, tick_inches=names.extra_inches)
+    title = f"{factor.title}\n(log scale)" if axis.is_logarithmic else factor.title
+    grid.set_x_label(title, tick_inches=names.extra_inches)
     style.add_legend(grid.figure, style.SMALL)
     return grid.figure
 

@@ -118,7 +118,9 @@ def _draw_measure(
         return listings.dots(selection, measure, inches, limits)
     if not selection.factors:
         raise BootcoverError("A nested-loop plot needs several scenarios.")
-    names = [] if nested_loop is True else [nested_loop] if isinstance(nested_loop, str) else nested_loop
+    if isinstance(nested_loop, str):
+        nested_loop = [nested_loop]
+    names = [] if nested_loop is True else nested_loop
     outermost = list(dict.fromkeys(find_factor(selection.all_factors, name) for name in names))
     return draw_nested_loop(selection, [measure], usual_loops(selection, outermost), inches, limits)
 

@@ -15,10 +15,11 @@ from bootcover.report.study.measures import MEASURES, Measure, ties_matter
 from bootcover.report.study.pairs import best_scoring, differences_from, without_oracle
 from bootcover.report.study.phrases import clearly, span
 from bootcover.report.study.selection import CASE_KEYS, Selection, measured, select
-from bootcover.report.text import counted, listed, percent
+from bootcover.report.text import percent
 from bootcover.studies import StudyResult
 from bootcover.studies.results.monte_carlo import mean_limits
 from bootcover.studies.spec.methods import FIT
+from bootcover.words import counted, listed
 
 _COVERAGE, _BIAS, _REJECTED = MEASURES["coverage"], MEASURES["bias"], MEASURES["rejected"]
 _FEWEST_UNANIMOUS = 30  # data sets, before an error of zero is believed
@@ -67,8 +68,9 @@ def _against_nominal(
     rows, named = selection.rows, percent(nominal)
     low, high = measure.limits(rows, confidence)
     sides = clearly(selection, {f"below {named}": high < nominal, f"above {named}": low > nominal})
-    within = f", {'in each scenario ' * (len(rows) > 1)}within Monte Carlo error of {named}"
-    text = f"{span(measure, rows)}{f': {sides}' if sides else within}."
+    each = "in each scenario " if len(rows) > 1 else ""
+    verdict = f": {sides}" if sides else f", {each}within Monte Carlo error of {named}"
+    text = f"{span(measure, rows)}{verdict}."
 
     harmed = low > nominal if harm_is_above else high < nominal
     worst = (rows[measure.column].argmax if harm_is_above else rows[measure.column].argmin)()

@@ -27,7 +27,9 @@ class Measure:
 
     @property
     def axis_label(self) -> str:
-        return self.label + self.is_rate * (" (points)" if self.is_signed else " (%)")
+        if not self.is_rate:
+            return self.label
+        return self.label + (" (points)" if self.is_signed else " (%)")
 
     def limits(self, rows: pd.DataFrame, confidence: float = 0.95) -> tuple[Floats, Floats]:
         """Monte Carlo limits for each row."""

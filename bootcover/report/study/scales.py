@@ -117,7 +117,7 @@ def _scale(measures: Sequence[Measure], parts: Sequence[pd.DataFrame]) -> Scale:
     values, ends = values[np.isfinite(values)], ends[np.isfinite(ends)]
     if measure.nominal:
         nominal = np.array([measure.nominal(part) for part in parts])
-        reach = _LEAST_REACH * (measure.is_rate and not measure.is_signed)
+        reach = _LEAST_REACH if measure.is_rate and not measure.is_signed else 0.0
         ends = np.concatenate([ends, nominal - reach, nominal + reach])
     if not ends.size:
         return Scale(measure, 0, 1)

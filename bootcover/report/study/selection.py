@@ -11,9 +11,10 @@ from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.report.facets import describe
 from bootcover.report.study.measures import MEASURES, Measure
 from bootcover.report.study.pairs import differences_from
-from bootcover.report.text import listed, one_line
+from bootcover.report.text import one_line
 from bootcover.studies import StudyResult
 from bootcover.studies.results.factors import NAMED, StudyFactor, find_factor, study_factors
+from bootcover.words import listed
 
 CASE_KEYS = ("target", "test", "level", "alpha")  # what a measure is of, besides a scenario and a method
 _CHOICES = ("scenario", "method", "target", "level", "test", "where", "labels")

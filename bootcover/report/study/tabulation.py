@@ -13,10 +13,11 @@ from bootcover.files import PathLike
 from bootcover.report.markup import Table, fits_a_page
 from bootcover.report.study.measures import Measure, get_measure
 from bootcover.report.study.selection import CASE_KEYS, Key, Selection, measured, value_text
-from bootcover.report.text import decimals_for, listed, percent, significant
+from bootcover.report.text import decimals_for, percent, significant
 from bootcover.studies import StudyResult, load_result
 from bootcover.studies.results.factors import study_factors
 from bootcover.studies.spec.methods import FIT
+from bootcover.words import listed
 
 USUAL_MEASURES = {
     "table": ("coverage", "mean_width"),
@@ -123,13 +124,13 @@ def count_table(
 
 def label_columns(selection: Selection, keys: Sequence[Key]) -> pd.DataFrame:
     rows = selection.rows
-    columns = [
-        rows[key].map(percent if key in ("level", "alpha") else str).rename(key.capitalize())
-        if isinstance(key, str)
-        else key.of(rows).map(value_text).rename(key.title)
-        for key in keys
-    ]
-    return pd.concat([rows[[]], *columns], axis=1)
+    return pd.concat([rows[[]], *(_label_column(rows, key) for key in keys)], axis=1)
+
+
+def _label_column(rows: pd.DataFrame, key: Key) -> pd.Series:
+    if isinstance(key, str):
+        return rows[key].map(percent if key in ("level", "alpha") else str).rename(key.capitalize())
+    return key.of(rows).map(value_text).rename(key.title)
 
 
 def _numbers(selection: Selection, columns: Sequence[str]) -> pd.DataFrame:

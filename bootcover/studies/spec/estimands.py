@@ -14,7 +14,8 @@ NEXT_PERIOD = "next_period"
 
 
 def _target(value: Any) -> Any:
-    for kind in value.values() if isinstance(value, dict) and value else [value]:
+    kinds = list(value.values()) if isinstance(value, dict) and value else [value]
+    for kind in kinds:
         if kind == PARAMETER or (isinstance(kind, str) and kind.startswith("icc")):
             raise ValueError('give a parameter as { parameter = "its name" }.')
         choose(kind, TARGETS)
@@ -92,7 +93,10 @@ class TargetSpec(EstimandSpec):
         if self.by is not None:
             columns = self.by if isinstance(self.by, str) else ", ".join(self.by)
             words.append(f"by {columns}" if columns else "overall")
-        words += ["mean"] * (self.quantity == "mean") + ["next period"] * (self.newdata == NEXT_PERIOD)
+        if self.quantity == "mean":
+            words.append("mean")
+        if self.newdata == NEXT_PERIOD:
+            words.append("next period")
         return self.name or " ".join(words)
 
     @model_validator(mode="after")
