@@ -49,3 +49,8 @@ def test_a_folder_of_format_1_is_never_added_to(tmp_path):
         with pytest.raises(bc.BootcoverError, match=r"run by bootcover 0\.1\.0"):
             attempt()
     assert before == {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_a_folder_of_format_1_with_a_function_says_why_it_cannot_be_replayed():
+    with pytest.raises(bc.BootcoverError, match=r"run by bootcover 0\.2\.0"):
+        replay(HERE / "format-1-from-0.2.0", 0)

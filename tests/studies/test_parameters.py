@@ -251,3 +251,9 @@ def test_a_method_that_shuffles_its_models_response_harms_no_other():
 def test_a_dry_run_counts_both_levels_of_a_bootstrap_test():
     plan = run(study(tests=["y ~ f + (1 | g)", "y ~ x + f"], methods="bootstrap"), dry_run=True)
     assert plan.table["n_refits"].item() == 2 * 39 * (4 + 2)
+
+
+def test_whether_a_constant_dispersion_is_true():
+    truth, grid = {"dispersion": "~ z"}, {"truth.sigma": [[2, 1], [2, 3]]}
+    result = run(study(truth, grid=grid, tests={"null": {"dispersion": ""}}, methods="chisq", n_datasets=1))
+    assert result.tests["null_is_true"].tolist() == [True, False]

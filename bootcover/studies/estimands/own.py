@@ -92,7 +92,7 @@ def unpacked(given: Any, task: Task | ParameterTask, n_units: int) -> Unpacked:
         return Unpacked(given["interval"], estimate, se)
     if se is None:
         raise BootcoverError("A method's answer needs an 'interval' or an 'se'.")
-    df = _values(given, "df", 1 if np.size(given.get("df")) == 1 else n_units)
+    df = _values(given, "df", 1 if np.size(given.get("df", 1)) == 1 else n_units)
     return Unpacked(partial(_student_interval, estimate, se, np.inf if df is None else df), estimate, se)
 
 

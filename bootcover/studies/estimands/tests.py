@@ -62,6 +62,9 @@ class TestEstimand(Estimand[Fitters]):
         null, larger = self.prepared(data.setting)
         values = true_values(data.setting, data.parameters)
         kept, fitted = (_names(each)[len(each.design.x_names) :] for each in (null, larger))
+        # A parameter without a formula is the intercept of one that has it.
+        intercepts = {extra.name: f"{extra.link_name}((Intercept))" for extra in null.family.extras.values()}
+        kept = [name if name in fitted else intercepts.get(name, name) for name in kept]
         verdicts = {_has_true_coefficients(null.design, larger.design, values)}
         if set(kept) <= set(fitted):
             verdicts |= {values.is_absent(name) for name in fitted if name not in kept}
