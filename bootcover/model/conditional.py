@@ -22,6 +22,7 @@ _NOISE_VALUES = 2**21  # at a time
 # effect's mean and sd to 1% of that sd, and to a third of that on average.
 _SLIGHT_SHIFTS = 0.1, 0.25
 _APPROACH_STEPS = 16
+_STATES_PER_SLOPE = 8
 TYPICAL_STATES = 32  # enough to judge the rest by
 
 
@@ -84,12 +85,28 @@ class EffectsGivenData:
     def _run_under(self, states: State, starts: Floats, momenta: Floats, effects: Floats) -> None:
         """Where the search for the modes fails from the first guess, it is tried from a better one."""
         if not states.modes.size:
-            states = replace(states, modes=self._problem.modes_near(self._anchor, states.point))
+            states = replace(states, modes=self._guess_modes(states))
         self._run(states, starts, momenta, effects)
         if (failed := ~np.isfinite(effects).all(axis=1)).any():
             again = effects[failed]
             self._run(self._approached(states[failed]), starts[failed], momenta[failed], again)
             effects[failed] = again
+
+    def _guess_modes(self, states: State) -> Floats:
+        """The anchor's effects, less what they make up for of the change in the coefficients."""
+        anchor = self._anchor
+        if self.is_nearly_normal:
+            directions, slopes = self._modes_by_coefficients
+            anchor = replace(anchor, modes=anchor.modes + (states.beta - anchor.beta) @ directions.T @ slopes)
+        return self._problem.modes_near(anchor, states.point)
+
+    @cached_property
+    def _modes_by_coefficients(self) -> tuple[Floats, Floats]:
+        """The coefficients' least certain directions, and the regression of the typical modes on them."""
+        changes = self._typical.beta - self._typical.beta.mean(axis=0)
+        directions = np.linalg.svd(changes, full_matrices=False).Vh[: len(changes) // _STATES_PER_SLOPE]
+        modes = self._problem.modes_near(self._typical, self._anchor.point.repeat(len(changes), axis=0))
+        return directions, np.linalg.pinv(changes @ directions.T) @ modes
 
     @cached_property
     def _anchor(self) -> State:
