@@ -6,8 +6,8 @@ from bootcover.arrays import Floats
 
 _HALF_LIFE_FACTOR = 2.0
 # Where levels have momentum their trends bend too, and the fitted trends hide part of that. So the variance
-# is also multiplied by the periods ahead to this power.
-_BENDING_POWER = 0.5
+# is also multiplied by the periods ahead to this power, as far ahead as real panels have shown it.
+_BENDING_POWER, _LONGEST_BENDING = 0.5, 5
 
 
 def step_scales(rho: Floats, ahead: Floats, gap: Floats, has_momentum: bool) -> Floats:
@@ -20,7 +20,7 @@ def step_scales(rho: Floats, ahead: Floats, gap: Floats, has_momentum: bool) -> 
         return (1 - square**periods) / (1 - square)
 
     def wanted(periods: Floats) -> Floats:
-        bending = np.maximum(periods, 1) ** _BENDING_POWER if has_momentum else 1.0
+        bending = np.clip(periods, 1, _LONGEST_BENDING) ** _BENDING_POWER if has_momentum else 1.0
         return variance(own ** (1 / _HALF_LIFE_FACTOR), periods) * bending
 
     own, ahead = np.minimum(rho**2, 1 - 1e-9), np.maximum(ahead, gap)

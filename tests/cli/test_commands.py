@@ -310,7 +310,8 @@ def test_no_option_keeps_only_its_last_value(bootcover, name):
         if option.secondary_opts:
             assert "2 times" in bootcover(f"{name} {option.opts[0]} {option.secondary_opts[0]}", 2).err
         elif not option.is_flag:
-            assert "2 times" in bootcover(f"{name} {option.opts[0]} 1 {option.opts[-1]}=2", 2).err
+            more = " 3" * (option.nargs - 1)
+            assert "2 times" in bootcover(f"{name} {option.opts[0]} 1{more} {option.opts[-1]}=2{more}", 2).err
 
 
 def test_a_factor_takes_one_target(bootcover):

@@ -50,18 +50,18 @@ class Values(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        name, keys = self.distribution, VALUE_DISTRIBUTIONS[self.distribution]
+        kind, keys = self.distribution, VALUE_DISTRIBUTIONS[self.distribution]
         if "values" in keys and not self.values:
             raise ValueError("give some 'values', or a 'distribution' that needs none.")
-        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {name!r}")
+        self.refuse_other_keys(("distribution", "per", *keys), f"the distribution {kind!r}")
         if len({isinstance(value, str) for value in self.values}) > 1:
             raise ValueError("'values' mixes text and numbers.")
-        if name in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
-            raise ValueError(f"the distribution {name!r} needs {' and '.join(map(repr, keys))}.")
-        if self.low > self.high or (name == "integers" and (self.low % 1 or self.high % 1)):
+        if kind in ("integers", "poisson", "bernoulli") and not self.model_fields_set.issuperset(keys):
+            raise ValueError(f"the distribution {kind!r} needs {' and '.join(map(repr, keys))}.")
+        if self.low > self.high or (kind == "integers" and (self.low % 1 or self.high % 1)):
             raise ValueError("'low' may not be above 'high', and for integers both must be whole.")
-        if name in ("poisson", "bernoulli") and (self.mean < 0 or (name == "bernoulli" and self.mean > 1)):
-            raise ValueError(f"the distribution {name!r} cannot have the mean {self.mean:g}.")
+        if kind in ("poisson", "bernoulli") and (self.mean < 0 or (kind == "bernoulli" and self.mean > 1)):
+            raise ValueError(f"the distribution {kind!r} cannot have the mean {self.mean:g}.")
         return self
 
 
