@@ -170,9 +170,12 @@ def remove_imported(folder: str, method: str) -> None:
 
 
 def _show(result: "StudyResult") -> None:
-    click.echo(result)
-    if result.complete:
-        note(f"Wrote the tables in {result.folder} and {bc.write_report(result)}")
+    try:
+        page = bc.write_report(result) if result.complete else None
+    finally:
+        click.echo(result)
+    if page:
+        note(f"Wrote the tables in {result.folder} and {page}")
 
 
 def _replay_commands(result: "StudyResult", code: str | None) -> Iterator[str]:

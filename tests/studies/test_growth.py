@@ -1,5 +1,7 @@
 """A study grown in steps computes each thing once, and has the same bytes as one run whole."""
 
+import os
+
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -121,3 +123,12 @@ def test_the_missing_work_is_exactly_what_no_checkpoint_holds(files):
     found = [(index, cell.key) for datasets, cells in work for index in datasets for cell in cells]
     held = {(index, key) for each in stored for index in each.datasets for key in each.keys}
     assert found == [(index, key) for index in range(2, 11) for key in "ab" if (index, key) not in held]
+
+
+def test_a_report_from_before_a_change_is_pointed_out(tmp_path):
+    run(tanks(n_datasets=1, methods="plugin"), tmp_path)
+    (tmp_path / "report.html").touch()
+    for name, time in (("manifest.json", 1), ("report.html", 2)):
+        os.utime(tmp_path / name, (time, time))
+    assert "predate" not in str(run(tanks(n_datasets=1, methods="plugin"), tmp_path))
+    assert "predate" in str(run(tanks(n_datasets=2, methods="plugin"), tmp_path))

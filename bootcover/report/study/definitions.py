@@ -23,7 +23,7 @@ BUILT_IN = {
     "independent": "A predictive interval from the model without its random terms.",
     "fixed": "A predictive interval from the model with a fixed intercept for each cluster.",
     "oracle": "Quantiles of the predictive distribution at the true parameters, without the true effects. "
-    "It is a yardstick, and cannot be used on real data.",
+    "It is a benchmark, and cannot be used on real data.",
     "wald": "The estimate plus or minus z standard errors: on the log scale for a positive parameter, and "
     "the logit scale for a bounded one.",
     "profile": "The profile likelihood interval, with the chi-square cut-off, from the maximum likelihood "

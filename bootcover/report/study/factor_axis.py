@@ -48,9 +48,8 @@ class FactorAxis:
         """Words wrap, or else are turned. Numbers that would touch are turned, and if need be thinned."""
         names = [value_text(value) for value in self._values]
         inches_apart = np.diff(self._spaced) * 0.85 * inches / (self._span + 2 * self._padding)
-        if not self._is_numeric and (
-            texts := style.wrapped_to_fit(names, inches_apart.min(initial=inches), 3)
-        ):
+        room = inches_apart.min(initial=inches)
+        if not self._is_numeric and (texts := style.wrapped_to_fit(names, room, 3)):
             return TickNames(texts, 0, style.LINE_INCHES * max(text.count("\n") for text in texts))
         texts = [style.literal(name, 60) for name in names]
         widths = np.array([style.text_width([text], style.SMALLEST) for text in texts])

@@ -67,10 +67,9 @@ def plot_study(
 def _require_sizes(limits: Any, inches: Any) -> None:
     if not isinstance(inches, Real) or not 2.5 <= float(inches) <= 50:
         raise BootcoverError(f"inches is the figure's width, from 2.5 to 50, not {inches!r}.")
-    is_pair = (
-        isinstance(limits, Sequence) and len(limits) == 2 and all(isinstance(end, Real) for end in limits)
-    )
-    if limits is not None and not (is_pair and -math.inf < limits[0] < limits[1] < math.inf):
+    are_numbers = isinstance(limits, Sequence) and all(isinstance(end, Real) for end in limits)
+    is_range = are_numbers and len(limits) == 2 and -math.inf < limits[0] < limits[1] < math.inf
+    if limits is not None and not is_range:
         raise BootcoverError(f"limits must be a low and a high number, such as (0.8, 1), not {limits!r}.")
 
 

@@ -14,7 +14,7 @@ def differences_from(pairs: pd.DataFrame, method: str) -> pd.DataFrame:
 
 
 def without_oracle(result: StudyResult, rows: pd.DataFrame) -> pd.DataFrame:
-    """It is a yardstick, and no method that anyone could use."""
+    """The oracle is a benchmark, and cannot be used on real data."""
     return rows[~rows["method"].isin(result.methods.query("runs == 'oracle'")["method"])]
 
 

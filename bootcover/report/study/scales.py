@@ -130,6 +130,6 @@ def _scale(measures: Sequence[Measure], parts: Sequence[pd.DataFrame]) -> Scale:
         linear = 10.0 ** math.floor(math.log10(typical))
         return Scale(measure, min(1.5 * low, -linear), max(1.5 * high, linear), linear)
     if measure.column == "rejected" and not measure.is_signed:
-        low, high = 0, 1 if high > 0.6 else high
+        low, high = 0, (1 if high > 0.6 else high)
     padding = 0.05 * (high - low or abs(high) or 1)
     return Scale(measure, low - padding, high + padding)

@@ -1,6 +1,7 @@
 """The sentences that go with a study's tables."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 import pandas as pd
 
@@ -55,3 +56,10 @@ def set_aside_notes(manifest: Manifest) -> Iterator[str]:
             sentences.append(f"{heading}: {', '.join(names)}.")
     if sentences:
         yield " ".join([*sentences, "The folder keeps the earlier results, which return if you undo that."])
+
+
+def report_notes(folder: Path) -> Iterator[str]:
+    """A run from Python rewrites the folder's tables, but not its report."""
+    report, manifest = folder / "report.html", folder / "manifest.json"
+    if report.is_file() and manifest.is_file() and report.stat().st_mtime < manifest.stat().st_mtime:
+        yield "The folder's report, figures/ and tables/ predate the study's last change. Write them again."

@@ -18,7 +18,7 @@ from bootcover.studies.results.estimates import EstimateTable
 from bootcover.studies.results.factors import study_factors
 from bootcover.studies.results.failures import FailureTable
 from bootcover.studies.results.folder import Folder
-from bootcover.studies.results.notes import failure_notes, import_notes, set_aside_notes
+from bootcover.studies.results.notes import failure_notes, import_notes, report_notes, set_aside_notes
 from bootcover.studies.results.rejections import RejectionTables
 from bootcover.studies.results.window import Window
 from bootcover.studies.spec.methods import PARAMETER
@@ -245,7 +245,7 @@ class StudyResult:
             yield from display.readable_estimates(self.estimates)
         if len(self.tests):
             yield from display.readable_tests(self.tests)
-        yield self.notes + self.missing
+        yield [*self.notes, *self.missing, *report_notes(self.folder)]
 
     def __repr__(self) -> str:
         return as_text(self._blocks())
