@@ -244,3 +244,11 @@ def test_the_index_has_all_of_a_null_model(tmp_path):
     study = tanks(n_datasets=1, fit={"family": "beta_binomial"}, tests=test, methods="chisq")
     row = pd.read_csv(export_datasets(study, tmp_path)).iloc[0]
     assert row[["family", "null_family", "null"]].tolist() == ["beta_binomial", "binomial", row["formula"]]
+
+
+def test_an_import_keeps_earlier_answers_to_what_the_study_has_dropped_for_now(folder, answers):
+    is_late = (answers["target"] == "intercept") & (answers["level"] == 0.8)
+    import_intervals(folder, answers[~is_late], method="m")
+    fewer = run(tanks(**SETTINGS | {"targets": {"parameter": "intercept"}, "levels": 0.8}), folder)
+    import_intervals(fewer, answers[is_late], method="m")
+    assert run(tanks(**SETTINGS), folder).table.query("method == 'm'")["n_datasets"].tolist() == [4] * 8

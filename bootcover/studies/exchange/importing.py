@@ -62,8 +62,18 @@ def import_intervals(
             earlier = None if replace else result.manifest["imported"].get(name)
             about = description or (earlier["description"] if earlier else _origin(sources))
             record = store_answers(folder, name, own, study.scenarios, tagged, result.seed)
-            records[name] = record | {"description": about}
+            records[name] = (_with_earlier(record, earlier) if earlier else record) | {"description": about}
         return _with_imported(result, result.manifest["imported"] | records)
+
+
+def _with_earlier(record: Manifest, earlier: Manifest) -> Manifest:
+    """Only today's targets and levels were scored. Earlier imports serve any other that returns."""
+    cells = {
+        scenario: sorted({*record["cells"].get(scenario, ()), *earlier["cells"].get(scenario, ())})
+        for scenario in record["cells"] | earlier["cells"]
+    }
+    keys = dict.fromkeys([earlier["key"], *earlier.get("earlier_keys", [])])
+    return record | {"cells": cells, "earlier_keys": list(keys)}
 
 
 def remove_imported(result: StudyResult | PathLike, method: str) -> StudyResult:

@@ -46,7 +46,8 @@ def cells_of(entry: Manifest, imported: Manifest | None = None) -> list[Cell]:
         for level in levels_of(entry, estimand):
             cells += [new_cell(estimand, name, key, level) for name, key in estimand["methods"].items()]
             for name, record in (imported or {}).items():
-                cell = new_cell(estimand, name, record["key"], level)
-                if cell.key in record["cells"].get(entry["key"], ()):
-                    cells.append(cell)
+                held = record["cells"].get(entry["key"], ())
+                keys = [record["key"], *record.get("earlier_keys", [])]  # the latest import first
+                versions = (new_cell(estimand, name, key, level) for key in keys)
+                cells += [cell for cell in versions if cell.key in held][:1]
     return cells
