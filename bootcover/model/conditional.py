@@ -10,7 +10,7 @@ from bootcover.arrays import Floats
 from bootcover.kernels.lanes import WIDTH
 from bootcover.kernels.trajectories import allocate_motion, run_chains
 from bootcover.model.placement import Placement
-from bootcover.model.problem import Problem
+from bootcover.model.problem import Conditioned, Problem
 from bootcover.model.state import State
 from bootcover.model.workspace import table
 
@@ -33,9 +33,21 @@ class EffectsGivenData:
     """
 
     def __init__(self, problem: Problem, typical: State, y: Floats) -> None:
-        found = problem.condition(typical, y, np.zeros((1, 1, problem.n_effects)))
-        self._problem, self._typical, self._y = problem, replace(typical, modes=found.modes), y
-        self.mean = found.effects[:, 0]  # under each typical state, to second order
+        self._problem, self._given, self._y = problem, typical, y
+
+    @cached_property
+    def _conditioned(self) -> Conditioned:
+        """Found only when asked for, since a Gaussian model's draws do without it."""
+        return self._problem.condition(self._given, self._y, np.zeros((1, 1, self._problem.n_effects)))
+
+    @property
+    def _typical(self) -> State:
+        return replace(self._given, modes=self._conditioned.modes)
+
+    @property
+    def mean(self) -> Floats:
+        """Under each typical state, to second order."""
+        return self._conditioned.effects[:, 0]
 
     @cached_property
     def mean_shifts(self) -> tuple[float, float]:
@@ -65,7 +77,7 @@ class EffectsGivenData:
         if not n_effects:
             return np.empty((count, 0))
         if problem.is_profiled:
-            state = self._typical if states is None else states
+            state = self._given if states is None else states
             noise = state.sigma[:, None] * rng.standard_normal((count, 1, n_effects))
             return problem.condition(state, self._y, noise).effects[:, 0]
         n_starts, n_turns = (1, 1) if self.is_nearly_normal else (0, _TURNS)
