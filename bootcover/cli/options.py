@@ -161,6 +161,12 @@ _FITTING: dict[str, Decorator] = {
         "--hurdle", metavar="FORMULA", help="The probability of a zero, in a two-part model, as '~ 1'."
     ),
     "time": _time,
+    "season": click.option(
+        "--season",
+        type=float,
+        metavar="NUMBER",
+        help="Periods in a cycle; 1 for none.  [default: the calendar's]",
+    ),
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
@@ -35,6 +36,7 @@ def build_design(
     zero_inflation: str | None = None,
     hurdle: str | None = None,
     time: str | Literal[False] | None = None,
+    season: float | None = None,
     response: bool = True,
     pickle_all_columns: bool = False,
     reading: Mapping[str, Any] | None = None,
@@ -79,6 +81,7 @@ def build_design(
         times = (name for timeline in timelines + lone for name in timeline.columns)
         rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
     options["time"] = timelines[0].column if len(timelines) == 1 else time
+    options["season"] = _checked_season(season, time)
     return Design(
         formula=formula,
         options=options,
@@ -110,6 +113,19 @@ def _checked_time(time: object, spec: Specification) -> str | Literal[False] | N
     if time in spec.response.columns:
         raise BootcoverError(f"time must be a column of periods, and {time!r} is the response.")
     return time
+
+
+def _checked_season(season: object, time: object) -> float | None:
+    if season is None:
+        return None
+    length = float(season) if isinstance(season, Real) and not isinstance(season, bool) else 0.0
+    if length != 1 and not 2 <= length < np.inf:
+        raise BootcoverError(
+            f"season must be the number of periods in a cycle, 2 or more, or 1 for none; not {season!r}."
+        )
+    if time is False and length > 1:
+        raise BootcoverError("season needs periods, and time is False. Leave out one of them.")
+    return int(length) if length.is_integer() else length
 
 
 def _complete_rows(

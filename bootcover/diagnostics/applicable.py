@@ -8,7 +8,7 @@ from scipy import sparse
 
 from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
-from bootcover.design.periods import Periods
+from bootcover.design.time.periods import Periods
 from bootcover.diagnostics import remedies, statistics
 from bootcover.diagnostics.naming import first_few, timeline_of
 from bootcover.diagnostics.statistics import Compute, PanelCells, SerialCorrelation, Statistic

@@ -27,6 +27,7 @@ def fit(
     zero_inflation: str | None = None,
     hurdle: str | None = None,
     time: str | Literal[False] | None = None,
+    season: float | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
     """Fit a mixed model, written as for lme4, by maximum likelihood or (Gaussian, by default) REML.
@@ -35,6 +36,7 @@ def fit(
     sigma, shape or phi. `zero_inflation` and `hurdle` are formulas for the logit of the chance of a zero.
     `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
     `time` is the column of periods: by default an ar1() term's, or the one evident column. False is none.
+    `season` is the number of periods in a cycle, or 1 for none.
     `reading` holds options of `read_table`, for a file that is ambiguous without them.
     """
     get_family(family, link)
@@ -49,6 +51,7 @@ def fit(
             zero_inflation=zero_inflation,
             hurdle=hurdle,
             time=time,
+            season=season,
             reading=reading,
         )
         assert design.y is not None

@@ -27,9 +27,9 @@ from bootcover.tables.columns import Columns
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
 
-FORMAT = 1
+FORMAT = 2
 _KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
-_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time")
+_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time", "season")
 
 
 def save(model: FitResults, path: PathLike, columns: str | Sequence[str] = ()) -> None:
@@ -142,7 +142,7 @@ def read_archive(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
 
 
 def saved_design(description: dict[str, Any], table: pd.DataFrame) -> Design:
-    options = {name: description["options"][name] for name in _OPTIONS}
+    options = {name: description["options"].get(name) for name in _OPTIONS}  # format 1 has fewer
     kept = np.ones(len(table) + len(description["dropped_rows"]), bool)
     kept[description["dropped_rows"]] = False
     with warnings.catch_warnings():

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bootcover.design.periods import Periods
+from bootcover.design.time.periods import Periods
 from bootcover.errors import FitError
 from bootcover.model.conditional import TYPICAL_STATES, EffectsGivenData
 from bootcover.model.fitted import Model

@@ -5,7 +5,7 @@ import numpy as np
 from bootcover.arrays import Floats, Ints
 from bootcover.design import Design
 from bootcover.design.arrays import Rows
-from bootcover.design.periods import Periods
+from bootcover.design.time.periods import Periods
 from bootcover.grouping import distinct_rows
 from bootcover.orthonormal import residuals
 

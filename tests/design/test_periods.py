@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.design.periods import periods_of
+from bootcover.design.time.periods import periods_of
 from bootcover.errors import BootcoverError
 
 CLUSTERS = 6
@@ -125,7 +125,7 @@ def test_times_count_in_the_usual_spacing_and_rows_without_one_are_next(times, f
     built = design(panel(period=times), terms)
     rows = built.new_rows(pd.DataFrame({"g": [0, 1]}))
     periods = periods_of(built, rows)
-    assert periods.column == "period"
+    assert periods.name == "period"
     assert periods.fitted.tolist() == [0, 1, 3] * CLUSTERS
     assert periods.new.tolist() == [4, 4]
     assert rows.table["period"].tolist() == [following] * 2
@@ -176,8 +176,8 @@ def test_of_year_and_month_a_prediction_takes_the_one_moved_beyond_or_asks():
         ({"year": [2022], "month": [1]}, ("month", [36])),
     ):
         periods = placed(built, **rows)
-        assert (periods.column, periods.new.tolist()) == right
-    assert periods_of(built, built.rows).column == "month"
+        assert (periods.name, periods.new.tolist()) == right
+    assert periods_of(built, built.rows).name == "month"
     with pytest.raises(BootcoverError, match="could be 'year' or 'month'"):
         placed(built)
 
@@ -199,7 +199,7 @@ def test_of_dates_and_their_years_the_dates_are_taken_where_both_move():
     dates = pd.date_range("2019-01-01", periods=8, freq="QS")
     built = design(panel(year=dates.year, date=dates))
     assert placed(built, year=[2021], date=["2021-04-01"]).new.tolist() == [9]
-    assert placed(built, year=[2021]).column == "year"
+    assert placed(built, year=[2021]).name == "year"
 
 
 def test_two_labels_for_the_same_periods_are_no_ambiguity():

@@ -9,7 +9,7 @@ import pytest
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.design.periods import periods_of
+from bootcover.design.time.periods import periods_of
 from bootcover.intervals.targets import build_targets
 
 QUICK = {"method": "plugin", "n_boot": 99, "seed": 1, "n_jobs": 1}

@@ -132,7 +132,7 @@ def test_the_saved_estimates_stand_where_another_release_would_fit_otherwise(out
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved: saved.update(format=2, version="9.0"), "format 2, from bootcover 9.0.*Upgrade"),
+        (lambda saved: saved.update(format=99, version="9.0"), "format 99, from bootcover 9.0.*Upgrade"),
         (lambda saved: saved.update(kind="other"), "not a saved model"),
         (lambda saved: saved.pop("options"), "damaged"),
         (lambda saved: saved.update(dropped_rows=[10**6]), "damaged"),

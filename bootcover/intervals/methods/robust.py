@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from bootcover.arrays import Floats
-from bootcover.design.periods import periods_of
+from bootcover.design.time.periods import periods_of
 from bootcover.errors import FitError
 from bootcover.intervals.methods import shared_stream
 from bootcover.intervals.methods.pivot import pivot_sampler
@@ -38,5 +38,5 @@ def _working(task: Task) -> WorkingModel:
     """Chosen once for a model and a seed: for fitted periods, and for new ones."""
     model, stream = task.model, shared_stream(task)
     periods = periods_of(model.design, task.targets.rows)
-    name, settings = ("working", periods and (periods.column, periods.are_new)), (task.n_boot, stream)
+    name, settings = ("working", periods and (periods.name, periods.are_new)), (task.n_boot, stream)
     return model.memo.get(name, lambda: working_model(model, periods, task.n_boot, stream.rng()), settings)

@@ -8,6 +8,7 @@ from bootcover.arrays import Floats
 from bootcover.design.arrays import Rows
 from bootcover.design.frozen import Design
 from bootcover.design.time_choice import choose_timeline, undecided
+from bootcover.design.time_labels import label_after
 from bootcover.design.timeline import Timeline
 from bootcover.tables.columns import Mask
 from bootcover.tables.labels import MISSING
@@ -15,14 +16,30 @@ from bootcover.tables.labels import MISSING
 
 @dataclass(frozen=True, eq=False)
 class Periods:
-    """Times count from the first fitted one, in the usual spacing: whole numbers where they lie on a grid."""
+    """Steps count from the first fitted period in the usual spacing: whole numbers where they lie on a grid.
+
+    Methods read `name`, `fitted`, `dated`, `new`, `are_new`, `season`, `of` and `label`.
+    """
 
     timeline: Timeline
-    new: Floats  # of the rows to be predicted
+    new: Floats  # the step of each row to be predicted
+    season: float = 1.0  # steps in a cycle, which may be fractional; 1 for none
 
     @property
-    def column(self) -> str:
+    def name(self) -> str:
+        """The time's column, or columns."""
         return self.timeline.column
+
+    def label(self, step: float) -> str:
+        """Any step, fitted or not, as the data would write it."""
+        line = self.timeline
+        if step in line.times:
+            return line.labels[np.searchsorted(line.times, step)]
+        ahead = step - line.times[-1]
+        text = None
+        if len(line.columns) == 1:
+            text = label_after(line.column, line.labels, ahead * line.spacing, line.scale, line.categories)
+        return text or f"{line.labels[-1]} {ahead:+g}"
 
     @property
     def dated(self) -> Mask:
@@ -54,4 +71,4 @@ def periods_of(design: Design, rows: Rows) -> Periods | None:
     timeline = choose_timeline(design.timelines, rows.table)
     if timeline is None:
         raise undecided(design.timelines, "and the new rows do not show which")
-    return Periods(timeline, timeline.positions(rows.table))
+    return Periods(timeline, timeline.positions(rows.table), design.options["season"] or 1.0)

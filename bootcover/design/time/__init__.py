@@ -1,0 +1,1 @@
+"""The time axis. `periods.py` has the record that other folders read."""
