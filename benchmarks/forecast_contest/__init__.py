@@ -1,0 +1,1 @@
+"""The forecasting contest: see contest.py."""
