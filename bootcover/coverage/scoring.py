@@ -24,6 +24,7 @@ from bootcover.coverage.measures import SUMS, WIDTH, mark_intervals, randomised_
 from bootcover.coverage.responses import match_responses
 from bootcover.coverage.summary import CELL_KEYS, Coverage, split_cells
 from bootcover.errors import BootcoverError, require_choice
+from bootcover.tables.arrow import as_pandas
 from bootcover.tables.columns import Columns
 from bootcover.tables.labels import TRUTH, factorize, group_rows, label
 from bootcover.tables.names import listed_names
@@ -58,6 +59,7 @@ def score(
     if level is not None and not (isinstance(level, Real) and 0 < level < 1):
         raise BootcoverError(f"level must lie between 0 and 1, such as 0.95, not {level!r}.")
     by = listed_names(breakdown, "breakdown")
+    intervals, observed = as_pandas(intervals), as_pandas(observed)
     draws = fitted = prediction = None
     if hasattr(intervals, "forecast"):  # a Prediction
         prediction, fitted = intervals, _fitted_totals(intervals)

@@ -77,21 +77,22 @@ class Response:
     def _two_levels(self, labels: list[str], scope: Scope) -> list[str] | None:
         """None if the labels are numbers, which `values` checks, naming the row of any stray word."""
         numeric = sum(bool(NUMBER.fullmatch(text)) for text in labels)
-        are_two_codes = numeric == len(labels) == 2 and set(labels) != {"0", "1"}
+        node = self.outcome
+        is_declared = node.kind == "name" and scope.columns.declares_order(node.value)
+        is_0_1 = (labels if is_declared else sorted(labels)) == ["0", "1"]
+        are_two_codes = numeric == len(labels) == 2 and not is_0_1
         if numeric and not are_two_codes:
             return None
         truths = [TRUTH.get(text.lower()) for text in labels]
         if None not in truths and truths not in ([False, True], [True, False]):
             return ["FALSE", "TRUE"]
-        node = self.outcome
         if len(labels) != 2:
             shown = ", ".join(repr(text[:20]) for text in labels[:5]) + (", ..." if len(labels) > 5 else "")
             raise BootcoverError(
                 f"The binomial response {node.text!r} must have two levels, but has {len(labels)}: {shown}. "
                 f"Say which is a success, as in I({node.text} == {labels[-1][:20]!r})."
             )
-        in_order = node.kind != "name" or scope.columns.is_ordered(node.value)
-        return labels if in_order else r_order(labels)
+        return labels if is_declared or node.kind != "name" else r_order(labels)
 
     def trials(self, scope: Scope) -> Floats:
         if not self.trial_parts:

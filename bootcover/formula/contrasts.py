@@ -1,10 +1,13 @@
-"""How a factor's levels become columns, where a formula asks for other than treatment contrasts."""
+"""How a factor's levels become columns, where a formula or an R file asks for other contrasts."""
 
+import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.errors import BootcoverError
 from bootcover.tables.labels import Factor
 
 SCHEMES = ("treatment", "SAS", "sum", "helmert", "poly")
@@ -14,8 +17,11 @@ SCHEMES = ("treatment", "SAS", "sum", "helmert", "poly")
 class Contrasted(Factor):
     scheme: str = "treatment"
     base: int = 1  # the place, from 1, of the level that treatment contrasts leave out
+    stored: tuple[Floats, list[str]] | None = None  # the scheme "stored": its matrix, and its columns' names
 
     def suffixes(self) -> list[str]:
+        if self.stored:
+            return self.stored[1]
         numbers = range(1, len(self.labels))
         if self.scheme == "poly":
             return [f".{'LQC'[degree - 1]}" if degree <= 3 else f"^{degree}" for degree in numbers]
@@ -24,7 +30,9 @@ class Contrasted(Factor):
         return [text for place, text in enumerate(self.labels) if place != self.reference]
 
     def contrasts(self) -> Floats:
-        """A row for each level, and one column fewer. Not for a scheme that has a `reference`."""
+        """A row for each level. Not for a scheme that has a `reference`."""
+        if self.stored:
+            return self.stored[0]
         count = len(self.labels)
         if self.scheme == "poly":
             return _orthogonal_polynomials(count)
@@ -36,6 +44,27 @@ class Contrasted(Factor):
     def reference(self) -> int | None:
         """The place of the level that has no column, where the other levels' columns are indicators."""
         return {"treatment": self.base - 1, "SAS": len(self.labels) - 1}.get(self.scheme)
+
+
+def with_stored_contrasts(factor: Factor, name: str, warn: bool) -> Factor:
+    """As R applies a factor's own: not where the formula gives others, nor once a level has no rows."""
+    rows: list[Any] = [getattr(level, "contrasts", None) for level in factor.labels]
+    if isinstance(factor, Contrasted) or rows[0] is None:
+        return factor
+    if None in rows or rows[0]["n_levels"] != len(rows):
+        if warn:
+            message = f"The contrasts stored with {name!r} are dropped, as in R: a level has no fitted rows."
+            warnings.warn(message, stacklevel=2)
+        return factor
+    if "row" in rows[0]:
+        matrix = np.array([own["row"] for own in rows])
+        return Contrasted(factor.codes, factor.labels, True, "stored", stored=(matrix, rows[0]["suffixes"]))
+    if (scheme := rows[0]["scheme"].removeprefix("contr.")) not in SCHEMES:
+        raise BootcoverError(
+            f"{name!r} is stored with the contrasts {rows[0]['scheme']!r:.40}, which are not supported. "
+            f"Store them as a plain matrix, or write C({name}, treatment)."
+        )
+    return Contrasted(factor.codes, factor.labels, True, scheme)
 
 
 def _orthogonal_polynomials(count: int) -> Floats:

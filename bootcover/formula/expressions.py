@@ -4,7 +4,7 @@ import inspect
 import keyword
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -16,9 +16,11 @@ from bootcover.formula.values import Call, Value
 from bootcover.tables.columns import Columns, Mask, days
 from bootcover.tables.dates import parse_dates
 from bootcover.tables.labels import Factor, factorize
+from bootcover.tables.units import UNITS
 
 _SIGNATURES = {name: inspect.signature(function) for name, function in FUNCTIONS.items()}
 _LABELLING = ("factor", "as.factor", "ordered", "as.ordered", "as.character", "C", "dummy")
+_ON_ONE_SCALE = ("+", "-", "==", "!=", "<", ">", "<=", ">=", "%in%")
 _SMOOTHS = ("s", "te", "ti", "t2", "gp")
 
 
@@ -59,13 +61,14 @@ class Scope:
             self.state[key] = learn()
         return self.state[key] if key in self.state else learn()
 
-    def value(self, node: Node) -> Value:
+    def value(self, node: Node, in_days: bool = False) -> Value:
+        """Times count in their file's unit, such as Stata's months, unless they are wanted `in_days`."""
         if node.kind == "name":
-            return self._column(node.value)
+            return self._column(node.value, in_days)
         if node.kind == "constant":
             return node.value if isinstance(node.value, str) else np.asarray(node.value)
         if node.kind == "brackets":
-            return self.value(node.args[0])
+            return self.value(node.args[0], in_days)
         call = self._call(node)
         with np.errstate(all="ignore"):  # what is not finite is refused later, with its row
             if node.kind == "call":
@@ -73,9 +76,10 @@ class Scope:
             if node.kind == "unary":
                 operator = "==" if node.value == "!" else node.value
                 return operate(call, operator, np.asarray(0.0), call.numbers(self.value(node.args[0])))
-            result = self.value(node.args[0])
-            for operator, arg in zip(node.tags, node.args[1:], strict=True):
-                result = operate(call, operator, result, self.value(arg))
+            mixes_times = node.is_chain(*_ON_ONE_SCALE) and len(self._time_units(node)) > 1
+            result, *others = (self.value(arg, in_days or mixes_times) for arg in node.args)
+            for operator, other in zip(node.tags, others, strict=True):
+                result = operate(call, operator, result, other)
             return result
 
     def numbers(self, node: Node, what: str, zero_in: Mask | None = None) -> Floats:
@@ -87,12 +91,22 @@ class Scope:
         self.columns.require_finite(numbers, what)
         return numbers
 
+    def _time_units(self, node: Node) -> set[str]:
+        """Those of the times that a sum or a comparison holds. Where they differ, all go into days."""
+        if node.kind == "name" and node.value in self.columns:
+            is_time = self._kind(node.value) == "date" or self.columns.is_duration(node.value)
+            return {self._unit(node.value) or "days"} if is_time else set()
+        if node.is_call("as.Date") or (node.kind == "constant" and isinstance(node.value, str)):
+            return {"days"}
+        is_open = node.kind == "brackets" or node.is_chain(*_ON_ONE_SCALE) or node.is_call("c")
+        return set().union(*map(self._time_units, node.args)) if is_open else set()
+
     def _call(self, node: Node) -> Call:
         return Call(node, self.columns, partial(self.frozen, f"call {node.text}"))
 
     def _apply(self, call: Call) -> Value:
         node = call.node
-        values = [self.value(arg) for arg in node.args]
+        values = [self.value(arg, in_days=node.is_call("as.Date")) for arg in node.args]
         name = node.args[0].value if node.is_call(*_LABELLING) and node.args[0].kind == "name" else None
         if name and self.state.get(f"column {name}") in ("number", "date"):
             values[0] = self._exact_factor(name, values[0])
@@ -102,35 +116,46 @@ class Scope:
 
     def _exact_factor(self, name: str, numbers: Any) -> Factor:
         """A column of numbers or dates as a factor, with labels that floats would round."""
-        if self.state[f"column {name}"] == "date":
-            return factorize(np.round(numbers * 86_400).astype("datetime64[s]"))
+        if self._kind(name) == "date":
+            return factorize(np.round(self._days(name) * 86_400).astype("datetime64[s]"))
         return self.columns.factor(name) if self.columns.kind(name) == "number" else factorize(numbers)
 
-    def _column(self, name: str) -> Value:
-        """The column with the type that it had in the fitted rows."""
+    def _kind(self, name: str) -> str:
+        """The column's, in the fitted rows."""
         columns = self.columns
-        kind = self.frozen(f"column {name}", lambda: columns.kind(name) if name in columns else "pi")
+        return self.frozen(f"column {name}", lambda: columns.kind(name) if name in columns else "pi")
+
+    def _unit(self, name: str) -> str | None:
+        return self.frozen(f"unit {name}", lambda: self.columns.unit(name))
+
+    def _column(self, name: str, in_days: bool) -> Value:
+        columns, kind = self.columns, self._kind(name)
         if kind == "pi":
             return np.asarray(np.pi)
         if kind == "text":
             return columns.factor(name)
-        found = columns.kind(name)
-        if (kind == "date") != (found == "date"):
-            return self._dates_from_text(name, kind)
-        values = columns.numbers(name)
+        if kind != "date" and columns.kind(name) == "date":
+            self._refuse_kind(name, "numbers")
+        values = self._days(name) if kind == "date" else columns.numbers(name)
         if kind == "truth":
             columns.require(
                 (values == 0) | (values == 1), values, f"Column {name!r}", "must be TRUE or FALSE"
             )
             return values == 1
-        return values
+        unit = self._unit(name)
+        return UNITS[unit].counts(values) if unit and not in_days else values
 
-    def _dates_from_text(self, name: str, fitted_kind: str) -> Floats:
+    def _days(self, name: str) -> Floats:
+        """New rows may have as text what was fitted as dates."""
+        if self.columns.kind(name) == "date":
+            return self.columns.numbers(name)
         factor = self.columns.labelled(name)
-        dates = parse_dates(name, factor.labels) if fitted_kind == "date" else None
-        if dates is None:
-            raise BootcoverError(
-                f"Column {name!r} held {'dates' if fitted_kind == 'date' else 'numbers'} in the fitted data, "
-                f"but here it has {factor.labels[-1][:40]!r}. Give it the same kind of values."
-            )
+        if (dates := parse_dates(name, factor.labels)) is None:
+            self._refuse_kind(name, "dates")
         return days(dates)[factor.codes]
+
+    def _refuse_kind(self, name: str, fitted: str) -> NoReturn:
+        raise BootcoverError(
+            f"Column {name!r} held {fitted} in the fitted data, but here it has "
+            f"{self.columns.labelled(name).labels[-1][:40]!r}. Give it the same kind of values."
+        )

@@ -22,7 +22,7 @@ def factor(
     *,
     ordered: Value = FALSE,
 ) -> Value:
-    made = replace(call.factor(x), declared=True)
+    made = replace(call.factor(x).bare(), declared=True)
     if levels is not None:
         listed = made.ordered_as(list(dict.fromkeys(call.labels(levels, "levels"))))
         if (left_out := listed.codes == MISSING).any():
@@ -75,7 +75,7 @@ def with_contrasts(
 
 
 def relevel(call: Call, /, x: Value, ref: Value) -> Value:
-    made = replace(call.factor(x), declared=True)
+    made = replace(call.factor(x).bare(), declared=True)
 
     def learn() -> str:
         levels, given = made.without_unused().labels, call.constants(ref, "ref")
@@ -119,7 +119,7 @@ def choose_labels(call: Call, chosen: np.ndarray, yes: Value, no: Value) -> Fact
         side if isinstance(side, Factor) else Factor(np.zeros((), np.int64), call.labels(side, "each value"))
         for side in (yes, no)
     ]
-    labels = r_order(list({*sides[0].labels, *sides[1].labels}))
+    labels = r_order(list(map(str, {*sides[0].labels, *sides[1].labels})))
     codes = np.where(chosen, *(side.ordered_as(labels).codes for side in sides))
     return Factor(np.broadcast_to(codes, len(call.columns)), labels, True)
 

@@ -97,7 +97,8 @@ def _defined(call: Call, value: Value) -> np.ndarray:
 
 def _is_among(call: Call, x: Value, options: Value) -> np.ndarray:
     listed = call.constants(options, "the value compared with")
-    if isinstance(x, np.ndarray) and not any(isinstance(item, str) for item in listed):
+    has_numbers = isinstance(x, np.ndarray) or (isinstance(x, Factor) and x.has_codes)
+    if has_numbers and not any(isinstance(item, str) for item in listed):
         return np.isin(call.column(x), listed)  # by value, so TRUE is 1
     factor, wanted = call.factor(x), call.labels(listed, "")
     truths = {TRUTH.get(text.lower()) for text in wanted} - {None}
@@ -156,7 +157,7 @@ def _round(call: Call, /, x: Value, digits: Value = FALSE) -> Value:
 
 
 def _as_text(call: Call, /, x: Value) -> Value:
-    factor = call.factor(x)
+    factor = call.factor(x).bare()
     return Factor(factor.codes, factor.labels, True).ordered_as(r_order(factor.labels))
 
 
@@ -165,7 +166,7 @@ def _as_truth(call: Call, /, x: Value) -> Value:
 
 
 def _as_number(function: Callable[[Any], Any], call: Call, /, x: Value) -> Value:
-    if isinstance(x, Factor) and x.declared:
+    if isinstance(x, Factor) and x.declared and not x.has_codes:
         # R would give the levels' positions, and a reader might expect their values.
         call.fail(
             "a factor has no one numeric value. Use a numeric column, or a comparison such as I(f == 'a')"

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from bootcover.arrays import Floats, Ints, Matrix
 from bootcover.errors import BootcoverError, did_you_mean
-from bootcover.formula.contrasts import Contrasted
+from bootcover.formula.contrasts import Contrasted, with_stored_contrasts
 from bootcover.formula.expressions import Scope
 from bootcover.formula.syntax import Node
 from bootcover.formula.terms import Terms
@@ -50,7 +50,7 @@ def model_matrix(
         for term, starts in zip(terms.terms, firsts, strict=True)
     ]
     width = terms.intercept + sum(
-        math.prod(len(_suffixes(value)) - first for _, value, first in part) for part in parts
+        math.prod(len(_suffixes(value, first)) for _, value, first in part) for part in parts
     )
     entries = terms.intercept + sum(
         math.prod(_entries_in_a_row(value, first) for _, value, first in part) for part in parts
@@ -121,7 +121,8 @@ def _variable(node: Node, scope: Scope) -> Factor | Basis:
             )
         return used.labels
 
-    return match_levels(factor, scope.frozen(f"levels {node.text}", learn), scope, repr(node.text))
+    matched = match_levels(factor, scope.frozen(f"levels {node.text}", learn), scope, repr(node.text))
+    return with_stored_contrasts(matched, node.text, warn=scope.fitting)
 
 
 def _first_levels(terms: Terms, factors: set[int]) -> list[list[int]]:
@@ -145,8 +146,10 @@ def _first_levels(terms: Terms, factors: set[int]) -> list[list[int]]:
     return firsts
 
 
-def _suffixes(value: Factor | Basis) -> list[str]:
-    return value.labels if isinstance(value, Factor) else value.suffixes
+def _suffixes(value: Factor | Basis, first: int = 0) -> list[str]:
+    if isinstance(value, Contrasted) and first:
+        return value.suffixes()
+    return value.labels[first:] if isinstance(value, Factor) else value.suffixes
 
 
 def _is_indicator(value: Factor | Basis, first: int) -> bool:
@@ -155,12 +158,11 @@ def _is_indicator(value: Factor | Basis, first: int) -> bool:
 
 
 def _entries_in_a_row(value: Factor | Basis, first: int) -> int:
-    return 1 if _is_indicator(value, first) else len(_suffixes(value)) - first
+    return 1 if _is_indicator(value, first) else len(_suffixes(value, first))
 
 
 def _columns(text: str, value: Factor | Basis, first: int) -> _Block:
-    suffixes = value.suffixes() if isinstance(value, Contrasted) and first else _suffixes(value)[first:]
-    names = [text + suffix for suffix in suffixes]
+    names = [text + suffix for suffix in _suffixes(value, first)]
     if isinstance(value, Basis):
         return _Block(np.arange(len(names))[None], value.matrix, names)
     reference = 0 if first else len(value.labels)

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from bootcover.errors import BootcoverError
+from bootcover.formula.bars import BARS, refuse_structures
 from bootcover.formula.expressions import require_known_functions
-from bootcover.formula.functions import FUNCTIONS
 from bootcover.formula.syntax import Node, column_names, parse
 from bootcover.formula.terms import Terms, expand
 from bootcover.limits import MAX_RANDOM_TERMS
@@ -70,6 +70,7 @@ def _parse_formula(source: str) -> Formula:
 
     def claim(node: Node) -> bool:
         if node.is_call("offset"):
+            refuse_structures(node)
             offsets[node.text] = _only_argument(node)
             return True
         random.extend(blocks := _random_blocks(node))
@@ -80,7 +81,7 @@ def _parse_formula(source: str) -> Formula:
     computed = [*fixed.used(), *offsets.values()]
     for spec in random:
         computed += [spec.time] if spec.time else spec.effects.used()
-    require_known_functions([*(response.args if response.is_call("cbind") else [response]), *computed])
+    _require_computable([*(response.args if response.is_call("cbind") else [response]), *computed])
     if any(node.text == response.text for node in fixed.used()):
         raise BootcoverError(f"The response {response.text!r} is also among the terms. Remove it from them.")
     ids = tuple(dict.fromkeys(column for spec in random for column in spec.columns))
@@ -102,8 +103,14 @@ def _parse_predictor(source: str, what: str) -> Terms:
     terms = expand(right)
     if not terms.intercept:
         raise BootcoverError(f"{what} needs its intercept. Remove the '0 +' or '- 1'.")
-    require_known_functions(terms.used())
+    _require_computable(terms.used())
     return terms
+
+
+def _require_computable(nodes: list[Node]) -> None:
+    for node in nodes:
+        refuse_structures(node)
+    require_known_functions(nodes)
 
 
 def require_few_terms(count: int) -> None:
@@ -127,23 +134,14 @@ def _effects(bar: Node) -> Terms:
 
 
 def _random_blocks(node: Node) -> list[RandomSpec]:
-    """Empty for a fixed term. In the functions that formulas compute with, '|' means "or"."""
+    """Empty for a fixed term."""
     if node.is_chain("|", "||"):
         return _blocks(node)
-    if (
-        node.kind != "call"
-        or node.value in FUNCTIONS
-        or not any(arg.is_chain("|", "||") for arg in node.args[:1])
-    ):
+    if not node.is_call("ar1", "us", "diag") or not (node.args and node.args[0].unwrapped().is_chain(*BARS)):
         return []
     if node.value == "ar1":
         return _ar1_blocks(node)
-    if node.value in ("us", "diag"):
-        return [replace(block, diagonal=node.value == "diag") for block in _blocks(_only_argument(node))]
-    raise BootcoverError(
-        f"The covariance structure {node.value}() is not supported. "
-        "Use (x | group), diag(x | group) or ar1(0 + factor(time) | group)."
-    )
+    return [replace(block, diagonal=node.value == "diag") for block in _blocks(_only_argument(node))]
 
 
 def _blocks(bar: Node) -> list[RandomSpec]:

@@ -1,6 +1,7 @@
 """Columns of text cells as numbers, truth values, dates or text. Ambiguous values are refused."""
 
 from collections.abc import Collection, Iterable
+from decimal import Decimal
 from functools import reduce
 from itertools import chain, islice
 
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from bootcover.errors import BootcoverError
 from bootcover.tables.dates import is_date, parse_dates
+from bootcover.tables.kinds import plain_column
 from bootcover.tables.labels import TRUTH
 
 NOT_CALCULATED = "#formula never calculated"
@@ -124,7 +126,12 @@ def _numbers(
     if mark == "," or not _all(cells, r"^[-0-9.eE]*$"):
         cells = pc.replace_substring_regex(cells, rf"^\+|{_THOUSANDS[mark or '.']}", "")
         cells = pc.replace_substring(pc.replace_substring(cells, "−", "-"), ",", ".")
-    return cells.cast(pa.int64() if _all(cells, r"^-?\d{1,18}$") else pa.float64()).to_pandas()
+    if not _all(cells, r"^-?\d+$"):
+        return cells.cast(pa.float64()).to_pandas()
+    if _first(cells, r"\d{16}"):  # as floats, which a missing value would make them, these could merge
+        whole = [None if text is None else Decimal(text) for text in cells.to_pylist()]
+        return plain_column(pd.Series(whole, dtype=object))
+    return cells.cast(pa.int64()).to_pandas()
 
 
 def _truths_dates_or_text(name: str, cells: pa.Array, dayfirst: bool | None) -> pd.Series:

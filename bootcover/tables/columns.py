@@ -1,7 +1,8 @@
-"""A table's columns as floats or factors, whatever their dtypes, with errors that name the row."""
+"""A table's columns as floats or factors, with errors that name the row."""
 
 import re
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Literal
 
 import numpy as np
@@ -10,7 +11,18 @@ from numpy.typing import NDArray
 
 from bootcover.arrays import Floats, Ints
 from bootcover.errors import BootcoverError
-from bootcover.tables.labels import MISSING, NUMBER, TRUTH, Factor, factorize, in_natural_order, r_order
+from bootcover.tables.kinds import Level, as_float, plain_column
+from bootcover.tables.labels import (
+    MISSING,
+    NUMBER,
+    TRUTH,
+    Factor,
+    factorize,
+    in_natural_order,
+    r_order,
+    rounded_ids,
+)
+from bootcover.tables.units import UNITS, unit_of
 
 Mask = NDArray[np.bool_]
 ColumnKind = Literal["number", "date", "truth", "text"]
@@ -22,12 +34,6 @@ _KINDS: dict[str, ColumnKind] = {
     "m": "number",
     "M": "date",
     "b": "truth",
-}
-_DURATIONS = ("timedelta", "timedelta64")
-_OBJECT_KINDS: dict[str, ColumnKind] = {
-    **dict.fromkeys(("integer", "floating", "mixed-integer-float", "decimal", *_DURATIONS), "number"),
-    **dict.fromkeys(("date", "datetime", "datetime64"), "date"),
-    "boolean": "truth",
 }
 _LARGEST = 1e100  # squares and products of anything larger overflow
 
@@ -57,28 +63,29 @@ class Columns:
 
     def series(self, name: str) -> pd.Series:
         if name not in self._series:
-            series = self.table[name]
-            if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind not in "iufbU":
-                series = series.astype(object)  # dictionaries, dates and decimals, as Python's own values
-            if series.dtype.kind == "c":
-                raise BootcoverError(f"Column {name!r} holds complex numbers, which are not supported.")
-            self._series[name] = series
+            self._series[name] = plain_column(self.table[name])
         return self._series[name]
 
     def kind(self, name: str) -> ColumnKind:
         series = self.series(name)
-        if series.dtype == object:
-            return _OBJECT_KINDS.get(pd.api.types.infer_dtype(series.dropna()), "text")
+        if series.dtype == object and pd.api.types.infer_dtype(series) == "integer":  # beyond 64 bits
+            return "number"
         return _KINDS.get(series.dtype.kind, "text")
 
     def is_ordered(self, name: str) -> bool:
         return bool(getattr(self.series(name).dtype, "ordered", False))
 
+    def declares_order(self, name: str) -> bool:
+        """Whether its categories are ordered, or are a statistics package's, where the first is failure."""
+        labels = self.labelled(name).labels
+        return self.is_ordered(name) or (bool(labels) and isinstance(labels[0], Level))
+
     def is_duration(self, name: str) -> bool:
-        series = self.series(name)
-        return series.dtype.kind == "m" or (
-            series.dtype == object and pd.api.types.infer_dtype(series.dropna()) in _DURATIONS
-        )
+        return self.series(name).dtype.kind == "m"
+
+    def unit(self, name: str) -> str | None:
+        """The name in `UNITS` of what a file counted these times in."""
+        return unit_of(self.table, name)
 
     def labelled(self, name: str) -> Factor:
         """The column as a factor, with its levels in no particular order."""
@@ -88,6 +95,7 @@ class Columns:
 
     def ids(self, name: str) -> Factor:
         """The column with its levels in natural order."""
+        self.require_exact_ids(name)
         return in_natural_order(self.labelled(name), self.series(name))
 
     def factor(self, name: str) -> Factor:
@@ -95,10 +103,8 @@ class Columns:
         factor = self.labelled(name)
         if factor.declared or self.series(name).dtype.kind in _KINDS:
             return factor
-        if self.is_duration(name):
-            return factorize(pd.to_timedelta(self.series(name)))
         by_value = self.kind(name) == "number"
-        return factor.ordered_as(sorted(factor.labels, key=float) if by_value else r_order(factor.labels))
+        return factor.ordered_as(sorted(factor.labels, key=Decimal) if by_value else r_order(factor.labels))
 
     def numbers(self, name: str) -> Floats:
         """The column as floats, NaN where missing. Dates and durations are in days."""
@@ -107,25 +113,27 @@ class Columns:
             if kind == "text":
                 values = self.factor_numbers(self.labelled(name), f"Column {name!r}")
             elif kind == "date":
-                values = _object_days(series) if series.dtype == object else days(pd.DatetimeIndex(series))
+                values = days(pd.DatetimeIndex(series))
             elif self.is_duration(name):
-                values = pd.to_timedelta(series).to_numpy() / np.timedelta64(1, "D")
-            elif isinstance(series.dtype, np.dtype) and series.dtype != object:
-                values = series.to_numpy().astype(float)
+                values = series.to_numpy() / np.timedelta64(1, "D")
+            elif series.dtype == object:
+                values = series.map(as_float, na_action="ignore").to_numpy(float)
             else:
-                try:
-                    values = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
-                except OverflowError:  # an integer beyond floats; as text it reads as infinite
-                    values = self.factor_numbers(self.labelled(name), f"Column {name!r}")
+                values = series.to_numpy(dtype=float, na_value=np.nan, copy=True)
             self._numbers[name] = values
         return self._numbers[name]
 
+    def counts(self, name: str) -> Floats:
+        """As `numbers`, but times are in the unit of their file."""
+        unit = self.unit(name)
+        return UNITS[unit].counts(self.numbers(name)) if unit else self.numbers(name)
+
     def factor_numbers(self, factor: Factor, what: str) -> Floats:
-        """The numbers that a factor's labels spell."""
-        if all(text.lower() in TRUTH for text in factor.labels):
+        """The codes that a factor's levels label, or else the numbers that they spell."""
+        if not factor.has_codes and all(text.lower() in TRUTH for text in factor.labels):
             values = [float(TRUTH[text.lower()]) for text in factor.labels]
         else:
-            values = [float(text) if NUMBER.fullmatch(text) else np.nan for text in factor.labels]
+            values = list(map(_number, factor.labels))
         numbers = np.array([*values, np.nan], dtype=float)[factor.codes]
         if (bad := np.isnan(numbers) & (factor.codes != MISSING)).any():
             raise BootcoverError(
@@ -166,6 +174,14 @@ class Columns:
             good, values, what, f"it must be finite (and under {_LARGEST:g}). Correct or remove such rows"
         )
 
+    def require_exact_ids(self, name: str) -> None:
+        if (rounded := rounded_ids(self.series(name))).size:
+            raise BootcoverError(
+                f"Column {name!r} holds ids as {rounded.dtype}, which cannot tell {rounded[0]:.0f} from its "
+                "neighbours, so some may have merged. Store them as integers or text; in pandas, read them "
+                "with dtype_backend='numpy_nullable'."
+            )
+
     def require_complete(self, names: Iterable[str]) -> None:
         for name in names:
             if (missing := self.missing(name)).any():
@@ -205,11 +221,9 @@ class Columns:
             )
 
 
-def _object_days(series: pd.Series) -> Floats:
-    """Each value may have a zone of its own, and lie beyond the years that nanoseconds can count."""
-    codes, distinct = pd.factorize(series)
-    local = [date.replace(tzinfo=None) if getattr(date, "tzinfo", None) else date for date in distinct]
-    return days(pd.DatetimeIndex(np.array([*local, None], "datetime64[us]")))[codes]
+def _number(text: str) -> float:
+    code = getattr(text, "code", None)
+    return code if code is not None else float(text) if NUMBER.fullmatch(text) else np.nan
 
 
 def days(dates: pd.DatetimeIndex) -> Floats:

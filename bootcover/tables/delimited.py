@@ -5,8 +5,10 @@ import csv
 import gzip
 import io
 import lzma
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -21,11 +23,24 @@ from bootcover.tables.headers import HEAD_ROWS, Row, count_named, find_header, i
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
+_CELL_LIMIT = threading.Lock()
 
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """By default a long cell, such as a map's polygon, is an error. The limit is the whole process's."""
+    with _CELL_LIMIT:
+        before = csv.field_size_limit(2**31 - 1)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
+
+
+@_long_cells()
 def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> tuple[pa.Table, str]:
     """The columns, and the separator."""
-    csv.field_size_limit(2**31 - 1)  # by default a long cell, such as a map's polygon, is an error
-    lines = io.TextIOWrapper(_content(path), encoding or "utf-8")
+    lines = io.TextIOWrapper(unpacked(path, COMPRESSIONS.get(path.suffix.lower(), open)), encoding or "utf-8")
     head = [line.removeprefix("\ufeff") for line in islice(lines, HEAD_ROWS)]
     separator = max("\t;,| ", key=lambda option: _suitability(option, head, wanted))
     keeps_spaces = separator == " " and _is_single_spaced(head)
@@ -48,10 +63,10 @@ def read_delimited(path: Path, wanted: Sequence[str], encoding: str | None) -> t
     return table, separator
 
 
-def _content(path: Path) -> io.BytesIO:
+def unpacked(path: Path, opener: Callable[..., Any]) -> io.BytesIO:
     """In pieces, since a small compressed file may hold more than memory does."""
     content = io.BytesIO()
-    with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as stream:
+    with opener(path, "rb") as stream:
         while content.write(stream.read(2**24)):
             require_memory(5 * content.tell(), f"Reading {path.name}")
     content.seek(0)

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from bootcover.arrays import Ints
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.grouping import distinct_rows
+from bootcover.tables.kinds import Level, Unreadable, plain_column
 from bootcover.tables.names import name_key, require_unicode
 
 MISSING = -1
@@ -44,6 +45,15 @@ class Factor:
         recode = np.array([*map(place.get, self.labels, itertools.repeat(MISSING)), MISSING])
         return replace(self, codes=recode[self.codes], labels=list(labels))
 
+    @property
+    def has_codes(self) -> bool:
+        """Whether its levels label numbers, as in Stata and SPSS."""
+        return bool(self.labels) and getattr(self.labels[0], "code", None) is not None
+
+    def bare(self) -> "Factor":
+        """Without the codes and contrasts that a file gave its levels."""
+        return replace(self, labels=list(map(str, self.labels)))
+
     def without_unused(self) -> "Factor":
         used = np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
         return self if used.all() else self.ordered_as([self.labels[index] for index in np.flatnonzero(used)])
@@ -62,6 +72,8 @@ def label(value: object) -> str:
         return label(pd.Timestamp(value))
     if isinstance(value, datetime.timedelta | np.timedelta64):  # NumPy's is a kind of integer
         return str(pd.Timedelta(value)).removesuffix(" 00:00:00")
+    if isinstance(value, Decimal) and value.is_finite() and value == value.to_integral_value():
+        return f"{value.to_integral_value():zf}"
     if isinstance(value, int | np.integer):
         return str(Decimal(int(value)))  # str() alone refuses thousands of digits
     if isinstance(value, numbers.Real | Decimal):
@@ -74,25 +86,23 @@ def label(value: object) -> str:
 
 def factorize(values: pd.Series | np.ndarray) -> Factor:
     """Labels in the values' own order: categories as declared, numbers and dates by value, text as met."""
-    declared = isinstance(values.dtype, pd.CategoricalDtype)
-    if declared:
-        codes, distinct = values.array.codes, values.dtype.categories  # type: ignore[union-attr]
+    if not isinstance(values, pd.Series):
+        values = pd.Series(values, dtype=object if values.dtype.kind in "OU" else None, copy=False)
+    column, what = plain_column(values), f"Column {values.name!r}"
+    if declared := isinstance(column.dtype, pd.CategoricalDtype):
+        codes, distinct = column.array.codes, plain_column(pd.Series(column.dtype.categories, copy=False))
     else:
-        array = np.asarray(values) if isinstance(values.dtype, np.dtype) else values.array  # type: ignore[union-attr]
-        try:
-            codes, distinct = pd.factorize(array, sort=values.dtype.kind in "biufmM")
-        except (TypeError, NotImplementedError):
-            name = getattr(values, "name", "")
-            raise BootcoverError(
-                f"Column {name!r} holds lists or the like. Give each cell one value."
-            ) from None
+        is_plain = isinstance(column.dtype, np.dtype) and column.dtype.kind not in "mM"
+        array = column.to_numpy() if is_plain else column.array
+        codes, distinct = pd.factorize(array, sort=column.dtype.kind in "biufmM")
     if distinct.dtype.kind in "iu":
         return Factor(codes.astype(np.int64), list(map(str, distinct.tolist())), declared)
-    if distinct.dtype.kind in "mM" and isinstance(distinct, np.ndarray):
-        distinct = pd.Index(distinct)  # NumPy lists nanoseconds as integers
-    is_float32 = str(distinct.dtype).lower() in ("float32", "float[pyarrow]")  # as a double, 0.1 gains digits
-    labels = list(map(label, np.asarray(distinct, np.float32) if is_float32 else distinct.tolist()))
-    require_unicode("".join(labels), f"Column {getattr(values, 'name', '')!r}")
+    is_float32 = str(distinct.dtype).lower() == "float32"  # as a double, 0.1 gains digits
+    items = list(np.asarray(distinct, np.float32)) if is_float32 else distinct.tolist()
+    if items and isinstance(items[0], Unreadable):
+        raise items[0].refusal(what)
+    labels = [Level.of(label(item), **vars(item)) if type(item) is Level else label(item) for item in items]
+    require_unicode("".join(labels), what)
     factor = Factor(codes.astype(np.int64), labels, declared)
     spellings = dict.fromkeys(labels)
     spellings.pop("", None)
@@ -143,14 +153,21 @@ def _natural_places(labels: Sequence[str]) -> Ints:
 def in_natural_order(factor: Factor, values: pd.Series) -> Factor:
     """A column of ids, with its labels in natural order, or in their own if they are ordered categories."""
     factor = factor.without_unused()
-    in_order = values.dtype.kind in "biufmM" or getattr(values.dtype, "ordered", False)
-    if in_order:
+    if values.dtype.kind in "biufmM" or getattr(values.dtype, "ordered", False):
         return factor
     places = _natural_places(factor.labels)
     recode = np.append(np.argsort(places), MISSING)
     # Arrow makes the strings afresh and in order, so that later passes over them stay in the cache.
     labels = pa.array(factor.labels).take(places).to_pylist()
     return replace(factor, codes=recode[factor.codes], labels=labels)
+
+
+def rounded_ids(column: pd.Series) -> np.ndarray:
+    """Beyond a float's digits, neighbouring ids have become one before they reach us."""
+    if column.dtype.kind != "f":
+        return np.empty(0)
+    values = column.dropna().to_numpy()
+    return values[np.isfinite(values) & (np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1))]
 
 
 def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFrame]:
@@ -162,7 +179,8 @@ def group_rows(table: pd.DataFrame, by: Sequence[str]) -> tuple[Ints, pd.DataFra
             raise BootcoverError(
                 f"There is no column {name!r} to group by.{did_you_mean(name, table.columns)}"
             )
-        codes.append(in_natural_order(factorize(table[name]), table[name]).codes)
+        column = plain_column(table[name])
+        codes.append(in_natural_order(factorize(column), column).codes)
         if (blank := codes[-1] == MISSING).any():
             raise BootcoverError(
                 f"Column {name!r} is missing in row {blank.argmax() + 1}, so that row is in no unit. "

@@ -9,17 +9,26 @@ import pandas as pd
 import pyarrow as pa
 
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
-from bootcover.tables import datasets
+from bootcover.tables.arrow import ArrowFrame, as_pandas, read_arrow
 from bootcover.tables.cells import type_columns
 from bootcover.tables.delimited import COMPRESSIONS, read_delimited
+from bootcover.tables.kinds import plain_table
+from bootcover.tables.labelled import read_labelled
 from bootcover.tables.names import require_unicode, respell
+from bootcover.tables.r_files import read_r
 from bootcover.tables.totals import refuse_total_row
+from bootcover.tables.units import ATTRIBUTE, with_units
 from bootcover.tables.workbooks import read_workbook
 from bootcover.tables.writing import table_format
 
-Source: TypeAlias = pd.DataFrame | str | os.PathLike[str]
+Source: TypeAlias = pd.DataFrame | ArrowFrame | str | os.PathLike[str]
 
-_FORMATS = {".dta": "Stata", ".sav": "SPSS", ".zsav": "SPSS", ".rds": "R", ".rda": "R", ".rdata": "R"}
+_FORMATS = {
+    **dict.fromkeys((".feather", ".arrow"), "Arrow"),
+    **dict.fromkeys((".sav", ".zsav"), "SPSS"),
+    **dict.fromkeys((".rds", ".rda", ".rdata"), "R"),
+    ".dta": "Stata",
+}
 
 
 def read_table(
@@ -34,7 +43,7 @@ def read_table(
     sheet: str | int | None = None,
     **unknown: object,
 ) -> pd.DataFrame:
-    """Read text, .xlsx, .parquet or a Stata, SPSS or R data file, or take a DataFrame, which is not changed.
+    """Read text, .xlsx, or a Parquet, Arrow, Stata, SPSS or R file, or take a frame, which is not changed.
 
     `columns` must be there. `text` (ids, left as text) and `optional` columns may be. All three help to find
     the header row, match it in any letter case, and come back spelled as given here.
@@ -49,8 +58,11 @@ def read_table(
         raise BootcoverError(f"decimal must be '.' or ',', not {decimal!r}.")
     if dayfirst not in (None, True, False):
         raise BootcoverError(f"dayfirst must be True or False, not {dayfirst!r}.")
-    if not isinstance(source, pd.DataFrame | str | os.PathLike):
-        raise BootcoverError(f"Data must be a pandas DataFrame or a path, not {type(source).__name__}.")
+    if not isinstance(source := as_pandas(source), pd.DataFrame | str | os.PathLike):
+        raise BootcoverError(
+            "Data must be a pandas DataFrame, a frame with the Arrow interface or a path, "
+            f"not {type(source).__name__}."
+        )
     wanted, used = [*columns, *text, *optional], [*columns, *text]
     if isinstance(source, pd.DataFrame):
         where, table = "The table", _from_frame(source, wanted, used)
@@ -83,10 +95,9 @@ def _from_frame(frame: pd.DataFrame, wanted: list[str], used: list[str]) -> pd.D
     names = respell(header, wanted, used)
     table = frame.copy(deep=False) if names == header else frame.set_axis(names, axis="columns")
     table = table if table.columns.is_unique else table.loc[:, ~table.columns.duplicated()]
-    # FITS and NetCDF readers give big-endian numbers, which pandas can hold but not sort or select.
-    dtypes = {name: dtype for name, dtype in table.dtypes.items() if getattr(dtype, "byteorder", "") == ">"}
-    native = {name: dtype.newbyteorder("=") for name, dtype in dtypes.items()}
-    return table.astype(native) if native else table
+    if units := frame.attrs.get(ATTRIBUTE):
+        with_units(table, {str(names[at]): units[name] for at, name in enumerate(header) if name in units})
+    return plain_table(table)
 
 
 def _read_file(
@@ -100,11 +111,11 @@ def _read_file(
             return read_delimited(path, wanted, encoding)
         if form == "xlsx":
             return read_workbook(path, wanted, sheet), None
-        if form == "parquet":
-            return datasets.read_parquet(path), None
+        if form in ("parquet", "Arrow"):
+            return read_arrow(path, form), None
         if form == "R":
-            return datasets.read_r(path, wanted, sheet, encoding), None
-        return datasets.read_labelled(path, [name.casefold() for name in ids], encoding), None
+            return read_r(path, wanted, sheet, encoding), None
+        return read_labelled(path, [name.casefold() for name in ids], encoding), None
     except (BootcoverError, MemoryError):
         raise
     except Exception as error:  # a damaged file can fail anywhere in the library that reads it

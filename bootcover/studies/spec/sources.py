@@ -12,6 +12,7 @@ import pandas as pd
 
 from bootcover.errors import BootcoverError
 from bootcover.files import write_atomically
+from bootcover.tables.kinds import plain_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class TableSource:
 
     @classmethod
     def of_frame(cls, frame: pd.DataFrame) -> "TableSource":
+        frame = plain_table(frame)
         text = frame.to_csv(index=False, lineterminator="\n")
         return cls(frame.copy(), hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest())
 

@@ -15,6 +15,8 @@ from bootcover.studies.truth.datasets import DataSet, DataSets
 from bootcover.studies.truth.given import Returned, called, given_parameters, given_totals
 from bootcover.studies.truth.layout import lay_out
 from bootcover.studies.truth.setting import Setting, fitted_model, model_design
+from bootcover.tables.arrow import as_pandas
+from bootcover.tables.kinds import plain_table
 from bootcover.tables.reading import read_table
 
 _FIRST_TRIES = 10  # data sets, of which the function must draw one
@@ -83,11 +85,12 @@ class FunctionDataSets(DataSets):
     def _call(self, rng: np.random.Generator, rows: pd.DataFrame | None) -> tuple[pd.DataFrame, Returned]:
         """With copies both ways, so that what the function changes in place cannot reach another data set."""
         design = {} if rows is None else {"rows": rows.copy()}
-        match called(self._spec.truth.function, rng, **design, **deepcopy(self._spec.truth.arguments)):
+        made = called(self._spec.truth.function, rng, **design, **deepcopy(self._spec.truth.arguments))
+        match tuple(map(as_pandas, made)) if isinstance(made, tuple | list) else as_pandas(made):
             case pd.DataFrame() as table:
-                return table.copy(), {}
+                return plain_table(table).copy(), {}
             case (pd.DataFrame() as table, dict() | pd.Series() as values):
-                return table.copy(), dict(values)
+                return plain_table(table).copy(), dict(values)
         raise BootcoverError("it must return a DataFrame, or a DataFrame and a dict of true values.")
 
     def _read(self, table: pd.DataFrame, following: pd.DataFrame | None) -> tuple[Setting, Floats]:

@@ -14,6 +14,7 @@ from bootcover.intervals.targets import Targets
 from bootcover.studies.spec.estimands import TargetSpec
 from bootcover.studies.truth.parameters import coefficient_name
 from bootcover.studies.truth.setting import UnitTarget
+from bootcover.tables.arrow import as_pandas
 from bootcover.tables.labels import label
 
 Returned = Mapping[str, Any]  # true values, by the name of a parameter or of a target
@@ -53,7 +54,7 @@ def given_totals(values: Returned, target: UnitTarget, rng: np.random.Generator,
     name, units = target.name, target.fitted
     if name not in values:
         raise BootcoverError(f"it gives no true value for the target {name!r}.{did_you_mean(name, values)}")
-    given = values[name]
+    given = as_pandas(values[name])
     if callable(given):
         return np.array([_drawn_totals(given, target, rng) for _ in range(n_draws)])
     if isinstance(given, Mapping | pd.Series) and units.by:
