@@ -88,8 +88,8 @@ def validate(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)' \\
         --last 3 --method robust --method pivot
     """
-    models = [options.model(each, reading) for each in options.each_model(fitting)]
-    result = bc.validate(models, by=by or None, **validating)
+    models = [options.model(each, reading, takes_time=True) for each in options.each_model(fitting)]
+    result = bc.validate(models, by=by or None, time=options.later_time(fitting), **validating)
     tables = {
         out: result.table,
         groups: result.breakdown,
@@ -146,7 +146,8 @@ def check(
         --formula 'claims ~ telematics + offset(log(exposure)) + (1 | fleet)'
     """
     paths = {name: checking.pop(name) for name in ("totals", "clustering", "credibility", "standard_errors")}
-    result = bc.check(options.model(fitting, reading), by=by or None, **checking)
+    model = options.model(fitting, reading, takes_time=True)
+    result = bc.check(model, by=by or None, time=options.later_time(fitting), **checking)
     tables = {path: getattr(result, name) for name, path in paths.items()}
     made = origin(result.model, n_boot=checking["n_boot"], seed=result.seed)
     save({out: result.table, **tables}, plot, result, made, kind=kind)

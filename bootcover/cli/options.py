@@ -96,10 +96,10 @@ def _time(command: Function) -> Function:
     def note_no_time(ctx: click.Context, option: click.Parameter, given: bool) -> None:
         ctx.meta["bootcover.no_time"] = given
 
-    def read(ctx: click.Context, option: click.Parameter, given: str | None) -> str | bool | None:
-        if ctx.meta["bootcover.no_time"] and given is not None:
+    def read(ctx: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | bool | None:
+        if ctx.meta["bootcover.no_time"] and given:
             raise click.BadParameter("give it or --no-time, not both.")
-        return False if ctx.meta["bootcover.no_time"] else given
+        return False if ctx.meta["bootcover.no_time"] else list(given) or None
 
     flag: dict[str, Any] = {
         "is_flag": True,
@@ -108,8 +108,8 @@ def _time(command: Function) -> Function:
         "callback": note_no_time,
     }
     command = click.option("--no-time", **flag, help="The data have no period column.")(command)
-    explained = "The period column.  [default: an ar1 term's, or found by its name or dates]"
-    return click.option("--time", callback=read, metavar="COLUMN", help=explained)(command)
+    explained = "The period column; repeat it for a year and its week, say.  [default: found from the data]"
+    return click.option("--time", multiple=True, callback=read, metavar="COLUMN", help=explained)(command)
 
 
 # `reading`: the options of `read_table`.
@@ -207,8 +207,11 @@ def require_one_level(levels: tuple[float, ...], **drawn: str | None) -> None:
             raise BootcoverError(f"--{name} draws one level. Give --level once, or leave out --{name}.")
 
 
-def model(fitting: Options, reading: Options) -> "Model":
-    """The model that `fitting` describes, or the saved model that DATA names."""
+def model(fitting: Options, reading: Options, takes_time: bool = False) -> "Model":
+    """The model that `fitting` describes, or the saved model that DATA names.
+
+    With `takes_time`, the command applies `later_time` to a saved model.
+    """
     path = fitting["data"]
     is_saved = path.lower().endswith(".bootcover")
     if fitting.get("formula") and not is_saved:
@@ -221,10 +224,15 @@ def model(fitting: Options, reading: Options) -> "Model":
         raise BootcoverError(f"Give --formula, or a saved model. {error}") from None
     source = click.get_current_context().get_parameter_source
     given = [name for name in fitting if name == "time" or source(name) is not ParameterSource.DEFAULT]
-    if others := [name for name in given if name != "data"]:
+    if others := [name for name in given if name != "data" and not (name == "time" and takes_time)]:
         option = others[0].replace("_", "-")
         raise BootcoverError(f"{path!r} is a saved model, which has its own settings. Leave out --{option}.")
     return saved
+
+
+def later_time(fitting: Options) -> Any:
+    """--time, where no fit has taken it."""
+    return None if fitting.get("formula") else fitting.get("time")
 
 
 def table(name: str, holds: str) -> Decorator:

@@ -62,13 +62,13 @@ def _table(prediction: "Prediction", parts: list["pd.DataFrame"], rmse: bool) ->
     return pd.concat([_with_ids(prediction, part.assign(**more)) for part in parts], ignore_index=True)
 
 
-def _page(prediction: "Prediction", level: float, simultaneous: bool, n_jobs: int | None) -> str:
+def _page(prediction: "Prediction", level: float, simultaneous: bool, n_jobs: int | None, time: Any) -> str:
     """What does not apply to the model is left off the page."""
     from bootcover.report.prediction_page import prediction_page
 
     def attempt(verb: Callable[..., Any], **more: Any) -> Any:
         try:
-            return verb(prediction.model, seed=prediction.seed, n_jobs=n_jobs, **more)
+            return verb(prediction.model, seed=prediction.seed, n_jobs=n_jobs, time=time, **more)
         except BootcoverError as error:
             note(f"The report leaves out `{verb.__name__}`: {error}")
             return None
@@ -189,7 +189,8 @@ def predict(
     asked = {name: predicting.pop(name) for name in ("bound", "quantile", "tail_mean", "exceedance")}
     if simultaneous and any(asked.values()):
         raise BootcoverError("--simultaneous is for intervals. Bounds and tail measures are marginal.")
-    model = options.model(fitting, reading)
+    model = options.model(fitting, reading, takes_time=True)
+    predicting["time"] = options.later_time(fitting)
     units = bc.predict(model, by=list(by) or None, reading=reading, **predicting)
     prediction = units.aggregate() if aggregate else units
     marks = {"simultaneous": True} if simultaneous else {}
@@ -197,7 +198,7 @@ def predict(
         prediction.intervals(each, simultaneous).assign(level=each, **marks) for each in level
     ]
     table = _table(prediction, parts, rmse)
-    page = report and _page(prediction, level[0], simultaneous, predicting["n_jobs"])
+    page = report and _page(prediction, level[0], simultaneous, predicting["n_jobs"], predicting["time"])
     made = origin(model, method=prediction.method, **prediction.settings)
     matrix: Any = {draws: _draws_table(prediction)} if draws else None
     save({out: table}, plot, prediction, made, matrix, level=level[0], simultaneous=simultaneous)
@@ -259,7 +260,8 @@ def bands(
         --over length --simultaneous --seed 1 --plot bands.png
     """
     options.require_one_level(level, plot=plot)
-    model = options.model(fitting, reading)
+    model = options.model(fitting, reading, takes_time=True)
+    predicting["time"] = options.later_time(fitting)
     held = {name: _values(model, name, [text])[0] for name, text in at.items()}
     found = bc.bands(model, over, grid=_values(model, over, grid) or None, at=held, **predicting)
     table = stacked({each: found.table(each) for each in level})

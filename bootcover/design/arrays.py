@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints, Matrix
+from bootcover.design.time.periods import Axis, Periods
+from bootcover.errors import BootcoverError
 
 ABSENT = -1
 
@@ -56,8 +58,11 @@ class Rows:
     zero: Floats  # likewise, of the logit of the chance of a zero under zero_inflation or a hurdle
     size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
     terms: tuple[TermRows, ...]
+    step: Floats  # along `axis`; zeros without one
     used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
     assumed: tuple[str, ...] = ()  # time columns that the user left out, filled in with the next period
+    axis: Axis | None = None  # of time, if the rows have periods
+    time_doubt: str = ""  # the question to ask before periods are used
     frequency: Floats | None = None  # how many independent outcomes each new row stands for; None is one
 
     def __getstate__(self) -> dict[str, Any]:
@@ -68,6 +73,17 @@ class Rows:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Rows":
         return self  # never changed, and a copy made through __getstate__ would lose columns
+
+    @property
+    def periods(self) -> Periods | None:
+        """None if the rows have no periods. Where those are in doubt, an error that asks."""
+        if self.time_doubt:
+            raise BootcoverError(self.time_doubt)
+        if not (axis := self.axis):
+            return None
+        are_new = not np.isin(self.step, axis.steps).all()
+        times = self.table.filter(axis.columns)
+        return Periods(**vars(axis), new=self.step, are_new=are_new, table=times)
 
     def extra_columns(self, slot: str) -> Floats:
         """The design of an extra parameter's link. One with no formula has an intercept."""
@@ -81,6 +97,9 @@ class Rows:
         arrays["x"] = self.x[index]
         table = self.table.take(index).reset_index(drop=True)
         return replace(self, table=table, terms=tuple(term.take(index) for term in self.terms), **arrays)
+
+    def placed(self, axis: Axis | None, step: Floats | None = None, doubt: str = "") -> "Rows":
+        return replace(self, axis=axis, step=np.zeros(len(self)) if step is None else step, time_doubt=doubt)
 
     def using(self, names: Iterable[str]) -> "Rows":
         return self if self.used is None else replace(self, used=self.used.union(names))

@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,13 +14,14 @@ from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effec
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification, specify
-from bootcover.design.time_detection import find_timelines, lone_periods, named_timeline
+from bootcover.design.time.choice import Time
+from bootcover.design.time.grid import READER
+from bootcover.design.time.seasons import checked_season
+from bootcover.design.timing import TimeOption, time_columns
 from bootcover.errors import BootcoverError
 from bootcover.families import Family
 from bootcover.formula.expressions import Scope
-from bootcover.formula.syntax import column_names
 from bootcover.tables.columns import Columns, Mask
-from bootcover.tables.names import name_key
 from bootcover.tables.reading import Source, read_table
 
 
@@ -35,23 +35,25 @@ def build_design(
     known_variance: str | None = None,
     zero_inflation: str | None = None,
     hurdle: str | None = None,
-    time: str | Literal[False] | None = None,
+    time: TimeOption = None,
     season: float | None = None,
     response: bool = True,
     pickle_all_columns: bool = False,
     reading: Mapping[str, Any] | None = None,
+    ar1_clock: Any = None,
 ) -> Design:
     """Check the model and its data, and freeze them. Rows with a missing value are left out.
 
     With `response=False` the table needs no response, and `Design.y` is None.
-    `reading` holds options for `read_table`.
+    `reading` holds options for `read_table`. `ar1_clock` stands for `read_clock` in AR(1) terms.
     """
     options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
     options |= {"zero_inflation": zero_inflation, "hurdle": hurdle}
     spec = specify(formula, family, options)
-    time = _checked_time(time, spec)
-    columns, kept = _complete_rows(spec, data, response, time or None, reading or {})
-    scope = Scope(columns, {}, fitting=True)
+    times = time_columns(time, spec)
+    options |= {"time": None, "season": checked_season(season, time)}
+    columns, kept = _complete_rows(spec, data, response, times, reading or {})
+    scope = Scope(columns, {READER: ar1_clock} if ar1_clock else {}, fitting=True)
     if response:
         spec = replace(spec, response=spec.response.with_coding(scope))
     y = spec.response.values(scope) if response else None
@@ -70,19 +72,9 @@ def build_design(
     if spec.response.family.is_profiled and not spec.known_variance:
         _require_residual(spec.response.family, terms, len(columns), len(fixed.kept))
     rows = assemble_rows(spec, scope, fixed.reduce(x), extras, trials, term_rows)
-    measures = {*spec.response.columns, *spec.response.trial_columns, spec.noise_column or ""}
-    measures.update(column_names(spec.formula.offsets))
-    if time is None:
-        timelines = find_timelines(columns, fitted_terms, [each.cluster for each in term_rows], measures)
-    else:
-        timelines = [named_timeline(columns, fitted_terms, time)] if time else []
-    lone = lone_periods(columns, measures) if time is None and not timelines else []
     if not pickle_all_columns:
-        times = (name for timeline in timelines + lone for name in timeline.columns)
-        rows = replace(rows, used=frozenset({*measures, *spec.predictors, *spec.formula.ids, *times}))
-    options["time"] = timelines[0].column if len(timelines) == 1 else time
-    options["season"] = _checked_season(season, time)
-    return Design(
+        rows = replace(rows, used=frozenset({*spec.measures, *spec.predictors, *spec.formula.ids}))
+    design = Design(
         formula=formula,
         options=options,
         rows=rows,
@@ -95,47 +87,20 @@ def build_design(
         _extras=aliasing,
         _ids={name: factor.labels for name, factor in ids.items()},
         _fitted_terms=fitted_terms,
-        timelines=tuple(timelines),
+        time=Time([]),
         index=columns.table.index,
-        lone_periods=tuple(lone),
     )
-
-
-def _checked_time(time: object, spec: Specification) -> str | Literal[False] | None:
-    """Spelled as the formula spells it."""
-    if time is None or time is False:
-        return time
-    if not isinstance(time, str) or not time:
-        raise BootcoverError(f"time must be the name of one column, None or False, not {time!r}.")
-    names = [*spec.response.columns, *spec.predictors, *spec.formula.ids]
-    if time not in names:
-        time = next((name for name in names if name_key(name) == name_key(time)), time)
-    if time in spec.response.columns:
-        raise BootcoverError(f"time must be a column of periods, and {time!r} is the response.")
-    return time
-
-
-def _checked_season(season: object, time: object) -> float | None:
-    if season is None:
-        return None
-    length = float(season) if isinstance(season, Real) and not isinstance(season, bool) else 0.0
-    if length != 1 and not 2 <= length < np.inf:
-        raise BootcoverError(
-            f"season must be the number of periods in a cycle, 2 or more, or 1 for none; not {season!r}."
-        )
-    if time is False and length > 1:
-        raise BootcoverError("season needs periods, and time is False. Leave out one of them.")
-    return int(length) if length.is_integer() else length
+    return design.along(time)
 
 
 def _complete_rows(
-    spec: Specification, data: Source, response: bool, time: str | None, reading: Mapping[str, Any]
+    spec: Specification, data: Source, response: bool, times: list[str], reading: Mapping[str, Any]
 ) -> tuple[Columns, Mask]:
     noise = [] if spec.noise_column is None else [spec.noise_column]
     computed = [*(spec.response.columns if response else ()), *spec.predictors]
     needed = list(dict.fromkeys([*(name for name in computed if name != "pi"), *noise, *spec.formula.ids]))
     text = [name for name in spec.formula.ids if name not in computed]
-    table = read_table(data, columns=[*needed, *([time] if time else [])], text=text, **reading)
+    table = read_table(data, columns=[*needed, *times], text=text, **reading)
     columns = Columns(table, indexed=isinstance(data, pd.DataFrame))
     if "pi" in computed and "pi" in columns:  # a column, if there is one; else the constant
         needed.append("pi")

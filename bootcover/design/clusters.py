@@ -11,7 +11,7 @@ import pandas as pd
 from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import ABSENT, RandomTerm, TermRows
-from bootcover.design.time_grid import TimeGrid, fit_grid
+from bootcover.design.time.grid import TimeGrid, fit_grid
 from bootcover.errors import BootcoverError
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix

@@ -11,11 +11,13 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design.aliasing import Aliasing
 from bootcover.design.arrays import RandomTerm, Rows
 from bootcover.design.clusters import FittedTerm, match_ids
+from bootcover.design.privacy import time_columns_kept, time_within
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification
-from bootcover.design.time_choice import next_period
-from bootcover.design.time_detection import named_timeline
-from bootcover.design.timeline import Timeline
+from bootcover.design.time.choice import Time
+from bootcover.design.time.grid import READER
+from bootcover.design.time.seasons import with_season
+from bootcover.design.timing import TimeOption, find_axes, time_columns
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
 from bootcover.grouping import distinct_rows
@@ -39,9 +41,15 @@ class Design:
     _extras: dict[str, Aliasing]
     _ids: dict[str, list[str]]
     _fitted_terms: tuple[FittedTerm, ...]
-    timelines: tuple[Timeline, ...]  # the time column; several where any of them could be it
+    time: Time
     index: pd.Index  # of the fitted rows in the input
-    lone_periods: tuple[Timeline, ...]  # without timelines: calendar columns that have one value
+
+    def __getstate__(self) -> dict[str, Any]:
+        used = self.rows.used
+        return vars(self) if used is None else vars(self) | {"time": time_within(self.time, used)}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Design":
+        return self  # as for `Rows`
 
     def __repr__(self) -> str:
         return f"Design({self.formula!r}, family={self.family!r}, rows={len(self.rows)})"
@@ -111,6 +119,10 @@ class Design:
         return self._spec.known_variance
 
     @property
+    def has_own_ar1_clock(self) -> bool:
+        return READER in self._state
+
+    @property
     def n_dropped(self) -> int:
         return len(self.kept) - len(self.rows)
 
@@ -142,9 +154,19 @@ class Design:
             )
         return found
 
-    def timeline(self, name: str) -> Timeline:
-        """Any column of the fitted rows, read as their periods."""
-        return named_timeline(Columns(self.rows.table, indexed=False), self._fitted_terms, self.column(name))
+    def along(self, time: TimeOption) -> "Design":
+        """With this as its `time`, as `fit` takes it."""
+        names = [self.column(name) for name in time_columns(time, self._spec)]
+        season, found = self.options["season"], Time([])
+        if time is not False:
+            is_same = not self.time.own or {*self.time.own.columns} == {*names}  # a season counts its periods
+            axes = find_axes(self._spec, self._fitted_terms, self.rows, names)
+            found = with_season(axes, season if is_same else None, Columns(self.rows.table, indexed=False))
+        own, options = found.own, self.options | {"time": False if time is False else None}
+        if own and all({*each.columns} <= {*own.columns} for each in found.axes):
+            options["time"] = list(own.columns) if own.clock.outer else own.name
+        rows = self.rows.placed(own, own.fitted if own else None, found.doubt).using(time_columns_kept(found))
+        return replace(self, options=options, rows=rows, time=found)
 
     def new_rows(
         self,
@@ -153,17 +175,22 @@ class Design:
         by: Sequence[str] = (),
         numbers: Sequence[str] = (),
         reading: Mapping[str, Any] | None = None,
+        are_later: bool = True,
     ) -> Rows:
         """Other rows under the fitted transforms, levels and ids. The table has `by` spelled as given.
 
-        Rows without the time column are in the next period, and the table gains that column.
+        Rows without the time column are in the next period, and the table gains that column. Unless they
+        `are_later`, that holds only where the formula needs it, or a cluster has one row in a period.
         `numbers` names further columns to be read as numbers.
         """
         by = listed_names(by, "by")
         predictors, spelled = self._spec.predictors, [self._spelling(name) for name in by]
         needed = [*predictors, *map(self._spelling, numbers)]
         table = self._read(newdata, needed, spelled, reading)
-        assumed = next_period(self.timelines, table)
+        time, own, in_formula = self.time, self.time.own, {*predictors, *self._ids}
+        if own and not (are_later or own.is_series or {*own.columns} & in_formula):
+            time = replace(time, own=None)
+        assumed = time.following(table)
         table = table.assign(**assumed)
         scope = self._scope(newdata, table, needed, spelled)
         for name, spelling in zip(by, spelled, strict=True):
@@ -175,10 +202,14 @@ class Design:
             if causes := [name for name in assumed if name in predictors and name in str(error)]:
                 raise BootcoverError(
                     f"The new rows have no column {causes[0]!r}, so they are in the next period, "
-                    f"{label(assumed[causes[0]])}. {error}"
+                    f"{label(table[causes[0]].iloc[0])}. {error}"
                 ) from None
             raise
-        return replace(rows, used=self.rows.used, assumed=tuple(assumed))
+        rows = replace(rows, used=self.rows.used, assumed=tuple(assumed))
+        try:
+            return rows.placed(*time.place(scope.columns, {*predictors}))
+        except BootcoverError as error:  # which stops only the methods that use periods
+            return rows.placed(None, doubt=str(error))
 
     def _evaluate(self, scope: Scope, assumed: tuple[str, ...]) -> Rows:
         spec, columns = self._spec, scope.columns
@@ -225,7 +256,7 @@ class Design:
             name for name, kind in kinds.items() if kind == "text" or (kind is None and name not in needed)
         ]
         summed = response.trial_columns if response.sums_the_successes else ()
-        times = [name for timeline in self.timelines for name in timeline.columns]
+        times = [name for axis in self.time.axes if axis.is_sure for name in axis.columns]
         return read_table(
             source,
             columns=[name for name in (*needed, *by) if name not in (*summed, *times)],

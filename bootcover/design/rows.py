@@ -37,9 +37,8 @@ def assemble_rows(
     logarithmic = spec.response.family.link == "log" and spec.formula.offsets
     size = _exposure(spec, scope, offset) if logarithmic else trials
     table = scope.columns.table.reset_index(drop=True)
-    return Rows(
-        table, x, offset, trials, _precision(spec, scope), extras["dispersion"], extras["zero"], size, terms
-    )
+    precision, step = _precision(spec, scope), np.zeros(len(table))
+    return Rows(table, x, offset, trials, precision, extras["dispersion"], extras["zero"], size, terms, step)
 
 
 def _exposure(spec: Specification, scope: Scope, offset: Floats) -> Floats:

@@ -25,6 +25,12 @@ class Specification:
         extras = column_names([node for terms in self.extras.values() for node in terms.used()])
         return tuple(dict.fromkeys((*self.formula.covariates, *extras, *self.response.trial_columns)))
 
+    @property
+    def measures(self) -> set[str]:
+        """The columns of the response and of its size, which cannot be time."""
+        noise, offsets = filter(None, [self.noise_column]), column_names(self.formula.offsets)
+        return {*self.response.columns, *self.response.trial_columns, *noise, *offsets}
+
 
 def specify(formula: str, family_name: str, options: dict[str, Any]) -> Specification:
     """`options` has weights, dispersion, known_variance, zero_inflation and hurdle."""

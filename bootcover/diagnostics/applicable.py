@@ -8,9 +8,9 @@ from scipy import sparse
 
 from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
-from bootcover.design.time.periods import Periods
+from bootcover.design.timing import TimeOption
 from bootcover.diagnostics import remedies, statistics
-from bootcover.diagnostics.naming import first_few, timeline_of
+from bootcover.diagnostics.naming import first_few
 from bootcover.diagnostics.statistics import Compute, PanelCells, SerialCorrelation, Statistic
 from bootcover.errors import BootcoverError
 from bootcover.families import HURDLE
@@ -33,7 +33,7 @@ class ChosenChecks:
 
 
 def select_checks(
-    model: Model, clusters: Groups, by: list[str], time: str | None, covariates: list[str]
+    model: Model, clusters: Groups, by: list[str], time: TimeOption, covariates: list[str]
 ) -> ChosenChecks:
     chosen, design = ChosenChecks(), model.design
     chosen.add(
@@ -52,8 +52,8 @@ def select_checks(
     )
     _add_noise_checks(chosen, model)
     columns = {name: _numbers(design, name) for name in covariates}
-    if timeline := timeline_of(design, time):
-        time, times = timeline.column, Periods(timeline, np.empty(0)).fitted
+    if axis := (design if time is None else design.along(time)).time.own:
+        time, times = axis.name, axis.fitted
         columns[time] = times
         _add_serial_check(chosen, clusters, distinct_rows(times)[0], f"along {time}")
         _add_period_checks(chosen, design, clusters, by, time, times)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
+from bootcover.design.timing import TimeOption
 from bootcover.diagnostics.applicable import select_checks
 from bootcover.diagnostics.check_result import Check
 from bootcover.diagnostics.naming import Names, cluster_columns, column_names, with_ids
@@ -35,7 +36,7 @@ def check(
     model: Model,
     *,
     by: Names = None,
-    time: str | None = None,
+    time: TimeOption = None,
     covariates: Names = None,
     n_boot: int = 999,
     seed: int | None = None,

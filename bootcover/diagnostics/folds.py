@@ -8,12 +8,14 @@ import pandas as pd
 
 from bootcover.arrays import Ints
 from bootcover.design import Design
-from bootcover.design.timeline import Timeline
-from bootcover.diagnostics.naming import first_few, id_texts, timeline_of
+from bootcover.design.time.choice import Time
+from bootcover.design.time.periods import Axis
+from bootcover.design.timing import TimeOption
+from bootcover.diagnostics.naming import first_few, id_texts
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.resampling.blocks import require_count
 from bootcover.tables.columns import Mask
-from bootcover.tables.labels import MISSING, group_rows
+from bootcover.tables.labels import group_rows
 
 HOLDOUTS = ("clusters", "rows", "periods", "none")
 _NEVER = -1
@@ -29,13 +31,14 @@ class Split:
     names: list[str]
     by: list[str]  # the columns whose rows add up to one scored total, within a fold
     notes: list[str]
-    time: Timeline | None = None
+    time: Axis | None = None
+    is_timeless: bool = False  # the folds are fitted with time=False
 
     def fitted_rows(self, fold: int) -> Mask:
         if self.holdout == "none":
             return self.fold == fold
         if self.holdout == "periods" and self.time:
-            return (self.fold < fold) & (self.time.period != MISSING)
+            return (self.fold < fold) & self.time.dated
         return self.fold != fold
 
 
@@ -44,56 +47,71 @@ def choose_split(
     holdout: str | None,
     by: list[str],
     folds: int | str | None,
-    time: str | None,
+    time: TimeOption,
     last: int | None,
     rng: np.random.Generator,
 ) -> Split:
     """The folds that `validate`'s options ask for."""
     design = designs[0]
-    timeline = next(filter(None, (timeline_of(each, time) for each in designs)), None)
-    if timeline and timeline.column not in design.rows.table.columns:
-        timeline = design.timeline(timeline.column)
+    axis = _axis(designs, time, is_forecast=holdout == "periods" or last is not None)
     if holdout is None:
-        holdout, last = _default_holdout(designs, timeline, folds, time, last)
+        holdout, last = _default_holdout(designs, axis, folds, time, last)
     require_choice("holdout", holdout, HOLDOUTS)
     if holdout != "periods" and last is not None:
         raise BootcoverError(f'last belongs to holdout="periods", not "{holdout}".')
     if holdout in ("periods", "none") and folds is not None:
         raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", not "{holdout}".')
     if holdout == "periods":
-        if timeline is None:
+        if axis is None:
             raise BootcoverError(
                 'holdout="periods" needs time, the name of the column that holds the periods.'
             )
-        return split_periods(by, timeline, 1 if last is None else last)
+        return split_periods(by, axis, 1 if last is None else last)
     if holdout == "none":
         split = split_nothing(design, by)
     else:
         splitter = split_clusters if holdout == "clusters" else split_rows
         split = splitter(design, by, 10 if folds is None else folds, rng)
-    return replace(split, time=None if time is None else timeline)
+    return replace(split, time=axis if time else None, is_timeless=time is False)
 
 
 def _default_holdout(
-    designs: Sequence[Design], timeline: Timeline | None, folds: object, time: str | None, last: int | None
+    designs: Sequence[Design], axis: Axis | None, folds: object, time: TimeOption, last: int | None
 ) -> tuple[str, int | None]:
     """The holdout that the other options imply; or else periods, if they can be forecast. Also `last`."""
     if last is not None:
         return "periods", last
     if folds is not None:
         return "clusters", None
-    spare = len(timeline.labels) - _FEWEST_FITTED if timeline else 0
-    if time is not None or (spare > 0 and all(map(_can_forecast, designs))):
+    if time is None and (doubt := designs[0].time.doubt):
+        raise BootcoverError(doubt)
+    spare = len(axis.labels) - _FEWEST_FITTED if axis else 0
+    if time or (spare > 0 and all(map(_can_forecast, designs))):
         return "periods", max(1, min(spare, _MOST_HELD))
     return "clusters", None
 
 
+def _axis(designs: Sequence[Design], time: TimeOption, is_forecast: bool) -> Axis | None:
+    """That of `time`, or of the first model that has one. For a forecast, a possible one will do."""
+    for design in designs:
+        found = design.time if time is None else design.along(time).time
+        if is_forecast and not (found.own or found.doubt):
+            found = Time.among([replace(axis, is_sure=True) for axis in found.axes])
+        if is_forecast and found.doubt:
+            raise BootcoverError(found.doubt)
+        if found.own:
+            return found.own
+    return None
+
+
 def _can_forecast(design: Design) -> bool:
     """False where each period has a coefficient of its own."""
-    if (timeline := timeline_of(design, None)) is None:
+    if (axis := design.time.own) is None:
         return True
     try:
-        design.new_rows(design.rows.table.iloc[[timeline.period.argmax()]].assign(**timeline.next_values()))
+        design.new_rows(
+            design.rows.table.iloc[[axis.period.argmax()]].assign(**axis.cells(axis.steps[-1] + 1))
+        )
     except BootcoverError:
         return False
     return True
@@ -159,9 +177,9 @@ def split_rows(design: Design, by: list[str], folds: int | str, rng: np.random.G
     return Split("rows", fold, _numbered(count), by, notes)
 
 
-def split_periods(by: list[str], time: Timeline, last: int) -> Split:
+def split_periods(by: list[str], time: Axis, last: int) -> Split:
     require_count("last", last)
-    name, first = time.column, len(time.labels) - last
+    name, first = time.name, len(time.labels) - last
     if first < 1:
         raise BootcoverError(
             f"{name!r} has {len(time.labels)} period(s), so holding out the last {last} leaves none to fit."
@@ -173,7 +191,7 @@ def split_periods(by: list[str], time: Timeline, last: int) -> Split:
         f"its totals together, so for such shocks the sample size is {last} period(s), however many clusters "
         "there are."
     )
-    if undated := np.sum(time.period == MISSING):
+    if undated := np.sum(~time.dated):
         note += f" {undated:,} rows with no {name} are left out."
     return Split(
         "periods", time.period - first, names, list(dict.fromkeys([*by, *time.columns])), [note], time

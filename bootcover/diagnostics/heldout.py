@@ -124,8 +124,10 @@ class FoldRunner:
         """From the formula and the table, so that no transform or level depends on held-out rows."""
         model, design = self.model, self.model.design
         options = dict(design.options)
-        if self.split.time and options["time"] is not False:
-            options["time"] = self.split.time.column
+        if (axis := self.split.time) and options["time"] is not False:
+            options |= {"time": list(axis.columns), "season": axis.season}
+        elif self.split.is_timeless:
+            options |= {"time": False, "season": None}
         return fit(
             design.formula,
             self._table(rows),

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from bootcover.design import Design
-from bootcover.design.time_choice import leading
-from bootcover.design.timeline import Timeline
 from bootcover.errors import BootcoverError
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
@@ -38,15 +36,6 @@ def parents(design: Design, inner: int) -> list[int]:
     return [
         outer for outer in others if design.nested_in(inner, outer) and not design.nested_in(outer, inner)
     ]
-
-
-def timeline_of(design: Design, time: str | None) -> Timeline | None:
-    """The column `time`, or else the model's own periods."""
-    if time is None:
-        return leading(design.timelines) if design.timelines else None
-    if not isinstance(time, str):
-        raise BootcoverError(f"time must be the name of one column, not {time!r}.")
-    return design.timeline(time)
 
 
 def with_ids(ids: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

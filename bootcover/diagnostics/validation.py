@@ -9,6 +9,7 @@ import pandas as pd
 
 from bootcover.coverage import Coverage
 from bootcover.design import Design
+from bootcover.design.timing import TimeOption
 from bootcover.diagnostics.comparing import (
     Models,
     compare_scores,
@@ -75,7 +76,7 @@ def validate(
     holdout: str | None = None,
     by: Names = None,
     folds: int | str | None = None,
-    time: str | None = None,
+    time: TimeOption = None,
     last: int | None = None,
     method: str | Method | Sequence[str | Method] = "robust",
     level: float | Sequence[float] = 0.95,
@@ -89,7 +90,7 @@ def validate(
     Several models of the same rows, or a mapping from names to them, are compared on the same folds.
     `holdout` is "clusters" (whole ones, predicted as new), "rows" (part of each, predicted as existing),
     "periods" (each of the `last` periods, from those before it) or "none" (optimistic). By default it is
-    periods if the model has four or more, and otherwise clusters. `time` names the period column.
+    periods if the model has four or more, and otherwise clusters. `time` names them, as in `fit`.
     `by` names the clusters; by default, the first grouping factor that is not nested in another.
     `folds` is a number, 10 by default, or "each" for one at a time.
     `method` and `level` may be lists. `breakdown` names columns to break the coverage down by.

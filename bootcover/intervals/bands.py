@@ -1,14 +1,15 @@
 """Confidence and prediction bands over a grid of one covariate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bootcover.design import Design
-from bootcover.design.time_choice import next_period
+from bootcover.design.time.names import COUNTER
+from bootcover.design.timing import TimeOption
 from bootcover.errors import BootcoverError
 from bootcover.intervals.clusters import Target
 from bootcover.intervals.prediction import Prediction
@@ -68,12 +69,12 @@ def _typical(column: pd.Series) -> Any:
 
 def _time_held(design: Design, given: pd.DataFrame, held: dict[str, Any]) -> dict[str, Any]:
     """The next period, unless a time is given. Where each period has its own coefficient, the last one."""
-    following = next_period(design.timelines, given)
-    if following.keys() & design.predictor_columns:
+    following = {name: cell for name, cell in design.time.following(given).items() if not np.ndim(cell)}
+    if design.time.own and following.keys() & design.predictor_columns:
         try:
             design.new_rows(given.assign(**(held | following)))
         except BootcoverError:
-            return design.rows.table[list(following)].iloc[design.timelines[0].period.argmax()].to_dict()
+            return design.rows.table[list(following)].iloc[design.time.own.period.argmax()].to_dict()
     return following
 
 
@@ -86,6 +87,7 @@ def bands(
     target: Target = "auto",
     method: str | Method = "robust",
     simultaneous: bool = False,
+    time: TimeOption = None,
     n_boot: int = 1999,
     seed: int | None = None,
     n_jobs: int | None = None,
@@ -94,9 +96,14 @@ def bands(
 
     `at` holds other columns; the rest stay at their median or commonest value. A grouping factor that `at`
     does not name is a new cluster, and a time that it does not name is the next period.
+    `time` names the periods as in `fit`, in place of the model's.
     """
     require_model(model)
-    design, table = model.design, model.design.rows.table
+    design, table = model.design if time is None else model.design.along(time), model.design.rows.table
+    # A grid that goes past a covariate's values is no sign that it is time.
+    design = replace(
+        design, time=replace(design.time, axes=[x for x in design.time.axes if x.evidence > COUNTER])
+    )
     over, given = design.column(over), {design.column(name): value for name, value in (at or {}).items()}
     if several := [name for name, value in given.items() if np.ndim(value)]:
         raise BootcoverError(f"at must hold {several[0]!r} at one value; call bands once for each.")
@@ -111,8 +118,8 @@ def bands(
     held = {name: _typical(table[name]) for name in needed} | given
     held.pop(over, None)
     varied = pd.DataFrame({over: np.ravel(grid)})
-    time = _time_held(design, varied.assign(**given), held)
-    held |= time if time.keys() & (design.predictor_columns | groups) else {}
+    cells = _time_held(design, varied.assign(**given), held)
+    held |= cells if cells.keys() & (design.predictor_columns | groups) else {}
     newdata = varied.assign(**held)
     run, parts = Run(model, method, n_boot, resolve_seed(seed), check_jobs(n_jobs)), []
     for quantity in ("mean", "total"):

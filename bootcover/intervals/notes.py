@@ -7,29 +7,50 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.design import Design
+from bootcover.design.arrays import Rows
+from bootcover.design.time.names import DATE
 from bootcover.errors import BootcoverError
 from bootcover.intervals.run import Run
 from bootcover.intervals.targets import Targets
 from bootcover.intervals.task import Forecast
 from bootcover.intervals.working_units import new_terms
 from bootcover.resampling.quantiles import quantiles
-from bootcover.tables.labels import label
 from bootcover.working.explanation import describe_widening, explain
 
 _COMPARED_REPLICATES = 199  # of the pivot, to say how much wider a working model's intervals are
 
 
 def input_notes(design: Design, targets: Targets) -> Iterator[str]:
-    """How many clusters are existing and new, which period was assumed, and which rows the fit left out."""
+    """How many clusters are existing and new, the rows' periods, and which rows the fit left out."""
     for term, rows, integrated in zip(design.terms, targets.rows.terms, targets.integrated, strict=True):
         is_new = np.unique(rows.cluster) >= len(term.levels)
         counts = "averaged over" if integrated else f"{np.sum(~is_new)} existing, {is_new.sum()} new"
         yield f"{term.group}: {counts}."
-    for name in targets.rows.assumed:
-        period = label(targets.rows.table[name].iloc[0])
-        yield f"The rows have no {name}, so they are in the next period: {period}."
+    yield from _period_notes(design, targets.rows)
     if design.n_dropped:
         yield f"{design.n_dropped} rows with missing values were left out of the fit."
+
+
+def _period_notes(design: Design, rows: Rows) -> Iterator[str]:
+    if not rows.axis or not (periods := rows.periods):
+        unused = [axis.name for axis in design.time.axes if axis.evidence >= DATE]
+        if unused and not rows.time_doubt:
+            yield f"No periods are used, since the rows do not lie past the fitted {unused[0]}."
+        return
+    ends, last = np.unique([rows.step.min(), rows.step.max()]), periods.steps[-1]
+    span, ahead = " to ".join(map(periods.label, ends)), " to ".join(f"{step - last:.4g}" for step in ends)
+    if rows.assumed:
+        which = "the next period" if len(ends) == 1 and ends[0] == last + 1 else "the next such periods"
+        yield f"The rows have no {' or '.join(rows.assumed)}, so they are in {which}: {span}."
+    elif ends[0] > last:
+        yield f"Forecast for {periods.name} {span}: {ahead} period(s) after {periods.labels[-1]}."
+    else:
+        where = (
+            f"the fitted periods end at {periods.labels[-1]}"
+            if periods.are_new
+            else "among the fitted periods"
+        )
+        yield f"For {periods.name} {span}{';' if periods.are_new else ','} {where}."
 
 
 def skewness_note(estimates: Floats, draws: Floats | None) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints
+from bootcover.design.timing import TimeOption
 from bootcover.errors import BootcoverError, NotApplicableError, require_choice
 from bootcover.intervals.clusters import Target
 from bootcover.intervals.finite import Observed
@@ -192,7 +193,7 @@ class Prediction:
         draws = self.forecast.draws
         replicates = "" if draws is None else f", {len(draws)} replicates"
         notes = [
-            *input_notes(self.model.design, self.targets),
+            *input_notes(self.targets.design, self.targets),
             self.added.note if self.added else None,
             self.model.design.scale_note,
             skewness_note(self._table["estimate"].to_numpy(), draws),
@@ -233,6 +234,7 @@ def predict(
     n_jobs: int | None = None,
     frequency: str | None = None,
     add_observed: bool = False,
+    time: TimeOption = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Prediction:
     """Intervals for the totals of `newdata`'s rows, added up within the columns `by`.
@@ -243,11 +245,20 @@ def predict(
     model, and "pivot" trusts the formula. `newdata=None` means a fresh outcome on the fitted rows.
     `frequency` names a column of how many outcomes each row stands for, and with `add_observed` each total
     also holds its unit's fitted responses. Together they give a finite population's totals.
+    `time` names the periods as in `fit`, in place of the model's.
     """
     require_model(model)
     run = Run(model, method, n_boot, resolve_seed(seed), check_jobs(n_jobs))
+    design = model.design if time is None else model.design.along(time)
     targets = build_targets(
-        model.design, newdata, by=by, target=target, quantity=quantity, frequency=frequency, reading=reading
+        design,
+        newdata,
+        by=by,
+        target=target,
+        quantity=quantity,
+        frequency=frequency,
+        reading=reading,
+        are_later=not add_observed,
     )
     if add_observed and newdata is None:
         raise BootcoverError("add_observed needs newdata: the rows of the population that were not fitted.")

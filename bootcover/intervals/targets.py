@@ -115,7 +115,15 @@ def _grouped(
     size = np.bincount(unit, rows.size if rows.frequency is None else rows.size * rows.frequency)
     whole = np.rint(size)  # exp(log(exposure)) has rounding error
     labels = labels.assign(target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size))
-    return Targets(design, labels, by, rows.using(by or ()), unit, quantity, integrated)
+    return Targets(
+        design,
+        labels,
+        by,
+        rows.using([*(by or ()), *(rows.axis.columns if rows.axis else ())]),
+        unit,
+        quantity,
+        integrated,
+    )
 
 
 def build_targets(
@@ -127,6 +135,7 @@ def build_targets(
     quantity: str = "total",
     frequency: str | None = None,
     reading: Mapping[str, Any] | None = None,
+    are_later: bool = True,
 ) -> Targets:
     """`by=None` makes each row a unit, and `by=[]` makes one unit of them all."""
     require_choice("quantity", quantity, QUANTITIES)
@@ -135,9 +144,8 @@ def build_targets(
     if newdata is None or isinstance(newdata, Rows):
         rows = design.rows if newdata is None else newdata
     else:
-        rows = design.new_rows(
-            newdata, by=listed_names(by, "by"), numbers=[frequency] if frequency else [], reading=reading
-        )
+        names, numbers = listed_names(by, "by"), [frequency] if frequency else []
+        rows = design.new_rows(newdata, by=names, numbers=numbers, reading=reading, are_later=are_later)
     columns = _columns(rows.table, by)
     unit, labels = _units(rows.table, columns)
     if by is None and isinstance(newdata, pd.DataFrame) and len(newdata) == len(labels):

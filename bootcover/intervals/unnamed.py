@@ -31,7 +31,7 @@ def unnamed_clusters(design: Design, term: int, rows: Rows, by: tuple[str, ...] 
 
 def _crosses_a_named_factor(design: Design, cluster: Ints, rows: Rows, unit: Ints) -> bool:
     """Whether the units follow a factor that the term is crossed with. Periods do not count."""
-    times = {name for timeline in design.timelines for name in timeline.columns}
+    times = set(rows.axis.columns if rows.axis else ())
     return any(
         own.cluster[0] != ABSENT
         and np.ptp(own.cluster) > 0

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any, Literal
+from typing import Any
 
 import pandas as pd
 
 from bootcover.blas import one_blas_thread
 from bootcover.design import build_design
+from bootcover.design.timing import TimeOption
 from bootcover.families import get_family
 from bootcover.model.fitted import Fitter, Model
 from bootcover.model.identification import require_identified
@@ -26,7 +27,7 @@ def fit(
     known_variance: str | None = None,
     zero_inflation: str | None = None,
     hurdle: str | None = None,
-    time: str | Literal[False] | None = None,
+    time: TimeOption = None,
     season: float | None = None,
     reading: Mapping[str, Any] | None = None,
 ) -> Model:
@@ -35,8 +36,8 @@ def fit(
     `weights` and `known_variance` name columns, and `dispersion` is a formula for the log of the family's
     sigma, shape or phi. `zero_inflation` and `hurdle` are formulas for the logit of the chance of a zero.
     `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
-    `time` is the column of periods: by default an ar1() term's, or the one evident column. False is none.
-    `season` is the number of periods in a cycle, or 1 for none.
+    `time` is the column of periods, or a list such as ["year", "week"]. None finds it; False is none.
+    `season` is the number of periods in a cycle, or 1 for none. Dates and calendar columns imply it.
     `reading` holds options of `read_table`, for a file that is ambiguous without them.
     """
     get_family(family, link)

@@ -19,9 +19,11 @@ import pyarrow as pa
 from bootcover import __version__
 from bootcover.arrays import are_equal
 from bootcover.design import Design, build_design
+from bootcover.design.privacy import time_within
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.limits import require_memory
+from bootcover.model.migration import from_format_1, literal_clock, settled
 from bootcover.model.results import FitResults
 from bootcover.tables.columns import Columns
 from bootcover.tables.labels import label
@@ -82,6 +84,11 @@ def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
         "formula": design.formula,
         "family": design.family,
         "options": {name: design.options[name] for name in _OPTIONS},
+        "time": {
+            "season": design.time.own and design.time.own.season,
+            "left_out": time_within(design.time, frozenset(table.columns)).left_out,
+            "literal_ar1": design.has_own_ar1_clock,
+        },
         "estimator": {"link": model.family.link, "reml": model.reml, "quadrature": model.quadrature},
         "categories": categories,
         "dropped_rows": np.flatnonzero(~design.kept).tolist(),
@@ -142,7 +149,9 @@ def read_archive(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
 
 
 def saved_design(description: dict[str, Any], table: pd.DataFrame) -> Design:
-    options = {name: description["options"].get(name) for name in _OPTIONS}  # format 1 has fewer
+    if description["format"] == 1:
+        description = from_format_1(description, table)
+    options, time = {name: description["options"][name] for name in _OPTIONS}, description["time"]
     kept = np.ones(len(table) + len(description["dropped_rows"]), bool)
     kept[description["dropped_rows"]] = False
     with warnings.catch_warnings():
@@ -151,15 +160,19 @@ def saved_design(description: dict[str, Any], table: pd.DataFrame) -> Design:
             description["formula"],
             table.set_axis(np.flatnonzero(kept)),
             family=description["family"],
-            **options,
+            ar1_clock=literal_clock if time["literal_ar1"] else None,
+            **options | {"season": time["season"] or options["season"]},
         )
     if design.n_dropped:
         raise ValueError
-    return replace(design, kept=kept, rows=design.rows.using(table.columns))
+    design = settled(design) if description["format"] == 1 else design
+    design = replace(design, options=design.options | {"season": options["season"]}, kept=kept)
+    found = replace(design.time, left_out=tuple(time["left_out"]))
+    return replace(design, time=found, rows=design.rows.using(table.columns))
 
 
 def _arrays(design: Design) -> list[Any]:
-    parts = [design.rows, *design.rows.terms, *design.timelines]
+    parts = [design.rows, *design.rows.terms]
     arrays = [value for part in parts for value in vars(part).values() if isinstance(value, np.ndarray)]
     return [design.y, design.x_names, *(term.levels for term in design.terms), *arrays]
 

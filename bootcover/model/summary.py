@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtr
 
-from bootcover.design.time_choice import describe_time
+from bootcover.design.time.choice import Time
 from bootcover.families import HURDLE
 from bootcover.model.results import FitResults
 
@@ -37,7 +37,7 @@ def _heading(model: FitResults) -> list[str]:
     options = [
         f"{name.replace('_', ' ').capitalize()}: {value}"
         for name, value in model.design.options.items()
-        if value and name != "time"
+        if value and name not in ("time", "season")
     ]
     likelihood = "Restricted log-likelihood" if model.reml else "Log-likelihood"
     return [
@@ -74,9 +74,19 @@ def _counts(model: FitResults) -> list[str]:
         nesting = f" (nested in {', '.join(outer)})" if outer else ""
         groups[term.group] = f"{term.group}, {term.levels.nunique()}{nesting}"
     dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
-    time = [f"Time: {describe_time(design.timelines)}"] if design.timelines else []
     listed = [f"Groups: {'; '.join(groups.values())}"] if groups else []
-    return [f"Rows: {len(design.rows)}{dropped}", *listed, *time]
+    return [f"Rows: {len(design.rows)}{dropped}", *listed, *_time(design.time)]
+
+
+def _time(time: Time) -> list[str]:
+    if not (axis := time.own):
+        possible = sorted({*(name for each in time.axes for name in each.columns), *time.left_out})
+        remark = f"none, unless new rows lie past the fitted {' or '.join(possible)}"
+        return [f"Time: in doubt. {time.doubt}"] if time.doubt else [f"Time: {remark}"] * bool(possible)
+    first, count, undated = axis.labels[0], len(axis.labels), np.sum(~axis.dated)
+    text = f"{count:,} periods from {first} to {axis.labels[-1]}" if count > 1 else f"1 period, {first}"
+    text += f", {axis.season:.4g} in a cycle" * bool(axis.season > 1)
+    return [f"Time: {axis.name}, {text}" + f" ({undated:,} rows have none)" * bool(undated)]
 
 
 def _fixed_effects(model: FitResults) -> list[str]:

@@ -111,7 +111,7 @@ def _rows_like(bands: Bands) -> np.ndarray:
     """The fitted rows that the bands apply to: of the same size, and with the values that are held."""
     rows = bands.total.model.design.rows
     alike = np.isclose(rows.size, bands.total.targets.rows.size[0])
-    times = [name for timeline in bands.total.model.design.timelines for name in timeline.columns]
+    times = [name for axis in bands.total.targets.design.time.axes if axis.is_sure for name in axis.columns]
     for name, value in bands.at.items():
         same = (rows.table[name] == value).to_numpy(bool, na_value=False)
         if same.any() or name not in times:  # a future period is shown against all the fitted ones

@@ -1,7 +1,9 @@
 """Dates written as text. Time zones are dropped, and ambiguous dates are refused."""
 
 import re
+from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from bootcover.errors import BootcoverError
@@ -46,6 +48,31 @@ def parse_dates(name: str, texts: list[str], dayfirst: bool | None = None) -> pd
         return pd.to_datetime([_unambiguous(name, match, swap) for match in matches], format="mixed")
     except (ValueError, OverflowError):
         return None
+
+
+def require_plain_years(name: str, texts: list[str], dates: pd.DatetimeIndex) -> None:
+    """The 19 of Sep-19 is a year if it cannot be a day, or if the months then follow one another."""
+    gaps, could_be_days = (
+        np.diff(np.unique(12 * dates.year + dates.month)),
+        np.isin(dates.year % 100, range(1, 32)),
+    )
+    is_run = not len(gaps) or (gaps.min() < 12 and np.mean(gaps == gaps.min()) >= 0.6)
+    if all(map(SHORT_MONTH.fullmatch, texts)) and could_be_days.all() and not is_run:
+        raise BootcoverError(
+            f"The times in {name!r} are ambiguous: the number in {texts[0]!r} could be a year or a day. "
+            "Write months as 2019-09, and days as 2024-09-19."
+        )
+
+
+def with_dates(table: pd.DataFrame, ids: Collection[str], dayfirst: bool) -> pd.DataFrame:
+    """A typed table in which text such as 03/04/2020 has become dates, as it would in a text file."""
+    for name, column in table.items():
+        first = [*column.iloc[:100].dropna(), ""][0]
+        if name not in ids and isinstance(first, str) and _YEAR_LAST.fullmatch(first):
+            codes, texts = pd.factorize(column)
+            if (dates := parse_dates(str(name), list(map(str, texts)), dayfirst)) is not None:
+                table = table.assign(**{str(name): dates.take(codes, allow_fill=True, fill_value=pd.NaT)})
+    return table
 
 
 def _with_day(text: str) -> str:

@@ -11,6 +11,7 @@ import pyarrow as pa
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.tables.arrow import ArrowFrame, as_pandas, read_arrow
 from bootcover.tables.cells import type_columns
+from bootcover.tables.dates import with_dates
 from bootcover.tables.delimited import COMPRESSIONS, read_delimited
 from bootcover.tables.kinds import plain_table
 from bootcover.tables.labelled import read_labelled
@@ -76,6 +77,8 @@ def read_table(
             usual_mark = None if separator == ";" else "."  # semicolons come with either decimal mark
             table = type_columns(cells, columns, text, decimal, usual_mark, dayfirst)
             refuse_total_row(table, path)
+    if dayfirst is not None:
+        table = with_dates(table, text, dayfirst)
     for name in columns:
         if name not in table.columns:
             raise BootcoverError(f"{where} has no column {name!r}.{did_you_mean(name, table.columns)}")

@@ -152,10 +152,10 @@ def enlarge(panel: Panel, parts: Parts, y: Floats) -> WorkingDesign:
 
 def _serial_term(panel: Panel, grouping: RandomTerm) -> RandomTerm:
     assert panel.periods is not None
-    timeline = panel.periods.timeline
-    steps = np.rint(timeline.times * panel.steps_per_period).astype(np.int64)
+    timeline = panel.periods
+    steps = np.rint(timeline.steps * panel.steps_per_period).astype(np.int64)
     times = pd.Series(list(timeline.labels), steps)
-    name = f"factor({_quoted(timeline.column)})"
+    name = f"factor({_quoted(timeline.name)})"
     return replace(grouping, names=(name,), ar1=True, times=times[~times.index.duplicated()])
 
 

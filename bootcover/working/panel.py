@@ -90,6 +90,8 @@ class Panel:
             return self.steps
         if self.periods is None:
             return np.zeros(len(rows), np.int64)
-        times: Floats = self.periods.of(rows)
+        times: Floats = (
+            rows.step if rows.axis and rows.axis.name == self.periods.name else self.periods.fitted
+        )
         steps = np.rint(times * self.steps_per_period).astype(np.int64)
         return np.where(times > self.periods.fitted.max(), np.maximum(steps, self.steps.max() + 1), steps)

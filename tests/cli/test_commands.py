@@ -127,7 +127,12 @@ def test_every_command_on_data_takes_a_saved_model(bootcover, name):
         bootcover(f"fit {MODEL.replace('poisson', 'nbinom2')} --save other.bootcover")
         model, saved = f"{MODEL} --family nbinom2", f"{saved} other.bootcover"
     assert bootcover(f"{name} {saved} {more}").out == bootcover(f"{name} {model} {more}").out
-    for option in ("--family gaussian", "--no-time", "--formula 'claims ~ 1'"):
+    takes_time = name in ("predict", "bands", "validate", "check")
+    for option in (
+        "--family gaussian",
+        "--season 4" if takes_time else "--no-time",
+        "--formula 'claims ~ 1'",
+    ):
         assert "its own settings" in bootcover(f"{name} {saved} {more} {option}", 2).err
 
 

@@ -1,205 +1,173 @@
+"""Which column is time, if any, and what is asked where that is in doubt."""
+
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from click.testing import CliRunner
+from support.periods import design, panel, placed
 
 import bootcover as bc
-from bootcover.design import build_design
-from bootcover.design.time.periods import periods_of
+from bootcover.cli import commands
 from bootcover.errors import BootcoverError
 
-CLUSTERS = 6
-
-
-def panel(**times):
-    """Every cluster at every time."""
-    table = pd.DataFrame(times)
-    table = table.iloc[np.tile(np.arange(len(table)), CLUSTERS)].reset_index(drop=True)
-    return table.assign(g=np.arange(len(table)) * CLUSTERS // len(table), y=np.arange(len(table)) % 7)
-
-
-def design(table, terms="(1 | g)", **options):
-    return build_design(f"y ~ {terms}", table, family="poisson", **options)
-
-
-def found(table, terms="(1 | g)"):
-    return [timeline.column for timeline in design(table, terms).timelines]
-
-
-def placed(built, **columns):
-    return periods_of(
-        built, built.new_rows(pd.DataFrame({"g": 0, **columns}, index=None if columns else [0]))
-    )
-
-
+QUICK = {"n_boot": 39, "seed": 1, "n_jobs": 1}
+MONTHLY = {"year": np.repeat([2019, 2020, 2021], 12)[:30], "month": np.tile(np.arange(1, 13), 3)[:30]}
 NAMES = "year YEAR Yr fiscal_year FiscalYear accidentyear policy.year Quarter month week wave period Time"
 
 
+def own(table, terms="(1 | g)", **options):
+    axis = design(table, terms, **options).time.own
+    return axis and axis.name
+
+
+def survey(**columns):
+    """Forty people in each of thirty areas, each with values drawn from those given."""
+    rng = np.random.default_rng(1)
+    drawn = {name: rng.choice(values, 1200) for name, values in columns.items()}
+    return pd.DataFrame({"g": np.arange(30).repeat(40), "y": rng.poisson(5, 1200), **drawn})
+
+
 @pytest.mark.parametrize("name", [*NAMES.split(), "Quarter_Num", "Days", "visit", "t", "election_year"])
-def test_a_name_for_periods_is_found(name):
-    built = design(panel(**{name: [1, 2, 3, 4], "dose": [1, 2, 4, 8]}))
-    assert built.options["time"] == name
+def test_a_name_serves_where_there_are_no_new_rows(name):
+    assert design(panel(**{name: [1, 2, 3, 4], "dose": [1, 2, 4, 8]})).options["time"] == name
+
+
+@pytest.mark.parametrize("name", ["birth_year", "YearBuilt", "model_year", "dose", "item"])
+def test_some_names_are_never_time(name):
+    assert placed(design(panel(**{name: [2001, 2002, 2003]})), **{name: [2004]}) is None
+
+
+def test_a_counter_is_time_only_where_the_rows_lie_past_it():
+    built = design(panel(age=[7, 8, 9, 10]), "age + (1 | g)")
+    assert built.time.own is None and placed(built, age=[9]) is None and placed(built, age=[3]) is None
+    assert placed(built, age=[11, 12]).new.tolist() == [4, 5]
+    assert placed(design(panel(age=[7, 8, 9, 10]))) is None
 
 
 @pytest.mark.parametrize(
-    "name", ["birth_year", "YearBuilt", "model_year", "dose", "age", "yearly", "holiday"]
+    ("fitted", "new"), [([1, 2, 4, 8], [16]), ([0, 10, 20], [45]), ([0.5, 1.7, 2.2], [3])]
 )
-def test_other_names_are_not(name):
-    built = design(panel(**{name: [2001, 2002, 2003]}))
-    assert built.options["time"] is None
-    assert placed(built) is None
+def test_a_covariate_that_is_extrapolated_is_not_time(fitted, new):
+    assert placed(design(panel(mg=fitted), "mg + (1 | g)"), mg=new) is None
 
 
-def test_a_weak_name_gives_way_to_a_plain_one_and_needs_a_row_per_period():
-    assert found(panel(year=[2001, 2002, 2003], years_insured=[1, 2, 3], weeks=[50, 51, 52])) == ["year"]
-    assert found(panel(weeks=[50, 52, 52, 50])) == []
+@pytest.mark.parametrize(
+    ("fitted", "new"), [([0, 10, 20], [30]), ([1, 2, 3], [2, 3, 4]), ([1, 2, 3], list(range(4, 40)))]
+)
+def test_a_counter_that_may_as_well_be_a_dose_or_a_serial_number_is_asked_about(fitted, new):
+    model = bc.fit("y ~ k + (1 | g)", panel(k=fitted))
+    rows = pd.DataFrame({"g": 0, "k": new})
+    with pytest.raises(BootcoverError, match=r"past the fitted 'k'.*time=False"):
+        bc.predict(model, rows, **QUICK)
+    assert bc.predict(model, rows, time=False, **QUICK).targets.rows.axis is None
+    assert bc.predict(model, rows, time="K", **QUICK).targets.rows.step[-1] > 2
+    assert bc.bands(model, "k", grid=new, **QUICK).total.targets.rows.axis is None
+    assert bc.bands(model, "k", grid=new, time="k", **QUICK).total.targets.rows.step[-1] > 2
+
+
+def test_ages_that_differ_between_clusters_are_not_time():
+    table = panel(k=[0, 1, 2]).assign(age=lambda d: 30 + d.g + d.k).drop(columns="k")
+    assert placed(design(table, "age + (1 | g)"), age=[38]) is None
+
+
+def test_new_levels_of_a_crossed_factor_are_not_time():
+    assert placed(design(panel(word=[1, 2, 3]), "(1 | g) + (1 | word)"), word=[4]) is None
+
+
+def test_groups_within_a_year_are_not_its_parts():
+    table = panel(year=np.repeat([2019, 2020, 2021], 4), age_group=[1, 2, 3, 4] * 3)
+    periods = placed(design(table), year=2022, age_group=[1, 2, 3, 4])
+    assert (periods.name, periods.new.tolist()) == ("year", [3] * 4)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"month": [1, 2, 3, 4]},
+        {"month": [9, 10, 11], "year": [2024]},
+        {"date": pd.date_range("2024-05-01", periods=10)},
+        {"interview_date": pd.date_range("2024-01-01", periods=300)},
+        {"baujahr": range(2000, 2006)},
+        {"years_of_school": range(8, 13)},
+    ],
+)
+def test_a_cross_section_has_no_periods(columns):
+    table = survey(**columns)
+    built = design(table)
+    assert placed(built) is built.rows.periods is placed(built, **table.head(50)) is None
+
+
+def test_a_survey_has_periods_once_the_rows_lie_past_it():
+    assert placed(design(survey(month=[1, 2, 3, 4])), month=[6]).new.tolist() == [5]
+    assert placed(design(survey(jahr=range(2015, 2020))), jahr=[2020]).new.tolist() == [5]
+    assert placed(design(survey(year=[2020])), year=[2022]).new.tolist() == [2]
+    assert placed(design(survey(years_here=range(5))), years_here=[3, 4, 5]) is None
+
+
+def test_the_rest_of_a_population_is_not_in_the_next_period():
+    model, rest = bc.fit("y ~ (1 | g)", survey(year=[2019, 2020])), pd.DataFrame({"g": range(30), "n": 100})
+    whole = bc.predict(model, rest, by=[], frequency="n", add_observed=True, **QUICK)
+    timeless = bc.predict(model, rest, by=[], frequency="n", add_observed=True, time=False, **QUICK)
+    assert whole.intervals().equals(timeless.intervals())
+    assert "No periods are used" in repr(whole)
+    assert "next period: 2021" in repr(bc.predict(model, rest, by=[], **QUICK))
+
+
+def test_a_weak_name_gives_way_to_a_plain_one():
+    assert own(panel(years_insured=[1, 2, 3], year=[2001, 2002, 2003], weeks=[50, 51, 52])) == "year"
+    assert own(panel(weeks=[50, 52, 52, 50])) is None
 
 
 def test_a_year_that_belongs_to_the_cluster_is_not_periods():
     table = panel(x=[1, 2, 3]).assign(year=lambda d: 2000 + d.g % 2)
-    assert found(table) == []
-    assert found(table.assign(school=table.g // 2), "(1 | school/g)") == ["year"]
+    assert own(table) is None
+    assert own(table.assign(school=table.g // 2), "(1 | school/g)") == "year"
 
 
 def test_a_year_that_is_the_only_cluster_or_an_exposure_is_not_periods():
-    assert found(panel(year=[2001, 2002, 2003]), "(1 | year)") == []
-    assert found(panel(time=[1, 2, 3]), "offset(log(time)) + (1 | g)") == []
+    assert own(panel(year=[2001, 2002, 2003]), "(1 | year)") is None
+    assert own(panel(time=[1, 2, 3]), "offset(log(time)) + (1 | g)") is None
 
 
-def test_dates_are_periods_under_any_name_if_the_clusters_share_them():
-    months = pd.date_range("2020-01-01", periods=5, freq="MS")
-    for values in (months, months.strftime("%Y-%m-%d"), months.to_period("M"), months.date):
-        assert found(panel(when=values)) == ["when"]
-    rng = np.random.default_rng(1)
-    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(365, size=1200), "D")
-    claims = pd.DataFrame({"date": days, "g": rng.integers(40, size=1200), "y": 1})
-    assert found(claims) == []
-    assert found(claims.assign(quarter=days.quarter)) == ["quarter"]
+def test_the_dates_of_single_claims_are_not_periods():
+    claims = survey(date=pd.date_range("2020-01-01", periods=700))
+    assert own(claims) is None
+    assert own(claims.assign(year=claims.date.dt.year, quarter=claims.date.dt.quarter)) == "year:quarter"
 
 
 def test_clusters_may_join_and_leave_and_have_several_rows_in_a_period():
     g, age = np.divmod(np.arange(240) // 2, 3)
-    table = pd.DataFrame({"g": g, "date": pd.to_datetime((2000 + g // 2 + age).astype(str)), "y": g % 5})
-    assert found(table) == ["date"]
+    assert (
+        own(pd.DataFrame({"g": g, "date": pd.to_datetime((2000 + g // 2 + age).astype(str)), "y": 1}))
+        == "date"
+    )
 
 
 def test_an_ar1_term_names_the_time_unless_the_user_does():
     table, terms = panel(year=[2001, 2002, 2003], step=[1, 2, 3]), "ar1(0 + factor(step) | g)"
-    assert found(table, terms) == ["step"]
-    assert design(table, terms, time="year").options["time"] == "year"
-    assert design(table, terms, time=False).timelines == ()
+    assert [own(table, terms, time=time) for time in (None, "year", False)] == ["step", "year", None]
 
 
-@pytest.mark.parametrize(
-    ("times", "following", "later"),
-    [
-        ([2000, 2001, 2003], 2004, 2006),
-        ([1992, 1996, 2004], 2008, 2016),
-        ([-2.5, -1.5, 0.5], 1.5, 3.5),
-        ([2020.0, 2020.083, 2020.25], pytest.approx(2020.333, abs=1e-3), 2020.5),
-        ([202009, 202010, 202012], 202101, 202103),
-        (["2020Q1", "2020Q2", "2020Q4"], "2021Q1", "2021Q3"),
-        (["Q1 2020", "Q2 2020", "Q4 2020"], "2021Q1", "Q3 2021"),
-        (["2020-09", "2020-10", "2020-12"], "2021-01", "2021-03"),
-        (["9/2020", "10/2020", "12/2020"], "01/2021", "3/2021"),
-        (["2020-W50", "2020-W51", "2020-W53"], "2021-W01", "2021-W03"),
-        (["2016/17", "2017/18", "2019/20"], "2020/21", "2022/23"),
-        (["FY07", "FY08", "FY10"], "FY11", "FY13"),
-        (["Jan", "Feb", "Apr"], "May", "July"),
-        (
-            pd.to_datetime(["2020-01-31", "2020-02-29", "2020-04-30"]),
-            pd.Timestamp("2020-05-31"),
-            "2020-07-31",
-        ),
-        (
-            pd.to_datetime(["2020-01-06", "2020-01-13", "2020-01-27"]),
-            pd.Timestamp("2020-02-03"),
-            "2020-02-17",
-        ),
-        (pd.Categorical(list("abd"), list("abcdefg"), ordered=True), "e", "g"),
-    ],
-)
-@pytest.mark.parametrize("terms", ["(1 | g)", "(1 | g) + (1 | period) + ar1(0 + factor(period) | g)"])
-def test_times_count_in_the_usual_spacing_and_rows_without_one_are_next(times, following, later, terms):
-    built = design(panel(period=times), terms)
-    rows = built.new_rows(pd.DataFrame({"g": [0, 1]}))
-    periods = periods_of(built, rows)
-    assert periods.name == "period"
-    assert periods.fitted.tolist() == [0, 1, 3] * CLUSTERS
-    assert periods.new.tolist() == [4, 4]
-    assert rows.table["period"].tolist() == [following] * 2
-    assert placed(built, period=[later]).new.tolist() == [6]
-    assert periods.of(built.rows).tolist() == periods.fitted.tolist()
+def test_of_two_unrelated_times_the_one_that_is_passed_is_taken():
+    built = design(panel(year=np.repeat([2019, 2020, 2021], 3), wave=[1, 2, 3, 3, 2, 1, 1, 3, 2]))
+    assert placed(built, year=[2022], wave=[1]).name == "year"
+    assert placed(built, year=[2021], wave=[4]).name == "wave"
+    for rows in ({}, {"year": [2022], "wave": [4]}):
+        with pytest.raises(BootcoverError, match=r"could be 'year' or 'wave'.*time="):
+            placed(built, **rows)
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
-@given(
-    st.sets(st.integers(2, 6), max_size=3), st.integers(-50, 3000), st.sampled_from([1, 4, 0.25, 0.1, 365])
-)
-def test_positions_do_not_depend_on_the_origin_or_the_unit(others, origin, unit):
-    steps = np.array([0, 1, *sorted(others)])
-    periods = placed(design(panel(when=origin + unit * steps), time="when"))
-    assert periods.fitted[: len(steps)].tolist() == steps.tolist()
-    assert periods.new.tolist() == [steps[-1] + 1]
-
-
-def test_uneven_missing_and_unknown_times_are_placed_and_not_refused():
-    table = panel(week=[0, 2, 4, 6, 11]).astype({"week": float})
-    table.loc[0, "week"] = np.nan
-    built = design(table)
-    periods = placed(built, week=[12, np.nan, -2])
-    assert built.n_dropped == 0
-    assert periods.fitted[:5].tolist() == [2, 1, 2, 3, 5.5]
-    assert periods.dated.tolist() == [False] + [True] * 29
-    assert periods.new.tolist() == [6, 6.5, -1]
-    assert placed(built, week=["plan B", "plan A"]).new.tolist() == [7.5, 6.5]
-
-
-@pytest.mark.parametrize(
-    "times", [pd.Categorical(["low", "high"], ["low", "high"], ordered=True), ["2020-12-31", "9999-12-31"]]
-)
-def test_after_the_last_label_there_is_still_a_next_period(times):
-    built = design(panel(period=times))
-    assert placed(built).new.tolist() == [2]
-
-
-MONTHLY = {"year": np.repeat([2019, 2020, 2021], 12)[:30], "month": np.tile(np.arange(1, 13), 3)[:30]}
-
-
-def test_of_year_and_month_a_prediction_takes_the_one_moved_beyond_or_asks():
-    built = design(panel(**MONTHLY))
-    assert built.options["time"] is None
-    for rows, right in (
-        ({"year": [2022]}, ("year", [3])),
-        ({"year": [2021], "month": [7]}, ("month", [30])),
-        ({"year": [2022], "month": [1]}, ("month", [36])),
-    ):
-        periods = placed(built, **rows)
-        assert (periods.name, periods.new.tolist()) == right
-    assert periods_of(built, built.rows).name == "month"
-    with pytest.raises(BootcoverError, match="could be 'year' or 'month'"):
-        placed(built)
-
-
-def test_named_months_run_on_through_the_years():
-    built = design(panel(**MONTHLY), "factor(month) + year + (1 | g)", time="month")
-    assert placed(built).fitted[:30].tolist() == list(range(30))
+@pytest.mark.parametrize("time", [None, "month", ["month", "year"]])
+def test_rows_may_give_part_of_the_time(time):
+    built = design(panel(**MONTHLY), "factor(month) + (1 | g)", time=time)
+    assert built.options["time"] == ["year", "month"]
     assert placed(built, year=[2021, 2022], month=[7, 1]).new.tolist() == [30, 36]
+    assert placed(built, month=[7, 6]).new.tolist() == [30, 41]
     assert built.new_rows(pd.DataFrame({"g": [0]})).table[["year", "month"]].values.tolist() == [[2021, 7]]
-
-
-def test_next_january_follows_a_single_year_of_months():
-    built = design(panel(year=2020, month=np.arange(1, 13)))
-    assert placed(built, year=[2021, 2020], month=[1, 1]).new.tolist() == [12, 0]
-    assert placed(built).new.tolist() == placed(built, month=[13]).new.tolist() == [12]
-
-
-def test_of_dates_and_their_years_the_dates_are_taken_where_both_move():
-    dates = pd.date_range("2019-01-01", periods=8, freq="QS")
-    built = design(panel(year=dates.year, date=dates))
-    assert placed(built, year=[2021], date=["2021-04-01"]).new.tolist() == [9]
-    assert placed(built, year=[2021]).name == "year"
+    yearly = placed(design(panel(**MONTHLY), time=time), year=[2022])
+    assert (yearly.name, yearly.new.tolist(), yearly.season) == ("year", [3], 1)
 
 
 def test_two_labels_for_the_same_periods_are_no_ambiguity():
@@ -208,31 +176,118 @@ def test_two_labels_for_the_same_periods_are_no_ambiguity():
     assert placed(built, period=[5]).new.tolist() == [4]
 
 
+def test_a_model_that_was_stored_without_a_possible_time_asks_for_it(tmp_path):
+    dates = pd.date_range("2019-01-01", periods=8, freq="QS")
+    for table, rows in (
+        (panel(year=dates.year, date=dates), {"year": [2021]}),
+        (survey(month=[1, 2, 3]), {"month": [4]}),
+    ):
+        model = bc.fit("y ~ (1 | g)", table)
+        model.save(tmp_path / "saved")
+        assert placed(model.design, **rows).are_new
+        for stored in (bc.load(tmp_path / "saved"), pickle.loads(pickle.dumps(model))):
+            assert repr(stored) == repr(model)
+            with pytest.raises(BootcoverError, match="time="):
+                placed(stored.design, **rows)
+
+
+def test_a_row_with_no_time_is_predicted_in_the_period_that_it_was_fitted_in():
+    table = panel(year=[2016.0, 2017, 2018, 2019, 2020])
+    whole = design(table)
+    table.loc[[0, 9], "year"] = np.nan
+    built = design(table)
+    periods = placed(built, **table)
+    assert built.n_dropped == 0 and periods.dated.sum() == 28
+    assert periods.new.tolist() == periods.fitted.tolist() and periods.fitted[[0, 9]].tolist() == [2, 2]
+    assert placed(built, year=[np.nan]).new.tolist() == [2]
+    for each, years in ((built, [2021, np.nan]), (whole, [2020, np.nan])):
+        with pytest.raises(BootcoverError, match="'year' is missing in row 2"):
+            placed(each, year=years)
+
+
 @pytest.mark.parametrize(
-    ("time", "message"),
+    ("options", "message"),
     [
-        ("yeer", "no column 'yeer'"),
-        (True, "one column"),
-        (["year"], "one column"),
-        ("y", "the response"),
-        ("word", "no order"),
+        ({"time": "yeer"}, "no column 'yeer'"),
+        ({"time": True}, "column's name"),
+        ({"time": []}, "columns of periods"),
+        ({"time": "y"}, "the response"),
+        ({"time": "word"}, "no order"),
+        ({"time": ["year", "x"]}, "does not count"),
+        *(({"season": season}, "season must") for season in (0, 1.5, -4, np.nan, np.inf, True, "12")),
+        ({"season": 12, "time": False}, "needs periods"),
     ],
 )
-def test_a_bad_time_is_refused(time, message):
+def test_bad_options_are_refused(options, message):
     with pytest.raises(BootcoverError, match=message):
-        design(panel(year=[1, 2, 3], word=["up", "down", "out"]), time=time)
+        design(panel(year=[1, 2, 3], word=["up", "down", "out"], x=[0.5, 0.1, 0.7]), **options)
+
+
+@pytest.mark.parametrize("season", [1, 6, 52.18])
+def test_a_season_that_is_given_stands_and_is_saved(season, tmp_path):
+    for table, time in ((panel(**MONTHLY), None), (panel(t=[0, 1, 2, 5, 6, 9]), "t")):
+        model = bc.fit("y ~ (1 | g)", table, time=time, season=season)
+        model.save(tmp_path / "saved")
+        assert placed(model.design).season == placed(bc.load(tmp_path / "saved").design).season == season
+    with pytest.raises(BootcoverError, match="season=6 needs periods"):
+        placed(design(survey(), season=6))
 
 
 def test_a_period_with_its_own_coefficient_cannot_be_the_next():
-    built = design(panel(year=[2019, 2020, 2021]), "factor(year) + (1 | g)")
     with pytest.raises(BootcoverError, match="no column 'year', so they are in the next period, 2022"):
-        placed(built)
+        placed(design(panel(year=[2019, 2020, 2021]), "factor(year) + (1 | g)"))
 
 
 def test_the_summary_names_the_time(tmp_path):
     path = tmp_path / "panel.csv"
     panel(Year=[2019, 2020, 2021]).to_csv(path, index=False)
-    assert "Time: Year, 3 periods from 2019 to 2021" in repr(bc.fit("y ~ (1 | g)", path))
+    assert "Time: Year, 3 periods from 2019 to 2021\n" in repr(bc.fit("y ~ (1 | g)", path))
     assert "Time: year, 3 periods" in repr(bc.fit("y ~ year + (1 | g)", path, time="YEAR"))
     assert "Time" not in repr(bc.fit("y ~ (1 | g)", path, time=False))
-    assert "Time: year or month" in repr(bc.fit("y ~ (1 | g)", panel(**MONTHLY)))
+    monthly = repr(bc.fit("y ~ (1 | g)", panel(**MONTHLY)))
+    assert "Time: year:month, 30 periods from 2019:1 to 2021:6, 12 in a cycle" in monthly
+    assert "unless new rows lie past the fitted k" in repr(bc.fit("y ~ (1 | g)", panel(k=[1, 2, 3])))
+
+
+@pytest.mark.parametrize(
+    ("years", "note"),
+    [
+        ([2022], "Forecast for year 2022: 1 period(s) after 2021."),
+        ([2025, 2023], "Forecast for year 2023 to 2025: 2 to 4 period(s) after 2021."),
+        ([2019, 2020], "For year 2019 to 2020, among the fitted periods."),
+        ([2020, 2022], "For year 2020 to 2022; the fitted periods end at 2021."),
+    ],
+)
+def test_a_prediction_says_which_periods_it_is_for(years, note):
+    model = bc.fit("y ~ (1 | g)", panel(year=[2019, 2020, 2021]))
+    assert note in repr(bc.predict(model, pd.DataFrame({"g": 0, "year": years}), **QUICK))
+
+
+def test_validate_holds_out_the_finest_periods_or_those_named():
+    model, options = bc.fit("y ~ (1 | g)", panel(**MONTHLY)), QUICK | {"method": "plugin"}
+    assert set(bc.validate(model, last=2, **options).intervals.fold) == {"2021:5", "2021:6"}
+    assert set(bc.validate(model, last=1, time="year", **options).intervals.fold) == {"2021"}
+    assert bc.validate(model, time=False, **options).holdout == "clusters"
+    counted = bc.fit("y ~ (1 | g)", panel(welle=range(6)))
+    assert bc.validate(counted, **options).holdout == "clusters"
+    assert set(bc.validate(counted, last=1, **options).intervals.fold) == {"5"}
+
+
+def test_the_command_line_takes_the_time_with_data_or_a_saved_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    panel(a=MONTHLY["year"] - 2018, b=MONTHLY["month"]).to_csv("old.csv", index=False)
+    pd.DataFrame({"g": [0], "a": 4, "b": 1}).to_csv("new.csv", index=False)
+
+    def run(*words):
+        result = CliRunner().invoke(commands, words)
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    data, quick = ["old.csv", "--formula", "y ~ a + b + (1 | g)"], ["--n-boot", "39", "--method", "pivot"]
+    time, note = ["--time", "a", "--time", "b"], "Forecast for a:b 4:1: 7 period(s) after 3:6."
+    assert "6 in a cycle" in run("fit", *data, *time, "--season", "6")
+    assert note in run("predict", *data, *time, *quick, "--newdata", "new.csv")
+    run("fit", *data, "--save", "m.bootcover")
+    assert note in run("predict", "m.bootcover", *time, *quick, "--newdata", "new.csv")
+    assert "a:b 3:6 was predicted" in run("validate", "m.bootcover", *time, *quick, "--last", "1")
+    assert "Forecast for a" in run("bands", "m.bootcover", *time, *quick, "--over", "a", "--grid", "4")

@@ -142,7 +142,7 @@ def test_a_notebook_gets_tables_in_which_names_stay_text():
         ({"n_boot": 10**12}, "memory"),
         ({"by": []}, "two clusters"),
         ({"time": "when"}, "no column 'when'"),
-        ({"time": ["t"]}, "one column"),
+        ({"time": 3}, "column's name"),
         ({"covariates": "word"}, "must hold numbers"),
         ({"covariates": "gap"}, "missing"),
     ],

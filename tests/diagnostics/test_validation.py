@@ -82,7 +82,12 @@ def test_periods_are_held_out_by_default_where_they_can_be_forecast():
     assert chosen(table) == ["4", "5", "6", "7"]
     assert chosen(table.query("year < 4")) == ["3"]
     assert chosen(table, options={"holdout": "periods"}) == ["7"]
-    assert chosen(table.assign(month=1 + table.index % 2 * table["g"] % 3)) == ["6:1", "7:1", "7:2", "7:3"]
+    assert chosen(table.assign(year=table["year"] // 3, month=1 + table["year"] % 3)) == [
+        "1:2",
+        "1:3",
+        "2:1",
+        "2:2",
+    ]
     assert chosen(table.query("year < 3")) == chosen(table, time=False) == "clusters"
     assert chosen(table, "y ~ factor(year) + (1 | g)") == chosen(table, options={"folds": 2}) == "clusters"
     with pytest.raises(bc.BootcoverError, match="needs time"):
@@ -243,7 +248,7 @@ def test_the_last_period_is_the_latest(times):
     assert result.intervals.sort_values("g")["observed"].tolist() == table.query("t == 3")["y"].tolist()
 
 
-@pytest.mark.parametrize("times", [["wet", "dry", "cold"], ["term 3 2019", "term 4 2019", "term 1 2020"]])
+@pytest.mark.parametrize("times", [["wet", "dry", "cold"], ["fall 2019", "spring 2020", "fall 2020"]])
 def test_times_without_an_order_are_refused(times):
     table = panel(4, times=3).assign(when=lambda d: np.take(times, d["t"]))
     with pytest.raises(bc.BootcoverError, match="have no order"):

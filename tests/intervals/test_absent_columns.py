@@ -9,7 +9,6 @@ import pytest
 
 import bootcover as bc
 from bootcover.design import build_design
-from bootcover.design.time.periods import periods_of
 from bootcover.intervals.targets import build_targets
 
 QUICK = {"method": "plugin", "n_boot": 99, "seed": 1, "n_jobs": 1}
@@ -34,7 +33,7 @@ def test_periods_follow_their_rows_into_other_units():
     design = build_design(RATE, HISTORY, family="poisson")
     rows = FOLLOWING.assign(year=2026 + np.arange(len(FOLLOWING)) % 3)
     targets = build_targets(design, rows, by="fleet").regrouped("region")
-    assert periods_of(design, targets.rows).new.tolist() == (targets.rows.table["year"] - 2020).tolist()
+    assert targets.rows.periods.new.tolist() == (targets.rows.table["year"] - 2020).tolist()
 
 
 def new_clusters(absent, by, rows=FOLLOWING):
@@ -83,4 +82,4 @@ def test_a_pickle_keeps_only_the_columns_that_are_used():
     assert again.observed.tolist() == totals.observed.tolist()
     for by in ("region", "year", "fleet"):
         pd.testing.assert_frame_equal(again.aggregate(by).intervals(), totals.aggregate(by).intervals())
-    assert periods_of(model_again.design, model_again.design.rows).new.max() == 5
+    assert model_again.design.rows.periods.new.max() == 5

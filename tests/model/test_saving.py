@@ -17,7 +17,8 @@ import bootcover as bc
 from bootcover.model.fitted import Fitter
 
 CASE = make_case("poisson", "slope")
-FIRST = Path(__file__).with_name("format-1.bootcover")
+FIRST = Path(__file__).with_name("format-1") / "fleets.bootcover"
+FIRST_PERIODS = json.loads(FIRST.with_name("periods.json").read_text())
 
 
 @pytest.fixture
@@ -42,7 +43,9 @@ def test_every_family_predicts_the_same_bytes_in_another_process(tmp_path):
         "for path in list(pathlib.Path().iterdir()):\n"
         "    path.write_bytes(test_saving.predicted(bootcover.load(path)))"
     )
-    search = os.pathsep.join([str(Path(bc.__file__).parents[1]), str(FIRST.parent), *filter(None, sys.path)])
+    search = os.pathsep.join(
+        [str(Path(bc.__file__).parents[1]), str(FIRST.parents[1]), *filter(None, sys.path)]
+    )
     subprocess.run(
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PYTHONPATH": search}, check=True
     )
@@ -105,6 +108,19 @@ def test_a_file_of_the_first_format_opens():
         "year",
     )
     assert len(bc.predict(model, bc.example("fleets_next"), by="fleet", n_boot=39, seed=1).intervals()) == 66
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", FIRST_PERIODS)
+def test_files_of_the_first_format_keep_their_periods_and_forecasts(name, path):
+    first, had = bc.load(FIRST.with_name(f"{name}.bootcover")), FIRST_PERIODS[name]
+    first.save(path)
+    for model in (first, bc.load(path)):
+        forecast = bc.predict(model, pd.DataFrame(had["new"]), method="plugin", n_boot=39, seed=1)
+        assert forecast.intervals()["estimate"].tolist() == pytest.approx(had["estimates"], rel=1e-6)
+        periods = forecast.targets.rows.periods
+        steps = periods and [*periods.fitted[: len(model.y) // 8], periods.new[0]]
+        assert steps == had["steps"]
 
 
 def rewrite(path, change):

@@ -108,8 +108,8 @@ def test_excels_month_labels_are_months(style, tmp_path):
     frame = pd.DataFrame({"month": list(months.strftime(style)) * 2, "g": np.repeat([1, 2], 5), "y": 1})
     frame[::-1].to_csv(tmp_path / "t.csv", index=False)
     built = build_design("y ~ (1 | g)", tmp_path / "t.csv", family="poisson")
-    assert built.timelines[0].times.tolist() == [0, 1, 3, 4, 5]
-    assert built.new_rows(frame[["g"]]).table.month[0] == pd.Timestamp("2020-04-01").strftime(style)
+    assert built.time.own.steps.tolist() == [0, 1, 3, 4, 5]
+    assert built.new_rows(frame[["g"]]).table.month[0] == "2020-04-01"
 
 
 @pytest.mark.parametrize("days", ["Sep-19 Sep-20 Sep-21 Sep-22", "Sep-17 Sep-24 Oct-01 Oct-08"])

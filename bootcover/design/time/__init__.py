@@ -1,1 +1,1 @@
-"""The time axis. `periods.py` has the record that other folders read."""
+"""The time axis. Other folders read it as `Rows.periods`, the record in periods.py."""

@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 from bootcover.arrays import Floats
-from bootcover.design.time.periods import periods_of
 from bootcover.errors import FitError
 from bootcover.intervals.methods import shared_stream
 from bootcover.intervals.methods.pivot import pivot_sampler
@@ -37,6 +36,9 @@ def robust(task: Task) -> Sampler:
 def _working(task: Task) -> WorkingModel:
     """Chosen once for a model and a seed: for fitted periods, and for new ones."""
     model, stream = task.model, shared_stream(task)
-    periods = periods_of(model.design, task.targets.rows)
-    name, settings = ("working", periods and (periods.name, periods.are_new)), (task.n_boot, stream)
+    periods = task.targets.rows.periods
+    name, settings = (
+        ("working", periods and (periods.name, periods.season, periods.are_new)),
+        (task.n_boot, stream),
+    )
     return model.memo.get(name, lambda: working_model(model, periods, task.n_boot, stream.rng()), settings)

@@ -39,7 +39,7 @@ class TestEstimand(Estimand[Fitters]):
 
     def _prepare(self, setting: Setting) -> Fitters:
         larger, model = setting.fitter, inheriting(self.null, setting.fit)
-        design = model_design(model, larger.design.rows.table, "null", self._scenario.time, response=False)
+        design = model_design(model, larger.design.rows.table, "null", self._scenario.timing, response=False)
         if design.response != larger.design.response:
             raise BootcoverError(f"null must have the fitted response, {larger.design.response!r}.")
         require_same_data(design, larger.design, "null")

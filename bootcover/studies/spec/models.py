@@ -122,7 +122,8 @@ class TruthSpec(ModelSpec):
     effects: Annotated[EffectDistribution, short_for("distribution")] | None = None
     residuals: Annotated[EffectDistribution, short_for("distribution")] | None = None
     overdispersion: Spread = 0
-    time: Name | None = None
+    time: Name | list[Name] | None = None
+    season: Positive | None = None
     shocks: Spread = 0
     common_drift: Annotated[Path, short_for("step")] | None = None
     drift: Annotated[Drift, short_for("step")] | None = None

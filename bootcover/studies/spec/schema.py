@@ -37,9 +37,12 @@ class ScenarioSpec(Section):
     fit: ModelSpec = Field({}, validate_default=True)
 
     @property
-    def time(self) -> str | None:
-        """The column of periods."""
-        return self.truth.time or ("period" if self.design.periods else None)
+    def timing(self) -> dict[str, Any]:
+        """`time` and `season`, as `fit` takes them."""
+        return {
+            "time": self.truth.time or ("period" if self.design.periods else None),
+            "season": self.truth.season,
+        }
 
     @cached_property
     def all_targets(self) -> list[TargetSpec]:

@@ -165,7 +165,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
 
 def _model_as_truth(model: Model) -> Settings:
     design = model.design
-    return {name: value for name, value in design.options.items() if name != "season"} | {
+    return dict(design.options) | {
         "time": design.options["time"] or None,
         "formula": design.formula,
         "data": design.rows.table,

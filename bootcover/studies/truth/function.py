@@ -105,7 +105,9 @@ class FunctionDataSets(DataSets):
         return setting, setting.fitter.design.y
 
     def _setting_of(self, table: pd.DataFrame, following: pd.DataFrame | None, has_response: bool) -> Setting:
-        design = model_design(fitted_model(self._spec), table, "fit", self._spec.time, response=has_response)
+        design = model_design(
+            fitted_model(self._spec), table, "fit", self._spec.timing, response=has_response
+        )
         return Setting(self._spec, design, following)
 
 

@@ -7,12 +7,10 @@ import numpy as np
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.design.arrays import RandomTerm, Rows, TermRows
-from bootcover.design.time_choice import sole_timeline
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.studies.spec.models import Drift, EffectDistribution, Path, TruthSpec
 from bootcover.studies.truth.effects import TrueTerm
-from bootcover.tables.labels import MISSING
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +28,11 @@ class Movements:
         paths = [path for path in (shocks, spec.common_drift, spec.drift) if path and (path.sd or path.step)]
         if not paths:
             return
-        if (timeline := sole_timeline(design.timelines)) is None:
+        if (axis := design.time.own) is None:
             raise BootcoverError("Shocks and drift need periods. Give design.periods, or truth.time.")
-        if (timeline.period == MISSING).any():
-            raise BootcoverError(f"Shocks and drift need a time in each row of {timeline.column!r}.")
-        self._timeline = timeline
+        if not axis.dated.all():
+            raise BootcoverError(f"Shocks and drift need a time in each row of {axis.name!r}.")
+        self._axis = axis
         n_steps = int(self._steps(design.rows).max()) + 1
         self.each = [Movement(_term(path, n_steps), _owner(path, design)) for path in paths]
 
@@ -49,10 +47,12 @@ class Movements:
         )
 
     def _steps(self, rows: Rows) -> Ints:
-        times = self._timeline.positions(rows.table)
+        if not rows.axis or rows.axis.name != self._axis.name:
+            raise BootcoverError(f"Shocks and drift need a time in each row of {self._axis.name!r}.")
+        times = rows.step
         if (times % 1).any() or np.abs(times).max() > MAX_TIME_STEPS:
             raise BootcoverError(
-                f"Shocks and drift need evenly spaced times in {self._timeline.column!r}, within "
+                f"Shocks and drift need evenly spaced times in {self._axis.name!r}, within "
                 f"{MAX_TIME_STEPS:,} periods of the first."
             )
         return times.astype(np.int64)
@@ -60,7 +60,7 @@ class Movements:
 
 def follows_time(design: Design, term: RandomTerm) -> bool:
     """Whether the term's effects belong to periods, and not to clusters that last."""
-    return term.is_shared or any(each.column in term.columns for each in design.timelines)
+    return term.is_shared or any(x.is_sure and x.columns[-1] in term.columns for x in design.time.axes)
 
 
 def _term(path: Path, n_steps: int) -> TrueTerm:

@@ -133,13 +133,13 @@ def model_setting(spec: ScenarioSpec, stream: Stream) -> Setting:
             require_room(spec, sum(_least_units(spec, target, table) for target in spec.unit_targets))
     with opened as rows:
         options = {"response": spec.truth.data is not None, "reading": spec.design.reading_options}
-        design = model_design(spec.truth, rows, "truth", spec.time, **options)
+        design = model_design(spec.truth, rows, "truth", spec.timing, **options)
     estimated = None if design.y is None else model_fitter(spec.truth, design).fit(design.y)
     truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
 
     fit = fitted_model(spec)
     if any(getattr(fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")):
-        design = model_design(fit, design.rows.table, "fit", spec.time, response=False)
+        design = model_design(fit, design.rows.table, "fit", spec.timing, response=False)
         require_same_data(design, truth.design)
     return Setting(spec, design, following, truth)
 
@@ -171,13 +171,15 @@ def inheriting(model: ModelSpec, parent: ModelSpec) -> ModelSpec:
     return ModelSpec(**(inherited | model.model_dump(exclude_none=True)))
 
 
-def model_design(model: ModelSpec, table: Any, section: str, time: str | None, **options: Any) -> Design:
+def model_design(
+    model: ModelSpec, table: Any, section: str, timing: dict[str, Any], **options: Any
+) -> Design:
     assert model.formula is not None and model.family is not None
     options |= model.options
     try:
         # Workers get a pickle of the design, and a user's method there may read any column.
         return build_design(
-            model.formula, table, family=model.family, time=time, pickle_all_columns=True, **options
+            model.formula, table, family=model.family, **timing, pickle_all_columns=True, **options
         )
     except BootcoverError as error:
         raise BootcoverError(f"{section}: {error}") from None

@@ -1,0 +1,47 @@
+"""The argument `time`, applied to the fitted rows."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from bootcover.design.arrays import Rows
+from bootcover.design.clusters import FittedTerm
+from bootcover.design.specification import Specification
+from bootcover.design.time.finding import Search
+from bootcover.design.time.names import IN_A_YEAR, unit_of
+from bootcover.design.time.periods import Axis
+from bootcover.errors import BootcoverError
+from bootcover.formula.syntax import column_names
+from bootcover.tables.columns import Columns
+from bootcover.tables.names import listed_names, name_key
+
+TimeOption = str | Sequence[str] | Literal[False] | None
+
+
+def time_columns(time: TimeOption, spec: Specification) -> list[str]:
+    """Spelled as the formula spells them."""
+    known = [*spec.response.columns, *spec.predictors, *spec.formula.ids]
+    spelling = {name_key(name): name for name in known}
+    given = [] if time is False else listed_names(time, "time")
+    names = [name if name in known else spelling.get(name_key(name), name) for name in given]
+    if time not in (None, False) and (not names or not {*names}.isdisjoint(spec.response.columns)):
+        raise BootcoverError(f"time must be the columns of periods, and not the response; not {time!r}.")
+    return list(dict.fromkeys(names))
+
+
+def find_axes(spec: Specification, terms: Sequence[FittedTerm], rows: Rows, names: list[str]) -> list[Axis]:
+    """Along the columns `names`; or else the AR(1) terms' times; or else any that could be time."""
+    groupings = {each.term.columns: own.cluster for each, own in zip(terms, rows.terms, strict=True)}
+    others = [name for name in rows.table.columns if isinstance(name, str) and name not in spec.measures]
+    grids = [term.grid for term in terms if term.grid]
+    serial = [used[0] for grid in grids if len(used := column_names([grid.node])) == 1 and used[0] in others]
+    clocks = {grid.clock.scale.name: grid.clock for grid in grids}
+    search = Search(Columns(rows.table, indexed=False), groupings, others, clocks)
+    years = [name for name in others if unit_of(name) == "year"]
+    with suppress(BootcoverError):  # a month, quarter or week brings the one column of years
+        if len(names) == len(years) == 1 and unit_of(names[0]) in IN_A_YEAR:
+            return search.named(years + names)
+    with suppress(BootcoverError):  # an AR(1) term may compute its times from labels that have no order
+        if serial and not names:
+            return [search.named([name])[0] for name in dict.fromkeys(serial)]
+    return search.named(names) if names else list(search.found())
