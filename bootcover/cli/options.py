@@ -145,6 +145,9 @@ _FITTING: dict[str, Decorator] = {
         "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
     ),
     "quadrature": click.option("--quadrature", default=1, help="Gauss-Hermite points; 1 is Laplace."),
+    "exposure": click.option(
+        "--exposure", metavar="COLUMN", help="How many units each row is the sum of, such as years of cover."
+    ),
     "weights": click.option(
         "--weights", metavar="COLUMN", help="Precision weights, or the trials of a binomial proportion."
     ),

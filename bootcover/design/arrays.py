@@ -53,16 +53,17 @@ class Rows:
     x: Matrix  # (rows, p), aliased columns left out
     offset: Floats
     trials: Floats  # binomial trials; ones in other families
-    precision: Floats  # weights, or 1 / known_variance; ones otherwise
+    precision: Floats  # weights, or 1 / known_variance, and what an exposure adds; ones otherwise
     dispersion: Floats  # (rows, d) model matrix of the log dispersion, intercept first
     zero: Floats  # likewise, of the logit of the chance of a zero under zero_inflation or a hurdle
-    size: Floats  # trials (binomial), exp(offset) (log link with an offset) or ones
+    size: Floats  # trials (binomial), the exposure, exp(offset) (log link with an offset) or ones
     terms: tuple[TermRows, ...]
     step: Floats  # along `axis`; zeros without one
     used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
     assumed: tuple[str, ...] = ()  # time columns that the user left out, filled in with the next period
     axis: Axis | None = None  # of time, if the rows have periods
     time_doubt: str = ""  # the question to ask before periods are used
+    exposure: Floats | None = None  # the units that each row is the sum of. The other arrays allow for it
     frequency: Floats | None = None  # how many independent outcomes each new row stands for; None is one
 
     def __getstate__(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from bootcover.arrays import Floats
 from bootcover.design.aliasing import find_aliasing
 from bootcover.design.arrays import RandomTerm
 from bootcover.design.clusters import fit_ids, fit_terms, require_distinct_effects
+from bootcover.design.exposure import read_exposure
 from bootcover.design.frozen import Design
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification, specify
@@ -30,6 +31,8 @@ def build_design(
     data: Source,
     *,
     family: str,
+    link: str | None = None,
+    exposure: str | None = None,
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
@@ -42,14 +45,14 @@ def build_design(
     reading: Mapping[str, Any] | None = None,
     ar1_clock: Any = None,
 ) -> Design:
-    """Check the model and its data, and freeze them. Rows with a missing value are left out.
+    """Check the model and its data, and freeze them. Rows with a missing value, or no exposure, are left out.
 
     With `response=False` the table needs no response, and `Design.y` is None.
     `reading` holds options for `read_table`. `ar1_clock` stands for `read_clock` in AR(1) terms.
     """
     options: dict[str, Any] = {"weights": weights, "dispersion": dispersion, "known_variance": known_variance}
-    options |= {"zero_inflation": zero_inflation, "hurdle": hurdle}
-    spec = specify(formula, family, options)
+    options |= {"zero_inflation": zero_inflation, "hurdle": hurdle, "exposure": exposure}
+    spec = specify(formula, family, link, options)
     times = time_columns(time, spec)
     options |= {"time": None, "season": checked_season(season, time)}
     columns, kept = _complete_rows(spec, data, response, times, reading or {})
@@ -106,6 +109,9 @@ def _complete_rows(
         needed.append("pi")
     missing = {name: columns.missing(name) for name in needed}
     kept = ~np.logical_or.reduce([np.zeros(len(columns), bool), *missing.values()])
+    if spec.exposure and (is_empty := kept & (read_exposure(columns, spec.exposure) == 0)).any():
+        _require_nothing_observed(spec, columns, is_empty, response)
+        missing[spec.exposure], kept = missing[spec.exposure] | is_empty, kept & ~is_empty
     if not kept.any():
         worst = max(missing, key=lambda name: missing[name].sum())
         raise BootcoverError(
@@ -113,6 +119,14 @@ def _complete_rows(
             f"{len(kept):,} rows. Fill it in, or leave it out of the model."
         )
     return (columns if kept.all() else columns.take(kept)), kept
+
+
+def _require_nothing_observed(spec: Specification, columns: Columns, is_empty: Mask, response: bool) -> None:
+    if response:
+        empty = columns.take(is_empty)
+        y = Scope(empty, {}, fitting=True).numbers(spec.response.outcome, "The response")
+        rule = f"its exposure {spec.exposure!r} is zero. Correct or remove such rows"
+        empty.require(y == 0, y, f"The response {spec.response.outcome.text!r}", rule)
 
 
 def _require_trials(family: Family, trials: Floats) -> None:

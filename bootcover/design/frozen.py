@@ -123,6 +123,10 @@ class Design:
         return READER in self._state
 
     @property
+    def why_dropped(self) -> str:
+        return "missing values" + " or no exposure" * bool(self._spec.exposure)
+
+    @property
     def n_dropped(self) -> int:
         return len(self.kept) - len(self.rows)
 
@@ -197,7 +201,7 @@ class Design:
             if name not in table.columns:
                 table[name] = table[spelling]
         try:
-            rows = self._evaluate(scope, tuple(assumed))
+            rows = self._evaluate_any_size(scope, tuple(assumed))
         except BootcoverError as error:
             if causes := [name for name in assumed if name in predictors and name in str(error)]:
                 raise BootcoverError(
@@ -210,6 +214,19 @@ class Design:
             return rows.placed(*time.place(scope.columns, {*predictors}))
         except BootcoverError as error:  # which stops only the methods that use periods
             return rows.placed(None, doubt=str(error))
+
+    def _evaluate_any_size(self, scope: Scope, assumed: tuple[str, ...]) -> Rows:
+        """A row with no exposure stands for no outcomes, of a fitted row's size."""
+        name, columns = self._spec.size_column, scope.columns
+        if name is None or name not in columns or not (is_empty := columns.numbers(name) == 0).any():
+            return self._evaluate(scope, assumed)
+        sizes = np.where(
+            is_empty, Columns(self.rows.table[:1], indexed=False).numbers(name), columns.numbers(name)
+        )
+        filled = Columns(columns.table.assign(**{name: sizes}), indexed=columns.indexed)
+        rows = self._evaluate(Scope(filled, self._state, fitting=False), assumed)
+        table = columns.table.reset_index(drop=True)
+        return replace(rows, table=table, size=rows.size * ~is_empty, frequency=1.0 * ~is_empty)
 
     def _evaluate(self, scope: Scope, assumed: tuple[str, ...]) -> Rows:
         spec, columns = self._spec, scope.columns

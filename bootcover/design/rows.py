@@ -4,6 +4,7 @@ import numpy as np
 
 from bootcover.arrays import Floats, Matrix
 from bootcover.design.arrays import Rows, TermRows
+from bootcover.design.exposure import exposed, read_exposure
 from bootcover.design.specification import Specification
 from bootcover.formula.expressions import Scope
 from bootcover.formula.matrices import model_matrix
@@ -38,7 +39,10 @@ def assemble_rows(
     size = _exposure(spec, scope, offset) if logarithmic else trials
     table = scope.columns.table.reset_index(drop=True)
     precision, step = _precision(spec, scope), np.zeros(len(table))
-    return Rows(table, x, offset, trials, precision, extras["dispersion"], extras["zero"], size, terms, step)
+    rows = Rows(table, x, offset, trials, precision, extras["dispersion"], extras["zero"], size, terms, step)
+    if spec.exposure is None:
+        return rows
+    return exposed(rows, read_exposure(scope.columns, spec.exposure), spec.linked_family, spec.known_variance)
 
 
 def _exposure(spec: Specification, scope: Scope, offset: Floats) -> Floats:

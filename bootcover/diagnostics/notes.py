@@ -59,7 +59,7 @@ def run_notes(design: Design, found: pd.DataFrame, outcomes: list[FoldResult]) -
     if design.scale_note:
         notes.append(design.scale_note)
     if design.n_dropped:
-        notes.append(f"{design.n_dropped:,} rows with missing values are left out.")
+        notes.append(f"{design.n_dropped:,} rows with {design.why_dropped} are left out.")
     tallies: dict[str, Tally] = {}
     for method, tally in (pair for each in outcomes for pair in each.tallies):
         tallies[method] = tallies.get(method, Tally()) + tally

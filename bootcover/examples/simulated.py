@@ -96,12 +96,12 @@ def claims() -> pd.DataFrame:
 
 
 def losses() -> pd.DataFrame:
-    """loss ~ offset(log(payroll)) + (1 | employer): a Poisson number of gamma claims, which is Tweedie."""
+    """loss ~ (1 | employer), with exposure payroll: a Poisson number of gamma claims, which is Tweedie."""
     rng = RandomState(5)
     employer, year = np.repeat(np.arange(50), 7), np.tile(np.arange(2019, _NEXT_YEAR), 50)
     payroll = np.round(rng.lognormal(np.log(3e6), 1.0, 50)[employer] * rng.lognormal(0, 0.1, 350), -3)
     mean = payroll * np.exp(-4.5 + rng.normal(0, 0.5, 50)[employer])
-    rate = np.sqrt(mean) / 120  # a power of 1.5, at which each claim is exponential
+    rate = np.sqrt(mean * payroll) / 200_000  # a power of 1.5, at which each claim is exponential
     claims = rng.poisson(rate)
     loss = np.round(rng.gamma(claims, mean / rate))
     return pd.DataFrame(

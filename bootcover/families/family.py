@@ -38,6 +38,8 @@ class Family:
     is_signed: ClassVar[bool] = False  # the response may be negative
     overdispersed: ClassVar[str | None] = None  # the related family with more variance
     heavy_tailed: ClassVar[str | None] = None  # and the one with longer tails
+    # A sum of e outcomes has the noise of one row with e times the mean, and a weight of e to this power.
+    exposure_weight: ClassVar[int | None] = None
     _concave_links: ClassVar[tuple[str, ...]] = ()  # under which every row's weight is positive
     _has_own_zeros: ClassVar[bool] = False  # although it is not discrete
     _closed_under_sums: ClassVar[bool] = False
@@ -108,6 +110,10 @@ class Family:
     def takes_weights(self) -> bool:
         """Precision weights. Counts take none, and a family with trials reads its weights as the trials."""
         return not self.is_discrete
+
+    @property
+    def takes_exposure(self) -> bool:
+        return self.exposure_weight is not None
 
     @property
     def rule(self) -> str:
@@ -256,9 +262,10 @@ class Family:
 
     # Fitting.
 
-    def scaled_to(self, y: Floats, x: Floats, offset: Floats) -> Self:
+    def scaled_to(self, y: Floats, x: Floats, offset: Floats, exposure: Floats | None = None) -> Self:
         """With the `unit` that suits this response, if the search or the penalty would depend on one."""
-        return replace(self, unit=self._typical(y, x, offset)) if self.needs_unit else self
+        rates = y * (self.unit / self.units(exposure))
+        return replace(self, unit=self._typical(rates, x, offset)) if self.needs_unit else self
 
     @property
     def needs_unit(self) -> bool:
@@ -267,8 +274,12 @@ class Family:
     def _typical(self, y: Floats, x: Floats, offset: Floats) -> float:
         return float(np.abs(y).mean()) or 1.0
 
-    def log_dispersion_unit(self, form: Any) -> Any:
-        """What the `unit` adds to the dispersion's link."""
+    def units(self, exposure: Floats | None) -> Any:
+        """What the kernels divide each row's response by."""
+        return self.unit
+
+    def log_dispersion_unit(self, form: Any, exposure: Floats | None = None) -> Any:
+        """What the `units` add to the dispersion's link."""
         return 0.0
 
     def working(self, y: Floats) -> Floats:
@@ -287,8 +298,10 @@ class Family:
             self.variance(location, trials, extras),
         )
 
-    def log_jacobian(self, y: Floats) -> Any:
-        """What the log-likelihood of each row of responses gains from undoing `working` and the `unit`."""
+    def log_jacobian(self, y: Floats, exposure: Floats | None = None) -> Any:
+        """What the log-likelihood of each row of responses gains from undoing `working` and the `units`."""
+        if np.ndim(units := self.units(exposure)):
+            return -((y > 0) * np.log(units)).sum(axis=-1)
         if self.unit == 1:
             return 0.0
         return -np.log(self.unit) * (np.count_nonzero(y, axis=-1) if self.has_zeros else y.shape[-1])

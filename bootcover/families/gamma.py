@@ -15,6 +15,7 @@ class Gamma(Family):
     name = "gamma"
     codes = {"log": codes.GAMMA, "inverse": codes.GAMMA_INVERSE}
     dispersion = Extra("shape", departure=-0.5, pull=0.01, weight_power=1.0)
+    exposure_weight = 1
     heavy_tailed = "lognormal"
     _is_glm = True
     _concave_links = ("log",)  # the inverse link's is concave too, but its search must step back from eta < 0

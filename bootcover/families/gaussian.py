@@ -15,6 +15,7 @@ class Gaussian(Family):
     codes = {"identity": codes.GAUSSIAN, "log": codes.GAUSSIAN_LOG}
     dispersion = SIGMA
     is_signed = _closed_under_sums = _is_glm = True
+    exposure_weight = -1
     heavy_tailed = "student_t"
     _concave_links = ("identity",)
 
@@ -26,7 +27,7 @@ class Gaussian(Family):
     def needs_unit(self) -> bool:
         return not self.is_profiled
 
-    def log_dispersion_unit(self, form: Any) -> Any:
+    def log_dispersion_unit(self, form: Any, exposure: Floats | None = None) -> Any:
         return np.log(self.unit)
 
     def starts(self, y: Floats, location: Floats) -> Extras:

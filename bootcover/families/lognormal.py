@@ -38,7 +38,7 @@ class Lognormal(Family):
     def working(self, y: Floats) -> Floats:
         return np.log(y) if self.is_profiled else y
 
-    def log_jacobian(self, y: Floats) -> Any:
+    def log_jacobian(self, y: Floats, exposure: Floats | None = None) -> Any:
         return -np.log(y).sum(axis=-1) if self.is_profiled else 0.0
 
     def starts(self, y: Floats, location: Floats) -> Extras:

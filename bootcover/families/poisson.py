@@ -29,6 +29,7 @@ class Poisson(Family):
     name = "poisson"
     codes = {"log": codes.POISSON}
     is_discrete = _closed_under_sums = _is_glm = True
+    exposure_weight = 0
     overdispersed = "negative_binomial"
     _concave_links = ("log",)
 

@@ -28,7 +28,7 @@ class StudentT(Family):
     def _typical(self, y: Floats, x: Matrix, offset: Floats) -> float:
         return float(np.abs(residuals(x, y - offset)).mean()) or 1.0
 
-    def log_dispersion_unit(self, form: Any) -> Any:
+    def log_dispersion_unit(self, form: Any, exposure: Floats | None = None) -> Any:
         return np.log(self.unit)
 
     def starts(self, y: Floats, location: Floats) -> Extras:

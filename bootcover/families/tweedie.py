@@ -20,6 +20,7 @@ class Tweedie(Family):
     dispersion = Extra("phi", departure=0.5, pull=0.01, weight_power=-1.0)
     # The penalty is highest at the middle of these limits, and falls towards both.
     form = Extra("power", departure=0.5, pull=1.0, limits=(LEAST_POWER, 2 - 1e-12), at_limits=_AT_LIMITS)
+    exposure_weight = 1
     _has_own_zeros = True
     _concave_links = ("log",)
 
@@ -31,8 +32,12 @@ class Tweedie(Family):
         """In this unit the estimates of phi and the power are nearly uncorrelated."""
         return float(np.exp(np.log(y[y > 0]).mean())) if y.any() else 1.0
 
-    def log_dispersion_unit(self, form: Any) -> Any:
-        return (2 - form) * np.log(self.unit)
+    def units(self, exposure: Floats | None) -> Any:
+        """A sum's phi depends on the power. Its rate's does not, so the kernels fit that."""
+        return self.unit if exposure is None else self.unit * exposure
+
+    def log_dispersion_unit(self, form: Any, exposure: Floats | None = None) -> Any:
+        return (2 - form) * np.log(self.units(exposure))
 
     def starts(self, y: Floats, location: Floats) -> Extras:
         # From the share of zeros, exp(-2 sqrt(mean) / phi) at a power of 1.5, or else from the variance.

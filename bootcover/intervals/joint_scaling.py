@@ -4,6 +4,7 @@ The data then determine the sum of their variances far better than either. Scali
 would add the sampling error of both to every interval.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class JointScaling:
         ratio = np.sqrt((self._variance + _TINY) / (variance + growth**2 * self._noise_variance + _TINY))
         if not has_dispersion:
             return ratio, extras
-        unit = units.family.log_dispersion_unit
+        unit = partial(units.family.log_dispersion_unit, exposure=units.rows.exposure)
         dispersion = self._parent.dispersion * np.exp(unit(extras.form) - unit(self._parent.form))
         # A mean has no noise to scale, but may depend on its size, which is then reflected.
         factor = units.per_row(self._factor(ratio)) if self._has_noise else self._factor(1 / growth)

@@ -28,7 +28,7 @@ def input_notes(design: Design, targets: Targets) -> Iterator[str]:
         yield f"{term.group}: {counts}."
     yield from _period_notes(design, targets.rows)
     if design.n_dropped:
-        yield f"{design.n_dropped} rows with missing values were left out of the fit."
+        yield f"{design.n_dropped} rows with {design.why_dropped} were left out of the fit."
 
 
 def _period_notes(design: Design, rows: Rows) -> Iterator[str]:

@@ -174,7 +174,7 @@ class Prediction:
     def observed(self) -> Floats | None:
         """Each unit's total, if its rows hold the response, and each row is one outcome."""
         rows = self.targets.rows
-        if rows.frequency is not None and np.any(rows.frequency != 1):
+        if rows.frequency is not None and np.any((rows.frequency != 1) & (rows.size > 0)):
             return None
         try:
             return (

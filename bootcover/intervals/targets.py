@@ -157,7 +157,8 @@ def build_targets(
     quantity = "mean" if any(integrated) or target == "population" else quantity
     if frequency is not None:
         name = frequency if frequency in rows.table else design.column(frequency)
-        rows = replace(rows, frequency=read_frequencies(rows, name, whole=quantity == "total"))
+        counts = read_frequencies(rows, name, whole=quantity == "total")
+        rows = replace(rows, frequency=counts if rows.frequency is None else counts * rows.frequency)
         unnamed = [k for k, own in enumerate(rows.terms) if own.cluster[0] == ABSENT and not integrated[k]]
         if any(is_overdispersion(design, k) for k in unnamed):  # each outcome has an effect of its own
             rows, source = split_frequencies(rows, np.inf)

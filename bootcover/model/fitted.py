@@ -39,7 +39,9 @@ class Fitter:
     ) -> None:
         self.design, self.family = design, get_family(design.family, link, design.zeros)
         if design.y is not None:
-            self.family = self.family.scaled_to(design.y, design.rows.x, design.rows.offset)
+            self.family = self.family.scaled_to(
+                design.y, design.rows.x, design.rows.offset, design.rows.exposure
+            )
         self._require_estimator(reml, quadrature)
         self.reml: bool = self.family.is_linear if reml is None else bool(reml)
         self.quadrature: int = int(quadrature)

@@ -22,6 +22,7 @@ def fit(
     link: str | None = None,
     reml: bool | None = None,
     quadrature: int = 1,
+    exposure: str | None = None,
     weights: str | None = None,
     dispersion: str | None = None,
     known_variance: str | None = None,
@@ -33,6 +34,7 @@ def fit(
 ) -> Model:
     """Fit a mixed model, written as for lme4, by maximum likelihood or (Gaussian, by default) REML.
 
+    `exposure` names a column: each row is the sum of that many units, such as years of cover.
     `weights` and `known_variance` name columns, and `dispersion` is a formula for the log of the family's
     sigma, shape or phi. `zero_inflation` and `hurdle` are formulas for the logit of the chance of a zero.
     `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
@@ -46,6 +48,8 @@ def fit(
             formula,
             data,
             family=family,
+            link=link,
+            exposure=exposure,
             weights=weights,
             dispersion=dispersion,
             known_variance=known_variance,

@@ -110,7 +110,7 @@ def extras_with_excess(model: Model, rows: Rows, excess: Any) -> Extras:
     """The mixed model's shapes on these rows, rescaled so that the average fitted row's is 1 / excess."""
     block, state = model.problem.index.extra_blocks["dispersion"], model.state
     relative = block.links(state.point, state.sigma, rows) - block.level(state.point, state.sigma)
-    return Extras(np.exp(relative[0]) / excess)
+    return Extras(np.exp(relative[0] + block.weight_offset(rows)) / excess)
 
 
 def _root(x: Matrix, weight: Floats) -> Matrix:

@@ -29,7 +29,7 @@ def from_format_1(description: dict[str, Any], table: pd.DataFrame) -> dict[str,
         first = label([*table[name].dropna().iloc[:1], ""][0])
         return evidence_of(name) > COUNTER or bool(DATED.fullmatch(first) and not NUMBER.fullmatch(first))
 
-    options = description["options"] | {"season": None}
+    options = description["options"] | {"season": None, "exposure": None}
     if options["time"] is None and "ar1" not in description["formula"] and not any(map(could_be_time, table)):
         options["time"] = False
     return description | {"options": options, "time": {"season": None, "left_out": [], "literal_ar1": True}}

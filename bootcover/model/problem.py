@@ -232,7 +232,7 @@ class Problem:
         """What the kernels leave out of each response's log-likelihood."""
         if isinstance(y, ReducedResponses):
             return self._constant + y.log_jacobians
-        return self._constant + self.family.log_jacobian(np.atleast_2d(y))
+        return self._constant + self.family.log_jacobian(np.atleast_2d(y), self.rows.exposure)
 
     def _run(
         self, task: int, y: Responses, penalised: bool, starts: Floats, near: Floats, inverse_hessians: Floats

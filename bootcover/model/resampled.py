@@ -22,7 +22,8 @@ class ResampledProblem(Problem):
         self.is_tempered = parent.is_tempered
         self._y, self._cluster = table(y), cluster
         members = np.split(np.argsort(cluster, kind="stable"), np.cumsum(np.bincount(cluster))[:-1])
-        jacobians = [np.sum(self.family.log_jacobian(self._y[:, rows])) for rows in members]
+        exposures = (None if self.rows.exposure is None else self.rows.exposure[rows] for rows in members)
+        jacobians = [np.sum(self.family.log_jacobian(self._y[:, rows], next(exposures))) for rows in members]
         self._cluster_constants = np.array([self._row_constant(rows) for rows in members]) + jacobians
         columns = [
             np.ones((len(y), 1)),

@@ -31,7 +31,16 @@ from bootcover.tables.names import listed_names
 
 FORMAT = 2
 _KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
-_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle", "time", "season")
+_OPTIONS = (
+    "exposure",
+    "weights",
+    "dispersion",
+    "known_variance",
+    "zero_inflation",
+    "hurdle",
+    "time",
+    "season",
+)
 
 
 def save(model: FitResults, path: PathLike, columns: str | Sequence[str] = ()) -> None:
@@ -160,6 +169,7 @@ def saved_design(description: dict[str, Any], table: pd.DataFrame) -> Design:
             description["formula"],
             table.set_axis(np.flatnonzero(kept)),
             family=description["family"],
+            link=description["estimator"]["link"],
             ar1_clock=literal_clock if time["literal_ar1"] else None,
             **options | {"season": time["season"] or options["season"]},
         )

@@ -73,7 +73,7 @@ def _counts(model: FitResults) -> list[str]:
         outer = [group for group in dict.fromkeys(enclosing) if group != term.group]
         nesting = f" (nested in {', '.join(outer)})" if outer else ""
         groups[term.group] = f"{term.group}, {term.levels.nunique()}{nesting}"
-    dropped = f" ({design.n_dropped} left out for missing values)" if design.n_dropped else ""
+    dropped = f" ({design.n_dropped} left out for {design.why_dropped})" if design.n_dropped else ""
     listed = [f"Groups: {'; '.join(groups.values())}"] if groups else []
     return [f"Rows: {len(design.rows)}{dropped}", *listed, *_time(design.time)]
 

@@ -145,8 +145,9 @@ def test_offsets_come_from_the_new_rows():
     assert rows.size.tolist() == [10, 20]
     with pytest.raises(BootcoverError, match="no column 'n'"):
         built.new_rows(pd.DataFrame({"g": [1]}))
-    with pytest.raises(BootcoverError, match=r"'log\(n\)' is -inf in row 2"):
-        built.new_rows(pd.DataFrame({"n": [1, 0]}))
+    assert built.new_rows(pd.DataFrame({"n": [1, 0]})).size.tolist() == [1, 0]
+    with pytest.raises(BootcoverError, match=r"'log\(n\)' is nan in row 2"):
+        built.new_rows(pd.DataFrame({"n": [1, -1]}))
 
 
 def test_offsets_add_up():

@@ -72,7 +72,7 @@ def test_an_unknown_family_is_not_steered_to_one_with_less_variance(name, advice
         ("y", {"family": "poisson", "zero_inflation": True}, "must be a formula"),
         ("y", {"family": "poisson", "hurdle": "~ (1 | g)"}, "hurdle formula.*fixed effects"),
         ("y", {"family": "poisson", "hurdle": "~ absent"}, "absent"),
-        ("y", {"family": "nbinom1", "weights": "w"}, "offset"),
+        ("y", {"family": "nbinom1", "weights": "w"}, "exposure="),
         ("cbind(y, n - y)", {"family": "binomial", "dispersion": "~ w"}, "beta_binomial"),
         ("hit", {"family": "beta_binomial"}, "several trials"),
         ("hit", {"family": "binomial", "zero_inflation": "~ 1"}, "several trials"),

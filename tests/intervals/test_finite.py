@@ -155,7 +155,6 @@ def test_a_census_costs_no_more_than_its_rows():
         ({"n": "many"}, {}, "'n'"),
         ({}, {"frequency": "count"}, "no column 'count'"),
         ({}, {"frequency": [1, 2]}, "name of a column"),
-        ({}, {"method": "conformal", "target": "new"}, "frequency is zero"),
         ({}, {"by": None}, "needs `by`"),
         ({}, {"by": "region"}, "fitted rows by 'region'"),
         ({}, {"newdata": None, "frequency": None}, "needs newdata"),

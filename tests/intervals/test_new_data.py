@@ -113,7 +113,6 @@ def test_transforms_are_frozen_so_that_one_row_can_be_predicted():
         ({"x": np.inf}, "'x'"),
         ({"x": ["1", "2", "12 kg"]}, "12 kg"),
         ({"g": [1, None, 2]}, "'g'"),
-        ({"exposure": 0}, "exposure"),
         ({"exposure": -1}, "exposure"),
     ],
 )

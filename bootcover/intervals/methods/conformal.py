@@ -70,7 +70,11 @@ def conformal(task: Task) -> Forecast:
     cluster, n_clusters = model.design.rows.terms[term].cluster, len(model.design.terms[term].levels)
     split = n_clusters >= _SPLIT_FROM
     folds = [task.rng.permutation(n_clusters)[n_clusters // 2 :]] if split else np.arange(n_clusters)[:, None]
-    parts = [_fold_limits(task, cluster, fold) for fold in folds]
+    rows, has_size = task.targets.rows, task.targets.labels["size"].to_numpy() > 0
+    if rows.frequency is not None:  # an empty unit has no scale, so it borrows its rows' for a while
+        rows = replace(rows, frequency=np.where(has_size[task.unit], rows.frequency, 1))
+        task = replace(task, targets=replace(task.targets, rows=rows, cache={}))
+    parts = [_fold_limits(task, cluster, fold) * has_size for fold in folds]
     lows, highs = (np.sort(np.vstack(side), axis=0) for side in zip(*parts, strict=True))
     rule = partial(_endpoints, task.units, lows, highs, n_clusters)
     return Forecast(rule=rule, tally=Tally(n_refits=len(folds)))
@@ -114,8 +118,6 @@ def _exchangeable_term(targets: Targets) -> int:
             'The method "conformal" needs independent clusters, which crossed grouping factors do not give.'
         )
     group, cluster = design.terms[outermost[0]].group, targets.rows.terms[outermost[0]].cluster
-    if targets.rows.frequency is not None and not targets.labels["size"].all():
-        raise NotApplicableError('The method "conformal" has no scale for a unit whose frequency is zero.')
     if (targets.labels["target"] != "new").any():
         raise NotApplicableError(f'The method "conformal" is for new clusters of {group!r} only.')
     if not np.array_equal(np.diff(cluster) != 0, np.diff(targets.unit) != 0) or (

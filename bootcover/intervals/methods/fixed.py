@@ -42,8 +42,13 @@ def fixed(task: Task) -> Sampler:
 
 def _columns(model: Model, rows: Rows) -> Matrix:
     index, terms = np.arange(len(rows)), zip(model.design.terms, rows.terms, strict=True)
+    level = np.ones(len(rows))
+    if (
+        rows.exposure is not None and model.family.link == "identity"
+    ):  # a sum has its cluster's level in each unit
+        level = rows.exposure / model.design.rows.size.mean()
     indicators = {
-        term.group: csr_array((np.ones(len(rows)), (index, own.cluster)), shape=(len(rows), len(term.levels)))
+        term.group: csr_array((level, (index, own.cluster)), shape=(len(rows), len(term.levels)))
         for term, own in terms
     }
     # Aliases are found by size, so the covariates must be of the indicators' size in any currency.

@@ -26,7 +26,8 @@ def normal(task: Task) -> Forecast:
             'The method "normal" finds no standard error, because a coefficient is heading for infinity. '
             "Use the default method."
         )
-    return Forecast(rule=partial(_endpoints, task, np.sqrt(variance), freedom), error=np.sqrt(variance))
+    error = np.sqrt(variance) * (task.units.trials > 0)
+    return Forecast(rule=partial(_endpoints, task, error, freedom), error=error)
 
 
 def _endpoints(task: Task, error: Floats, freedom: Floats, level: float) -> tuple[Floats, Floats]:
@@ -44,8 +45,9 @@ def _variance_and_freedom(task: Task) -> tuple[Floats, Floats]:
     own = predict_links(units, model.state, model.y, penalised=False)
     trials, extras = units.rows.trials, units.extras(model.state)
     if family.mean_is_location:
-        psi = family.link_function(task.estimate / np.maximum(units.trials, 1))
-        slope = units.trials * family.location_slope(psi, task.estimate / np.maximum(units.trials, 1))
+        average = np.where(units.trials > 0, task.estimate / np.maximum(units.trials, 1), 0.5)  # any will do
+        psi = family.link_function(average)
+        slope = units.trials * family.location_slope(psi, average)
     else:  # the rows keep their predicted locations
         psi, means = own.psi, family.mean(family.inverse_link(own.eta), trials, extras)
         slope = task.estimate * units.total(trials * family.mean_slope(own.eta, trials, extras))

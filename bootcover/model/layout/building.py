@@ -158,8 +158,9 @@ def build_layout(
     effects, n_random_slots, n_levels = joint or true_effects, len(z), len(constant) - x.shape[1]
     if joint:
         z, level, level_x, n_levels = np.vstack([z, joint.level_sd * level_x]), level[:0], level_x[:0], 0
-    scale = np.sqrt(observed.precision) if profiled else np.full(n, 1 / family.unit)
-    offset = observed.offset / family.eta_unit - (np.log(family.unit) if family.link == "log" else 0.0)
+    units = family.units(observed.exposure)
+    scale = np.sqrt(observed.precision) if profiled else np.ones(n) / units
+    offset = observed.offset / family.eta_unit - (np.log(units) if family.link == "log" else 0.0)
     scratch = 64 * (effects.count * x.shape[1] + x.shape[1] ** 2 + 3 * c.index.size**2)
     require_memory(8 * n * len(z) * (3 * len(z) + 16) + scratch, "This model")
     cluster, chunk_rows = (np.zeros(n, np.int64), _CHUNK_ROWS) if resampled is None else (resampled, 1)

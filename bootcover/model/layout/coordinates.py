@@ -139,7 +139,7 @@ class Coordinates:
                 if refits is not None:
                     link = block.extra.reflected(link, block.links(refits.point, refits.sigma, rows))
                 if slot == "dispersion":
-                    link = link + self.family.log_dispersion_unit(values.get("form"))
+                    link = link + self.family.log_dispersion_unit(values.get("form"), rows.exposure)
                 values[slot] = block.weighted(block.extra.value(link), rows)
         return Extras(**values)
 

@@ -32,7 +32,8 @@ def set_starts(problem: Problem, y: Floats, starts: Floats) -> None:
 def _set_extras(problem: Problem, y: Floats, location: Floats, zero_share: float, starts: Floats) -> None:
     family = problem.family
     used = y > 0 if family.zeros and not family.is_discrete else slice(None)
-    values = family.starts(y[used] / family.unit, location[used] / family.unit)
+    units = family.units(problem.rows.exposure)
+    values = family.starts((y / units)[used], (location / units)[used])
     values = values._replace(zero=zero_share * (1 if family.zeros == HURDLE else _EXTRA_ZEROS))
     for slot, block in problem.index.extra_blocks.items():
         links = block.extra.link(np.resize(getattr(values, slot), len(starts)))

@@ -73,7 +73,7 @@ class Drift(Path):
     per: Name | None = None
 
 
-_DESIGN_OPTIONS = ("weights", "dispersion", "known_variance", "zero_inflation", "hurdle")
+_DESIGN_OPTIONS = ("exposure", "weights", "dispersion", "known_variance", "zero_inflation", "hurdle")
 
 
 class ModelSpec(Section):
@@ -84,6 +84,7 @@ class ModelSpec(Section):
     link: Name | None = None
     reml: bool | None = None
     quadrature: int | None = None
+    exposure: str | None = None
     weights: str | None = None
     dispersion: str | None = None
     known_variance: str | None = None

@@ -76,7 +76,7 @@ def _design(spec: ScenarioSpec, design: Design) -> str:
     if columns := [f"{name} {_values(values)}" for name, values in spec.design.columns.items()]:
         text += f" Columns: {'; '.join(columns)}."
     if design.n_dropped:
-        text += f" {design.n_dropped:,} rows of the table have missing values and are left out."
+        text += f" {design.n_dropped:,} rows of the table have {design.why_dropped} and are left out."
     if spec.design.redraw:
         text += " That is one draw: each data set has its own design."
     return text

@@ -110,6 +110,8 @@ class Truth:
             coef = self.parameters.extras.get(extra.name, np.zeros(1))  # known variances have no sigma
             value = extra.value(rows.extra_columns(slot) @ coef)
             values[slot] = value * rows.precision**extra.weight_power
+        if rows.exposure is not None and "form" in values:  # a sum's phi is a unit's x exposure^(1 - power)
+            values["dispersion"] = values["dispersion"] * rows.exposure ** (2 - values["form"])
         return Extras(**values)
 
     def _expected(self, eta: Floats, units: "TrueUnits") -> Floats:
@@ -172,6 +174,8 @@ class TrueUnits:
         self.draws_at_once = max(1, VALUES_AT_ONCE // values)
 
     def add_up(self, values: Floats) -> Floats:
+        if self.rows.frequency is not None:  # zero, where a row has no exposure
+            values = values * self.rows.frequency
         return np.add.reduceat(values, self._starts, axis=1)
 
 

@@ -138,7 +138,7 @@ def model_setting(spec: ScenarioSpec, stream: Stream) -> Setting:
     truth = Truth(spec.truth, design, true_parameters(spec.truth, design, estimated))
 
     fit = fitted_model(spec)
-    if any(getattr(fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "options")):
+    if any(getattr(fit, key) != getattr(spec.truth, key) for key in ("formula", "family", "link", "options")):
         design = model_design(fit, design.rows.table, "fit", spec.timing, response=False)
         require_same_data(design, truth.design)
     return Setting(spec, design, following, truth)
@@ -161,12 +161,13 @@ def _least_units(spec: ScenarioSpec, target: TargetSpec, table: pd.DataFrame) ->
 
 
 def fitted_model(spec: ScenarioSpec) -> ModelSpec:
-    """`fit`, with the truth's value for each key left out. Another family inherits only the formula."""
+    """`fit`, with the truth's value for each key left out. Another family inherits only the formula
+    and the exposure."""
     return inheriting(spec.fit, spec.truth)
 
 
 def inheriting(model: ModelSpec, parent: ModelSpec) -> ModelSpec:
-    keys = ModelSpec.model_fields if model.family in (None, parent.family) else ["formula"]
+    keys = ModelSpec.model_fields if model.family in (None, parent.family) else ["formula", "exposure"]
     inherited: dict[str, Any] = {key: parent.options.get(key, getattr(parent, key)) for key in keys}
     return ModelSpec(**(inherited | model.model_dump(exclude_none=True)))
 
@@ -179,7 +180,13 @@ def model_design(
     try:
         # Workers get a pickle of the design, and a user's method there may read any column.
         return build_design(
-            model.formula, table, family=model.family, **timing, pickle_all_columns=True, **options
+            model.formula,
+            table,
+            family=model.family,
+            link=model.link,
+            **timing,
+            pickle_all_columns=True,
+            **options,
         )
     except BootcoverError as error:
         raise BootcoverError(f"{section}: {error}") from None
