@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats, Ints, Matrix
+from bootcover.design.privacy import own_columns
 from bootcover.design.time.periods import Axis, Periods
 from bootcover.errors import BootcoverError
 
@@ -60,6 +61,7 @@ class Rows:
     terms: tuple[TermRows, ...]
     step: Floats  # along `axis`; zeros without one
     used: frozenset[str] | None = None  # the table's columns that a pickle keeps; None is all
+    calendars: frozenset[str] = frozenset()  # of those, the times that are counted in ordered categories
     assumed: tuple[str, ...] = ()  # time columns that the user left out, filled in with the next period
     axis: Axis | None = None  # of time, if the rows have periods
     time_doubt: str = ""  # the question to ask before periods are used
@@ -70,7 +72,7 @@ class Rows:
         """The user's other columns may be large or private, so they do not leave this process."""
         if self.used is None:
             return vars(self)
-        return vars(self) | {"table": self.table[[name for name in self.table.columns if name in self.used]]}
+        return vars(self) | {"table": own_columns(self.table, self.used, self.calendars)}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Rows":
         return self  # never changed, and a copy made through __getstate__ would lose columns
@@ -83,7 +85,7 @@ class Rows:
         if not (axis := self.axis):
             return None
         are_new = not np.isin(self.step, axis.steps).all()
-        times = self.table.filter(axis.columns)
+        times = own_columns(self.table, axis.columns, self.calendars)
         return Periods(**vars(axis), new=self.step, are_new=are_new, table=times)
 
     def extra_columns(self, slot: str) -> Floats:

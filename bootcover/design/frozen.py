@@ -45,8 +45,11 @@ class Design:
     index: pd.Index  # of the fitted rows in the input
 
     def __getstate__(self) -> dict[str, Any]:
-        used = self.rows.used
-        return vars(self) if used is None else vars(self) | {"time": time_within(self.time, used)}
+        if (used := self.rows.used) is None:
+            return vars(self)
+        # An index of names is a column too. Numbers stay, since positions would align with them wrongly.
+        index = self.index if self.index.dtype.kind in "iu" else pd.Index(np.flatnonzero(self.kept))
+        return vars(self) | {"time": time_within(self.time, used), "index": index}
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Design":
         return self  # as for `Rows`
@@ -170,7 +173,12 @@ class Design:
         if own and all({*each.columns} <= {*own.columns} for each in found.axes):
             options["time"] = list(own.columns) if own.clock.outer else own.name
         rows = self.rows.placed(own, own.fitted if own else None, found.doubt).using(time_columns_kept(found))
-        return replace(self, options=options, rows=rows, time=found)
+        clocks = [
+            *(axis.clock for axis in found.axes),
+            *(each.grid.clock for each in self._fitted_terms if each.grid),
+        ]
+        calendars = frozenset(clock.scale.name for clock in clocks if clock.scale.kind == "category")
+        return replace(self, options=options, rows=replace(rows, calendars=calendars), time=found)
 
     def new_rows(
         self,

@@ -1,9 +1,36 @@
-"""What a saved or pickled design keeps of its rows."""
+"""What a saved or pickled design keeps of its rows: the columns that it uses, and nothing of other rows."""
 
+from collections.abc import Collection
 from dataclasses import replace
+
+import pandas as pd
 
 from bootcover.design.time.choice import Time
 from bootcover.design.time.names import COUNTER
+from bootcover.tables.units import ATTRIBUTE, with_units
+
+
+def own_columns(table: pd.DataFrame, used: Collection[str], calendars: Collection[str]) -> pd.DataFrame:
+    """Without the table's metadata. Only `calendars` keep unused categories, each of which is a step."""
+    own = without_unused(table[[name for name in table.columns if name in used]], calendars)
+    units, own.attrs = table.attrs.get(ATTRIBUTE, {}), {}
+    with_units(own, {name: units[name] for name in own.columns if name in units})
+    return own
+
+
+def without_unused(table: pd.DataFrame, but: Collection[str] = ()) -> pd.DataFrame:
+    """A categorical names every value of the table that it was cut from."""
+    names = [name for name, dtype in table.dtypes.items() if dtype == "category" and name not in but]
+    return table.assign(**{str(name): table[name].cat.remove_unused_categories() for name in names})
+
+
+def own_labels(index: pd.Index) -> pd.Index:
+    """The same labels, without the levels of other rows."""
+    if isinstance(index, pd.MultiIndex):
+        return pd.MultiIndex.from_arrays(
+            [own_labels(index.get_level_values(k)) for k in range(index.nlevels)]
+        )
+    return index.remove_unused_categories() if isinstance(index, pd.CategoricalIndex) else index
 
 
 def time_columns_kept(time: Time) -> set[str]:

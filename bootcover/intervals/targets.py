@@ -11,6 +11,7 @@ import pandas as pd
 from bootcover.arrays import Ints
 from bootcover.design import Design
 from bootcover.design.arrays import ABSENT, Rows
+from bootcover.design.privacy import own_labels, without_unused
 from bootcover.errors import BootcoverError, did_you_mean, require_choice
 from bootcover.intervals.clusters import TARGETS, Target, is_overdispersion, row_clusters, term_targets
 from bootcover.intervals.frequencies import read_frequencies, split_frequencies
@@ -114,7 +115,10 @@ def _grouped(
     target = np.where(kinds.sum(axis=0) > 1, "mixed", np.take(TARGETS[1:], kinds.argmax(axis=0)))
     size = np.bincount(unit, rows.size if rows.frequency is None else rows.size * rows.frequency)
     whole = np.rint(size)  # exp(log(exposure)) has rounding error
-    labels = labels.assign(target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size))
+    labels.attrs = {}
+    labels = without_unused(labels).assign(
+        target=target, size=np.where(np.abs(size - whole) < 1e-12 * size, whole, size)
+    )
     return Targets(
         design,
         labels,
@@ -149,7 +153,7 @@ def build_targets(
     columns = _columns(rows.table, by)
     unit, labels = _units(rows.table, columns)
     if by is None and isinstance(newdata, pd.DataFrame) and len(newdata) == len(labels):
-        labels.index = newdata.index
+        labels.index = own_labels(newdata.index)
     elif by is None and newdata is None and design.n_dropped:
         labels.index = np.flatnonzero(design.kept)
     choices = term_targets(design, target, columns)

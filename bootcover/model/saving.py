@@ -19,7 +19,7 @@ import pyarrow as pa
 from bootcover import __version__
 from bootcover.arrays import are_equal
 from bootcover.design import Design, build_design
-from bootcover.design.privacy import time_within
+from bootcover.design.privacy import own_columns, time_within
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.limits import require_memory
@@ -55,7 +55,7 @@ def save(model: FitResults, path: PathLike, columns: str | Sequence[str] = ()) -
     require_output(path := expanded_path(path))
     table, more = design.rows.table, [design.column(name) for name in listed_names(columns, "columns")]
     kept = design.rows.using(more).used
-    table = table[[name for name in table.columns if kept is None or name in kept]]
+    table = own_columns(table, table.columns if kept is None else kept, design.rows.calendars)
     try:
         content = _archive(model, table)
         is_faithful = _are_alike(design, saved_design(*read_archive(io.BytesIO(content))))

@@ -66,7 +66,7 @@ class Search:
         try:
             return read_clock(name, times), ""
         except BootcoverError as error:
-            return Clock(Scale(name, "category", times.labels), ""), str(error)
+            return Clock(Scale(name, "category", times.without_unused().labels), ""), str(error)
 
     def _with_parts(self, clock: Clock, doubt: str, evidence: int) -> Iterator[Axis]:
         axis = Axis.along(clock, self.columns)
