@@ -44,6 +44,7 @@ def _read_folds(ctx: click.Context, option: click.Parameter, given: str | None) 
     type=int,
     help="How many periods to predict, each from those before.  [default: 1; up to 4 without --holdout]",
 )
+@click.option("--ahead", type=int, help="Predict this many periods from each fit; score each, and their sum.")
 @click.option(
     "--method", multiple=True, default=["robust"], metavar="NAME", help="As for predict; may be repeated."
 )

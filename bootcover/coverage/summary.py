@@ -88,7 +88,7 @@ def _readable(table: pd.DataFrame) -> pd.DataFrame:
     shown = pd.DataFrame(index=table.index)
     if "scenario" in table and table["scenario"].nunique() > 1:
         shown["scenario"] = table["scenario"]
-    for key in ("model", "target", "method"):
+    for key in ("model", "ahead", "target", "method"):
         if key in table and (table[key] != "").any():
             shown[key] = table[key]
     if (table["quantity"] == "mean").any():

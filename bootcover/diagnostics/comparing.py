@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bootcover.diagnostics.verdicts import horizon_text
 from bootcover.errors import BootcoverError
 from bootcover.model.fitted import Model, require_model
+
+_KEYS = ["totals", "ahead", "level"]
 
 Models = Model | Sequence[Model] | Mapping[str, Model]
 
@@ -47,30 +50,30 @@ def describe_models(models: Mapping[str, Model]) -> list[str]:
 
 
 def compare_scores(totals: pd.DataFrame) -> pd.DataFrame:
-    """A row per kind of total, level, model and method, from `totals`, which has a `score` for each."""
+    """A row per kind, horizon, level, model and method, from `totals`, which each have a `score`."""
     rows = []
-    for (kind, level), part in totals.groupby(["totals", "level"], sort=False):
+    for keys, part in totals.groupby(_KEYS, sort=False):
         entries = part[["model", "method"]].drop_duplicates()
         # Two grand totals are the same one only if they add up as many of the fold's totals.
         part = part[part.groupby(["row", "n_parts"])["row"].transform("size") == len(entries)]
         measures = ["covered", "covered_randomised", "width", "score"]
         means = part.groupby(["model", "method"], sort=False)[measures].mean()
         for (model, method), mean in means.iterrows():
-            rows.append([kind, level, model, method, part["row"].nunique(), *mean])
+            rows.append([*keys, model, method, part["row"].nunique(), *mean])
     names = ["n_intervals", "coverage", "coverage_randomised", "mean_width", "interval_score"]
-    table = pd.DataFrame(rows, columns=["totals", "level", "model", "method", *names])
+    table = pd.DataFrame(rows, columns=[*_KEYS, "model", "method", *names])
     score = table["interval_score"]
-    best = score.groupby([table["totals"], table["level"]]).transform("min")
+    best = score.groupby([table[key] for key in _KEYS]).transform("min")
     return table.assign(relative_score=(score / best).where(score != best, 1.0))
 
 
 def describe_scores(comparison: pd.DataFrame) -> list[str]:
     notes = []
-    for (kind, level), part in comparison.groupby(["totals", "level"], sort=False):
+    for _, part in comparison.groupby([key for key in _KEYS if key in comparison], sort=False):
         best, *rest = part.sort_values("relative_score", kind="stable").to_dict("records")
         behind = "".join("; {model}, {method} {relative_score:.2f} times it".format(**row) for row in rest)
         notes.append(
-            f"On the {best['n_intervals']:,} {kind} totals that all predicted, {best['model']}, "
-            f"{best['method']} has the lowest score at {100 * float(str(level)):g}%{behind}."
+            f"On the {best['n_intervals']:,} {best['totals']} totals{horizon_text(best)} that all predicted, "
+            f"{best['model']}, {best['method']} has the lowest score at {100 * best['level']:g}%{behind}."
         )
     return notes

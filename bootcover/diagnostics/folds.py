@@ -13,18 +13,20 @@ from bootcover.design.time.periods import Axis
 from bootcover.design.timing import TimeOption
 from bootcover.diagnostics.naming import first_few, id_texts
 from bootcover.errors import BootcoverError, require_choice
+from bootcover.grouping import distinct_rows
 from bootcover.resampling.blocks import require_count
 from bootcover.tables.columns import Mask
 from bootcover.tables.labels import group_rows
 
 HOLDOUTS = ("clusters", "rows", "periods", "none")
+SUM = "sum"  # the horizon that adds up the others
 _NEVER = -1
 _FEWEST_FITTED, _MOST_HELD = 3, 4  # periods, when the user gives no holdout
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Fold k predicts the rows whose `fold` is k. A negative `fold` is never held out."""
+    """Fold k predicts the rows whose `fold` is from k to k + `ahead` - 1. A negative one is in none."""
 
     holdout: str
     fold: Ints
@@ -33,6 +35,24 @@ class Split:
     notes: list[str]
     time: Axis | None = None
     is_timeless: bool = False  # the folds are fitted with time=False
+    ahead: int = 1
+
+    @property
+    def horizons(self) -> list[str]:
+        return [*map(str, range(1, self.ahead + 1)), *[SUM] * (self.ahead > 1)]
+
+    def by_at(self, horizon: str) -> list[str]:
+        times = self.time.columns if horizon == SUM and self.time else ()
+        return [name for name in self.by if name not in times]
+
+    def held_rows(self, fold: int, horizon: str, table: pd.DataFrame) -> Ints:
+        """For the sum, in order of time, those of the clusters that have rows in every one of its periods."""
+        if horizon != SUM:
+            return np.flatnonzero(self.fold == fold + int(horizon) - 1)
+        held = np.concatenate([self.held_rows(fold, each, table) for each in self.horizons[:-1]])
+        unit = group_rows(table.iloc[held], self.by_at(SUM))[0]
+        n_periods = np.bincount(unit[distinct_rows(unit, self.fold[held])[1]])
+        return held[n_periods[unit] == self.ahead]
 
     def fitted_rows(self, fold: int) -> Mask:
         if self.holdout == "none":
@@ -49,16 +69,21 @@ def choose_split(
     folds: int | str | None,
     time: TimeOption,
     last: int | None,
+    ahead: int | None,
     rng: np.random.Generator,
 ) -> Split:
     """The folds that `validate`'s options ask for."""
     design = designs[0]
-    axis = _axis(designs, time, is_forecast=holdout == "periods" or last is not None)
+    axis = _axis(designs, time, is_forecast=holdout == "periods" or last is not None or ahead is not None)
+    if ahead is not None:
+        require_count("ahead", ahead)
     if holdout is None:
-        holdout, last = _default_holdout(designs, axis, folds, time, last)
+        holdout, last = _default_holdout(designs, axis, folds, time, last, ahead)
     require_choice("holdout", holdout, HOLDOUTS)
-    if holdout != "periods" and last is not None:
-        raise BootcoverError(f'last belongs to holdout="periods", not "{holdout}".')
+    if holdout != "periods" and (last is not None or ahead is not None):
+        raise BootcoverError(
+            f'{"ahead" if last is None else "last"} belongs to holdout="periods", not "{holdout}".'
+        )
     if holdout in ("periods", "none") and folds is not None:
         raise BootcoverError(f'folds belongs to holdout="clusters" or "rows", not "{holdout}".')
     if holdout == "periods":
@@ -66,7 +91,7 @@ def choose_split(
             raise BootcoverError(
                 'holdout="periods" needs time, the name of the column that holds the periods.'
             )
-        return split_periods(by, axis, 1 if last is None else last)
+        return split_periods(by, axis, 1 if last is None else last, ahead or 1)
     if holdout == "none":
         split = split_nothing(design, by)
     else:
@@ -76,17 +101,22 @@ def choose_split(
 
 
 def _default_holdout(
-    designs: Sequence[Design], axis: Axis | None, folds: object, time: TimeOption, last: int | None
+    designs: Sequence[Design],
+    axis: Axis | None,
+    folds: object,
+    time: TimeOption,
+    last: int | None,
+    ahead: int | None,
 ) -> tuple[str, int | None]:
     """The holdout that the other options imply; or else periods, if they can be forecast. Also `last`."""
     if last is not None:
         return "periods", last
-    if folds is not None:
+    if folds is not None and ahead is None:
         return "clusters", None
     if time is None and (doubt := designs[0].time.doubt):
         raise BootcoverError(doubt)
-    spare = len(axis.labels) - _FEWEST_FITTED if axis else 0
-    if time or (spare > 0 and all(map(_can_forecast, designs))):
+    spare = len(axis.labels) - _FEWEST_FITTED - (ahead or 1) + 1 if axis else 0
+    if time or ahead or (spare > 0 and all(map(_can_forecast, designs))):
         return "periods", max(1, min(spare, _MOST_HELD))
     return "clusters", None
 
@@ -177,25 +207,32 @@ def split_rows(design: Design, by: list[str], folds: int | str, rng: np.random.G
     return Split("rows", fold, _numbered(count), by, notes)
 
 
-def split_periods(by: list[str], time: Axis, last: int) -> Split:
+def split_periods(by: list[str], time: Axis, last: int, ahead: int) -> Split:
+    """Every horizon has the same `last` origins, so the latest is `ahead` periods before the end."""
     require_count("last", last)
-    name, first = time.name, len(time.labels) - last
-    if first < 1:
+    name, n_held = time.name, last + ahead - 1
+    if (first := len(time.labels) - n_held) < 1:
         raise BootcoverError(
-            f"{name!r} has {len(time.labels)} period(s), so holding out the last {last} leaves none to fit."
+            f"{name!r} has {len(time.labels)} period(s), so holding out the last {n_held} leaves none to fit."
         )
-    names = time.labels[first:]
+    names = time.labels[first : first + last]
     span = f"{name} {names[0]}" if last == 1 else f"Each {name} from {names[0]} to {names[-1]}"
+    further = f", as were the {ahead - 1} period(s) after it" * (ahead > 1)
     note = (
-        f"{span} was predicted from a fit to all earlier periods. A shock to a period moves all "
-        f"its totals together, so for such shocks the sample size is {last} period(s), however many clusters "
-        "there are."
+        f"{span} was predicted from a fit to all earlier periods{further}. A shock to a period moves all "
+        f"its totals together, so for such shocks the sample size is {n_held} period(s), however many "
+        "clusters there are."
     )
+    if ahead > 1:
+        note += (
+            f" ahead: how many periods after the fit; {SUM} is a cluster's total over all {ahead}, if it has "
+            "rows in each."
+        )
+        note += " The folds overlap, so the evidence is weaker than their number suggests." * (last > 1)
     if undated := np.sum(~time.dated):
         note += f" {undated:,} rows with no {name} are left out."
-    return Split(
-        "periods", time.period - first, names, list(dict.fromkeys([*by, *time.columns])), [note], time
-    )
+    by = list(dict.fromkeys([*by, *time.columns]))
+    return Split("periods", time.period - first, names, by, [note], time, ahead=ahead)
 
 
 def split_nothing(design: Design, by: list[str]) -> Split:

@@ -59,51 +59,63 @@ class FoldRunner:
     stream: Stream
     n_jobs: int
 
-    def run(self, fold: int) -> FoldResult:
-        outcome, held = FoldResult(), np.flatnonzero(self.split.fold == fold)
-        unit = group_rows(self._table(held), list(map(self.model.design.column, self.split.by)))[0]
-        first = _first_rows(held, unit)
-        usable = np.ones(unit.max() + 1, bool)
+    def run(self, fold: int) -> dict[str, FoldResult]:
+        """For each horizon. They share one fit, and its replicates."""
+        design, split = self.model.design, self.split
+        outcomes, asked = {horizon: FoldResult() for horizon in split.horizons}, []
+        fitted: Model | BootcoverError
         try:
-            fitted = self._refit(np.flatnonzero(self.split.fitted_rows(fold)))
+            fitted = self._refit(np.flatnonzero(split.fitted_rows(fold)))
         except BootcoverError as error:
-            outcome.fail(first, self.methods, "fit", error)
-            return outcome
-        for units, cause in self._unpredictable(fitted.design, held, unit):
-            outcome.fail(first[units], self.methods, "predict", cause)
-            usable[units] = False
-        if usable.any():
-            self._predict(outcome, fitted, held[usable[unit]], self.stream.child("fold", fold))
-        return outcome
+            fitted = error
+        for horizon, outcome in outcomes.items():
+            held, by = split.held_rows(fold, horizon, design.rows.table), split.by_at(horizon)
+            if not len(held):
+                continue
+            unit = group_rows(self._table(held), list(map(design.column, by)))[0]
+            first, usable = _first_rows(held, unit), np.ones(unit.max() + 1, bool)
+            if isinstance(fitted, BootcoverError):
+                outcome.fail(first, self.methods, "fit", fitted)
+                continue
+            for units, cause in self._unpredictable(fitted.design, held, unit):
+                outcome.fail(first[units], self.methods, "predict", cause)
+                usable[units] = False
+            if usable.any():
+                asked += [(outcome, *each) for each in self._questions(fitted, held[usable[unit]], by)]
+        if asked and isinstance(fitted, Model):
+            self._predict(fitted, asked, self.stream.child("fold", fold))
+        return outcomes
 
-    def _predict(self, outcome: FoldResult, fitted: Model, held: Ints, stream: Stream) -> None:
+    def _questions(self, fitted: Model, held: Ints, by: list[str]) -> Iterator[tuple[Targets, pd.DataFrame]]:
         """Existing and new units are separate targets, as a method may apply to only one kind."""
-        whole, unit = self._targets(fitted.design, held)
+        whole, unit = self._targets(fitted.design, held, by)
         kind = whole.labels["target"].to_numpy(str)[unit]
-        kinds = np.unique(kind)
-        targets, tables = [], []
-        for name in kinds:
+        for name in (kinds := np.unique(kind)):
             rows = held[kind == name]
-            part, part_unit = (whole, unit) if len(kinds) == 1 else self._targets(fitted.design, rows)
-            targets.append(part)
-            tables.append(self._totals(fitted, part, rows, part_unit))
-        methods = self.methods
+            part, part_unit = (whole, unit) if len(kinds) == 1 else self._targets(fitted.design, rows, by)
+            yield part, self._totals(fitted, part, rows, part_unit)
         if whole.n_units > 1 and self.split.holdout != "none":
-            targets.append(whole.regrouped([]))
-            grand = self._totals(fitted, targets[-1], held, np.zeros_like(unit))
-            tables.append(grand.assign(target=GRAND, n_parts=whole.n_units))
+            grand = whole.regrouped([])
+            table = self._totals(fitted, grand, held, np.zeros_like(unit))
+            yield grand, table.assign(target=GRAND, n_parts=whole.n_units)
+
+    def _predict(
+        self, fitted: Model, asked: list[tuple[FoldResult, Targets, pd.DataFrame]], stream: Stream
+    ) -> None:
+        methods, targets = self.methods, [each for _, each, _ in asked]
+        if any(table["target"].iloc[0] == GRAND for _, _, table in asked):
             methods = [_tolerant(method) if callable(method) else method for method in methods]
         forecasts = run_methods(
             fitted, targets, methods, n_boot=self.n_boot, stream=stream, n_jobs=self.n_jobs
         )
         for method, answers in zip(self.methods, forecasts, strict=True):
-            for table, own, answer in zip(tables, targets, answers, strict=True):
+            for (outcome, own, table), answer in zip(asked, answers, strict=True):
                 if isinstance(answer, Forecast) and answer.working and answer.working.choice:
                     table = table.assign(estimate=answer.estimate(fitted, own))
                 self._record(outcome, table, method, answer)
             tallies = [answer.tally for answer in answers if isinstance(answer, Forecast)]
             if tallies:  # the targets share their refits
-                outcome.tallies.append((method_name(method), tallies[0]))
+                asked[0][0].tallies.append((method_name(method), tallies[0]))
 
     def _totals(self, fitted: Model, targets: Targets, rows: Ints, unit: Ints) -> pd.DataFrame:
         """Each unit's estimate and observed total."""
@@ -138,9 +150,9 @@ class FoldRunner:
             **options,
         )
 
-    def _targets(self, design: Design, rows: Ints) -> tuple[Targets, Ints]:
+    def _targets(self, design: Design, rows: Ints, by: list[str]) -> tuple[Targets, Ints]:
         """Also each row's unit. The response is taken out of the table that a user's own method sees."""
-        by, full = self.split.by, design.new_rows(self._table(rows), by=self.split.by)
+        full = design.new_rows(self._table(rows), by=by)
         hidden = [name for name in design.response_columns if name not in by]
         table = full.table.drop(columns=hidden)
         return build_targets(design, replace(full, table=table), by=by), group_rows(table, by)[0]

@@ -1,4 +1,4 @@
-"""The folds' intervals as coverage tables, model by model."""
+"""The folds' intervals as coverage tables, model by model and horizon by horizon."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -8,6 +8,7 @@ import pandas as pd
 
 from bootcover.coverage import Coverage, score
 from bootcover.coverage.breakdown import size_ranges
+from bootcover.diagnostics.folds import SUM
 from bootcover.diagnostics.naming import with_ids
 
 _COLUMNS = ["fold", "method", "target", "level", "size", "estimate", "lower", "upper", "observed", "singular"]
@@ -44,27 +45,41 @@ def _short(value: float, digits: int) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"
 
 
-def _stacked(tables: dict[Hashable, pd.DataFrame], named: bool) -> pd.DataFrame:
-    return pd.concat(tables, names=["model"]).reset_index("model", drop=not named).reset_index(drop=True)
+def _stacked(tables: dict[Hashable, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
+    table = pd.concat(tables, names=["model", "ahead"])
+    return (table.reset_index(keys) if keys else table).reset_index(drop=True)
 
 
 def tabulate(
-    found: pd.DataFrame, data: pd.DataFrame, ids: list[str], groups: list[str], *, sized: bool, named: bool
+    found: pd.DataFrame,
+    data: pd.DataFrame,
+    ids: list[str],
+    groups: dict[str, bool],
+    *,
+    sized: bool,
+    keys: list[str],
 ) -> Coverage:
-    """`sized` says that the rows have exposures or trials; `named`, that the tables name each row's model."""
-    if by_estimate := not sized or len(size_ranges(found["size"].to_numpy())[1]) == 1:
-        found = found.assign(**{_BY_ESTIMATE: estimate_quarters(found)})
-    extra = [_BY_ESTIMATE] * by_estimate
-    parts = {}
-    for model, part in found.groupby("model", sort=False):
-        table = with_ids(data[groups].iloc[part["row"]], part[[*_COLUMNS, *_RANDOMISED, *extra]])
-        coverage = score(table, "observed", breakdown=[*extra, *table.columns[: len(groups)]])
-        if by_estimate:
-            kept = coverage.breakdown.query("by != 'size'")
-            coverage = replace(coverage, breakdown=kept.replace({"by": {_BY_ESTIMATE: "size"}}))
-        parts[model] = coverage
-    table = _stacked({model: part.table for model, part in parts.items()}, named)
-    breakdown = _stacked({model: part.breakdown for model, part in parts.items()}, named)
-    shown = [*["model"] * named, *_COLUMNS, "covered", "covered_randomised", "score"]
+    """`groups` says of each column whether it breaks the sums over several periods down too.
+
+    `sized` says that the rows have exposures or trials. `keys` has "model" and "ahead", where shown.
+    """
+    parts: dict[Hashable, Coverage] = {}
+    for horizon, totals in found.groupby("ahead", sort=False):
+        if by_estimate := not sized or len(size_ranges(totals["size"].to_numpy())[1]) == 1:
+            totals = totals.assign(**{_BY_ESTIMATE: estimate_quarters(totals)})
+        extra, names = (
+            [_BY_ESTIMATE] * by_estimate,
+            [name for name in groups if groups[name] or horizon != SUM],
+        )
+        for model, part in totals.groupby("model", sort=False):
+            table = with_ids(data[names].iloc[part["row"]], part[[*_COLUMNS, *_RANDOMISED, *extra]])
+            coverage = score(table, "observed", breakdown=[*extra, *table.columns[: len(names)]])
+            if by_estimate:
+                kept = coverage.breakdown.query("by != 'size'")
+                coverage = replace(coverage, breakdown=kept.replace({"by": {_BY_ESTIMATE: "size"}}))
+            parts[model, horizon] = coverage
+    table = _stacked({key: part.table for key, part in parts.items()}, keys)
+    breakdown = _stacked({key: part.breakdown for key, part in parts.items()}, keys)
+    shown = [*keys, *_COLUMNS, "covered", "covered_randomised", "score"]
     named_by = data[list(dict.fromkeys([*ids, *groups]))]
     return Coverage(table, breakdown, with_ids(named_by.iloc[found["row"]], found[shown]))

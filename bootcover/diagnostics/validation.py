@@ -17,7 +17,7 @@ from bootcover.diagnostics.comparing import (
     describe_scores,
     named_models,
 )
-from bootcover.diagnostics.folds import Split, choose_split
+from bootcover.diagnostics.folds import SUM, Split, choose_split
 from bootcover.diagnostics.heldout import FoldResult, FoldRunner
 from bootcover.diagnostics.naming import Names, cluster_columns, column_names, with_ids
 from bootcover.diagnostics.notes import failure_notes, grand_notes, run_notes
@@ -78,6 +78,7 @@ def validate(
     folds: int | str | None = None,
     time: TimeOption = None,
     last: int | None = None,
+    ahead: int | None = None,
     method: str | Method | Sequence[str | Method] = "robust",
     level: float | Sequence[float] = 0.95,
     breakdown: Names = None,
@@ -91,6 +92,7 @@ def validate(
     `holdout` is "clusters" (whole ones, predicted as new), "rows" (part of each, predicted as existing),
     "periods" (each of the `last` periods, from those before it) or "none" (optimistic). By default it is
     periods if the model has four or more, and otherwise clusters. `time` names them, as in `fit`.
+    With `ahead`, each of those fits predicts that many periods, which are scored apart and as a sum.
     `by` names the clusters; by default, the first grouping factor that is not nested in another.
     `folds` is a number, 10 by default, or "each" for one at a time.
     `method` and `level` may be lists. `breakdown` names columns to break the coverage down by.
@@ -101,7 +103,7 @@ def validate(
     methods, levels = _checked_methods(method), _checked_levels(level, n_boot)
     rng = Stream(seed).child("split").rng()
     clusters = cluster_columns(next((each for each in designs if each.terms), design), by)
-    split = choose_split(designs, holdout, clusters, folds, time, last, rng)
+    split = choose_split(designs, holdout, clusters, folds, time, last, ahead, rng)
     groups = _checked_breakdown(design, split, breakdown)
     outcomes = {}
     for name, each in models.items():
@@ -116,26 +118,28 @@ def validate(
         raise BootcoverError(f"No total could be scored. In fold {failed['fold'][0]}: {failed['cause'][0]}")
 
     data, sized = design.rows.table, bool(np.any(design.rows.size != 1))
+    keys = [*["model"] * named, *["ahead"] * (split.ahead > 1)]
     scored = {"cluster": with_scores(found)}
-    units = _tagged(tabulate(scored["cluster"], data, split.by, groups, sized=sized, named=named), split)
+    units = _tagged(tabulate(scored["cluster"], data, split.by, groups, sized=sized, keys=keys), split)
     sums = None
     if not grand.empty:
         scored["grand"] = with_scores(grand)
-        sums = _tagged(tabulate(scored["grand"], data, [], [], sized=sized, named=named), split)
+        sums = _tagged(tabulate(scored["grand"], data, [], {}, sized=sized, keys=keys), split)
     comparison = compare_scores(
         pd.concat(scored, names=["totals"]).reset_index("totals").reset_index(drop=True)
-    )
-    causes = failed[[*["model"] * named, "fold", "method", "stage", "cause"]]
+    ).drop(columns=[key for key in ("model", "ahead") if key not in keys])
+    causes = failed[[*keys, "fold", "method", "stage", "cause"]]
     notes = [*(describe_models(models) if named else []), *split.notes]
     if split.holdout != "none":
         tables = pd.concat([each.table for each in (units, sums) if each])
         notes += verdicts(tables, {name: each.family.is_discrete for name, each in models.items()})
-        notes += shortfalls(_largest_quarter(scored["cluster"]), named)
+        notes += shortfalls(_largest_quarter(scored["cluster"]), keys)
+    results = [each for some in outcomes.values() for fold in some for each in fold.values()]
     notes += [
         *(describe_scores(comparison) if len(models) > 1 else []),
         *failure_notes(failed, data[split.by], len(split.names), named),
         *grand_notes(grand, grand_failed),
-        *run_notes(design, found, [each for some in outcomes.values() for each in some]),
+        *run_notes(design, found, results),
         f"{len(split.names) * len(models):,} fit(s) with {n_boot:,} replicates each, seed {seed}.",
     ]
     return Validation(
@@ -146,7 +150,7 @@ def validate(
         holdout=split.holdout,
         n_ids=len(split.by),
         grand=sums,
-        comparison=comparison if named else comparison.drop(columns="model"),
+        comparison=comparison,
         failures=with_ids(data[split.by].iloc[failed["row"]], causes),
         response=design.response,
         seed=seed,
@@ -162,8 +166,8 @@ def _tagged(coverage: Coverage, split: Split) -> Coverage:
 
 
 def _largest_quarter(found: pd.DataFrame) -> pd.DataFrame:
-    quarter = estimate_quarters(found).cat.codes
-    return found[(quarter == quarter.max()) & (quarter > 0)]
+    parts = [(part, estimate_quarters(part).cat.codes) for _, part in found.groupby("ahead", sort=False)]
+    return pd.concat([part[(quarter == quarter.max()) & (quarter > 0)] for part, quarter in parts])
 
 
 def _listed(option: str, given: Any) -> list[Any]:
@@ -191,34 +195,37 @@ def _checked_levels(given: Any, n_boot: int) -> list[float]:
     return sorted(set(map(float, levels)))
 
 
-def _checked_breakdown(design: Design, split: Split, breakdown: Names) -> list[str]:
+def _checked_breakdown(design: Design, split: Split, breakdown: Names) -> dict[str, bool]:
+    """The columns, and whether each is also constant within a cluster's sum over several periods."""
     names, table = column_names(design, breakdown, "breakdown"), design.rows.table[split.fold >= 0]
-    units = [split.fold[split.fold >= 0], group_rows(table, split.by)[0]]
+
+    def is_constant(name: str, *units: Any) -> bool:
+        return bool((table[name].groupby(list(units)).nunique(dropna=False) <= 1).all())
+
     for name in names:
-        if (table[name].groupby(units).nunique(dropna=False) > 1).any():
+        if not is_constant(name, split.fold[split.fold >= 0], group_rows(table, split.by)[0]):
             raise BootcoverError(
                 f"{name!r} varies within a held-out total, so coverage cannot be broken down by it."
             )
-    return names
+    return {name: is_constant(name, group_rows(table, split.by_at(SUM))[0]) for name in names}
 
 
 def _joined(
-    outcomes: dict[str, list[FoldResult]], kind: str, split: Split, methods: list[str | Method]
+    outcomes: dict[str, list[dict[str, FoldResult]]], kind: str, split: Split, methods: list[str | Method]
 ) -> pd.DataFrame:
     """The folds' tables as one, model after model, with the methods side by side within each target."""
     parts = [
-        part.assign(model=model, rank=rank)
-        for rank, (model, some) in enumerate(outcomes.items())
-        for outcome in some
+        part.assign(model=model, ahead=horizon, rank=rank * len(fold) + place, fold=name)
+        for rank, (model, folds) in enumerate(outcomes.items())
+        for name, fold in zip(split.names, folds, strict=True)
+        for place, (horizon, outcome) in enumerate(fold.items())
         for part in getattr(outcome, kind)
     ]
     if not parts:
-        texts = dict.fromkeys(("model", "fold", "method", "stage", "cause"), "")
+        texts = dict.fromkeys(("model", "ahead", "fold", "method", "stage", "cause"), "")
         return pd.DataFrame({"row": np.empty(0, np.int64), **texts})
     table = pd.concat(parts, ignore_index=True)
     position = {method_name(method): index for index, method in enumerate(methods)}
-    table = table.assign(
-        fold=np.take(split.names, split.fold[table["row"]]), place=table["method"].map(position)
-    )
+    table = table.assign(place=table["method"].map(position))
     order = [key for key in ("rank", "level", "target", "place", "row") if key in table]
     return table.sort_values(order, ignore_index=True)

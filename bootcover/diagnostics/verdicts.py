@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, bdtri
 
+from bootcover.diagnostics.folds import SUM
+
 _TAIL = 0.025  # each side of a two-sided test at 5%
 _POWER = 0.8
 
@@ -59,7 +61,7 @@ def verdicts(table: pd.DataFrame, discrete: Mapping[str, bool]) -> list[str]:
             is_discrete = discrete[row["model"]] if "model" in row else any(discrete.values())
             tested = None if is_discrete else row["coverage"]
         words = verdict(covered, count, level, None if tested is None else tested * count)
-        sentences.append(f"{_subject(row, 'model' in row)}, {row['target']}: {words}")
+        sentences.append(f"{_subject(row)}, {row['target']}: {words}")
         misleading |= row["coverage_high"] < level and "too few" not in words
     if misleading:
         sentences.append(
@@ -68,16 +70,25 @@ def verdicts(table: pd.DataFrame, discrete: Mapping[str, bool]) -> list[str]:
     return sentences
 
 
-def shortfalls(largest: pd.DataFrame, named: bool) -> list[str]:
+def shortfalls(largest: pd.DataFrame, keys: list[str]) -> list[str]:
     """Undercoverage among the largest totals, which the overall coverage can hide."""
     sentences = []
-    for _, part in largest.groupby(["model", "method", "level"], sort=False):
-        row, tested = part.iloc[0].to_dict(), part["covered_randomised"].fillna(part["covered"] * 1.0).sum()
+    for _, part in largest.groupby([*keys, "method", "level"], sort=False):
+        row, tested = (
+            part[[*keys, "method", "level"]].iloc[0].to_dict(),
+            part["covered_randomised"].fillna(part["covered"] * 1.0).sum(),
+        )
         if _lower_tail(tested, len(part), row["level"]) < _TAIL:
             words = verdict(int(part["covered"].sum()), len(part), row["level"], tested)
-            sentences.append(f"{_subject(row, named)}, the quarter with the largest estimates: {words}")
+            sentences.append(f"{_subject(row)}, the quarter with the largest estimates: {words}")
     return sentences
 
 
-def _subject(row: Mapping[Any, Any], named: bool) -> str:
-    return f"{row['model']}, {row['method']}" if named else row["method"]
+def _subject(row: Mapping[Any, Any]) -> str:
+    return (f"{row['model']}, " if "model" in row else "") + row["method"] + horizon_text(row)
+
+
+def horizon_text(row: Mapping[Any, Any]) -> str:
+    if "ahead" not in row:
+        return ""
+    return " (the sum)" if row["ahead"] == SUM else f" ({row['ahead']} ahead)"

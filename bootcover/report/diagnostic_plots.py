@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from bootcover.coverage import Coverage
 from bootcover.diagnostics import Check, Validation
 from bootcover.diagnostics.naming import id_texts
+from bootcover.diagnostics.verdicts import horizon_text
 from bootcover.errors import BootcoverError, require_choice
 from bootcover.report import coverage_plots, style
 from bootcover.report.facets import PANEL_PER_METHOD, facets, list_facets, titled
@@ -21,9 +22,7 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
     if kind == "scores":
         return _scores(result)
     if kind == "coverage":
-        table, breakdown = (
-            _as_methods(each, "model" in result.table) for each in (result.table, result.breakdown)
-        )
+        table, breakdown = (_as_methods(each) for each in (result.table, result.breakdown))
         return coverage_plots.by_group(table, breakdown, result.heading)
     if kind == "intervals":
         return _held_out_intervals(result, result, result.n_ids)
@@ -34,7 +33,7 @@ def plot_validation(result: Validation, kind: str = "intervals") -> style.Plot:
 
 def _held_out_intervals(result: Validation, shown: Coverage, n_ids: int) -> style.Plot:
     assert shown.intervals is not None
-    intervals = _as_methods(shown.intervals, "model" in shown.table)
+    intervals = _as_methods(shown.intervals)
     size = (7.0, 4.0) if len(shown.table) == 1 else (4.0, 3.4)
     figure, parts = facets(intervals, PANEL_PER_METHOD, titled(result.heading, intervals), size)
     first_of_target: dict[str, Axes] = {}
@@ -52,15 +51,21 @@ def _held_out_intervals(result: Validation, shown: Coverage, n_ids: int) -> styl
     return figure
 
 
-def _as_methods(table: pd.DataFrame, has_models: bool) -> pd.DataFrame:
-    """Each model's methods get panels of their own."""
-    if not has_models:
-        return table
-    return table.assign(method=table["model"] + ", " + table["method"]).drop(columns="model")
+def _as_methods(table: pd.DataFrame) -> pd.DataFrame:
+    """Each model's methods get panels of their own, and so does each horizon."""
+    if "ahead" in table:
+        table = table.assign(
+            method=table["method"] + [horizon_text({"ahead": each}) for each in table["ahead"]]
+        )
+    return (
+        table.assign(method=table["model"] + ", " + table["method"]).drop(columns="model")
+        if "model" in table
+        else table
+    )
 
 
 def _scores(result: Validation) -> style.Plot:
-    table = _as_methods(result.comparison, "model" in result.table)
+    table = _as_methods(result.comparison)
     table = table.assign(totals=table["totals"] + " totals")
     figure, parts = list_facets(table, ["level", "totals"], "method", titled(result.heading, table), 3.6)
     for ax, part in parts:
