@@ -14,10 +14,10 @@ from bootcover.design.clusters import FittedTerm, match_ids
 from bootcover.design.privacy import time_columns_kept, time_within
 from bootcover.design.rows import assemble_rows, extra_matrices, fixed_matrix
 from bootcover.design.specification import Specification
-from bootcover.design.time.choice import Time
+from bootcover.design.time.choice import PASSED, Time
 from bootcover.design.time.grid import READER
 from bootcover.design.time.seasons import with_season
-from bootcover.design.timing import TimeOption, find_axes, time_columns
+from bootcover.design.timing import TimeOption, find_axes, search_of, time_columns
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
 from bootcover.grouping import distinct_rows
@@ -219,7 +219,12 @@ class Design:
             raise
         rows = replace(rows, used=self.rows.used, assumed=tuple(assumed))
         try:
-            return rows.placed(*time.place(scope.columns, {*predictors}))
+            axis, step = time.place(scope.columns, {*predictors})
+            if not axis and self.options["time"] is None:
+                search = search_of(self._fitted_terms, self.rows, self._spec.measures | in_formula)
+                for name in search.passed(scope.columns):
+                    raise BootcoverError(PASSED.format(name))
+            return rows.placed(axis, step)
         except BootcoverError as error:  # which stops only the methods that use periods
             return rows.placed(None, doubt=str(error))
 

@@ -29,19 +29,22 @@ def time_columns(time: TimeOption, spec: Specification) -> list[str]:
     return list(dict.fromkeys(names))
 
 
+def search_of(terms: Sequence[FittedTerm], rows: Rows, but: set[str]) -> Search:
+    groupings = {each.term.columns: own.cluster for each, own in zip(terms, rows.terms, strict=True)}
+    names = [name for name in rows.table.columns if isinstance(name, str) and name not in but]
+    clocks = {term.grid.clock.scale.name: term.grid.clock for term in terms if term.grid}
+    return Search(Columns(rows.table, indexed=False), groupings, names, clocks)
+
+
 def find_axes(spec: Specification, terms: Sequence[FittedTerm], rows: Rows, names: list[str]) -> list[Axis]:
     """Along the columns `names`; or else the AR(1) terms' times; or else any that could be time."""
-    groupings = {each.term.columns: own.cluster for each, own in zip(terms, rows.terms, strict=True)}
-    others = [name for name in rows.table.columns if isinstance(name, str) and name not in spec.measures]
-    grids = [term.grid for term in terms if term.grid]
-    serial = [used[0] for grid in grids if len(used := column_names([grid.node])) == 1 and used[0] in others]
-    clocks = {grid.clock.scale.name: grid.clock for grid in grids}
-    search = Search(Columns(rows.table, indexed=False), groupings, others, clocks)
-    years = [name for name in others if unit_of(name) == "year"]
+    search, grids = search_of(terms, rows, spec.measures), [term.grid for term in terms if term.grid]
+    serial = [used[0] for grid in grids if len(used := column_names([grid.node])) == 1]
+    years = [name for name in search.names if unit_of(name) == "year"]
     with suppress(BootcoverError):  # a month, quarter or week brings the one column of years
         if len(names) == len(years) == 1 and unit_of(names[0]) in IN_A_YEAR:
             return search.named(years + names)
     with suppress(BootcoverError):  # an AR(1) term may compute its times from labels that have no order
-        if serial and not names:
+        if serial and not names and {*serial} <= {*search.names}:
             return [search.named([name])[0] for name in dict.fromkeys(serial)]
     return search.named(names) if names else list(search.found())

@@ -77,7 +77,7 @@ def expanded_path(path: object) -> str:
 
 def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
     design, members = model.design, {}
-    plain = {}
+    plain, time = {}, time_within(design.time, frozenset(table.columns))
     categories: list[dict[str, Any]] = []
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):  # Parquet keeps only categories that are text
@@ -94,8 +94,8 @@ def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
         "family": design.family,
         "options": {name: design.options[name] for name in _OPTIONS},
         "time": {
-            "season": design.time.own and design.time.own.season,
-            "left_out": time_within(design.time, frozenset(table.columns)).left_out,
+            "season": next((axis.season for axis in (time.own, *time.axes) if axis), None),
+            "left_out": time.left_out,
             "literal_ar1": design.has_own_ar1_clock,
         },
         "estimator": {"link": model.family.link, "reml": model.reml, "quadrature": model.quadrature},

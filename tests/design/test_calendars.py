@@ -15,6 +15,7 @@ WHOLE_YEARS = pd.date_range("2021-01-01", periods=25, freq="MS")
 QUARTERS = pd.period_range("2019Q1", periods=17, freq="Q")
 MONDAYS = pd.date_range(end="2027-01-04", periods=60, freq="7D")  # the last follows week 53
 ISO = MONDAYS.isocalendar().astype(int)
+SUNDAYS = pd.date_range("2020-10-04", periods=20, freq="7D")  # 3 January is in the week 53 of 2020
 WORKING = pd.bdate_range(end="2021-01-11", periods=41)  # through week 53, to a Monday
 WORKING_ISO = WORKING.isocalendar().astype(int)
 DAYS = pd.date_range("2024-01-20", "2024-04-01")
@@ -47,7 +48,11 @@ CALENDARS = {
     "year and Q1": ({"year": QUARTERS.year, "qtr": [f"Q{k}" for k in QUARTERS.quarter]}, 4),
     "Jahr and Quartal": ({"jahr": QUARTERS.year, "quartal": QUARTERS.quarter}, 4),
     "vuosi and neljännes": ({"vuosi": QUARTERS.year, "neljännes": QUARTERS.quarter}, 4),
-    "year and term": ({"year": 2015 + np.arange(14) // 3, "term": np.arange(14) % 3 + 1}, 3),
+    "year and round": ({"year": 2015 + np.arange(14) // 3, "round": np.arange(14) % 3 + 1}, 3),
+    "year and period": ({"year": 2018 + np.arange(30) // 13, "period": np.arange(30) % 13 + 1}, 13),
+    "year and unnamed labels": ({"year": MONTHS.year, "m": MONTHS.strftime("%b")}, 12),
+    "год and месяц": ({"год": MONTHS.year, "месяц": MONTHS.month}, 12),
+    "unnamed rounds": ({"runde": [f"Runde {k}" for k in range(1, 12)]}, 1),
     "year and half": ({"year": 2015 + np.arange(11) // 2, "half": np.arange(11) % 2 + 1}, 2),
     "year and month": ({"month": MONTHS.month, "year": MONTHS.year}, 12),
     "whole years of months": ({"year": WHOLE_YEARS.year, "month": WHOLE_YEARS.month}, 12),
@@ -201,6 +206,14 @@ def test_months_that_are_never_sampled_still_pass():
         assert (periods.steps.tolist(), periods.season) == ([0, 1, 11, 12, 13, 23, 24, 25], 12)
 
 
+def test_a_winters_weeks_follow_one_another_through_the_new_year():
+    winters, weeks = np.repeat(["2018/19", "2019/20"], 33), np.tile([*range(40, 53), *range(1, 21)], 2)
+    table = panel(saison=winters, week=weeks).sample(frac=1, random_state=0)
+    assert "time=['saison', 'week']" in design(table).time.doubt
+    periods = placed(design(table, time=["saison", "week"]), saison=["2020/21"], week=[40])
+    assert (periods.steps.tolist(), periods.new.tolist()) == ([*range(33), *range(52, 85)], [104])
+
+
 @pytest.mark.parametrize("year", ["fiscal_year", "geschäftsjahr", "year"])
 @pytest.mark.parametrize("count", [31, 25])
 def test_a_fiscal_year_is_asked_about_and_then_counted(year, count):
@@ -222,6 +235,13 @@ def test_a_fiscal_year_is_asked_about_and_then_counted(year, count):
         ({"date": MONTHS.strftime("%d/%m/%Y")}, "dayfirst"),
         ({"okres": [f"{word} {2020 + k // 2}" for k, word in enumerate(["lato", "zima"] * 4)]}, "no order"),
         ({"year": 2015 + np.arange(9) // 2, "semester": (["spring", "fall"] * 5)[:9]}, "no order"),
+        ({"rok": MONTHS.year, "m": np.array(list("qwertyuiopas"))[MONTHS.month - 1]}, "no order"),
+        ({"x": [f"Q{each.quarter}-{each.year % 100}" for each in QUARTERS]}, "no order"),
+        ({"month": MONTHS.strftime("%y%m").astype(int)}, "and then jump"),
+        ({"x": MONTHS.year + MONTHS.month / 100}, "and then jump"),
+        ({"month": [10, 11, 12, 1, 2, 3]}, "and then jump"),
+        ({"year": SUNDAYS.year, "week": SUNDAYS.isocalendar().week.astype(int)}, "and then jump"),
+        ({"welle": [1, 1, 2, 2, 3, 3, 4]}, "past the fitted 'welle'"),
         ({"period": ["before", "during", "after"]}, "no order"),
         ({"period": ["2020Q1", "2020Q2", "2020Q3", "plan B"]}, "'plan B' in 'period'"),
     ],

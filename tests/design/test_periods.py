@@ -76,10 +76,18 @@ def test_new_levels_of_a_crossed_factor_are_not_time():
     assert placed(design(panel(word=[1, 2, 3]), "(1 | g) + (1 | word)"), word=[4]) is None
 
 
-def test_groups_within_a_year_are_not_its_parts():
-    table = panel(year=np.repeat([2019, 2020, 2021], 4), age_group=[1, 2, 3, 4] * 3)
-    periods = placed(design(table), year=2022, age_group=[1, 2, 3, 4])
-    assert (periods.name, periods.new.tolist()) == ("year", [3] * 4)
+@pytest.mark.parametrize("groups", [[1, 2], [1, 2, 3, 4], list(range(1, 19)), list("NSEW")])
+def test_groups_within_a_year_are_not_its_parts(groups):
+    built = design(panel(year=np.repeat([2019, 2020, 2021], len(groups)), group=groups * 3))
+    for new in (groups, groups[1:2]):
+        periods = placed(built, year=2022, group=new)
+        assert (periods.name, set(periods.new)) == ("year", {3})
+
+
+def test_twelve_groups_in_whole_years_are_asked_about():
+    built = design(panel(year=np.repeat([2019, 2020], 12), k=[*range(1, 13)] * 2))
+    with pytest.raises(BootcoverError, match="'year:k', which may be time"):
+        placed(built, year=2021, k=range(1, 13))
 
 
 @pytest.mark.parametrize(
@@ -131,6 +139,12 @@ def test_a_year_that_is_the_only_cluster_or_an_exposure_is_not_periods():
     assert own(panel(time=[1, 2, 3]), "offset(log(time)) + (1 | g)") is None
 
 
+@pytest.mark.parametrize("cells", ["", np.nan, [[1]] * 18, 1j, np.inf, pd.NaT])
+@pytest.mark.parametrize("name", ["date", "month", "z"])
+def test_a_column_that_cannot_be_read_does_not_stop_the_fit(name, cells):
+    assert own(panel(year=[2001, 2002, 2003]).assign(**{name: cells})) == "year"
+
+
 def test_the_dates_of_single_claims_are_not_periods():
     claims = survey(date=pd.date_range("2020-01-01", periods=700))
     assert own(claims) is None
@@ -151,11 +165,11 @@ def test_an_ar1_term_names_the_time_unless_the_user_does():
 
 
 def test_of_two_unrelated_times_the_one_that_is_passed_is_taken():
-    built = design(panel(year=np.repeat([2019, 2020, 2021], 3), wave=[1, 2, 3, 3, 2, 1, 1, 3, 2]))
+    built = design(panel(year=np.repeat([2019, 2020, 2021], 3), wave=[1, 2, 3, 3, 2, 1, 1, 3, 5]))
     assert placed(built, year=[2022], wave=[1]).name == "year"
-    assert placed(built, year=[2021], wave=[4]).name == "wave"
-    for rows in ({}, {"year": [2022], "wave": [4]}):
-        with pytest.raises(BootcoverError, match=r"could be 'year' or 'wave'.*time="):
+    assert placed(built, year=[2021], wave=[6]).name == "wave"
+    for rows in ({}, {"year": [2022], "wave": [6]}):
+        with pytest.raises(BootcoverError, match=r"could be 'wave' or 'year'.*time="):
             placed(built, **rows)
 
 

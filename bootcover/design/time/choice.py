@@ -14,6 +14,7 @@ from bootcover.grouping import distinct_rows
 from bootcover.tables.columns import Columns
 
 ASK = "Give time= (--time) the column or columns of periods, or time=False (--no-time) if there are none."
+PASSED = "The rows go past the fitted {!r}, which may be time. " + ASK
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,7 @@ class Time:
     @classmethod
     def among(cls, axes: list[Axis]) -> "Time":
         parts = {name for each in axes if each.evidence > COUNTER for name in each.columns[1:]}
-        axes = sorted((each for each in axes if each.name not in parts), key=_rank)
+        axes = sorted((each for each in axes if each.columns[0] not in parts), key=_rank)
         sure = [each for each in axes if each.is_sure]
         leaders = [each for each in sure if each.evidence >= DATE] or sure
         if not (own := _finest(sure, leaders)):
@@ -70,11 +71,12 @@ def _is_passed(axis: Axis, steps: Floats, is_covariate: bool) -> bool:
         return bool(is_past.any() if axis.is_series or axis.evidence >= DATE else is_past.all())
     if not is_past.any() or (steps % 1).any():
         return False
-    if axis.clock.outer:  # whole years of a few parts may as well be age groups
-        return bool(axis.season >= 12 or (last + 1) % axis.season or (steps.max() + 1) % axis.season)
-    if is_past.all() and steps.max() <= 2 * last + 1 and (axis.spacing == 1 or not is_covariate):
-        return True
-    raise BootcoverError(f"The rows go past the fitted {axis.name!r}, which may be time. {ASK}")
+    is_plain = is_past.all() and steps.max() <= 2 * last + 1 and (axis.spacing == 1 or not is_covariate)
+    if axis.clock.outer:  # whole years of parts may as well be age groups
+        is_plain = steps.min() == last + 1 and (steps.max() + 1) % int(axis.season) and not axis.doubt
+    if is_plain or (axis.clock.outer and axis.season < 12):
+        return bool(is_plain)
+    raise BootcoverError(PASSED.format(axis.name))
 
 
 def _rank(axis: Axis) -> tuple[int, bool, bool, int]:

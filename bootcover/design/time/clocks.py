@@ -84,7 +84,7 @@ def within(outer: Clock, part: Clock, columns: Columns) -> Clock | None:
     turn, own, clock = turn[first], own[first], replace(part, outer=outer, unit="")
     if not len(own) or not np.isin(own, range(367)).all() or (turn % 1).any() or not restarts(turn, own):
         return None
-    if outer.unit == "month" and part.unit in ("day", "") and 7 < own.max() <= 31:
+    if outer.unit == "month" and turn.min() > 12 and part.unit in ("day", "") and 7 < own.max() <= 31:
         clock = replace(clock, unit="date")
         return replace(clock, cycle=working_week(np.unique(clock.counts(columns)[first])))
     regular: np.ndarray = np.unique(own)
@@ -92,7 +92,12 @@ def within(outer: Clock, part: Clock, columns: Columns) -> Clock | None:
         parts = len(times.labels) if times.declared else parts_in_year(turn, own, part.unit)
         regular = np.arange(parts) + float(own.min() > 0 or own.max() >= parts)
         clock = replace(clock, unit={12: "month", 52: "week"}.get(parts, ""))
-    start = _start(turn, np.searchsorted(regular, own), len(regular), bool(FISCAL.search(outer.scale.name)))
+    start = _start(
+        turn,
+        np.searchsorted(regular, own),
+        len(regular),
+        bool(FISCAL.search(outer.scale.name + outer.scale.labels[0])),
+    )
     clock = replace(clock, start=regular[start] if start else 0.0)
     return replace(clock, cycle=Cycle(STRIDE, regular, np.sort(clock.counts(columns)[first])))
 

@@ -32,8 +32,8 @@ class Cycle:
     def value(self, count: float) -> float:
         """Of a regular place."""
         others = self.count(self.fitted[~np.isin(self.fitted % self.length, self.regular)])
-        turn, place = divmod(round(count - np.searchsorted(others, count)), len(self.regular))
-        return float(turn * self.length + self.regular[place])
+        turn, place = divmod(round(count) - int(np.searchsorted(others, count)), len(self.regular))
+        return float(turn * self.length) + float(self.regular[place])
 
 
 def working_week(days: Floats) -> Cycle | None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from bootcover.arrays import Ints
 from bootcover.design.time.clocks import Clock, read_clock, within
@@ -13,9 +14,14 @@ from bootcover.design.time.periods import Axis
 from bootcover.design.time.scales import DATED, Scale, read_times
 from bootcover.errors import BootcoverError
 from bootcover.grouping import distinct_rows
-from bootcover.tables.columns import Columns
+from bootcover.tables.columns import Columns, Mask
 from bootcover.tables.labels import label
 
+_LENGTHS = {"year": (4, 12, 52, 365), "month": (5, 7), "week": (5, 7), "date": (24,)}  # as seasons
+_JUMP_QUESTION = (
+    "The times in {0!r} run in steps of one, and then jump. If those gaps are real, name the periods with "
+    "time=. If not, give time= a column of dates, or a year and its part."
+)
 _FISCAL_QUESTION = (
     "The column {0!r} may not turn with the first {1!r}. If it does, give time=[{0!r}, {1!r}]. If not, make "
     "{1!r} an ordered categorical in the year's order and give that list, or give time= a column of dates."
@@ -37,28 +43,41 @@ class Search:
             if not (clock := within(axes[-1].clock, part, self.columns) if axes else part):
                 raise BootcoverError(f"{part.scale.name!r} does not count afresh in each {axes[-1].name!r}.")
             axes.append(Axis.along(clock, self.columns))
-        return [replace(axis, is_series=self._sharing(axis)[1]) for axis in axes]
+        return [replace(axis, is_series=self._sharing(axis.period, axis.columns)[1]) for axis in axes]
 
     def found(self) -> Iterator[Axis]:
         """A column is judged first by its name and a few values, so that most cost next to nothing."""
+        cells = self._cells(np.ones(len(self.columns), bool))
         for name in self.names:
             evidence, values = evidence_of(name), self.columns.table[name]
-            if evidence in (COUNTER, HINT) and DATED.fullmatch(label([*values.iloc[:100].dropna(), ""][0])):
+            first = label(next((value for value in values.array[:100] if pd.isna(value) is False), ""))
+            if evidence in (COUNTER, HINT) and DATED.fullmatch(first):
                 evidence = HINT if values.dtype.kind in "iuf" else DATE
-            if (evidence > COUNTER or self._counts(name, True)) and 0 < values.nunique() <= 0.75 * len(
-                values
-            ):
-                with suppress(BootcoverError):  # its cells are of a kind that cannot be read
-                    yield from self._with_parts(*self._clock(name), evidence)
+            if evidence > COUNTER or (first[-1:].isdigit() and self._numbers(name, cells)):
+                with suppress(BootcoverError, TypeError):  # its cells are of a kind that cannot be read
+                    period, times = pd.factorize(values, sort=True)
+                    # Thousands of times may be single events', and are slow to read.
+                    if len(times) and (
+                        len(times) < 1000 or self._sharing(period, (name,))[0] > (evidence < CALENDAR)
+                    ):
+                        yield from self._with_parts(*self._clock(name), evidence)
 
-    def _counts(self, name: str, among: np.ndarray | bool) -> bool:
-        """Whether it could number these rows of the first cluster."""
-        values = self.columns.table[name]
-        is_free = (
-            evidence_of(name) == COUNTER and values.dtype.kind in "iuf" and (name,) not in self.groupings
-        )
-        cells = (values[(cluster == cluster[0]) & among] for cluster in self.groupings.values())
-        return is_free and any(cell.is_unique and not (cell % 1).any() for cell in cells)
+    def passed(self, new: Columns) -> Iterator[str]:
+        """Unnamed numbers, with any rows to a value, that the clusters share and all new rows lie past."""
+        for name in (name for name in self.names if name in new and evidence_of(name) == COUNTER):
+            old, own = self.columns.table[name], new.table[name]
+            if {old.dtype.kind, own.dtype.kind} <= {*"iuf"} and own.min() > old.max():
+                yield from [name] * (self._sharing(pd.factorize(old, sort=True)[0], (name,))[0] == 3)
+
+    def _cells(self, among: Mask) -> list[Ints]:
+        return [np.flatnonzero(among & (g == g[among.argmax()])) for g in self.groupings.values()]
+
+    def _numbers(self, name: str, cells: list[Ints]) -> bool:
+        """Whether it could number the rows of one of these cells, as it does others'."""
+        values = self.columns.table[name].array
+        owns = (values[cell].tolist() for cell in cells if evidence_of(name) >= COUNTER)
+        numbered = (own for own in owns if len({*own}) == len(own) and "." not in label(own[0]))
+        return (name,) not in self.groupings and any((values == own[0]).sum() > 1 for own in numbered)
 
     def _clock(self, name: str) -> tuple[Clock, str]:
         """Labels that cannot be read are periods in no known order, with a question."""
@@ -69,33 +88,55 @@ class Search:
             return Clock(Scale(name, "category", times.without_unused().labels), ""), str(error)
 
     def _with_parts(self, clock: Clock, doubt: str, evidence: int) -> Iterator[Axis]:
+        if not clock.scale.labels:
+            return
         axis = Axis.along(clock, self.columns)
-        (sharing, is_series), last = self._sharing(axis), axis.steps[-1]
+        (sharing, is_series), last = self._sharing(axis.period, axis.columns), axis.steps[-1]
         needed = {CALENDAR: 1, DATE: 2, HINT: 3 - is_series}.get(evidence, 3)
-        is_shared = sharing >= needed and (evidence > COUNTER or (is_series and len(axis.steps) > last))
+        is_shared = sharing >= needed and (
+            evidence > COUNTER or (is_series and all(np.diff(axis.steps) == 1))
+        )
         if not is_shared and (last or (evidence < CALENDAR and clock.unit != "year")):  # one year may go on
             return
         # Many rows to a period within one year may be the days of a survey; and "pre" is only a word.
         is_long = evidence >= DATE and last >= (365 / axis.spacing if clock.unit == "date" else axis.season)
         is_sure = is_shared and evidence > COUNTER and (is_series or is_long)
         is_sure &= not doubt or any(map(str.isdigit, axis.labels[0]))
+        is_plain = clock.scale.kind in ("day", "month") or (clock.outer and clock.unit in ("month", "date"))
+        has_jumps = last > 2 * len(axis.steps) and np.mean(np.diff(axis.steps) == 1) > 0.5
+        if has_jumps and not is_plain and (clock.unit != "year" or (axis.counts % 1).any()):
+            doubt = doubt or _JUMP_QUESTION.format(
+                axis.name
+            )  # as from 2312 to 2401, or from March to October
         yield replace(axis, evidence=evidence, is_sure=is_sure, is_series=is_series, doubt=doubt)
-        for name in self.names if clock.unit in PARTS and not is_series else ():
-            if (is_named := unit_of(name) in PARTS[clock.unit]) or self._counts(
-                name, axis.period == axis.period[0]
-            ):
-                part, question = self._clock(name)
-                if name not in clock.columns and (joined := within(clock, part, self.columns)):
-                    if joined.start or FISCAL.search(clock.scale.name):
-                        question = _FISCAL_QUESTION.format(clock.scale.name, name)
-                    yield from self._with_parts(joined, doubt or question, evidence if is_named else COUNTER)
+        if clock.unit in PARTS and not is_series:
+            yield from self._parts(axis, doubt, evidence)
 
-    def _sharing(self, axis: Axis) -> tuple[int, bool]:
+    def _parts(self, axis: Axis, doubt: str, evidence: int) -> Iterator[Axis]:
+        """Known by their names or labels; or else by numbering each turn's rows as a calendar would."""
+        fullest, outer = self._cells(axis.period == np.bincount(axis.period[axis.dated]).argmax()), axis.clock
+        for name in (name for name in self.names if name not in axis.columns):
+            is_named = unit_of(name) in PARTS[outer.unit]
+            if is_named or (self._numbers(name, fullest) and self.columns.table[name].nunique() <= 366):
+                part, question = self._clock(name)
+                if not (clock := within(outer, part, self.columns)):
+                    continue
+                if clock.start or FISCAL.search(outer.scale.name):
+                    question = question or _FISCAL_QUESTION.format(outer.scale.name, name)
+                if is_named or part.unit in PARTS[outer.unit]:
+                    yield from self._with_parts(clock, doubt or question, evidence)
+                elif (length := int(clock.season(1))) in _LENGTHS[outer.unit] or evidence_of(name) > COUNTER:
+                    for each in self._with_parts(clock, doubt or question, COUNTER):
+                        yield replace(each, evidence=HINT, is_sure=True) if len(each.steps) % length else each
+
+    def _sharing(self, period: Ints, columns: tuple[str, ...]) -> tuple[int, bool]:
+        dated = period >= 0
         if not self.groupings:  # with no clusters to go by, repeated values must do
-            return int(1 < len(axis.steps) <= axis.dated.sum() / 2), False
-        others = [g for names, g in self.groupings.items() if not {*names} & {*axis.columns}]
-        found = [_sharing(axis.period[axis.dated], g[axis.dated]) for g in others if axis.dated.mean() >= 0.5]
-        return max(found, default=(0, False))
+            return int(1 < period.max() + 1 <= dated.sum() / 2), False
+        others = [
+            g for names, g in self.groupings.items() if not {*names} & {*columns} and dated.mean() >= 0.5
+        ]
+        return max((_sharing(period[dated], g[dated]) for g in others), default=(0, False))
 
 
 def _sharing(period: Ints, cluster: Ints) -> tuple[int, bool]:

@@ -6,7 +6,7 @@ from functools import lru_cache
 NOT_TIME, COUNTER, HINT, DATE, CALENDAR = range(5)  # a name's evidence; a DATE may be one row's timestamp
 IN_A_YEAR = {"half": 2, "quarter": 4, "month": 12, "week": 52}
 PARTS = {"year": (*IN_A_YEAR,), "month": ("day",), "week": ("day",), "date": ("hour",)}
-FISCAL = re.compile("fiscal|financial|academic|school|season|crop|tax|^fy", re.IGNORECASE)
+FISCAL = re.compile("fiscal|financial|academic|school|season|crop|tax|^fy|\\d[-/]\\d", re.IGNORECASE)
 MONTHS = ["jan|ene|gen", "f[eé][bv]", "m[aä]r|mrz|maa|mrt", "a[pbv]r", "ma[iyjg]|mei", "jun|juin|giu"]
 MONTHS += ["jul|juil|lug", "aug|ago|ao[uû]", "se[pt]", "o[cktu]t", "nov", "d[eéi][czs]"]
 _NAMED = [*enumerate(MONTHS, 1), *enumerate(["mon", "tue", "wed", "thu", "fri", "sat", "sun"], 1)]

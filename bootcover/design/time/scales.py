@@ -20,7 +20,7 @@ YEAR, _ANY_YEAR = r"(?P<year>(?:19|20)\d\d)", r"(?P<year>[12]\d{3})"
 _PART = rf"(?P<part>\d{{1,3}}|(?<![^\W\d])(?:{'|'.join(MONTHS)})[^\W\d]*)"
 _YEAR_AND_PART = (rf"\D*{_ANY_YEAR}\D*?{_PART}\D*", rf"\D*?{_PART}\D+{_ANY_YEAR}\D*")
 _PACKED = re.compile(rf"{YEAR}(?:\.?[1-4]|(?!00)(?:[0-4]\d|5[0-3])|[0-3]\d\d)")  # 20234, 202352, 2023365
-DATED = re.compile(rf"(?:.*\D)?{YEAR}(?:\d{{0,4}}|[^\d.].*|\.\d+\.\d+)|.*[A-Za-z]{{3}}.\d\d|\d+/\d+/\d\d")
+DATED = re.compile(rf"(?:.*\D)?{YEAR}(?:\d{{1,4}}|\D.*)?|.*Q[1-4].+|.*[A-Za-z]{{3}}.\d\d|\d+/\d+/\d\d")
 _FIRST_DAY = re.compile(rf"^{YEAR}-?(\d\d)-?(\d\d)(?:/.{{10}})?$")  # of 20230415, or of pandas' week
 
 
