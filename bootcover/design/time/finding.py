@@ -102,12 +102,7 @@ class Search:
         is_long = evidence >= DATE and last >= (365 / axis.spacing if clock.unit == "date" else axis.season)
         is_sure = is_shared and evidence > COUNTER and (is_series or is_long)
         is_sure &= not doubt or any(map(str.isdigit, axis.labels[0]))
-        is_plain = clock.scale.kind in ("day", "month") or (clock.outer and clock.unit in ("month", "date"))
-        has_jumps = last > 2 * len(axis.steps) and np.mean(np.diff(axis.steps) == 1) > 0.5
-        if has_jumps and not is_plain and (clock.unit != "year" or (axis.counts % 1).any()):
-            doubt = doubt or _JUMP_QUESTION.format(
-                axis.name
-            )  # as from 2312 to 2401, or from March to October
+        doubt = doubt or _JUMP_QUESTION.format(axis.name) * _jumps(axis)
         yield replace(axis, evidence=evidence, is_sure=is_sure, is_series=is_series, doubt=doubt)
         if clock.unit in PARTS and not is_series:
             yield from self._parts(axis, doubt, evidence)
@@ -137,6 +132,14 @@ class Search:
             g for names, g in self.groupings.items() if not {*names} & {*columns} and dated.mean() >= 0.5
         ]
         return max((_sharing(period[dated], g[dated]) for g in others), default=(0, False))
+
+
+def _jumps(axis: Axis) -> bool:
+    """Whether runs of periods lie far apart, as 2312 and 2401 do. Dates and years mean what they say."""
+    clock, gaps = axis.clock, np.diff(axis.steps)
+    is_dated = clock.scale.kind in ("day", "month") or (clock.outer and clock.unit in ("month", "date"))
+    is_plain = is_dated or (clock.unit == "year" and not (axis.counts % 1).any())
+    return bool(not is_plain and gaps.sum() > 2 * len(axis.steps) and np.mean(gaps == 1) > 0.5)
 
 
 def _sharing(period: Ints, cluster: Ints) -> tuple[int, bool]:
