@@ -57,6 +57,7 @@ CALENDARS = {
     "year and month": ({"month": MONTHS.month, "year": MONTHS.year}, 12),
     "whole years of months": ({"year": WHOLE_YEARS.year, "month": WHOLE_YEARS.month}, 12),
     "one year of months": ({"year": WHOLE_YEARS.year[:13], "month": WHOLE_YEARS.month[:13]}, 12),
+    "years from one": ({"year": MONTHS.year - 2020, "month": MONTHS.month}, 12),
     "months from zero": ({"year": MONTHS.year, "month": MONTHS.month - 1}, 12),
     "padded months": ({"year": MONTHS.year, "month": MONTHS.strftime("%m")}, 12),
     "rok and miesiąc": ({"rok": WHOLE_YEARS.year, "miesiąc": WHOLE_YEARS.month}, 12),

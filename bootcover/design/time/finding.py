@@ -112,7 +112,8 @@ class Search:
         fullest, outer = self._cells(axis.period == np.bincount(axis.period[axis.dated]).argmax()), axis.clock
         for name in (name for name in self.names if name not in axis.columns):
             is_named = unit_of(name) in PARTS[outer.unit]
-            if is_named or (self._numbers(name, fullest) and self.columns.table[name].nunique() <= 366):
+            could_be = not unit_of(name) and self._numbers(name, fullest)  # a year is no part of a month
+            if is_named or (could_be and self.columns.table[name].nunique() <= 366):
                 part, question = self._clock(name)
                 if not (clock := within(outer, part, self.columns)):
                     continue
