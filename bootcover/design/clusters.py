@@ -130,6 +130,7 @@ def require_distinct_effects(terms: tuple[RandomTerm, ...]) -> None:
 
 def match_ids(columns: Columns, name: str, fitted: list[str]) -> Ints:
     """Each new row's place among the fitted ids of one column. Unseen ids are numbered after the last."""
+    columns.require_exact_ids(name)
     ids = columns.labelled(name).without_unused()
     matched = ids.ordered_as(fitted).codes
     if (matched != MISSING).all():

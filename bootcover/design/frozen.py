@@ -21,6 +21,7 @@ from bootcover.design.timing import TimeOption, find_axes, search_of, time_colum
 from bootcover.errors import BootcoverError, did_you_mean
 from bootcover.formula.expressions import Scope
 from bootcover.grouping import distinct_rows
+from bootcover.tables.aligning import aligned
 from bootcover.tables.columns import Columns, Mask
 from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names, name_key
@@ -287,13 +288,14 @@ class Design:
         ]
         summed = response.trial_columns if response.sums_the_successes else ()
         times = [name for axis in self.time.axes if axis.is_sure for name in axis.columns]
-        return read_table(
+        table = read_table(
             source,
             columns=[name for name in (*needed, *by) if name not in (*summed, *times)],
             text=text,
             optional=[*response.columns, *(name for name in fitted if isinstance(name, str))],
             **(reading or {}),
         )
+        return aligned(table, self.rows.table)
 
     def _scope(self, source: Source, table: pd.DataFrame, needed: Sequence[str], by: list[str]) -> Scope:
         response, needed = self._spec.response, self._without_constants(needed)

@@ -14,6 +14,7 @@ from bootcover.errors import BootcoverError
 from bootcover.formula.syntax import column_names
 from bootcover.tables.columns import Columns
 from bootcover.tables.names import listed_names, name_key
+from bootcover.tables.units import COUNTED, file_unit
 
 TimeOption = str | Sequence[str] | Literal[False] | None
 
@@ -33,6 +34,8 @@ def search_of(terms: Sequence[FittedTerm], rows: Rows, but: set[str]) -> Search:
     groupings = {each.term.columns: own.cluster for each, own in zip(terms, rows.terms, strict=True)}
     names = [name for name in rows.table.columns if isinstance(name, str) and name not in but]
     clocks = {term.grid.clock.scale.name: term.grid.clock for term in terms if term.grid}
+    # An ar1() term reads these as their file's counts, and the axis as dates.
+    clocks = {name: clock for name, clock in clocks.items() if file_unit(rows.table, name) not in COUNTED}
     return Search(Columns(rows.table, indexed=False), groupings, names, clocks)
 
 

@@ -95,7 +95,7 @@ class Scope:
         """Those of the times that a sum or a comparison holds. Where they differ, all go into days."""
         if node.kind == "name" and node.value in self.columns:
             is_time = self._kind(node.value) == "date" or self.columns.is_duration(node.value)
-            return {self._unit(node.value) or "days"} if is_time else set()
+            return {self.unit(node.value) or "days"} if is_time else set()
         if node.is_call("as.Date") or (node.kind == "constant" and isinstance(node.value, str)):
             return {"days"}
         is_open = node.kind == "brackets" or node.is_chain(*_ON_ONE_SCALE) or node.is_call("c")
@@ -125,7 +125,8 @@ class Scope:
         columns = self.columns
         return self.frozen(f"column {name}", lambda: columns.kind(name) if name in columns else "pi")
 
-    def _unit(self, name: str) -> str | None:
+    def unit(self, name: str) -> str | None:
+        """What a file counted the column's fitted times in."""
         return self.frozen(f"unit {name}", lambda: self.columns.unit(name))
 
     def _column(self, name: str, in_days: bool) -> Value:
@@ -142,7 +143,7 @@ class Scope:
                 (values == 0) | (values == 1), values, f"Column {name!r}", "must be TRUE or FALSE"
             )
             return values == 1
-        unit = self._unit(name)
+        unit = self.unit(name)
         return UNITS[unit].counts(values) if unit and not in_days else values
 
     def _days(self, name: str) -> Floats:

@@ -19,6 +19,8 @@ from bootcover.intervals.task import Method
 from bootcover.model.fitted import Model, require_model
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import check_jobs
+from bootcover.tables.aligning import in_counts
+from bootcover.tables.units import file_unit
 
 _GRID_POINTS = 40
 
@@ -99,7 +101,8 @@ def bands(
     `time` names the periods as in `fit`, in place of the model's.
     """
     require_model(model)
-    design, table = model.design if time is None else model.design.along(time), model.design.rows.table
+    design = model.design if time is None else model.design.along(time)
+    table = in_counts(design.rows.table)
     # A grid that goes past a covariate's values is no sign that it is time.
     design = replace(
         design, time=replace(design.time, axes=[x for x in design.time.axes if x.evidence > COUNTER])
@@ -109,6 +112,8 @@ def bands(
         raise BootcoverError(f"at must hold {several[0]!r} at one value; call bands once for each.")
     if grid is None and table[over].nunique() <= _GRID_POINTS and _is_whole(table[over]):
         grid = np.unique(table[over].dropna())  # they may be a factor's levels, or AR(1) times
+    if grid is None and file_unit(design.rows.table, over):  # there is nothing between two months
+        grid = np.unique(np.quantile(table[over].dropna(), np.linspace(0, 1, _GRID_POINTS), method="nearest"))
     if grid is None:
         if not pd.api.types.is_numeric_dtype(table[over]):
             raise BootcoverError(f"{over!r} is not numeric, so bands over it need a grid.")

@@ -4,6 +4,7 @@ import datetime
 import re
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import pandas as pd
@@ -14,8 +15,9 @@ from bootcover.design.time.clocks import Clock, read_clock
 from bootcover.design.time.names import COUNTER, evidence_of
 from bootcover.design.time.scales import DATED, Scale
 from bootcover.errors import BootcoverError
+from bootcover.formula.parsing import parse_formula
 from bootcover.tables.dates import parse_dates
-from bootcover.tables.labels import NUMBER, Factor, label
+from bootcover.tables.labels import NUMBER, Factor, factorize, label, rounded_ids
 
 _WEEK = re.compile(r"([12]\d{3})[- ]?W(\d\d?)", re.IGNORECASE)
 _PART_OF_YEAR = re.compile(r"\d{4}[-_ /]?[QHM]\d+|(?:[QH]\d[-_ /]?|\d\d?[-/])\d{4}", re.IGNORECASE)
@@ -33,6 +35,18 @@ def from_format_1(description: dict[str, Any], table: pd.DataFrame) -> dict[str,
     if options["time"] is None and "ar1" not in description["formula"] and not any(map(could_be_time, table)):
         options["time"] = False
     return description | {"options": options, "time": {"season": None, "left_out": [], "literal_ar1": True}}
+
+
+def columns_from_format_1(description: dict[str, Any], table: pd.DataFrame) -> pd.DataFrame:
+    """It took floats of any size as ids, and 1 as the success even of an ordered ("1", "0")."""
+    ids = parse_formula(description["formula"]).ids
+    for name, column in table.items():
+        is_ordered = getattr(column.dtype, "ordered", False)
+        if name in ids and rounded_ids(column).size:
+            table[name] = [Decimal(label(value)) for value in column.to_numpy()]
+        elif is_ordered and factorize(column).without_unused().labels == ["1", "0"]:
+            table[name] = column.cat.as_unordered()
+    return table
 
 
 class _IsoWeeks(Scale):

@@ -23,11 +23,10 @@ from bootcover.design.privacy import own_columns, time_within
 from bootcover.errors import BootcoverError
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.limits import require_memory
-from bootcover.model.migration import from_format_1, literal_clock, settled
+from bootcover.model.migration import columns_from_format_1, from_format_1, literal_clock, settled
 from bootcover.model.results import FitResults
-from bootcover.tables.columns import Columns
-from bootcover.tables.labels import label
 from bootcover.tables.names import listed_names
+from bootcover.tables.storing import levels_bytes, read_levels, rows_bytes, storable
 
 FORMAT = 2
 _KIND, _DESCRIPTION, _ROWS = "bootcover model", "model.json", "rows.parquet"
@@ -81,11 +80,10 @@ def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
     categories: list[dict[str, Any]] = []
     for name, column in table.items():
         if isinstance(column.dtype, pd.CategoricalDtype):  # Parquet keeps only categories that are text
-            levels = pd.DataFrame({"level": _plain(column.cat.categories.to_series())})
-            members[f"categories/{len(categories)}.parquet"] = levels.to_parquet(index=False)
+            members[f"categories/{len(categories)}.parquet"] = levels_bytes(column)
             categories.append({"column": name, "ordered": bool(column.cat.ordered)})
             column = column.cat.codes
-        plain[name] = _plain(column)
+        plain[name] = storable(column)
     description = {
         "kind": _KIND,
         "format": FORMAT,
@@ -105,7 +103,7 @@ def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
         "parameters": saved_parameters(model),
     }
     members |= {
-        _ROWS: pd.DataFrame(plain).to_parquet(index=False),
+        _ROWS: rows_bytes(plain, table),
         _DESCRIPTION: json.dumps(description, indent=1).encode(),
     }
     buffer = io.BytesIO()
@@ -113,13 +111,6 @@ def _archive(model: FitResults, table: pd.DataFrame) -> bytes:
         for name, content in members.items():  # with no date, so that one model gives one file
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
     return buffer.getvalue()
-
-
-def _plain(column: pd.Series) -> pd.Series:
-    """Python objects of several types, such as the ids 7 and "7b", become their labels."""
-    if column.dtype == object and Columns(column.to_frame("own"), indexed=False).kind("own") == "text":
-        return column.map(lambda value: value if isinstance(value, str) else label(value), na_action="ignore")
-    return column
 
 
 def saved_parameters(model: FitResults) -> dict[str, Any]:
@@ -146,14 +137,12 @@ def read_archive(file: Any) -> tuple[dict[str, Any], pd.DataFrame]:
                 f"It has format {description['format']}, from bootcover {description.get('version')}, and "
                 f"this is {__version__}, which reads up to format {FORMAT}. Upgrade bootcover."
             )
-
-        def read(name: str) -> pd.DataFrame:
-            return pd.read_parquet(io.BytesIO(archive.read(name)))
-
-        table = read(_ROWS)
+        table = pd.read_parquet(io.BytesIO(archive.read(_ROWS)))
         for number, each in enumerate(description["categories"]):
-            levels = pd.Index(read(f"categories/{number}.parquet")["level"]).rename(None)
+            levels = read_levels(archive.read(f"categories/{number}.parquet"))
             table[each["column"]] = pd.Categorical.from_codes(table[each["column"]], levels, each["ordered"])
+    if description["format"] == 1:
+        table = columns_from_format_1(description, table)
     return description, table
 
 

@@ -51,4 +51,6 @@ def _frame(table: pa.Table) -> pd.DataFrame:
             frame[field.name] = unreadable(f"the Arrow type {name.decode()}", len(frame))
         elif any(key.startswith(b"_PL_CATEGORICAL") for key in about):  # to polars, these sort as text
             frame[field.name] = column.astype(column.cat.categories.dtype)
+        elif any(key.startswith(b"_PL_ENUM") for key in about):  # polars 1 does not say that they are ordered
+            frame[field.name] = column.cat.as_ordered()
     return frame

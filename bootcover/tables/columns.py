@@ -22,7 +22,7 @@ from bootcover.tables.labels import (
     r_order,
     rounded_ids,
 )
-from bootcover.tables.units import UNITS, unit_of
+from bootcover.tables.units import UNITS, file_unit
 
 Mask = NDArray[np.bool_]
 ColumnKind = Literal["number", "date", "truth", "text"]
@@ -85,7 +85,7 @@ class Columns:
 
     def unit(self, name: str) -> str | None:
         """The name in `UNITS` of what a file counted these times in."""
-        return unit_of(self.table, name)
+        return file_unit(self.table, name)
 
     def labelled(self, name: str) -> Factor:
         """The column as a factor, with its levels in no particular order."""

@@ -74,13 +74,27 @@ def categories(codes: np.ndarray, levels: Sequence[str], ordered: bool) -> pd.Ca
 
 
 def plain_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Objects and zoned times stay until they are read, so that results have ids as the user has them."""
+    """The user's own Python objects, zoned times and unknown types stay as they are until they are read."""
     changed = table
     for place, dtype in enumerate(table.dtypes):
         if not _is_ordinary(dtype):
-            changed = table.copy(deep=False) if changed is table else changed
-            changed.isetitem(place, _ordinary(table.iloc[:, place]))
+            own = table.iloc[:, place]
+            if not (_is_unreadable(column := _ordinary(own)) and _can_be_cut(own)):
+                changed = table.copy(deep=False) if changed is table else changed
+                changed.isetitem(place, column)
     return changed
+
+
+def _is_unreadable(column: pd.Series) -> bool:
+    return column.dtype == object and len(column) > 0 and isinstance(column.iloc[0], Unreadable)
+
+
+def _can_be_cut(column: pd.Series) -> bool:
+    try:
+        column.take([0]).tolist()
+    except (NotImplementedError, pa.ArrowException):
+        return False
+    return True
 
 
 def plain_column(column: pd.Series) -> pd.Series:

@@ -29,6 +29,7 @@ _WHOLE_WITH_POINT = re.compile(r"(-?(?:0|[1-9][0-9]*))\.0+")
 _DIGITS = re.compile(r"([0-9]+)")
 # No-break and thin spaces become plain ones, and zero-width characters go.
 _INVISIBLE = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
+_UNSEEN = re.compile(r"\x00|\x1b\[[0-9;]*m")  # the padding of fixed-width exports, and a terminal's colours
 # Unicode's default collation, which R follows in English locales, puts these before digits and letters.
 _SIGNS = {ord(sign): rank for rank, sign in enumerate(" _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$")}
 
@@ -63,7 +64,7 @@ def label(value: object) -> str:
     """A value's canonical text: 7, 7.0, "7" and " 7.0" all give "7", and "007" stays as it is."""
     if isinstance(value, str):
         text = value if value.isascii() else unicodedata.normalize("NFC", value).translate(_INVISIBLE)
-        text = text.strip()
+        text = (text if text.isprintable() else _UNSEEN.sub("", text)).strip()
         whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
         return whole[1] if whole else text
     if isinstance(value, bool | np.bool_):

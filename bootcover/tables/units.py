@@ -58,7 +58,7 @@ class Period:
     def counts(self, days: Floats) -> Floats:
         dates = pd.DatetimeIndex(instants(days * _DAY))
         if self.in_a_year == 52:
-            part = np.minimum((dates.dayofyear - 1) // 7, 51)
+            part = np.minimum((dates.day_of_year - 1) // 7, 51)
         else:
             part = (dates.month - 1) // (12 // self.in_a_year)
         return np.asarray((dates.year - self.origin) * self.in_a_year + part, float) / round(1 / self.each)
@@ -77,9 +77,11 @@ UNITS: dict[str, Span | Period] = {
     "days": Span(_DAY),
     "weeks": Span(7 * _DAY),
 }
+# Their steps show only in their counts: as days, a week is seven steps, and Stata's last is eight or nine.
+COUNTED = ("%tw", *(name for name, unit in UNITS.items() if isinstance(unit, Span)))
 
 
-def unit_of(table: pd.DataFrame, name: str) -> str | None:
+def file_unit(table: pd.DataFrame, name: str) -> str | None:
     """None also where the column has since been replaced by one of another kind."""
     unit = table.attrs.get(ATTRIBUTE, {}).get(name)
     return unit if unit in UNITS and table[name].dtype.kind == UNITS[unit].kind else None

@@ -266,7 +266,7 @@ def test_a_row_of_units_does_not_turn_numbers_into_a_factor(write):
 
 
 def test_characters_that_cannot_be_seen_make_no_new_cluster(write):
-    path = write("y,g\n1,North A\n2,North\u00a0A\n3,b\n4,\u200bb\n")
+    path = write("y,g\n1,North A\n2,North\u00a0A\n3,b\n4,\u200bb\n5,b\0\0\n6,\x1b[32mb\x1b[0m\n")
     assert build_design("y ~ (1 | g)", path, family="poisson").terms[0].levels.tolist() == ["b", "North A"]
 
 

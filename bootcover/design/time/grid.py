@@ -15,6 +15,7 @@ from bootcover.formula.syntax import Node
 from bootcover.grouping import distinct_rows
 from bootcover.limits import MAX_TIME_STEPS
 from bootcover.tables.labels import Factor, factorize
+from bootcover.tables.units import COUNTED
 
 READER = "ar1 clock"  # in a scope's state: what stands for `read_clock`, in saved models of format 1
 
@@ -65,7 +66,8 @@ def fit_grid(node: Node, scope: Scope) -> tuple[TimeGrid, Ints, pd.Series]:
 
 def _times(node: Node, scope: Scope) -> Factor:
     inner = node.args[0] if node.is_call(*_FACTORS) and len(node.args) == 1 else node
-    if inner.kind == "name" and inner.value in scope.columns:
+    is_column = inner.kind == "name" and inner.value in scope.columns
+    if is_column and scope.unit(inner.value) not in COUNTED:
         return read_times(scope.columns, inner.value)
     value = scope.value(inner)
     return value if isinstance(value, Factor) else factorize(scope.numbers(inner, repr(inner.text)))

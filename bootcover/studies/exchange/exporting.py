@@ -20,6 +20,7 @@ from bootcover.studies.running.experiment import Experiment
 from bootcover.studies.running.rebuilding import PathLike, Source, study_and_seed
 from bootcover.studies.running.replaying import Replay
 from bootcover.studies.spec.scenarios import Scenario
+from bootcover.tables.aligning import in_counts
 from bootcover.tables.writing import csv_text, write_table
 
 INDEX = "index.csv"
@@ -107,7 +108,7 @@ def _stacked(newdata: dict[str, pd.DataFrame]) -> pd.DataFrame:
 def _labelled(table: pd.DataFrame, **column: str) -> pd.DataFrame:
     """With one more column in front. If the table has its name, an underscore is added to that."""
     ((name, value),) = column.items()
-    table = table.copy(deep=False)
+    table = in_counts(table)  # a copy, in which the formula means to another program what it means here
     table.insert(0, f"{name}_" if name in table else name, value)
     return table
 

@@ -16,6 +16,7 @@ from bootcover.studies.spec.code import Functions, load_functions
 from bootcover.studies.spec.scenarios import Scenario, Settings, checked, expand
 from bootcover.studies.spec.schema import Header, ScenarioSpec
 from bootcover.studies.spec.sources import TableSource
+from bootcover.tables.arrow import as_pandas
 
 EXAMPLES = {path.stem: path for path in sorted((Path(__file__).parents[1] / "examples").glob("*.toml"))}
 BUILT_IN = "tanks"
@@ -152,7 +153,7 @@ def _plain(value: Any, depth: int = 0) -> Any:
         raise BootcoverError("A number in the study is far too large.")
     if isinstance(value, Model):
         value = _model_as_truth(value)
-    if isinstance(value, pd.DataFrame):
+    if isinstance(value := as_pandas(value), pd.DataFrame):
         return TableSource.of_frame(value)
     if isinstance(value, Mapping | pd.Series):
         return {str(key): _plain(item, depth + 1) for key, item in value.items() if item is not None}
