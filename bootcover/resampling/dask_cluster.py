@@ -8,12 +8,18 @@ import time
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from bootcover.errors import BootcoverError
+
+if TYPE_CHECKING:
+    from distributed import Client
+    from distributed.deploy import Cluster
+
+Scheduler: TypeAlias = "str | Client | Cluster"
 
 # Work is sent as their objects, and its results depend on them.
 SHARED_LIBRARIES = ("bootcover", "numpy", "scipy", "pandas", "numba", "pyarrow")
@@ -24,35 +30,61 @@ QUIET_WAIT_SECONDS, RETURN_SECONDS = 10.0, 600.0
 _KEPT = "Finished work is kept"
 
 
+def check_scheduler(scheduler: object) -> None:
+    if scheduler is None or isinstance(scheduler, str):
+        return
+    dask = sys.modules.get("distributed")  # whoever has a client has imported it
+    if dask is None or not isinstance(scheduler, dask.Client | dask.deploy.Cluster):
+        raise BootcoverError(
+            f"scheduler must be a Dask client, a cluster or an address, not {type(scheduler).__name__}."
+        )
+    if (status := getattr(scheduler.status, "name", scheduler.status)) in ("closing", "closed"):
+        raise BootcoverError(f"The Dask {type(scheduler).__name__} is {status}. Start another.")
+    if scheduler.asynchronous:
+        raise BootcoverError("scheduler cannot be asynchronous. Give its address instead.")
+
+
 def map_cluster(
-    function: Callable[[Any], Any], items: Iterable[Any], scheduler: str, connect_seconds: float
+    function: Callable[[Any], Any], items: Iterable[Any], scheduler: Scheduler, connect_seconds: float
 ) -> Generator[Any, None, None]:
     """`function` of each item, as they finish. Only a few items per thread are taken ahead."""
+    running: set[Any] = set()
     with _connect(scheduler, connect_seconds) as client:
-        import cloudpickle
+        try:
+            yield from _results(client, function, iter(items), running)
+        finally:
+            if running and client.status == "running":  # a user's client lives on, and would keep them going
+                with suppress(OSError, CancelledError):
+                    client.cancel(list(running))
 
-        versions, run = _remote_functions()
-        ours, items, workforce = versions(), iter(items), _Workforce(scheduler)
-        running: set[Any] = set()
-        finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        while True:
-            with _reaching(client, scheduler):
-                n_threads = sum(client.nthreads().values())
-            workforce.count(n_threads)
-            for item in islice(items, max(0, TASKS_PER_THREAD * max(n_threads, 1) - len(running))):
-                # As bytes, which neither the scheduler nor a worker with other versions need open.
-                work = cloudpickle.dumps((function, item))
-                with _reaching(client, scheduler), warnings.catch_warnings():
-                    warnings.filterwarnings("ignore", "Sending large graph")
-                    running.add(future := client.submit(run, work, ours, pure=False))
-                    future.add_done_callback(finished.put)
-            if not running:
-                return
-            try:
-                running.remove(future := finished.get(timeout=POLL_SECONDS))
-            except queue.Empty:
-                continue
-            yield _result(client, scheduler, future, ours)
+
+def _results(
+    client: Any, function: Callable[[Any], Any], items: Iterator[Any], running: set[Any]
+) -> Iterator[Any]:
+    import cloudpickle
+
+    versions, run = _remote_functions()
+    address = getattr(client.scheduler, "address", "")
+    ours, workforce = versions(), _Workforce(address)
+    finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    while True:
+        with _reaching(client, address):
+            n_threads = sum(client.nthreads().values())
+        workforce.count(n_threads)
+        for item in islice(items, max(0, TASKS_PER_THREAD * max(n_threads, 1) - len(running))):
+            # As bytes, which neither the scheduler nor a worker with other versions need open.
+            work = cloudpickle.dumps((function, item))
+            with _reaching(client, address), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                running.add(future := client.submit(run, work, ours, pure=False))
+                future.add_done_callback(finished.put)
+        if not running:
+            return
+        try:
+            running.remove(future := finished.get(timeout=POLL_SECONDS))
+        except queue.Empty:
+            continue
+        yield _result(client, address, future, ours)
 
 
 def _remote_functions() -> tuple[Callable[[], dict[str, str]], Callable[..., Any]]:
@@ -134,11 +166,15 @@ def _reaching(client: Any, scheduler: str) -> Iterator[None]:
 
 
 @contextmanager
-def _connect(scheduler: str, seconds: float) -> Iterator[Any]:
+def _connect(scheduler: Scheduler, seconds: float) -> Iterator[Any]:
+    """A client that the user gives stays open."""
     try:
         from distributed import Client
     except ImportError:
         raise BootcoverError("A scheduler needs Dask: install bootcover[dask].") from None
+    if isinstance(scheduler, Client):
+        yield scheduler
+        return
     try:
         client = Client(scheduler, timeout=seconds, set_as_default=False)
     except (OSError, ValueError) as error:

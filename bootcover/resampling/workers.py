@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
-from bootcover.resampling.dask_cluster import map_cluster
+from bootcover.resampling.dask_cluster import Scheduler, map_cluster
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -93,7 +93,11 @@ def map_threads(
 
 
 def map_processes(
-    function: Callable[[Item], Result], items: Iterable[Item], *, n_jobs: int, scheduler: str | None = None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int,
+    scheduler: "Scheduler | None" = None,
 ) -> Generator[Result, None, None]:
     """`function` of each item, as they finish, in `n_jobs` processes or on a Dask cluster."""
     limited = partial(_call_with_one_blas_thread, function)

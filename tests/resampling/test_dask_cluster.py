@@ -6,9 +6,12 @@ import sys
 import threading
 import time
 import types
+from contextlib import nullcontext
 
+import pandas as pd
 import pytest
 
+import bootcover as bc
 from bootcover.errors import BootcoverError
 from bootcover.resampling import dask_cluster
 from bootcover.resampling.workers import map_processes
@@ -40,6 +43,39 @@ def test_one_worker_thread_does_all_the_work(one_worker):
     items, processes = zip(*mapped(lambda item: (item, os.getpid()), range(7), one_worker), strict=True)
     assert sorted(items) == list(range(7))
     assert os.getpid() not in processes
+
+
+def run(scheduler):
+    return bc.run_study("tanks", n_datasets=3, n_boot=49, n_jobs=1, scheduler=scheduler, progress=False).table
+
+
+@pytest.mark.parametrize("processes", [True, False])
+def test_a_study_takes_a_client_or_a_cluster_and_leaves_it_open(one_worker, processes):
+    with (
+        nullcontext(one_worker) if processes else local_cluster(processes=False) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for scheduler in (client, cluster):
+            with distributed.get_task_stream(client) as tasks:
+                pd.testing.assert_frame_equal(run(scheduler), run(None))
+            assert tasks.data
+        assert distributed.default_client().submit(abs, -1).result() == 1
+    with pytest.raises(BootcoverError, match="Client is closed"):
+        run(client)
+
+
+def test_what_is_no_scheduler_is_named():
+    with pytest.raises(BootcoverError, match="Dask client, a cluster or an address, not int"):
+        run(8786)
+
+
+def test_stopping_early_leaves_no_work_on_a_users_client(one_worker):
+    with distributed.Client(one_worker) as client:
+        submitted, submit = [], client.submit
+        client.submit = lambda *args, **options: submitted.append(submit(*args, **options)) or submitted[-1]
+        with pytest.raises(ValueError):
+            list(map_processes(time.sleep, [-1, 0.5], n_jobs=1, scheduler=client))
+        assert submitted[1].cancelled()
 
 
 def test_the_works_own_error_comes_back_as_it_is(one_worker):

@@ -10,6 +10,7 @@ from typing import Any
 
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
+from bootcover.resampling.dask_cluster import Scheduler, check_scheduler
 from bootcover.resampling.streams import resolve_seed
 from bootcover.resampling.workers import progress_bar, resolve_jobs
 from bootcover.studies.results.cells import Manifest
@@ -48,7 +49,7 @@ def run_study(
     n_boot: int | None = None,
     code: str | os.PathLike[str] | None = None,
     shard: str | None = None,
-    scheduler: str | None = None,
+    scheduler: "Scheduler | None" = None,
     dry_run: bool = False,
     progress: bool = True,
 ) -> StudyResult | StudyPlan:
@@ -56,9 +57,10 @@ def run_study(
 
     Results go to the folder `out`, and only what it lacks is computed. `seed`, `n_datasets` and `n_boot`
     replace the study's. `code` is a Python file with the functions that a study file names.
-    `shard="2/8"` does the second of eight parts; `scheduler` is a Dask address.
+    `shard="2/8"` does the second of eight parts; `scheduler` is a Dask client, cluster or address.
     `dry_run` returns a plan with the expected time of what is missing, and writes nothing.
     """
+    check_scheduler(scheduler)
     study, n_jobs, part = as_study(study, code), resolve_jobs(n_jobs), _parse_shard(shard)
     overrides = {"seed": seed, "n_datasets": n_datasets, "n_boot": n_boot}
     if overrides := {key: value for key, value in overrides.items() if value is not None}:

@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor
 from contextlib import closing
 
 from bootcover.errors import BootcoverError
+from bootcover.resampling.dask_cluster import Scheduler
 from bootcover.resampling.workers import map_processes
 from bootcover.studies.results.cells import Cell, Manifest, cells_of
 from bootcover.studies.results.checkpoints import missing_work, shard_range
@@ -42,7 +43,7 @@ class Schedule:
         ]
         self.n_left = sum(len(datasets) for _, work in self.missing for datasets, _ in work)
 
-    def run(self, n_jobs: int, scheduler: str | None, advance: Callable[[int], object]) -> None:
+    def run(self, n_jobs: int, scheduler: "Scheduler | None", advance: Callable[[int], object]) -> None:
         """Compute and store all that is missing. When a worker dies, its batches go to new workers."""
         for _ in range(1 + MAX_RESTARTS):
             try:
@@ -59,7 +60,7 @@ class Schedule:
             "Finished work is kept: run the study again with fewer jobs."
         )
 
-    def _batches(self, n_jobs: int, scheduler: str | None) -> Generator[FinishedBatch, None, None]:
+    def _batches(self, n_jobs: int, scheduler: "Scheduler | None") -> Generator[FinishedBatch, None, None]:
         tasks = self._tasks(n_jobs)
         if scheduler is None:
             # Start in this process: that compiles the kernels once, and a short study needs no workers.
