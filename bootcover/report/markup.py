@@ -1,6 +1,5 @@
 """A table for a paper, as text, Markdown, LaTeX or HTML. Labels stay text in each."""
 
-import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pylatexenc.latexencode import unicode_to_latex
 
 from bootcover.errors import require_choice
 from bootcover.files import PathLike, require_output, write_atomically
 from bootcover.report import pages
+from bootcover.report.latex_text import in_latin_letters, latex_text, with_definitions
 from bootcover.report.text import one_line
 from bootcover.tables.writing import table_bytes
 
@@ -54,7 +53,12 @@ class Table:
 
     def latex(self) -> str:
         """A floating `table`, or beyond a page a `longtable`. It needs array, booktabs and longtable."""
-        caption = rf"\caption{{{_latex_text(self.caption)}}}\label{{tab:{self.name}}}"
+        title = latex_text(self.caption)
+        # A list of tables is set before this file has defined the macro for other scripts.
+        listed = (
+            f"[{{{latex_text(in_latin_letters(self.caption))}}}]" if with_definitions(title) != title else ""
+        )
+        caption = rf"\caption{listed}{{{title}}}\label{{tab:{self.name}}}"
         small = r"\small\setlength{\tabcolsep}{4pt}"
         columns, head, body = _latex_columns(self), _latex_head(self), _latex_body(self)
         if len(self.text) * (2 if "p{" in columns else 1) <= _ROWS_OF_A_FLOAT:
@@ -69,7 +73,7 @@ class Table:
             start = [rf"\begingroup{small}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
             repeated = [*head, r"\endfirsthead", *head, r"\endhead", r"\bottomrule", r"\endfoot"]
             lines = [*start, *repeated, *body, r"\end{longtable}", r"\endgroup"]
-        return "\n".join([*lines, ""])
+        return with_definitions("\n".join([*lines, ""]))
 
     def to_bytes(self, suffix: str) -> bytes:
         require_choice("table format", suffix, FORMATS)
@@ -91,14 +95,6 @@ class Table:
 
 def _markdown_text(text: str) -> str:
     return re.sub(r"[&<>$~|\\`*_\[\]]", lambda sign: _ENTITIES.get(sign[0], "\\" + sign[0]), one_line(text))
-
-
-@functools.lru_cache(maxsize=4096)
-def _latex_text(text: str) -> str:
-    text = unicode_to_latex(one_line(text), unknown_char_warning=False).replace("|", r"\textbar{}")
-    text = re.sub(r"^-(?=\d)", "$-$", text)
-    # The empty groups stop ligatures, and stop a row's first "[" or "*" being read as an argument of "\\".
-    return re.sub(r"^(?=[\[*(])|(?<=[-`',!?])(?=[-`',])", "{}", text)
 
 
 def _latex_figure(text: str) -> str:
@@ -124,11 +120,11 @@ def _latex_head(table: Table) -> list[str]:
     if table.spanners:
         cells, rules, first = [""] * table.n_labels, [], table.n_labels + 1
         for spanner, width in table.spans:
-            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(spanner)}}}")
+            cells.append(rf"\multicolumn{{{width}}}{{c}}{{{latex_text(spanner)}}}")
             rules.append(rf"\cmidrule(lr){{{first}-{first + width - 1}}}")
             first += width
         lines += [" & ".join(cells) + r" \\", " ".join(rules)]
-    return [*lines, " & ".join(map(_latex_text, table.text.columns)) + r" \\", r"\midrule"]
+    return [*lines, " & ".join(map(latex_text, table.text.columns)) + r" \\", r"\midrule"]
 
 
 def _latex_body(table: Table) -> list[str]:
@@ -140,7 +136,7 @@ def _latex_body(table: Table) -> list[str]:
     for place, row in enumerate(table.text.to_numpy()):
         if has_blocks and place and starts_block[place]:
             lines.append(r"\addlinespace")
-        cells = [*map(_latex_text, row[: table.n_labels]), *map(_latex_figure, row[table.n_labels :])]
+        cells = [*map(latex_text, row[: table.n_labels]), *map(_latex_figure, row[table.n_labels :])]
         lines.append(" & ".join(cells) + r" \\")
     return lines
 
@@ -150,8 +146,8 @@ def latex_document(tables: Sequence[Table]) -> str:
     return "\n".join(
         [
             r"\documentclass{article}",
-            r"\usepackage[T1]{fontenc}",
-            r"\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}",
+            r"\ifdefined\Umathcode\else",  # XeLaTeX and LuaLaTeX start with fonts for Unicode
+            r"\usepackage[T1]{fontenc}\IfFileExists{lmodern.sty}{\usepackage{lmodern}}{}\fi",
             r"\usepackage[a4paper,margin=15mm]{geometry}",
             r"\usepackage{amssymb,array,booktabs,longtable}",
             r"\IfFileExists{pdflscape.sty}{\usepackage{pdflscape}}{\usepackage{lscape}}",
