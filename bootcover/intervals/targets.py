@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from os import PathLike
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,6 +16,7 @@ from bootcover.intervals.clusters import TARGETS, Target, is_overdispersion, row
 from bootcover.intervals.frequencies import read_frequencies, split_frequencies
 from bootcover.tables.labels import group_rows
 from bootcover.tables.names import listed_names
+from bootcover.tables.reading import Source
 
 QUANTITIES = ("total", "mean")
 RESERVED_COLUMNS = (
@@ -35,7 +35,7 @@ RESERVED_COLUMNS = (
 )
 
 By = str | Sequence[str] | None
-NewData: TypeAlias = pd.DataFrame | str | PathLike[str] | Rows | None
+NewData: TypeAlias = Source | Rows | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,7 @@
 """`fit`: from a formula and a table to a fitted model."""
 
 from collections.abc import Mapping
-from os import PathLike
 from typing import Any
-
-import pandas as pd
 
 from bootcover.blas import one_blas_thread
 from bootcover.design import build_design
@@ -12,11 +9,12 @@ from bootcover.design.timing import TimeOption
 from bootcover.families import get_family
 from bootcover.model.fitted import Fitter, Model
 from bootcover.model.identification import require_identified
+from bootcover.tables.reading import Source
 
 
 def fit(
     formula: str,
-    data: pd.DataFrame | str | PathLike[str],
+    data: Source,
     *,
     family: str = "gaussian",
     link: str | None = None,
