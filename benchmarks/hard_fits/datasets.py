@@ -62,7 +62,7 @@ class Dataset:
         return {"family": family, "reml": self.outcome == "REML"}
 
     def fit(self) -> bc.Model:
-        return bc.fit(self.formula, self.table, **self.options)
+        return bc.fit(self.formula, self.table, quadrature=1, **self.options)
 
 
 def make_dataset(structure: str, seed: int) -> Dataset:

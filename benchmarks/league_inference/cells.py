@@ -9,6 +9,8 @@ import pandas as pd
 from scipy.special import expit
 
 import bootcover as bc
+from bootcover.design import build_design
+from bootcover.model.fitted import Fitter
 
 X_COEF, SHAPE = 0.3, 3.0
 SD = "sd((Intercept) | g)"
@@ -79,10 +81,11 @@ class Cell:
         return self.design.assign(y=self.response(dataset))
 
     def fits(
-        self, count: int, formula: str | None = None, reduced: bool = False, **options: bool
+        self, count: int, formula: str | None = None, reduced: bool = False, reml: bool | None = None
     ) -> Iterator[bc.Model | bc.BootcoverError]:
         """Of the first `count` data sets."""
-        fitter = bc.fit(formula or self.formula, self.table(0), family=self.family, **options).fitter
+        design = build_design(formula or self.formula, self.table(0), family=self.family)
+        fitter = Fitter(design, quadrature="auto", reml=reml)
         for first in range(0, count, _BATCH):
             datasets = range(first, min(first + _BATCH, count))
             yield from fitter.fit_many(np.array([self.response(k, reduced) for k in datasets]))

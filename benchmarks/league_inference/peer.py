@@ -35,6 +35,8 @@ def intervals(method: str, cell: Cell, count: int) -> Iterator[Outcome]:
 
 def seconds_per_replicate(cell: Cell) -> tuple[float, float]:
     """The CPU time of a test of `w`: ours, and then that of lme4's plain bootstrap."""
-    pair = [bc.fit(f, cell.table(0), family=cell.family) for f in ("y ~ x + (1 | g)", cell.formula)]
+    pair = [
+        bc.fit(f, cell.table(0), family=cell.family, quadrature=1) for f in ("y ~ x + (1 | g)", cell.formula)
+    ]
     ours = time_per_replicate(partial(bc.compare, *pair))
     return ours, _run("speed", cell, 1, N_TIMED)["seconds"].item()

@@ -144,7 +144,13 @@ _FITTING: dict[str, Decorator] = {
     "reml": click.option(
         "--reml/--no-reml", default=None, help="Fit by REML, the default for Gaussian models, or by ML."
     ),
-    "quadrature": click.option("--quadrature", default=1, help="Gauss-Hermite points; 1 is Laplace."),
+    "quadrature": click.option(
+        "--quadrature",
+        default="auto",
+        metavar="POINTS",
+        callback=lambda _context, _option, text: int(text) if text.isdecimal() else text,
+        help="Gauss-Hermite points; 1 is Laplace. By default, auto: as many as the data need.",
+    ),
     "exposure": click.option(
         "--exposure", metavar="COLUMN", help="How many units each row is the sum of, such as years of cover."
     ),

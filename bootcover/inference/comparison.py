@@ -12,7 +12,7 @@ import pandas as pd
 from bootcover.arrays import are_equal
 from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError
-from bootcover.inference.criterion import at_maximum
+from bootcover.inference.criterion import at_maximum, under_one_quadrature
 from bootcover.inference.likelihood_ratio import LOGLIK_TOLERANCE, LikelihoodRatioTest
 from bootcover.inference.nesting import why_not_nested
 from bootcover.limits import require_memory
@@ -146,12 +146,15 @@ def _under_one_criterion(models: tuple[Model, ...]) -> tuple[tuple[Model, ...], 
         notes.append("The fixed effects are the same, so the likelihoods are the restricted ones (REML).")
     elif any(model.reml for model in models):
         notes.append("REML fits are refitted by maximum likelihood, as their likelihoods are not comparable.")
-    is_mixed = len({m.quadrature for m in models if m.design.terms and not m.problem.is_profiled}) > 1
-    if is_mixed:
-        notes.append("The fits' quadrature differs, so all are compared by the Laplace approximation.")
     if any(model.is_posterior_mode for model in models):
         notes.append("A working model is refitted without its prior.")
-    return tuple(at_maximum(model, reml, 1 if is_mixed else None) for model in models), notes
+    models = tuple(at_maximum(model, reml) for model in models)
+    if (alike := under_one_quadrature(models)) != models:
+        points = max(model.quadrature for model in alike)
+        notes.append(
+            f"So that the likelihoods are comparable, all use the same quadrature, of {points} points."
+        )
+    return alike, notes
 
 
 def _why_untested(before: Model, model: Model, row: int) -> str | None:

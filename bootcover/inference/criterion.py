@@ -1,12 +1,40 @@
-"""A model at the maximum of the likelihood that a test or a profile needs."""
+"""Models at the maximum of the likelihood that a test or a profile needs."""
+
+from collections.abc import Sequence
+from functools import partial
 
 from bootcover.model.fitted import Model
+from bootcover.model.quadrature import FEWEST_PROPAGATED_POINTS
+from bootcover.model.terms import are_alike, is_one_scalar_effect
 
 
-def at_maximum(model: Model, reml: bool, quadrature: int | None = None) -> Model:
+def at_maximum(model: Model, reml: bool) -> Model:
     """The model itself, or else a refit. A working model's estimates are a posterior mode, and no maximum."""
-    quadrature = quadrature or model.quadrature
-    if (model.reml, model.quadrature) == (reml, quadrature) and not model.is_posterior_mode:
+    if model.reml == reml and not model.is_posterior_mode:
         return model
-    fitter = model.fitter.estimating(reml=reml, quadrature=quadrature)
-    return model.memo.get(("maximum", reml, quadrature), lambda: fitter.fit(model.y))
+    fitter = model.fitter.estimating(reml=reml)
+    return model.memo.get(("maximum", reml), lambda: fitter.fit(model.y))
+
+
+def under_one_quadrature(models: Sequence[Model]) -> tuple[Model, ...]:
+    """Each is refitted, if need be, with the most points that any has, and with the others' terms beside it.
+
+    A larger model with an sd of zero then has the likelihood of the model without that term, error and all.
+    """
+    points = max(model.quadrature for model in models)
+    if points == 1:
+        return tuple(models)
+    terms = [term for model in models if not model.problem.is_profiled for term in model.design.rows.terms]
+    if not is_one_scalar_effect(terms):
+        points = max(points, FEWEST_PROPAGATED_POINTS)
+
+    def refitted(model: Model) -> Model:
+        own = model.design.rows.terms
+        beside = tuple(term for term in terms if not any(are_alike(term, each) for each in own))
+        is_exact = model.problem.is_profiled or not own
+        if is_exact or (model.quadrature, model.problem.beside) == (points, beside):
+            return model
+        fitter = model.fitter.with_quadrature(points, beside)
+        return model.memo.get(("quadrature", points, *beside), partial(fitter.fit, model.y))
+
+    return tuple(map(refitted, models))

@@ -8,6 +8,7 @@ from bootcover.kernels.chunks import copy
 from bootcover.kernels.compiler import inlined
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, no_lane, read_lanes, sqrt, where
 from bootcover.kernels.layout import Layout, Penalty, Work
+from bootcover.kernels.lumps import Lumps
 from bootcover.kernels.objective import evaluate
 from bootcover.kernels.structs import Table
 
@@ -31,12 +32,14 @@ def step_off_boundary(m: Layout, w: Work, inverse_hessians: Table, first: int) -
 
 
 @inlined
-def snap_to_boundary(m: Layout, w: Work, penalty: Penalty, value: Lanes, lanes: Mask) -> Lanes:
+def snap_to_boundary(
+    m: Layout, w: Work, s: Lumps | None, penalty: Penalty, value: Lanes, lanes: Mask
+) -> Lanes:
     """In these lanes, set to zero what is as good there. Leaves the work evaluated at the result."""
     copy(w.point, w.best, 0, m.n_parameters)
     for j in range(m.first_theta, m.n_parameters):
         is_tiny = lanes & (abs(w.best[j]) < _LARGEST_SNAP)
         if (m.has_boundary[j] or j < m.first_angle) and any_lane(is_tiny):
             w.point[j] = where(is_tiny, 0.0, w.best[j])
-            w.point[j] = where(evaluate(m, w, penalty) <= value + _SNAP_LOSS, w.point[j], w.best[j])
-    return evaluate(m, w, penalty)
+            w.point[j] = where(evaluate(m, w, s, penalty) <= value + _SNAP_LOSS, w.point[j], w.best[j])
+    return evaluate(m, w, s, penalty)

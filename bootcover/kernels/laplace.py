@@ -6,17 +6,15 @@ With `tempered`, a family whose weights may be negative has their positive parts
 """
 
 from bootcover.kernels.cholesky import log_determinant, solve
-from bootcover.kernels.chunks import Chunk, add_fixed_slopes, add_to_rows, fill, get_chunk
-from bootcover.kernels.compiler import inlined, kernel
-from bootcover.kernels.counts import count_chunk
-from bootcover.kernels.extras import add_extra_slopes, add_normalisers, chain_extra_slopes
-from bootcover.kernels.lanes import Lanes, every_lane, splat
+from bootcover.kernels.chunks import Chunk, add_to_rows, fill
+from bootcover.kernels.compiler import inlined
+from bootcover.kernels.lanes import Lanes, every_lane
 from bootcover.kernels.layout import Layout, Work
 from bootcover.kernels.levels import add_level_slopes
 from bootcover.kernels.modes import factor_curvature, reach_modes, temper
-from bootcover.kernels.prior import add_serial_terms, is_serial, prior_product
+from bootcover.kernels.prior import prior_product
 from bootcover.kernels.quadrature import apply_quadrature
-from bootcover.kernels.slopes import add_determinant_slopes, add_theta_slopes, finish_adjoint, start_adjoint
+from bootcover.kernels.slopes import add_determinant_slopes, finish_adjoint, start_adjoint
 
 
 @inlined
@@ -26,7 +24,8 @@ def _swap_weights(w: Work, c: Chunk) -> None:
 
 
 @inlined
-def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
+def laplace_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
+    """One chunk's share of the objective, and the slopes that its gradient follows from."""
     value = -reach_modes(m, w, c, every_lane())
     if tempered:
         temper(m, w, c)
@@ -50,26 +49,6 @@ def _chunk_objective(m: Layout, w: Work, c: Chunk, tempered: bool) -> Lanes:
         w.eta_slope[i] -= w.weight[i] * w.eta_adjoint[i]
     if tempered:
         _swap_weights(w, c)
-    add_fixed_slopes(m, w, c)
     if m.n_levels:
         add_level_slopes(m, w, c)
-    add_theta_slopes(m, w, c)
-    if m.has_extras:
-        add_extra_slopes(m, w, c)
-    if is_serial(m):
-        value += add_serial_terms(m, w, c)
-    return count_chunk(m, w, c, value) if m.n_resampled else value
-
-
-@kernel
-def laplace_objective(m: Layout, w: Work, tempered: bool) -> Lanes:
-    """Minus the log-likelihood, without `response_normaliser`. The gradient must start at zero."""
-    value = splat(0.0)
-    w.variance[0] = 1.0
-    fill(w.level_information, 0, m.n_levels, 0.0)
-    for index in range(m.n_chunks):
-        value += _chunk_objective(m, w, get_chunk(m, index), tempered and not m.is_concave)
-    if m.has_extras:
-        value += add_normalisers(m, w)
-        chain_extra_slopes(m, w)
     return value

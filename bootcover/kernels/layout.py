@@ -170,6 +170,7 @@ class Penalty(Struct):
     pull: float  # of -sd
     ridge: float  # of -|beta - centre|^2 / 2
     tempered: int  # log|H| has the weights' positive parts: see laplace.py
+    finds_error: int  # of the Laplace approximation, which is then left in the work
 
 
 class Work(Struct):
@@ -186,6 +187,7 @@ class Work(Struct):
     gradient: LaneVector
     beta: LaneVector
     variance: LaneVector  # one value: sigma^2, by which a Gaussian model's Q^-1 and H^-1 are multiplied
+    laplace_error: LaneVector  # one value
 
     # The extra parameters: one value, or one for each row.
     log_dispersion: LaneVector
@@ -288,7 +290,7 @@ def allocate_work(m: Layout) -> Work:
     past = PAST_STEPS if searched_levels else 0
     width = padded(m.n_fixed + 1) * m.has_cross_products
     sizes = {
-        "centre variance level_multiplier": 1,
+        "centre variance laplace_error level_multiplier": 1,
         "log_dispersion dispersion inverse_dispersion": m.n_rows if m.dispersion_varies else 1,
         "form": 3,
         "zero_logit zero_chance log_nonzero": m.n_rows if m.zero_varies else 1,

@@ -2,15 +2,21 @@
 
 import math
 
-from bootcover.kernels.chunks import fill
+from bootcover.kernels.chunks import add_fixed_slopes, fill, get_chunk
 from bootcover.kernels.compiler import inlined, kernel
+from bootcover.kernels.counts import count_chunk
 from bootcover.kernels.cross_products import cross_product_objective
-from bootcover.kernels.extras import keep_extras_inside
+from bootcover.kernels.extras import add_extra_slopes, add_normalisers, chain_extra_slopes, keep_extras_inside
 from bootcover.kernels.gaussian import gaussian_objective
 from bootcover.kernels.lanes import Lanes, any_lane, cos, sin, splat, sqrt, where
 from bootcover.kernels.laplace import laplace_objective
+from bootcover.kernels.laplace_error import laplace_error
 from bootcover.kernels.layout import DISPERSION, Layout, Penalty, Work
+from bootcover.kernels.lumps import Lumps
 from bootcover.kernels.modes import set_parameters
+from bootcover.kernels.prior import add_serial_terms, is_serial
+from bootcover.kernels.propagation import propagated_objective
+from bootcover.kernels.slopes import add_theta_slopes
 from bootcover.kernels.special import exponential, log
 
 # A term that replaces the noise sends its sd over the noise's to infinity. This stops that ratio near a
@@ -79,21 +85,48 @@ def _keep_noise_off_zero(m: Layout, w: Work, penalty: Penalty) -> Lanes:
     return _RATIO_WALL * ratio + weight * log(1.0 + ratio)
 
 
+@kernel
+def _integrated_objective(m: Layout, w: Work, s: Lumps | None, penalty: Penalty) -> Lanes:
+    """Of a model that is not profiled, without `response_normaliser`. The gradient must start at zero."""
+    value = splat(0.0)
+    w.variance[0], w.laplace_error[0] = 1.0, 0.0
+    fill(w.level_information, 0, m.n_levels, 0.0)
+    for index in range(m.n_chunks):
+        c = get_chunk(m, index)
+        if s is None:  # settled by its type, so a model that needs no propagation never compiles it
+            own = laplace_objective(m, w, c, penalty.tempered > 0 and not m.is_concave)
+        else:
+            own = propagated_objective(m, w, s, index)
+        add_fixed_slopes(m, w, c)
+        add_theta_slopes(m, w, c)
+        if m.has_extras:
+            add_extra_slopes(m, w, c)
+        if is_serial(m):
+            own += add_serial_terms(m, w, c)
+        if penalty.finds_error:
+            w.laplace_error[0] += laplace_error(m, w, c)
+        value += count_chunk(m, w, c, own) if m.n_resampled else own
+    if m.has_extras:
+        value += add_normalisers(m, w)
+        chain_extra_slopes(m, w)
+    return value
+
+
 @inlined
-def _minus_log_likelihood(m: Layout, w: Work, tempered: bool) -> Lanes:
+def _minus_log_likelihood(m: Layout, w: Work, s: Lumps | None, penalty: Penalty) -> Lanes:
     if m.has_cross_products:
         value, is_accurate = cross_product_objective(m.reflected, w)
         if is_accurate:
             return value
     set_parameters(m, w)
     fill(w.gradient, 0, m.n_parameters, 0.0)
-    return gaussian_objective(m, w) if m.is_profiled else laplace_objective(m, w, tempered)
+    return gaussian_objective(m, w) if m.is_profiled else _integrated_objective(m, w, s, penalty)
 
 
 @kernel
-def evaluate(m: Layout, w: Work, penalty: Penalty) -> Lanes:
+def evaluate(m: Layout, w: Work, s: Lumps | None, penalty: Penalty) -> Lanes:
     """The objective at `w.point`, infinite where it cannot be computed. Sets the gradient and the modes."""
-    value = _minus_log_likelihood(m, w, penalty.tempered > 0)
+    value = _minus_log_likelihood(m, w, s, penalty)
     if m.noise_can_vanish:
         value += _keep_noise_off_zero(m, w, penalty)
     if penalty.barrier > 0.0:

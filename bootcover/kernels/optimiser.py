@@ -7,13 +7,17 @@ from bootcover.kernels.compiler import inlined, kernel
 from bootcover.kernels.lanes import Lanes, Mask, any_lane, at_least, at_most, every_lane, splat, where
 from bootcover.kernels.layout import Layout, Penalty, Work
 from bootcover.kernels.limited_memory import recall_direction, remember_step
+from bootcover.kernels.lumps import Lumps
 from bootcover.kernels.objective import evaluate
+from bootcover.kernels.propagation import EXACT
 
 # On g' H^-1 g: twice the log-likelihood still to gain, and the squared distance to go in standard errors.
 TOLERANCE = 1e-8
 # Rounding can hide the last of the descent, with huge counts or a correlation at its limit.
 _STALLED_TOLERANCE = 1e-5
 _MAX_EVALUATIONS = 500
+# Propagation's tolerance is this much of the squared distance to go, and it bounds the value's error too.
+_ROUGHNESS, _ROUGHEST = 1e-4, 1e-2
 
 CONVERGED, NOT_FINITE, STALLED, OUT_OF_STEPS = 0.0, 1.0, 2.0, 3.0
 
@@ -71,22 +75,26 @@ def _set_direction(m: Layout, w: Work, evaluations: int) -> tuple[Lanes, Lanes]:
 
 
 @kernel
-def minimise(m: Layout, w: Work, penalty: Penalty, race: bool) -> tuple[Lanes, Lanes, int]:
+def minimise(m: Layout, w: Work, s: Lumps | None, penalty: Penalty, race: bool) -> tuple[Lanes, Lanes, int]:
     """Descend from `w.best` with `w.inverse_hessian`. Returns the value, the status and the evaluations.
 
     A `race` ends as soon as one lane has converged.
     """
     n = m.n_parameters
     value, slope, length = splat(math.inf), splat(0.0), splat(0.0)
-    status, active = splat(OUT_OF_STEPS), every_lane()
+    status, active, roughness = splat(OUT_OF_STEPS), every_lane(), splat(0.0)
     fill(w.direction, 0, n, 0.0)
     fill(w.best_gradient, 0, n, 0.0)
     copy(w.point, w.best, 0, n)
     evaluations = 0
     while any_lane(active) and evaluations < _MAX_EVALUATIONS + 5 * (n - m.n_levels) + m.n_levels // 2:
-        trial = evaluate(m, w, penalty)
-        evaluations += 1
         rounding = 1e-11 + 4e-15 * abs(value)
+        if s is not None:
+            needed = at_least(at_most(_ROUGHNESS * abs(slope), _ROUGHEST), EXACT)
+            s.tolerance[0] = needed if evaluations else splat(_ROUGHEST)
+            rounding += roughness + s.tolerance[0]
+        trial = evaluate(m, w, s, penalty)
+        evaluations += 1
         accepted = active & (trial < math.inf) & (trial <= value + 1e-4 * length * slope + rounding)
         curvature = _set_gradient_change(m, w, accepted, length, slope)
         if m.n_levels:
@@ -96,6 +104,8 @@ def minimise(m: Layout, w: Work, penalty: Penalty, race: bool) -> tuple[Lanes, L
         parabola = -0.5 * slope * length / (trial - value - slope * length)
         shorter = length * at_most(at_least(parabola, 0.1), 0.5)
         value = where(accepted, trial, value)
+        if s is not None:
+            roughness = where(accepted, s.tolerance[0], roughness)
         for j in range(n):
             w.best[j] = where(accepted, w.point[j], w.best[j])
             w.best_gradient[j] = where(accepted, w.gradient[j], w.best_gradient[j])
@@ -111,4 +121,6 @@ def minimise(m: Layout, w: Work, penalty: Penalty, race: bool) -> tuple[Lanes, L
             w.point[j] = where(active, w.best[j] + length * w.direction[j], w.best[j])
         if race and any_lane(status <= CONVERGED):
             break
+    if s is not None:
+        s.tolerance[0] = EXACT
     return value, status, evaluations

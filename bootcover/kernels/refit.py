@@ -7,8 +7,10 @@ from bootcover.kernels.cross_products import set_response_products
 from bootcover.kernels.families import response_normaliser
 from bootcover.kernels.lanes import WIDTH, Lanes, read_lanes, splat, where, write_lanes
 from bootcover.kernels.layout import Layout, Penalty, Work
+from bootcover.kernels.lumps import Lumps
 from bootcover.kernels.objective import evaluate
 from bootcover.kernels.optimiser import CONVERGED, minimise
+from bootcover.kernels.propagation import forget_terms
 from bootcover.kernels.scoring import step_in_variances
 from bootcover.kernels.structs import Table
 from bootcover.kernels.tally import set_tally
@@ -22,8 +24,8 @@ WARM = 3  # from the estimate that the responses were simulated from, with its i
 RESTART = 4  # a second search, which keeps the better of its result and the one that the outputs hold
 
 # The columns of a table of outcomes. The log-likelihood is NORMALISER - VALUE, plus the design's constant.
-VALUE, NORMALISER, STATUS, VARIANCE, EVALUATIONS, NEAR_BOUNDARY = range(6)
-N_OUTCOMES = 6
+VALUE, NORMALISER, STATUS, VARIANCE, EVALUATIONS, NEAR_BOUNDARY, LAPLACE_ERROR = range(7)
+N_OUTCOMES = 7
 
 
 @inlined
@@ -39,6 +41,7 @@ def _normaliser(m: Layout, w: Work) -> Lanes:
 def _keep_better(
     m: Layout,
     w: Work,
+    s: Lumps | None,
     penalty: Penalty,
     value: Lanes,
     status: Lanes,
@@ -52,7 +55,7 @@ def _keep_better(
     is_better = was_near & (status <= CONVERGED) & ((value < earlier_value) | (earlier_status > CONVERGED))
     for j in range(m.n_parameters):
         w.best[j] = where(is_better, w.best[j], read_lanes(points, first, j))
-    value = snap_to_boundary(m, w, penalty, where(is_better, value, earlier_value), was_near)
+    value = snap_to_boundary(m, w, s, penalty, where(is_better, value, earlier_value), was_near)
     return value, where(is_better, CONVERGED, earlier_status)
 
 
@@ -60,6 +63,7 @@ def _keep_better(
 def fit_replicates(
     m: Layout,
     w: Work,
+    s: Lumps | None,
     penalty: Penalty,
     task: int,
     y: Table,
@@ -84,19 +88,21 @@ def fit_replicates(
         load(w.best, starts, first)
         load(w.inverse_hessian[0], inverse_hessians, first)
         load(w.modes, start_modes, first)
+        if s is not None:
+            forget_terms(m, w, s)
         value, status, evaluations = splat(0.0), splat(CONVERGED), read_lanes(outcomes, first, EVALUATIONS)
         steps_in_variances = task == WARM and m.has_cross_products != 0
         if task == EVALUATE or steps_in_variances:
             copy(w.point, w.best, 0, m.n_parameters)
-            value = evaluate(m, w, penalty)
+            value = evaluate(m, w, s, penalty)
             evaluations += 1.0
         if steps_in_variances:
             step_in_variances(m, w)
         if task != EVALUATE:
-            value, status, in_search = minimise(m, w, penalty, task == RACE)
+            value, status, in_search = minimise(m, w, s, penalty, task == RACE)
             evaluations += in_search
             if task == RESTART:
-                value, status = _keep_better(m, w, penalty, value, status, points, outcomes, first)
+                value, status = _keep_better(m, w, s, penalty, value, status, points, outcomes, first)
             elif penalty.barrier == 0.0:
                 is_near = step_off_boundary(m, w, inverse_hessians, first)
                 write_lanes(outcomes, first, NEAR_BOUNDARY, where(is_near, 1.0, 0.0))
@@ -111,3 +117,4 @@ def fit_replicates(
         write_lanes(outcomes, first, STATUS, status)
         write_lanes(outcomes, first, VARIANCE, w.variance[0])
         write_lanes(outcomes, first, EVALUATIONS, evaluations)
+        write_lanes(outcomes, first, LAPLACE_ERROR, w.laplace_error[0])

@@ -78,6 +78,10 @@ class Struct:
             setattr(self, name, value)
         self._words[:] = words
 
+    def replaced(self, **values: Any) -> Any:
+        """A copy with these fields changed, which shares the other arrays."""
+        return type(self)(**self.__getstate__() | values)
+
     def __getstate__(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self._numba_type_.fields}
         return {name: None if value is self else value for name, value in values.items()}

@@ -18,6 +18,7 @@ class Fits:
     failure: Ints  # an index into FAILURE_CAUSES; zero is success
     evaluations: Floats  # of the objective, until the last of eight lanes had finished
     unbounded: Ints  # an index into UNBOUNDED_CAUSES, set for refits; these are not failures
+    fell_back: Any  # whether it failed, and this is the fit by `Problem.fallback`
 
     def __getitem__(self, replicates: Any) -> "Fits":
         return Fits(*(values[replicates] for values in vars(self).values()))

@@ -7,17 +7,23 @@ from functools import cached_property, partial
 from html import escape
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from bootcover.arrays import Floats
 from bootcover.design import Design
-from bootcover.errors import BootcoverError
+from bootcover.design.arrays import TermRows
+from bootcover.errors import BootcoverError, FitError
 from bootcover.families import get_family
 from bootcover.model.memo import Memo
 from bootcover.model.problem import Problem
+from bootcover.model.quadrature import (
+    FEWEST_PROPAGATED_POINTS,
+    POINTS,
+    points_needed,
+)
 from bootcover.model.results import FitResults
 from bootcover.model.saving import save
 from bootcover.model.search.batch import EstimateBatch
@@ -27,28 +33,32 @@ from bootcover.model.search.warm import Estimate
 from bootcover.model.simulation import Simulator
 from bootcover.model.state import State
 from bootcover.model.summary import summarise
+from bootcover.model.terms import is_one_scalar_effect
 
 MAX_QUADRATURE = 100
+Quadrature = int | Literal["auto"]
 
 
 class Fitter:
     """All that is worked out once for a design, ready to fit any number of responses."""
 
     def __init__(
-        self, design: Design, *, link: str | None = None, reml: bool | None = None, quadrature: int = 1
+        self, design: Design, *, link: str | None = None, reml: bool | None = None, quadrature: Quadrature = 1
     ) -> None:
         self.design, self.family = design, get_family(design.family, link, design.zeros)
         if design.y is not None:
             self.family = self.family.scaled_to(
                 design.y, design.rows.x, design.rows.offset, design.rows.exposure
             )
-        self._require_estimator(reml, quadrature)
+        # If so, `problem` is Laplace's, and each model comes with a fitter that has the points it needs.
+        self.is_automatic = isinstance(quadrature, str) and quadrature == "auto"
+        points: Any = 1 if self.is_automatic else quadrature
+        self._require_estimator(reml, points)
         self.reml: bool = self.family.is_linear if reml is None else bool(reml)
-        self.quadrature: int = int(quadrature)
-        self.problem: Problem = Problem(design, self.family, self.reml, self.quadrature)
+        self.problem: Problem = Problem(design, self.family, self.reml, int(points))
         self._memo: Memo = Memo()
 
-    def _require_estimator(self, reml: object, quadrature: int) -> None:
+    def _require_estimator(self, reml: object, points: int) -> None:
         design, profiled = self.design, self.family.is_profiled
         if design.known_variance and not profiled:
             raise BootcoverError("known_variance is supported only with the identity link.")
@@ -59,15 +69,15 @@ class Fitter:
             raise BootcoverError(
                 f"REML is not supported for the {self.family.name} family{own}; leave reml out."
             )
-        if not isinstance(quadrature, Integral) or not 1 <= quadrature <= MAX_QUADRATURE:
+        if isinstance(points, bool) or not isinstance(points, Integral) or not 1 <= points <= MAX_QUADRATURE:
             raise BootcoverError(
-                f"quadrature must be a whole number from 1 to {MAX_QUADRATURE}, not {quadrature!r}."
+                f'quadrature must be "auto" or a whole number from 1 to {MAX_QUADRATURE}, not {points!r}.'
             )
-        if quadrature > 1 and profiled:
+        if points > 1 and profiled:
             raise BootcoverError("A Gaussian likelihood is exact and needs no quadrature; leave it out.")
-        if quadrature > 1 and not self.has_one_scalar_effect:
+        if 1 < points < FEWEST_PROPAGATED_POINTS and not is_one_scalar_effect(design.rows.terms):
             raise BootcoverError(
-                "Quadrature is supported only for one scalar random effect, such as (1 | g)."
+                f"Beyond one scalar random effect, quadrature is 1, or {FEWEST_PROPAGATED_POINTS} or more."
             )
         if profiled and len(design.rows) <= len(design.x_names):
             raise BootcoverError(
@@ -76,16 +86,28 @@ class Fitter:
 
     @property
     def has_one_scalar_effect(self) -> bool:
-        return [(len(term.names), term.ar1) for term in self.design.terms] == [(1, False)]
+        return len(self.design.terms) == 1 and is_one_scalar_effect(self.design.rows.terms)
 
     @cached_property
     def simulator(self) -> Simulator:
         return Simulator(self.problem)
 
-    def estimating(self, *, reml: bool, quadrature: int = 1) -> "Fitter":
-        """The same design and family, under another criterion."""
-        make = partial(Fitter, self.design, link=self.family.link, reml=reml, quadrature=quadrature)
-        return self._memo.get((reml, quadrature), make)
+    def estimating(self, *, reml: bool) -> "Fitter":
+        """The same design and family, by REML or by maximum likelihood."""
+        if reml == self.reml:
+            return self
+        return self._memo.get(reml, partial(Fitter, self.design, link=self.family.link, reml=reml))
+
+    def with_quadrature(self, points: int, beside: Sequence[TermRows] = ()) -> "Fitter":
+        """The same with this many points: see `Problem.with_quadrature`."""
+        return self._memo.get(
+            (points, *beside), lambda: self._on(self.problem.with_quadrature(points, beside))
+        )
+
+    def _on(self, problem: Problem) -> "Fitter":
+        other = copy(self)
+        other.problem, other.is_automatic, other._memo = problem, False, Memo()
+        return other
 
     def fit(self, y: Floats) -> "Model":
         (outcome,) = self.fit_many(np.atleast_2d(y))
@@ -109,6 +131,8 @@ class Fitter:
     def _fit_batch(self, y: Floats) -> "list[Model | BootcoverError]":
         if self._lacks_unit:
             return [self._scaled_to(each)._fit_batch(each[None])[0] for each in y]
+        if self.is_automatic:
+            return self._fit_automatically(y)
         fits = fit_cold(self.problem, y, penalised=False)
         outcomes: list[Any] = degenerate_fits(self.design, self.problem, y, fits)
         kept = np.flatnonzero([error is None for error in outcomes])
@@ -116,10 +140,33 @@ class Fitter:
         for place, k in enumerate(kept.tolist()):
             outcomes[k] = Model(self, Estimate(batch, place), float(fits.loglik[k]))
         if fits.failure.any() and (tempered := self.problem.tempered()):
-            fitter = copy(self)
-            fitter.problem = tempered
+            fitter = self._on(tempered)
             for k in np.flatnonzero(fits.failure).tolist():
                 (outcomes[k],) = fitter._fit_batch(y[[k]])
+        return outcomes
+
+    def _fit_automatically(self, y: Floats) -> "list[Model | BootcoverError]":
+        """By the Laplace approximation; and again where that is rough, with as many points as are needed.
+
+        Where a finer fit fails, the last one stands, and its summary says how rough it is.
+        """
+        outcomes = self.with_quadrature(1)._fit_batch(y)
+        if self.problem.is_profiled or not self.design.terms:
+            return outcomes
+        has_failed = [isinstance(each, FitError) or _is_tempered(each) for each in outcomes]
+        needed = np.where(has_failed, POINTS[0], 1)
+        fitted = {k: model for k, model in enumerate(outcomes) if isinstance(model, Model) and needed[k] == 1}
+        for points in (1, *POINTS):
+            if points > 1 and len(own := np.flatnonzero(needed == points)):
+                finer = zip(own.tolist(), self.with_quadrature(points)._fit_batch(y[own]), strict=True)
+                fitted = {k: model for k, model in finer if isinstance(model, Model)}
+                outcomes = [fitted.get(k, each) for k, each in enumerate(outcomes)]
+            if fitted:
+                own, state = np.array(list(fitted)), State.joined(model.state for model in fitted.values())
+                needed[own] = points_needed(lambda n: self.with_quadrature(n).problem, points, y[own], state)
+            if needed.max() <= points:
+                break
+            fitted = {}
         return outcomes
 
     def model_at(self, y: Floats, state: State, loglik: float) -> "Model":
@@ -132,7 +179,12 @@ class Fitter:
         return self.family.needs_unit and self.design.y is None
 
     def _scaled_to(self, y: Floats) -> "Fitter":
-        return Fitter(replace(self.design, y=y), link=self.family.link, quadrature=self.quadrature)
+        fitter = Fitter(replace(self.design, y=y), link=self.family.link, quadrature="auto")
+        return (
+            fitter
+            if self.is_automatic
+            else fitter.with_quadrature(self.problem.quadrature, self.problem.beside)
+        )
 
     def at(self, y: Floats, *, coef: Any, random: Any, **extras: Any) -> "Model":
         """The model at given parameters. A profiled `loglik` is at the best coefficients and sigma.
@@ -198,6 +250,10 @@ class Model(FitResults):
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(summarise(self))}</pre>"
+
+
+def _is_tempered(outcome: Model | BootcoverError) -> bool:
+    return isinstance(outcome, Model) and outcome.problem.is_tempered
 
 
 def require_model(model: object) -> None:

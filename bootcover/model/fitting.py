@@ -7,7 +7,7 @@ from bootcover.blas import one_blas_thread
 from bootcover.design import build_design
 from bootcover.design.timing import TimeOption
 from bootcover.families import get_family
-from bootcover.model.fitted import Fitter, Model
+from bootcover.model.fitted import Fitter, Model, Quadrature
 from bootcover.model.identification import require_identified
 from bootcover.tables.reading import Source
 
@@ -19,7 +19,7 @@ def fit(
     family: str = "gaussian",
     link: str | None = None,
     reml: bool | None = None,
-    quadrature: int = 1,
+    quadrature: Quadrature = "auto",
     exposure: str | None = None,
     weights: str | None = None,
     dispersion: str | None = None,
@@ -35,7 +35,8 @@ def fit(
     `exposure` names a column: each row is the sum of that many units, such as years of cover.
     `weights` and `known_variance` name columns, and `dispersion` is a formula for the log of the family's
     sigma, shape or phi. `zero_inflation` and `hurdle` are formulas for the logit of the chance of a zero.
-    `quadrature` is the number of adaptive Gauss-Hermite points; 1 is the Laplace approximation.
+    `quadrature` is the number of adaptive Gauss-Hermite points, and 1 is the Laplace approximation. "auto"
+    keeps that where its error is small beside the standard errors, and otherwise takes enough points.
     `time` is the column of periods, or a list such as ["year", "week"]. None finds it; False is none.
     `season` is the number of periods in a cycle, or 1 for none. Dates and calendar columns imply it.
     `reading` holds options of `read_table`, for a file that is ambiguous without them.

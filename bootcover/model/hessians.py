@@ -1,6 +1,9 @@
 """Hessians of the objective, by differences of its gradient."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -14,19 +17,30 @@ from bootcover.model.workspace import repeat_rows
 _POINTS_AT_A_TIME = 128  # each evaluation returns all the modes
 
 
+def call_apart(
+    function: Callable[..., tuple[Any, ...]], points: Floats, y: Floats, near: Floats | None
+) -> list[Any]:
+    """A method of `Problem` at (responses, points, parameters), with no lanes shared between responses.
+
+    Each result has a row for each point of each response in turn.
+    """
+    count, n_points, n_parameters = points.shape
+    if count == 1:
+        return list(function(points[0], y, near=near))
+    n_lanes = WIDTH * math.ceil(n_points / WIDTH)
+    padded = points[:, np.minimum(np.arange(n_lanes), n_points - 1)].reshape(count * n_lanes, n_parameters)
+    results = function(
+        padded, repeat_rows(y, n_lanes), near=None if near is None else repeat_rows(near, n_lanes)
+    )
+    wanted = np.arange(count * n_lanes) % n_lanes < n_points
+    return [each[wanted] for each in results]
+
+
 def evaluate_apart(
     problem: Problem, points: Floats, y: Floats, penalised: bool, near: Floats | None = None
 ) -> tuple[Fits, Floats]:
-    """`Problem.evaluate` at (responses, points, parameters), with no lanes shared between responses."""
-    count, n_points, n_parameters = points.shape
-    if count == 1:
-        return problem.evaluate(points[0], y, penalised, near)
-    n_lanes = WIDTH * math.ceil(n_points / WIDTH)
-    padded = points[:, np.minimum(np.arange(n_lanes), n_points - 1)].reshape(count * n_lanes, n_parameters)
-    near = None if near is None else repeat_rows(near, n_lanes)
-    fits, gradient = problem.evaluate(padded, repeat_rows(y, n_lanes), penalised, near)
-    wanted = np.arange(count * n_lanes) % n_lanes < n_points
-    return fits[wanted], gradient[wanted]
+    fits, gradient = call_apart(partial(problem.evaluate, penalised=penalised), points, y, near)
+    return fits, gradient
 
 
 def find_hessians(

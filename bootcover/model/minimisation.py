@@ -36,7 +36,7 @@ def run_task(workspace: Workspace, penalty: Penalty, task: int, inputs: Inputs) 
     last_two = (m.n_parameters, 0) if task == refit.EVALUATE else (0, m.n_parameters)
     widths = (m.n_parameters, m.n_levels + m.n_fixed, m.n_effects, refit.N_OUTCOMES, *last_two)
     outputs = Outputs(*(np.zeros((count, width)) for width in widths))
-    workspace.call(refit.fit_replicates, penalty, task, *inputs, *outputs)
+    workspace.call_with_lumps(refit.fit_replicates, penalty, task, *inputs, *outputs)
     is_near_boundary = outputs.outcomes[:, refit.NEAR_BOUNDARY] > 0
     if is_near_boundary.any():
         chosen = is_near_boundary if task == refit.WARM else _with_neighbours(is_near_boundary)
@@ -57,6 +57,6 @@ def _restart(
     inputs = inputs._replace(starts=outputs.restarts, modes=outputs.modes)
     own_inputs = (values if len(values) == 1 else values[chosen] for values in inputs)
     own_outputs = [values[chosen] for values in outputs]
-    workspace.call(refit.fit_replicates, penalty, refit.RESTART, *own_inputs, *own_outputs)
+    workspace.call_with_lumps(refit.fit_replicates, penalty, refit.RESTART, *own_inputs, *own_outputs)
     for values, own in zip(outputs, own_outputs, strict=True):
         values[chosen] = own

@@ -1,6 +1,6 @@
 """One design's likelihood: the kernels, called with tables of replicates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -11,10 +11,10 @@ from scipy.special import gammaln
 
 from bootcover.arrays import Floats, Ints, Matrix, dense
 from bootcover.design import Design
-from bootcover.design.arrays import Rows
+from bootcover.design.arrays import Rows, TermRows
 from bootcover.families import Extras, Family
 from bootcover.kernels import refit
-from bootcover.kernels.layout import Penalty
+from bootcover.kernels.layout import Layout, Penalty
 from bootcover.kernels.optimiser import NOT_FINITE
 from bootcover.kernels.posterior import condition_replicates
 from bootcover.model.fits import Fits
@@ -25,18 +25,21 @@ from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.layout.joint import FLAT_SD, JointNumbering
 from bootcover.model.layout.levels import split_columns
+from bootcover.model.layout.lumps import Cliques
+from bootcover.model.layout.rules import cluster_rule, lump_rule
 from bootcover.model.layout.spreads import uneven_spreads
 from bootcover.model.minimisation import Inputs, run_task
 from bootcover.model.reduced import ReducedResponses, Responses
 from bootcover.model.state import State
-from bootcover.model.terms import ModelTerm
+from bootcover.model.terms import ModelTerm, is_one_scalar_effect
 from bootcover.model.workspace import Workspace, table
 from bootcover.orthonormal import projection_coefficients
 
-_NO_PENALTY, _ONLY_TEMPERED = (Penalty(barrier=0, pull=0, ridge=0, tempered=flag) for flag in (False, True))
+_penalty = partial(Penalty, barrier=0, pull=0, ridge=0, tempered=False, finds_error=False)
+_NO_PENALTY, _ONLY_TEMPERED, _FINDING_ERROR = _penalty(), _penalty(tempered=True), _penalty(finds_error=True)
 # The boundary-avoiding penalty; docs/pivot.md gives the reasons for these constants.
-_PENALTY = Penalty(barrier=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
-_GAUSSIAN_PENALTY = Penalty(barrier=1, pull=1e-3, ridge=0, tempered=True)
+_PENALTY = _penalty(barrier=1, pull=1 / 4, ridge=1 / 4**2, tempered=True)
+_GAUSSIAN_PENALTY = _penalty(barrier=1, pull=1e-3, tempered=True)
 
 
 class Problem:
@@ -53,9 +56,10 @@ class Problem:
         reml: bool,
         quadrature: int,
         resampled: Ints | None = None,
+        beside: Sequence[TermRows] = (),
     ) -> None:
         self.rows, self.family = design.rows, family
-        self.is_profiled, self.reml, self.quadrature = family.is_profiled, reml, quadrature
+        self.is_profiled, self.reml = family.is_profiled, reml
         self.coordinates = Coordinates(design, family)
         self.effects = EffectNumbering(design, self.coordinates)
         self.n_levels = self.coordinates.column_basis.n_levels
@@ -67,12 +71,10 @@ class Problem:
         self.n_searched_levels = 0 if self.is_profiled else self.n_levels  # at the start of a point
         self._columns = split_columns(x, self.n_levels)
         self._lay_out = partial(
-            build_layout, design, self.coordinates, self._columns, constant, self.effects, reml, quadrature
+            build_layout, design, self.coordinates, self._columns, constant, self.effects, reml
         )
-        self.layout = self._lay_out(resampled=resampled)
-        self.workspace = Workspace(self.layout)
-        self._joint_workspaces: dict[float, Workspace] = {}
-        self.objective_workspace = self.joint() if self.is_profiled else self.workspace
+        self._resampled, self._joint_workspaces = resampled, dict[float, Workspace]()
+        self._integrate(quadrature, beside, None)
         self.n_kernel_rows = self.objective_workspace.layout.n_rows  # few, if the data are compressed
         self.index = self.coordinates.index
         self.terms = [ModelTerm(self.coordinates, self.effects, k) for k in range(len(design.terms))]
@@ -89,17 +91,55 @@ class Problem:
             self._constant += self.n_levels * np.log(numbering.level_sd)
         self.is_tempered = False
 
+    def _integrate(self, quadrature: int, beside: Sequence[TermRows], like: "Problem | None") -> None:
+        """Lay the design out for this many points, unless a problem that it is `like` has done so."""
+        self.quadrature: int = quadrature if self.rows.terms and not self.is_profiled else 1
+        self.beside, terms = tuple(beside), (*self.rows.terms, *beside)
+        self.is_propagated: bool = self.quadrature > 1 and not is_one_scalar_effect(terms)
+        lumps = None
+        if like and (like.is_propagated, like.beside) == (self.is_propagated, self.beside):
+            layout, lumps = like.layout, like.workspace.lumps
+        elif self.is_propagated:
+            cliques = Cliques(terms, self.effects)
+            layout = self._lay_out(resampled=self._resampled, linked=cliques.links)
+            lumps = cliques.fields(layout)
+        else:
+            layout = self._lay_out(resampled=self._resampled)
+        if lumps:
+            lumps = lumps | lump_rule(self.quadrature, self.family.link)
+        elif layout.n_nodes != 1 or self.quadrature > 1:
+            layout = layout.replaced(**cluster_rule(self.quadrature))
+        self.layout: Layout = layout
+        self.workspace: Workspace = Workspace(layout, lumps=lumps)
+        self.objective_workspace = self.joint() if self.is_profiled else self.workspace
+
+    def with_quadrature(self, quadrature: int, beside: Sequence[TermRows] = ()) -> "Problem":
+        """A state means the same there. Its errors are as in a model that also has the terms `beside`."""
+        if (quadrature, tuple(beside), False) == (self.quadrature, self.beside, self.is_tempered):
+            return self
+        other = copy(self)
+        other.is_tempered = False
+        other._integrate(quadrature, beside, self)
+        return other
+
     def tempered(self) -> "Problem | None":
         """The same with only positive weights in its Laplace term, if that is another likelihood.
 
         Where the effects' posterior has two modes, the observed Hessian at one of them can be as near to
         singular as the search likes. The usual approximation then has no maximum.
         """
-        if self.is_tempered or self.family.is_concave:
+        if self.is_tempered or self.family.is_concave or self.is_propagated:
             return None
         other = copy(self)
         other.is_tempered = True
         return other
+
+    def fallback(self, penalised: bool) -> "Problem | None":
+        """A cruder likelihood, for a replicate whose effects' posterior is too irregular for this one."""
+        if self.is_propagated:
+            laplace = self.with_quadrature(1)
+            return laplace.tempered() or laplace
+        return None if penalised else self.tempered()  # a penalised fit is tempered already
 
     def observed(self, y: Floats) -> Floats:
         """The outcomes of the rows, in these replicates. A resample's `y` holds something else."""
@@ -248,7 +288,9 @@ class Problem:
         loglik = self._constants(y) - (outcomes[:, refit.VALUE] - outcomes[:, refit.NORMALISER])
         failure = np.where(np.isfinite(loglik), outcomes[:, refit.STATUS], NOT_FINITE).astype(np.int64)
         evaluations, unbounded = outcomes[:, refit.EVALUATIONS], np.zeros(len(failure), np.int64)
-        return Fits(state, loglik, failure, evaluations, unbounded), found.gradients
+        return Fits(
+            state, loglik, failure, evaluations, unbounded, np.zeros(len(failure), bool)
+        ), found.gradients
 
     def maximise(
         self,
@@ -277,6 +319,12 @@ class Problem:
             near = np.zeros(self.n_effects)
             near = near if self.is_profiled else self.evaluate(points, y, penalised, near)[0].state.modes
         return self._run(refit.EVALUATE, y, penalised, points, near, np.empty((1, 0)))
+
+    def laplace_errors(self, points: Floats, y: Floats, near: Floats) -> tuple[Floats, Floats]:
+        """At each point: about what the Laplace approximation leaves out, and `evaluate`'s gradient."""
+        inputs = Inputs(table(y), np.zeros((1, 1)), table(points), table(near), np.empty((1, 0)))
+        found = run_task(self.workspace, _FINDING_ERROR, refit.EVALUATE, inputs)
+        return found.outcomes[:, refit.LAPLACE_ERROR], found.gradients
 
     def condition(
         self, state: State, y: Floats, noise: Floats | None = None, information: bool = False

@@ -18,7 +18,7 @@ class ResampledProblem(Problem):
     """
 
     def __init__(self, parent: Problem, design: Design, y: Floats, cluster: Ints) -> None:
-        super().__init__(design, parent.family, parent.reml, parent.quadrature, cluster)
+        super().__init__(design, parent.family, parent.reml, parent.quadrature, cluster, parent.beside)
         self.is_tempered = parent.is_tempered
         self._y, self._cluster = table(y), cluster
         members = np.split(np.argsort(cluster, kind="stable"), np.cumsum(np.bincount(cluster))[:-1])

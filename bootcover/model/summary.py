@@ -5,6 +5,7 @@ from scipy.special import ndtr
 
 from bootcover.design.time.choice import Time
 from bootcover.families import HURDLE
+from bootcover.model.quadrature import LARGEST_SHIFT, remaining_shift
 from bootcover.model.results import FitResults
 
 _TITLES = {"df": "degrees of freedom"}
@@ -28,7 +29,8 @@ def _title(model: FitResults) -> str:
         return f"{title} at its posterior mode (the working model of the method robust)"
     title += " fitted by REML" if model.reml else " fitted by maximum likelihood"
     if model.quadrature > 1:
-        return f"{title} (adaptive quadrature, {model.quadrature} points)"
+        joined = " with expectation propagation" if model.problem.is_propagated else ""
+        return f"{title} (adaptive quadrature{joined}, {model.quadrature} points)"
     return f"{title} (Laplace)" if is_mixed and not model.problem.is_profiled else title
 
 
@@ -155,6 +157,12 @@ def _notes(model: FitResults) -> list[str]:
             "Tempered: the effects' posterior has several modes, and the Laplace approximation had no "
             "maximum. So rows of negative curvature are left out of it, which lowers the likelihood."
         )
+    elif (
+        not model.is_posterior_mode
+        and (shift := remaining_shift(model.problem, model.y, model.state)) >= LARGEST_SHIFT
+    ):
+        size = f"about {shift:.1f} standard errors" if shift < 1 else "a standard error or more"
+        notes.append(f"Approximate: more quadrature points would move these estimates by {size}.")
     if model.design.is_logged:
         notes.append(str(model.design.scale_note))
     if model.design.aliased:

@@ -1,10 +1,12 @@
 """One random term of a model: its covariance and its effects, in any state."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
+from bootcover.design.arrays import TermRows
 from bootcover.grouping import distinct_rows
 from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.layout.effects import EffectNumbering
@@ -64,3 +66,12 @@ class ModelTerm:
         later = sites[self._effects.previous[sites] >= 0]
         gap, example = distinct_rows(self._effects.gap[later])
         return later, self._effects.previous[later], self._effects.gap[later[example]], gap
+
+
+def are_alike(one: TermRows, other: TermRows) -> bool:
+    return all(map(np.array_equal, vars(one).values(), vars(other).values()))
+
+
+def is_one_scalar_effect(terms: Sequence[TermRows]) -> bool:
+    """Whether all are the same such term, so that each cluster is an integral in one dimension."""
+    return all(term.z.shape[1] == 1 and term.step is None and are_alike(term, terms[0]) for term in terms)

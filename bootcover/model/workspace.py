@@ -7,6 +7,7 @@ import numpy as np
 
 from bootcover.arrays import Floats
 from bootcover.kernels.layout import Layout, Work, allocate_work
+from bootcover.kernels.lumps import Lumps, allocate_lumps
 from bootcover.model.layout.joint import JointNumbering
 
 
@@ -22,14 +23,20 @@ def repeat_rows(values: Floats, count: int) -> Floats:
 
 
 class Workspace:
-    """A layout, and scratch space for it. A joint layout comes with its numbering."""
+    """A layout, and scratch space for it. A joint one comes with its numbering; a propagated one, lumps."""
 
-    def __init__(self, layout: Layout, joint_numbering: JointNumbering | None = None) -> None:
-        self.layout, self.joint_numbering = layout, joint_numbering
+    def __init__(
+        self,
+        layout: Layout,
+        joint_numbering: JointNumbering | None = None,
+        lumps: dict[str, Any] | None = None,
+    ) -> None:
+        self.layout, self.joint_numbering, self.lumps = layout, joint_numbering, lumps
         self._spare_work: list[Work] = []
+        self._spare_lumps: list[Lumps] = []
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_spare_work": []}
+        return {**vars(self), "_spare_work": [], "_spare_lumps": []}
 
     def call(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run an entry point on the layout, with scratch space that no other thread is using."""
@@ -39,6 +46,16 @@ class Workspace:
             work = allocate_work(self.layout)
         kernel(self.layout, work, *arguments)
         self._spare_work.append(work)
+
+    def call_with_lumps(self, kernel: Callable[..., None], *arguments: Any) -> None:
+        """Likewise, for one that takes them, or None, after the work."""
+        try:
+            lumps: Lumps | None = self._spare_lumps.pop()
+        except IndexError:
+            lumps = allocate_lumps(self.layout, self.lumps) if self.lumps else None
+        self.call(kernel, lumps, *arguments)
+        if lumps:
+            self._spare_lumps.append(lumps)
 
     def arranged(self, beta: Floats, modes: Floats) -> tuple[Floats, Floats]:
         """A state's coefficients and effects, as this layout holds them."""

@@ -73,6 +73,7 @@ class Tally:
     n_singular: int = 0
     failures: Counter[str] = field(default_factory=Counter)
     unbounded: Counter[str] = field(default_factory=Counter)
+    n_fell_back: int = 0
 
     @classmethod
     def of(cls, model: Model | Estimate, fits: Fits) -> "Tally":
@@ -80,7 +81,7 @@ class Tally:
         is_singular = is_bounded & (fits.failure == 0) & model.problem.is_singular(fits.state)
         failures = _count_causes(FAILURE_CAUSES, fits.failure * is_bounded)
         unbounded = _count_causes(UNBOUNDED_CAUSES, fits.unbounded)
-        return cls(len(is_bounded), int(np.count_nonzero(is_singular)), failures, unbounded)
+        return cls(len(is_bounded), int(is_singular.sum()), failures, unbounded, int(fits.fell_back.sum()))
 
     def __add__(self, other: "Tally") -> "Tally":
         if not self.n_refits:
@@ -88,7 +89,8 @@ class Tally:
         if not other.n_refits:
             return self
         counts = self.n_refits + other.n_refits, self.n_singular + other.n_singular
-        return Tally(*counts, self.failures + other.failures, self.unbounded + other.unbounded)
+        causes = self.failures + other.failures, self.unbounded + other.unbounded
+        return Tally(*counts, *causes, self.n_fell_back + other.n_fell_back)
 
     def _describe(self, causes: Counter[str], what: str) -> str:
         listed = ", ".join(f"{cause}: {count}" for cause, count in causes.items())
@@ -103,6 +105,11 @@ class Tally:
         if self.unbounded:
             notes.append(
                 self._describe(self.unbounded, "have no finite estimate") + " and are kept as they ended."
+            )
+        if self.n_fell_back:
+            notes.append(
+                f"{self.n_fell_back} of {self.n_refits} refits did not converge, and were done again by a "
+                "cruder approximation to the likelihood."
             )
         return notes
 

@@ -146,7 +146,7 @@ def test_the_penalty_keeps_the_zeros_coefficients_finite_where_a_level_has_none(
 def test_where_the_laplace_approximation_has_no_maximum_it_is_tempered():
     """With a large effect per row, a zero may be an extra one or have a very low effect."""
     cases = [make_case("inflated_poisson", "per_row", seed, sd_factor=4, clusters=8) for seed in range(12)]
-    tempered = [(case, model) for case in cases if "Tempered" in repr(model := case.fit())]
+    tempered = [(case, model) for case in cases if "Tempered" in repr(model := case.fit(quadrature=1))]
     assert 0 < len(tempered) < len(cases)
     for case, model in tempered:
         assert np.isfinite(model.se).all()

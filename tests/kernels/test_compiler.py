@@ -125,4 +125,4 @@ def test_each_entry_point_has_one_signature_whatever_the_input():
         bc.bootstrap(model, 39, seed=1).confint(method="studentised")
         assert len(model.effects) == 3
     for entry in (trace_fill, fit_replicates, compress_responses, condition_replicates, unit_variances):
-        assert len(entry.signatures) == 1, entry
+        assert len(entry.signatures) == 1 + (entry is fit_replicates), entry  # with propagation, and without

@@ -25,6 +25,7 @@ MODELS = {
     "dispersion": ("length ~ 1 + (1 | g)", {"dispersion": "~ x"}),
     "crossed": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "poisson"}),
     "quadrature": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "quadrature": 2}),
+    "propagation": ("count ~ 1 + (1 | g) + (1 | time)", {"family": "negative_binomial", "quadrature": 5}),
     "negative binomial": ("count ~ 1 + (1 | g)", {"family": "negative_binomial"}),
     "probit": ("cbind(count, 40 - count) ~ 1 + (1 | g)", {"family": "binomial", "link": "probit"}),
     "gamma quadrature": ("length ~ 1 + (1 | g)", {"family": "gamma", "quadrature": 3}),
@@ -81,7 +82,7 @@ def _results(name):
     formula, options = MODELS[name]
     table = make_table(name)
     with mock.patch("bootcover.model.layout.pattern._NARROWEST_CORNER", 3 if name == "crossed" else 200):
-        model = bc.fit(formula, table, **options)
+        model = bc.fit(formula, table, **{"quadrature": "auto" if name == "levels" else 1} | options)
     found = {"loglik": model.loglik, "params": model.params, "se": model.se}
     found["refits"] = bc.bootstrap(model, 3, seed=1, n_jobs=1).loglik
     if name in ("ar1", "dispersion", "negative binomial"):

@@ -131,9 +131,9 @@ def test_an_effect_per_row_cannot_be_told_from_gaussian_noise():
 
 
 @pytest.mark.parametrize("structure", ["slope", "nested", "crossed", "ar1"])
-def test_quadrature_beyond_one_scalar_effect_is_refused_by_name(structure):
+def test_too_few_points_for_several_effects_are_refused_by_name(structure):
     with pytest.raises(bc.BootcoverError, match=r"(?i)quadrature"):
-        make_case("poisson", structure).fit(quadrature=5)
+        make_case("poisson", structure).fit(quadrature=4)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +146,8 @@ def test_quadrature_beyond_one_scalar_effect_is_refused_by_name(structure):
         ({"known_variance": "w"}, "known_variance"),
         ({"weights": "w"}, "weights"),
         ({"quadrature": 0}, "quadrature"),
+        ({"quadrature": "Auto"}, "quadrature"),
+        ({"quadrature": True}, "quadrature"),
         ({"quadrature": 2.5}, "quadrature"),
         ({"quadrature": 10**6}, "quadrature"),
     ],

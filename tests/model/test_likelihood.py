@@ -36,7 +36,7 @@ def test_random_designs_at_given_parameters(pair, seed, clusters, rows_each, sd_
 @given(st.sampled_from(PAIRS), seeds, st.sampled_from([0, 0.3, 1, 2]))
 def test_a_fit_reports_the_likelihood_of_its_estimates_and_beats_the_truth(pair, seed, sd_factor):
     case = make_case(*pair, seed, sd_factor=sd_factor)
-    model = case.fit()
+    model = case.fit(quadrature=1)
     assert model.loglik == pytest.approx(case.at_estimates(model).dense_loglik(), abs=1e-4)
     assert model.loglik >= case.dense_loglik() - 1e-6
 
@@ -45,7 +45,7 @@ def test_a_fit_reports_the_likelihood_of_its_estimates_and_beats_the_truth(pair,
 @pytest.mark.parametrize("outcome", FURTHER)
 def test_a_further_family_reports_the_likelihood_of_its_estimates_and_beats_the_truth(outcome, structure):
     case = make_case(outcome, structure, rows_each=12)
-    model = case.fit()
+    model = case.fit(quadrature=1)
     assert model.loglik == pytest.approx(case.at_estimates(model).dense_loglik(), abs=1e-4)
     assert model.loglik >= case.dense_loglik() - 1e-6
 

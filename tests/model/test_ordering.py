@@ -30,7 +30,7 @@ def test_a_large_shuffled_lattice_has_a_small_factor():
 @pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("count", "poisson")])
 def test_the_order_changes_no_result(response, family, terms, monkeypatch):
     def fitted():
-        model = bc.fit(f"{response} ~ x + {terms}", lattice(16), family=family)
+        model = bc.fit(f"{response} ~ x + {terms}", lattice(16), family=family, quadrature=1)
         return model, len(model.problem.layout.entry_row)
 
     reordered, fewer = fitted()

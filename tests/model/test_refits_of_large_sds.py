@@ -14,7 +14,7 @@ def test_many_clusters_with_a_large_sd_are_not_refitted_from_cold():
     x = rng.normal(size=len(g))
     eta = x + 12 * rng.normal(size=1000)[g] + rng.normal(size=100)[g // 10]
     table = pd.DataFrame({"g": g, "h": g // 10, "x": x, "y": 1 * (rng.logistic(size=len(g)) < eta + 4)})
-    model = bc.fit("y ~ x + (1 | g) + (1 | h)", table, family="binomial")
+    model = bc.fit("y ~ x + (1 | g) + (1 | h)", table, family="binomial", quadrature=1)
     responses = bc.simulate(model, 8, seed=1)
     with mock.patch.object(warm, "fit_cold", side_effect=AssertionError):
         refits = bc.refit(model, responses, n_jobs=1)

@@ -26,9 +26,8 @@ def load_fits(folder, name="fits.json"):
 
 
 def fit_like(reference, data):
-    return bc.fit(
-        reference["formula"], data, **{key: reference[key] for key in _ARGUMENTS if key in reference}
-    )
+    arguments = {"quadrature": 1} | {key: reference[key] for key in _ARGUMENTS if key in reference}
+    return bc.fit(reference["formula"], data, **arguments)
 
 
 def assert_agrees(model, reference):

@@ -19,20 +19,9 @@ from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.layout.joint import JointNumbering
 from bootcover.model.layout.levels import SplitColumns
 from bootcover.model.layout.pattern import factor_pattern
+from bootcover.model.layout.rules import cluster_rule
 
 _CHUNK_ROWS = 64  # their scratch arrays fit the first-level cache
-
-
-def _quadrature_rule(n_nodes: int) -> dict[str, Floats | int]:
-    """The kernels want the mode first, so an even rule gets it as an extra node of no weight."""
-    if n_nodes == 1:
-        return {"n_nodes": 1, "nodes": np.zeros(1), "node_weights": np.ones(1)}
-    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
-    if n_nodes % 2 == 0:
-        nodes, weights = np.append(nodes, 0), np.append(weights, 0)
-    order = np.argsort(np.abs(nodes))
-    weights = weights * np.exp(nodes**2 / 2) / weights.sum()
-    return {"n_nodes": len(nodes), "nodes": nodes[order], "node_weights": weights[order]}
 
 
 def _chunks(component_rows: Ints, chunk_rows: int) -> Ints:
@@ -144,13 +133,14 @@ def build_layout(
     constant: Floats,
     true_effects: EffectNumbering,
     reml: bool,
-    n_nodes: int,
     joint: JointNumbering | None = None,
     resampled: Ints | None = None,
+    linked: Ints | None = None,
 ) -> Layout:
     """`constant` has the coefficients that give eta = 1. With `joint`, the levels become effects.
 
-    `resampled` numbers the rows' clusters, if each replicate is to count those anew.
+    `resampled` numbers the rows' clusters, if each replicate is to count those anew. `linked` is as in
+    `factor_pattern`.
     """
     observed, c = design.rows, coordinates
     n, family, profiled = len(observed), c.family, c.family.is_profiled
@@ -208,7 +198,7 @@ def build_layout(
         component_effects=starts_of(effects.component, n_components),
         chunk_components=chunks,
         **_level_fields(level[:, example], level_x[:, example], touched, n_levels),
-        **factor_pattern(touched, effects.previous, effects.component),
+        **factor_pattern(touched, effects.previous, effects.component, linked),
         **_parameter_fields(design, c, true_effects),
         previous=effects.previous,
         gap=effects.gap,
@@ -219,7 +209,7 @@ def build_layout(
         residual_df=n - len(constant) * reml,
         n_resampled=0 if resampled is None else cluster.max() + 1,
         row_cluster=cluster[example],
-        **_quadrature_rule(n_nodes),
+        **cluster_rule(1),
     )
     searches_only_theta = profiled and c.index.size == c.index.angles.start > 0
     if searches_only_theta and not (joint or n_levels) and resampled is None:

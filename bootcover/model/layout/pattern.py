@@ -50,13 +50,21 @@ def _find_corner(column_start: Ints, component: Ints) -> tuple[int, int]:
     return int(size.argmax()), int(size.max())
 
 
-def factor_pattern(touched: Ints, previous: Ints, component: Ints) -> dict[str, Any]:
-    """The layout's fields that describe the factor, from the effects that each row touches."""
+def factor_pattern(
+    touched: Ints, previous: Ints, component: Ints, linked: Ints | None = None
+) -> dict[str, Any]:
+    """The layout's fields that describe the factor, from the effects that each row touches.
+
+    Each column of `linked` is a further entry: its column and its row.
+    """
     n = len(previous)
     slot, other = np.tril_indices(len(touched))
     high, low = np.maximum(touched[slot], touched[other]), np.minimum(touched[slot], touched[other])
     later = np.flatnonzero(previous >= 0)
-    links = np.unique(np.concatenate([(high * n + low)[slot != other].ravel(), later * n + previous[later]]))
+    further = later[:0] if linked is None else (linked[1] * n + linked[0])[linked[0] != linked[1]]
+    links = np.unique(
+        np.concatenate([(high * n + low)[slot != other].ravel(), later * n + previous[later], further])
+    )
     column_start, entry_row = _trace(links, n)
     if len(padding := padding_links(column_start, entry_row)):
         links = np.union1d(links, padding)

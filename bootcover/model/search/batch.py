@@ -12,7 +12,7 @@ from bootcover.model.curvature import positive_inverse
 from bootcover.model.hessians import evaluate_apart, find_hessians
 from bootcover.model.inflation import NO_INFLATION, Inflation, inflate
 from bootcover.model.problem import Problem
-from bootcover.model.search.cold import fit_cold
+from bootcover.model.search.cold import fall_back, fit_cold
 from bootcover.model.state import State
 
 # A warm start with almost no noise is moved to the first of these ratios that costs under `_SLIGHT_LOSS`.
@@ -29,7 +29,7 @@ class EstimateBatch:
     @cached_property
     def with_penalty(self) -> tuple["EstimateBatch", np.ndarray]:
         """The penalised fits that converged, and for every response its index into FAILURE_CAUSES."""
-        fits = fit_cold(self.problem, self.y, penalised=True)
+        fits = fall_back(self.problem, self.y, fit_cold(self.problem, self.y, penalised=True), penalised=True)
         kept = fits.failure == 0
         return EstimateBatch(self.problem, self.y[kept], fits.state[kept], penalised=True), fits.failure
 

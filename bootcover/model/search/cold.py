@@ -42,6 +42,15 @@ def fit_cold(problem: Problem, y: Floats, penalised: bool) -> Fits:
     return fits
 
 
+def fall_back(problem: Problem, y: Floats, fits: Fits, penalised: bool) -> Fits:
+    """`fits`, with those that failed done again by the problem's fallback, if it has one."""
+    if (failed := fits.failure > 0).any() and (cruder := problem.fallback(penalised)):
+        again = fit_cold(cruder, y[failed], penalised)
+        again.fell_back[:] = True
+        fits[failed] = again
+    return fits
+
+
 def best_of(fits: Fits, n_responses: int = 1) -> Fits:
     """Of each response's run of fits: a converged one if possible; among equals, one on a boundary."""
     merit = np.where(np.isnan(fits.loglik), -np.inf, fits.loglik) + 1e-7 * (fits.state.point == 0).sum(axis=1)
@@ -82,9 +91,8 @@ def _needs_restart(problem: Problem, fits: Fits) -> np.ndarray:
 def _restart(problem: Problem, fit: Fits, y: Floats, penalised: bool) -> Fits:
     """Go on from one fit with a fresh Hessian, for as long as that gains anything."""
     diagonal, first = problem.index.diagonal, problem.n_searched_levels
-    # Such a likelihood may be unbounded, and the caller then turns to the tempered one.
-    may_be_unbounded = fit.failure[0] and not penalised and problem.tempered()
-    for _ in range(1 if may_be_unbounded else _MAX_RESTARTS):
+    # Such a likelihood may have no maximum, and the caller then turns to the other.
+    for _ in range(1 if fit.failure[0] and problem.fallback(penalised) else _MAX_RESTARTS):
         # Also try each sd that was left behind at the scale of the largest.
         starts = np.repeat(fit.state.point, 4, axis=0)
         floors = _largest_theta(problem, fit) * np.array([[1], [0.3], [0.03]])

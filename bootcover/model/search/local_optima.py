@@ -32,6 +32,9 @@ class LocalOptimumCheck:
         self._problem, self._kinds = problem, [_serial_alternatives, _noise_alternatives]
         self._is_uneven = any(0 < len(spreads) <= _FEW_CLUSTERS for spreads in problem.spreads)
         self._checks_large_sds = problem.family.has_trials and problem.layout.n_slots > 1
+        self._checks_large_sds &= (
+            not problem.is_propagated
+        )  # those maxima are the Laplace approximation's own
         self._checks_large_sds &= not _has_many_large_effects(problem, parent)
         if self._checks_large_sds:
             ((points, _),) = _large_sd_alternatives(problem, parent.point)

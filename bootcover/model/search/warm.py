@@ -12,7 +12,7 @@ from bootcover.model.inflation import Inflation
 from bootcover.model.problem import Problem
 from bootcover.model.reduced import ReducedResponses, Responses
 from bootcover.model.search.batch import EstimateBatch
-from bootcover.model.search.cold import best_of, fit_cold
+from bootcover.model.search.cold import best_of, fall_back, fit_cold
 from bootcover.model.search.local_optima import LocalOptimumCheck
 from bootcover.model.search.unbounded import find_causes, separated_rows
 from bootcover.model.state import State
@@ -73,11 +73,9 @@ class Estimate:
     def _check_from_cold(self, warm: Fits, responses: Floats) -> Fits:
         """For each response, the better of its warm refit and a fit from cold."""
         cold, count = fit_cold(self.problem, responses, self.penalised), len(responses)
-        both_failed = (cold.failure > 0) & (warm.failure > 0)
-        if both_failed.any() and not self.penalised and (tempered := self.problem.tempered()):
-            cold[both_failed] = fit_cold(tempered, responses[both_failed], penalised=False)
         in_pairs = np.arange(2 * count).reshape(2, count).T.ravel()
-        return best_of(Fits.joined([warm, cold])[in_pairs], count)
+        best = best_of(Fits.joined([warm, cold])[in_pairs], count)
+        return fall_back(self.problem, responses, best, self.penalised)
 
     @cached_property
     def _optimum_check(self) -> LocalOptimumCheck:

@@ -9,6 +9,7 @@ import numpy as np
 from bootcover.design import Design
 from bootcover.errors import BootcoverError, NotApplicableError
 from bootcover.inference.comparison import can_compare_by_reml
+from bootcover.inference.criterion import under_one_quadrature
 from bootcover.inference.likelihood_ratio import LikelihoodRatioTest
 from bootcover.inference.nesting import is_within, why_not_nested
 from bootcover.model.fitted import Fitter, Model
@@ -43,15 +44,20 @@ class TestEstimand(Estimand[Fitters]):
         if design.response != larger.design.response:
             raise BootcoverError(f"null must have the fitted response, {larger.design.response!r}.")
         require_same_data(design, larger.design, "null")
-        null = Fitter(design, link=model.link or larger.family.link, reml=None if larger.reml else False)
+        null = Fitter(
+            design,
+            link=model.link or larger.family.link,
+            reml=None if larger.reml else False,
+            quadrature="auto",
+        )
         if part := why_not_nested(null, larger):
             raise NotApplicableError(f"The null model is not nested in the fitted one (its {part}).")
         if len(_names(null)) >= len(_names(larger)):
             raise NotApplicableError("The null model has as many parameters as the fitted one.")
-        if larger.quadrature > 1 and null.has_one_scalar_effect:
-            null = null.estimating(reml=False, quadrature=larger.quadrature)
+        if not larger.is_automatic:
+            null = null.with_quadrature(larger.problem.quadrature)
         reml = can_compare_by_reml([null, larger])
-        null, larger = (each if each.reml == reml else each.estimating(reml=reml) for each in (null, larger))
+        null, larger = (each.estimating(reml=reml) for each in (null, larger))
         return Fitters(null, larger)
 
     def true_value(self, data: DataSet) -> None:
@@ -84,10 +90,10 @@ class TestEstimand(Estimand[Fitters]):
         result = test.bootstrap(n_boot, stream)
         return Answer(statistic=test.statistic, p_value=result.p_value, tally=result.tally)
 
-    def _fit_both(self, trial: Trial) -> tuple[Model, Model]:
+    def _fit_both(self, trial: Trial) -> tuple[Model, ...]:
         fitters, data = self.prepared(trial.data.setting), trial.data
         larger = trial.model if fitters.larger is data.setting.fitter else fitters.larger.fit(data.y)
-        return fitters.null.fit(data.y), larger
+        return under_one_quadrature([fitters.null.fit(data.y), larger])
 
 
 def _names(fitter: Fitter) -> list[str]:

@@ -146,7 +146,7 @@ def _index_rows(
         "family": setting.fitter.family.name,
         "link": setting.fitter.family.link,
         "reml": setting.fitter.reml,
-        "quadrature": setting.fitter.quadrature,
+        "quadrature": setting.fitter.problem.quadrature,
         **{key: value for key, value in setting.fit.options.items() if value},
     }
     for estimand in experiment.estimands.values():

@@ -32,8 +32,10 @@ def describe(spec: ScenarioSpec, setting: Setting) -> str:
             lacking = f", which lacks {'that' if len(departures) == 1 else 'those'},"
             subject = subject + lacking if departures else "The same model"
     how = "REML" if setting.fitter.reml else "maximum likelihood"
-    if (setting.fit.quadrature or 1) > 1:
-        how += f" with {setting.fit.quadrature} quadrature points"
+    if setting.fitter.design.terms and not setting.fitter.problem.is_profiled:
+        points = setting.fit.quadrature or "auto"
+        named = {"auto": "quadrature where it is needed", 1: "the Laplace approximation"}
+        how += f" with {named.get(points, f'{points} quadrature points')}"
     targets = [f"{target.name} ({_count(target.fitted)})" for target in setting.targets]
     return " ".join(
         [
