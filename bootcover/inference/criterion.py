@@ -6,8 +6,8 @@ from functools import partial
 from bootcover.errors import BootcoverError
 from bootcover.inference.batching import with_its_batch
 from bootcover.model.fitted import Fitter, Model
-from bootcover.model.likelihood.quadrature import FEWEST_PROPAGATED_POINTS
-from bootcover.model.points.terms import are_alike, is_one_scalar_effect
+from bootcover.model.layout.rules import fewest_points
+from bootcover.model.points.terms import are_alike
 
 
 def at_maximum(model: Model, reml: bool) -> Model:
@@ -41,10 +41,7 @@ def under_one_quadrature(models: Sequence[Model]) -> tuple[Model, ...]:
     if points == 1:
         return tuple(models)
     terms = [term for model in models if not model.problem.is_profiled for term in model.design.rows.terms]
-    if any(model.design.rows.has_zero_terms for model in models):  # which have only Laplace's
-        points, terms = 1, []
-    elif not is_one_scalar_effect(terms):
-        points = max(points, FEWEST_PROPAGATED_POINTS)
+    points = max(points, *(fewest_points(model.family, terms) for model in models))
 
     def refitted(model: Model) -> Model:
         own = model.design.rows.terms

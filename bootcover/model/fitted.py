@@ -19,13 +19,13 @@ from bootcover.families import get_family
 from bootcover.model.covariance.marginal import MarginalModel
 from bootcover.model.effects.row_means import row_means
 from bootcover.model.effects.simulation import Simulator
+from bootcover.model.layout.rules import fewest_points
 from bootcover.model.likelihood.probing import try_probes
 from bootcover.model.likelihood.problem import Problem
 from bootcover.model.likelihood.quadrature import (
-    FEWEST_PROPAGATED_POINTS,
-    POINTS,
     SECOND_TRY,
     points_needed,
+    points_to_try,
 )
 from bootcover.model.memo import Memo
 from bootcover.model.points.state import State
@@ -81,15 +81,8 @@ class Fitter:
             )
         if points > 1 and profiled:
             raise BootcoverError("A Gaussian likelihood is exact and needs no quadrature; leave it out.")
-        if points > 1 and design.rows.has_zero_terms:
-            raise BootcoverError(
-                f"With random terms in {design.zeros}, only the Laplace approximation is available. "
-                "Leave quadrature out."
-            )
-        if 1 < points < FEWEST_PROPAGATED_POINTS and not is_one_scalar_effect(design.rows.terms):
-            raise BootcoverError(
-                f"Beyond one scalar random effect, quadrature is 1, or {FEWEST_PROPAGATED_POINTS} or more."
-            )
+        if 1 < points < (fewest := fewest_points(self.family, design.rows.terms)):
+            raise BootcoverError(f"With these random terms, quadrature is 1, or {fewest} or more.")
         if profiled and len(design.rows) <= len(design.x_names):
             raise BootcoverError(
                 f"{len(design.rows)} rows are too few for {len(design.x_names)} coefficients."
@@ -98,7 +91,7 @@ class Fitter:
     @property
     def has_one_scalar_effect(self) -> bool:
         rows = self.design.rows
-        return len(rows.terms) == 1 and is_one_scalar_effect(rows.terms) and not rows.has_zero_terms
+        return len(rows.terms) == 1 and is_one_scalar_effect(rows.terms)
 
     @cached_property
     def simulator(self) -> Simulator:
@@ -189,11 +182,12 @@ class Fitter:
         if not self.problem.takes_quadrature:
             return outcomes
         has_failed = [isinstance(each, FitError) or _is_tempered(each) for each in outcomes]
-        needed = np.where(has_failed, POINTS[0], 1)
+        counts = points_to_try(self.problem)
+        needed = np.where(has_failed, counts[0], 1)
         fitted = {k: model for k, model in enumerate(outcomes) if isinstance(model, Model) and needed[k] == 1}
-        for points in (1, *POINTS):
+        for points in (1, *counts):
             if points > 1 and len(own := np.flatnonzero(needed == points)):
-                needed[own] = SECOND_TRY if points == POINTS[0] else points
+                needed[own] = SECOND_TRY if points == counts[0] else points
                 finer = zip(own.tolist(), self.with_quadrature(points)._fit_batch(y[own]), strict=True)
                 fitted = {k: model for k, model in finer if isinstance(model, Model)}
                 outcomes = [fitted.get(k, each) for k, each in enumerate(outcomes)]

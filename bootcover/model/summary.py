@@ -199,11 +199,6 @@ def _notes(model: FitResults) -> list[str]:
             "Iterative: large factors cross, so a determinant is estimated by random probes. That moves the "
             f"estimates by about {trial.shift:.1g} standard errors, and the log-likelihood by {error:.1g}."
         )
-    if model.design.rows.has_zero_terms:
-        notes.append(
-            "Laplace only: with random terms for zeros there is no quadrature. The approximation's error "
-            "is not measured, and is largest where clusters have few rows."
-        )
     if model.design.is_logged:
         notes.append(str(model.design.scale_note))
     if model.design.aliased:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bootcover.kernels.data.layout import N_EXTRAS, Layout
-from bootcover.kernels.language.compiler import inlined
+from bootcover.kernels.language.compiler import as_variable, inlined
 from bootcover.kernels.language.structs import (
     IntMatrix,
     IntVector,
     LaneMatrix,
     LaneVector,
     Matrix,
+    SameStruct,
     Struct,
     Vector,
     lane_arrays,
@@ -24,6 +25,10 @@ from bootcover.kernels.language.structs import (
 # A clique's *terms* are these three for each lump, and then a curvature for each pair (i, j <= i) of lumps.
 SLOPE, TILT_SLOPE, TILT_CURVATURE = range(3)
 PER_LUMP = 3
+# With random terms for zeros, the same follow for the zeros' logit. Under zero inflation there are then a
+# cross curvature for each lump and for the clique, and the tilts of the lumps, their projections and the sum.
+PER_TILT = 5
+PAST_SWEEPS = 4  # that are mixed; no more than `PER_TILT`, since they share `equations`
 
 
 class Lumps(Struct):
@@ -42,6 +47,7 @@ class Lumps(Struct):
     nodes: Vector
     node_weights: Vector
     widest_sd: float  # the rule errs by about exp(-this / a lump's sd)
+    widest_zero_sd: float
     hermite: Matrix  # the weights times the orthonormal polynomials of degree three and four
 
     tolerance: LaneVector  # one value: on the sum of the terms' squared steps, in sds
@@ -73,6 +79,21 @@ class Lumps(Struct):
     row_score: LaneMatrix  # per row of the clique
     row_by_extra: LaneMatrix
 
+    zeros: SameStruct  # with random terms for zeros, the lumps of their logit
+    # Where those are under zero inflation.
+    is_inflated: int
+    mode_cross: LaneVector  # as `mode_weight`
+    projected_sd: LaneVector  # per lump
+    node_odds: LaneMatrix
+    grid_value: LaneMatrix  # a row for each node of x, for each lump and then for their sum
+    grid_share: LaneMatrix
+    given: LaneMatrix  # per node of x: the moments of y
+    margin: LaneVector
+    equations: LaneMatrix
+    step_weights: LaneVector  # per term
+    past_terms: LaneMatrix  # of the chunk in hand
+    past_steps: LaneMatrix
+
 
 class Clique(NamedTuple):
     number: int
@@ -91,6 +112,23 @@ def get_clique(s: Lumps, index: int, first_row: int) -> Clique:
 
 
 @inlined
+def of_zeros(k: Clique) -> Clique:
+    """The same, for the terms of the zeros' logit."""
+    count = k.first_pair + pair(k.n_lumps, as_variable(0)) - k.first_term
+    return Clique(k.number, k.first_lump, k.n_lumps, k.first_term + count, k.first_pair + count, k.first_row)
+
+
+@inlined
+def cross_term(k: Clique, i: int) -> int:
+    return of_zeros(of_zeros(k)).first_term + i
+
+
+@inlined
+def first_tilt(k: Clique, i: int) -> int:
+    return cross_term(k, k.n_lumps + 1) + PER_TILT * i
+
+
+@inlined
 def lead_row(s: Lumps, k: Clique, i: int) -> int:
     """The scratch row that stands for the clique's lump i."""
     return s.row[s.lump_rows[k.first_lump + i]] - k.first_row
@@ -105,16 +143,33 @@ def pair(i: int, j: int) -> int:
 def allocate_lumps(m: Layout, fields: dict[str, Any]) -> Lumps:
     lumps, nodes = int(np.diff(fields["clique_lumps"]).max()), fields["n_nodes"]
     rows = int(np.diff(fields["lump_rows"][fields["clique_lumps"]]).max())
-    sizes = {
+    is_inflated = m.has_zero_terms * (1 - m.is_hurdle)
+    starts = fields["clique_terms"][fields["chunk_cliques"]]
+    shared = {
         "tolerance": 1,
         "modes": m.n_effects,
-        "terms steps": int(fields["clique_terms"][-1]),
-        "mode_score mode_weight": m.chunk_capacity,
-        "sd cubic quartic power by_power by_cubic by_quartic by_mean by_sd": lumps,
-        "covariance curvature": lumps * (lumps + 1) // 2,
-        "node_value node_score node_share": (lumps, nodes),
+        "terms steps": int(starts[-1]),
         "row_score": (rows, nodes),
         "row_by_extra": (rows * m.has_extras, nodes * N_EXTRAS),
+        "mode_cross": m.chunk_capacity * m.has_zero_terms,
+        "grid_value grid_share": ((lumps + 1) * nodes * is_inflated, nodes),
+        "given": (nodes, 4),
+        "margin": nodes,
+        "equations": (PER_TILT, PER_TILT + 1),
+        "step_weights": int(starts[-1]) * is_inflated,
+        "past_terms past_steps": (PAST_SWEEPS * is_inflated, int(np.diff(starts).max())),
     }
-    shapes: dict[str, Any] = {name: size for names, size in sizes.items() for name in names.split()}
-    return Lumps(**fields, **lane_arrays(**shapes))
+    of_each_predictor = {
+        "mode_score mode_weight": m.chunk_capacity,
+        "sd cubic quartic power by_power by_cubic by_quartic by_mean by_sd projected_sd": lumps,
+        "covariance curvature": lumps * (lumps + 1) // 2,
+        "node_value node_score node_share node_odds": (lumps, nodes),
+    }
+    s = Lumps(**fields, **_arrays(shared | of_each_predictor), zeros=None, is_inflated=is_inflated)
+    if not m.has_zero_terms:
+        return s
+    return s.replaced(zeros=s.replaced(**_arrays(of_each_predictor), widest_sd=fields["widest_zero_sd"]))
+
+
+def _arrays(sizes: dict[str, Any]) -> dict[str, Any]:
+    return lane_arrays(**{name: size for names, size in sizes.items() for name in names.split()})

@@ -22,7 +22,7 @@ from bootcover.kernels.likelihood.gaussian import gaussian_objective
 from bootcover.kernels.likelihood.laplace import laplace_objective
 from bootcover.kernels.likelihood.laplace_error import laplace_error
 from bootcover.kernels.likelihood.modes import set_parameters
-from bootcover.kernels.likelihood.propagation import propagated_objective
+from bootcover.kernels.likelihood.propagation.sweeps import propagated_objective
 from bootcover.kernels.likelihood.slopes import add_theta_slopes
 
 # A term that replaces the noise sends its sd over the noise's to infinity. This stops that ratio near a

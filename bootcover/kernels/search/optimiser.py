@@ -17,13 +17,15 @@ from bootcover.kernels.language.lanes import (
     where,
 )
 from bootcover.kernels.likelihood.objective import evaluate
-from bootcover.kernels.likelihood.propagation import EXACT
+from bootcover.kernels.likelihood.propagation.sweeps import EXACT
 from bootcover.kernels.search.limited_memory import recall_direction, remember_step
 
 # On g' H^-1 g: twice the log-likelihood still to gain, and the squared distance to go in standard errors.
 TOLERANCE = 1e-8
 # Rounding can hide the last of the descent, with huge counts or a correlation at its limit.
 STALLED_TOLERANCE = 1e-5
+# So can sweeps that never quite settle. A twentieth of a standard error is as near as the points are chosen.
+_STALLED_IN_SWEEPS = 0.05**2
 MAX_EVALUATIONS = 500
 # Propagation's tolerance is this much of the squared distance to go, and it bounds the value's error too.
 _ROUGHNESS, _ROUGHEST = 1e-4, 1e-2
@@ -122,7 +124,8 @@ def minimise(m: Layout, w: Work, s: Lumps | None, penalty: Penalty, race: bool) 
         length = where(accepted, longest, shorter)
 
         stalled = ~(length > 1e-10 * longest)
-        close = abs(slope) < where(length < 1e-3 * longest, STALLED_TOLERANCE, TOLERANCE)
+        allowed = STALLED_TOLERANCE if s is None else _STALLED_IN_SWEEPS
+        close = abs(slope) < where(length < 1e-3 * longest, allowed, TOLERANCE)
         outcome = where(value < math.inf, where(close, CONVERGED, STALLED), NOT_FINITE)
         status = where(active & (close | stalled), outcome, status)
         active &= ~(close | stalled)

@@ -11,7 +11,7 @@ from bootcover.kernels.language.lanes import WIDTH, Lanes, read_lanes, splat, wh
 from bootcover.kernels.language.structs import Table
 from bootcover.kernels.likelihood.cross_products import set_response_products
 from bootcover.kernels.likelihood.objective import evaluate
-from bootcover.kernels.likelihood.propagation import EXACT, ROUGH, forget_terms
+from bootcover.kernels.likelihood.propagation.sweeps import EXACT, ROUGH, forget_terms
 from bootcover.kernels.search.boundary import snap_to_boundary, step_off_boundary
 from bootcover.kernels.search.optimiser import CONVERGED, minimise
 from bootcover.kernels.search.scoring import step_in_variances

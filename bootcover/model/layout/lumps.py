@@ -9,7 +9,7 @@ from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import TermRows
 from bootcover.grouping import distinct_rows, starts_of
 from bootcover.kernels.data.layout import Layout
-from bootcover.kernels.data.lumps import PER_LUMP
+from bootcover.kernels.data.lumps import PAST_SWEEPS, PER_LUMP, PER_TILT
 from bootcover.limits import require_memory
 from bootcover.model.layout.effects import EffectNumbering
 
@@ -76,11 +76,16 @@ class Cliques:
         lump_rows = starts_of(lump[row], len(self._lead))
         chunk_rows = m.component_rows[m.chunk_components]
         keys = np.repeat(np.arange(m.n_effects), np.diff(m.column_start)) * m.n_effects + m.entry_row
+        n_terms = PER_LUMP * sizes + sizes * (sizes + 1) // 2
+        if m.has_zero_terms:
+            n_terms = 2 * n_terms + (0 if m.is_hurdle else sizes + 1 + PER_TILT * (2 * sizes + 1))
+            copies = 2 if m.is_hurdle else 3 + 2 * PAST_SWEEPS * m.chunk_capacity / m.n_rows
+            require_memory(int(64 * copies * n_terms.sum()), "This quadrature")
         return {
             "row": row,
             "lump_rows": lump_rows,
             "clique_lumps": self._clique_lumps,
-            "clique_terms": np.append(0, np.cumsum(PER_LUMP * sizes + sizes * (sizes + 1) // 2)),
+            "clique_terms": np.append(0, np.cumsum(n_terms)),
             "chunk_cliques": np.searchsorted(lump_rows[self._clique_lumps], chunk_rows),
             "pair_weight": self._pair_weight,
             "entry": np.searchsorted(keys, self.links[0] * m.n_effects + self.links[1]),

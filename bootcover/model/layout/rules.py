@@ -1,5 +1,6 @@
-"""Gauss-Hermite rules, as the kernels take them."""
+"""Rules of quadrature, as the kernels take them."""
 
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -7,6 +8,12 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 
 from bootcover.arrays import Floats
+from bootcover.design.arrays import TermRows
+from bootcover.families import INFLATED, Family
+from bootcover.model.points.terms import is_one_scalar_effect
+
+_FEWEST_PROPAGATED, _FEWEST_STRETCHED = 5, 15
+_REACH = 8.0  # in sds, of a stretched rule
 
 
 @cache
@@ -20,13 +27,36 @@ def cluster_rule(n_nodes: int) -> dict[str, Floats | int]:
     return {"n_nodes": len(nodes), "nodes": nodes[order], "node_weights": weights[order]}
 
 
+def has_long_tails(family: Family, terms: Sequence[TermRows]) -> bool:
+    """Under zero inflation, a cluster's likelihood levels off as its chance of an extra zero falls.
+
+    Its effects' posterior is then a narrow peak beside a shelf that is as wide as their prior.
+    """
+    return family.zeros == INFLATED and any(term.of_zeros for term in terms)
+
+
+def fewest_points(family: Family, terms: Sequence[TermRows]) -> int:
+    """Of a quadrature. Fewer could not tell a lump's distribution from the normal."""
+    if has_long_tails(family, terms):
+        return _FEWEST_STRETCHED
+    return 2 if is_one_scalar_effect(terms) else _FEWEST_PROPAGATED
+
+
 @cache
-def lump_rule(n_nodes: int, link: str) -> dict[str, Any]:
-    """For `Lumps`. They are centred on a mean and scaled by an sd, so the farthest nodes are of no use."""
+def lump_rule(n_nodes: int, link: str, is_stretched: bool) -> dict[str, Any]:
+    """For `Lumps`. They are centred on a mean and scaled by an sd, so the farthest nodes are of no use.
+
+    For long tails, as many are *stretched*: the trapezoid rule in asinh(x) is fine at the peak, and goes far.
+    """
     nodes, weights = hermegauss(n_nodes)
     nodes, weights = nodes[weights > 1e-12], weights[weights > 1e-12]
+    if is_stretched:
+        nodes = np.sinh(np.linspace(-1, 1, len(nodes)) * np.arcsinh(_REACH))
+        weights = np.exp(-(nodes**2) / 2) * np.hypot(1, nodes)
     weights /= weights.sum()
-    hermite = (hermevander(nodes, 4)[:, 3:] / np.sqrt([6, 24])).T * weights
+    nodes /= np.sqrt(weights @ nodes**2)
+    root = np.sqrt(weights)
+    hermite = np.linalg.qr(hermevander(nodes, 4) * root[:, None]).Q[:, 3:].T * root
     bend = np.pi / 2 if link in ("probit", "cloglog") else np.pi  # how gently a chance turns, in eta
     rule = {"n_nodes": len(nodes), "nodes": nodes, "node_weights": weights, "hermite": hermite}
-    return rule | {"widest_sd": 2 * bend * np.sqrt(n_nodes)}
+    return rule | {"widest_sd": 2 * bend * np.sqrt(n_nodes), "widest_zero_sd": 2 * np.pi * np.sqrt(n_nodes)}

@@ -27,7 +27,7 @@ from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.layout.joint import FLAT_SD, JointNumbering
 from bootcover.model.layout.levels import split_columns
 from bootcover.model.layout.lumps import Cliques
-from bootcover.model.layout.rules import cluster_rule, lump_rule
+from bootcover.model.layout.rules import cluster_rule, has_long_tails, lump_rule
 from bootcover.model.layout.splitting import FEWEST_PROBES, probe_fields
 from bootcover.model.layout.spreads import uneven_spreads
 from bootcover.model.likelihood.fits import Fits
@@ -101,8 +101,8 @@ class Problem:
 
     @property
     def takes_quadrature(self) -> bool:
-        """A profiled likelihood is exact. The rules have one predictor for a row, so none for the zeros'."""
-        return bool(self.rows.terms) and not self.is_profiled and not self.rows.has_zero_terms
+        """A profiled likelihood is exact."""
+        return bool(self.rows.terms) and not self.is_profiled
 
     def _integrate(self, quadrature: int, beside: Sequence[TermRows], like: "Problem | None") -> None:
         """Lay the design out for this many points, unless a problem that it is `like` has done so."""
@@ -119,7 +119,7 @@ class Problem:
         else:
             layout = self._lay_out(resampled=self._resampled)
         if lumps:
-            lumps = lumps | lump_rule(self.quadrature, self.family.link)
+            lumps = lumps | lump_rule(self.quadrature, self.family.link, has_long_tails(self.family, terms))
         elif layout.n_nodes != 1 or self.quadrature > 1:
             layout = layout.replaced(**cluster_rule(self.quadrature))
         if self.n_probes > FEWEST_PROBES:  # a new layout has the fewest

@@ -5,17 +5,18 @@ The step is taken in a few directions, which hold nearly all of it: see `_direct
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
+from bootcover.model.layout.rules import fewest_points
 from bootcover.model.likelihood.curvature import positive_inverse
 from bootcover.model.likelihood.hessians import call_apart
 from bootcover.model.likelihood.problem import Problem
 from bootcover.model.points.state import State
 
-FEWEST_PROPAGATED_POINTS = 5  # fewer cannot tell a lump's distribution from the normal
-POINTS = (7, 11, 15, 21, 31, 45, 67, 99)
+_POINTS = (7, 11, 15, 21, 31, 45, 67, 99)
 SECOND_TRY = 31  # points, for a fit that fails with the fewest
 # A bias of this many standard errors takes half a point from a 95% interval's coverage.
 LARGEST_SHIFT = 0.2
@@ -25,8 +26,13 @@ _LEAST_SD = 0.3
 _STEP = 0.01
 
 
+def points_to_try(problem: Problem) -> tuple[int, ...]:
+    fewest = fewest_points(problem.family, (*problem.rows.terms, *problem.beside))
+    return tuple(count for count in _POINTS if count >= fewest)
+
+
 def _laplace_shifts(problem: Problem, y: Floats, state: State) -> Floats:
-    """For each row of `y` and its fit by the Laplace approximation."""
+    """For each row of `y` and its fit by the Laplace approximation, from the leading term of its error."""
     directions, points = _probes(problem, state)
     found = call_apart(problem.laplace_errors, points, y, problem.modes_near(state, points[:, 0]))
     errors, gradients = found[0].reshape(len(y), -1), found[1].reshape(points.shape)
@@ -34,17 +40,22 @@ def _laplace_shifts(problem: Problem, y: Floats, state: State) -> Floats:
     return _lengths(slopes, _covariances(directions, points, gradients))
 
 
+def _shifts(problem_with: Callable[[int], Problem], problem: Problem, y: Floats, state: State) -> Floats:
+    """For each fit, to a finer rule's. The leading term of Laplace's error is cheaper, but has only eta."""
+    if problem.quadrature == 1 and not problem.rows.has_zero_terms:
+        return _laplace_shifts(problem, y, state)
+    directions, points = _probes(problem, state)
+    finer = problem_with(max(2 * problem.quadrature + 1, points_to_try(problem)[0]))
+    own = call_apart(problem.sketch, points, y, state.modes)[1].reshape(points.shape)
+    change = call_apart(finer.sketch, points[:, :1], y, state.modes)[1] - own[:, 0]
+    return _lengths(np.einsum("rdp,rp->rd", directions, change), _covariances(directions, points, own))
+
+
 def remaining_shift(problem: Problem, y: Floats, state: State) -> float:
     """For one fit, however it was made."""
     if not problem.takes_quadrature:
         return 0.0
-    if problem.quadrature == 1:
-        return float(_laplace_shifts(problem, y[None], state)[0])
-    directions, points = _probes(problem, state)
-    finer = problem.with_quadrature(2 * problem.quadrature + 1, problem.beside)
-    own = problem.sketch(points[0], y, near=state.modes)[1]
-    change = finer.sketch(points[0, 0], y, near=state.modes)[1] - own[0]
-    return float(_lengths(change @ directions[0].T, _covariances(directions, points, own[None]))[0])
+    return float(_shifts(partial(problem.with_quadrature, beside=problem.beside), problem, y[None], state)[0])
 
 
 def points_needed(problem_with: Callable[[int], Problem], fitted: int, y: Floats, state: State) -> Ints:
@@ -54,13 +65,15 @@ def points_needed(problem_with: Callable[[int], Problem], fitted: int, y: Floats
     """
     problem = problem_with(fitted)
     if fitted == 1:
-        return np.where(_laplace_shifts(problem, y, state) < LARGEST_SHIFT, 1, POINTS[0])
+        return np.where(
+            _shifts(problem_with, problem, y, state) < LARGEST_SHIFT, 1, points_to_try(problem)[0]
+        )
     directions, points = _probes(problem, state)
     gradients = call_apart(problem.sketch, points, y, state.modes)[1].reshape(points.shape)
     covariances = _covariances(directions, points, gradients)
     far = _with_larger_sds(problem, points[:, 0], directions, covariances)[:, None]
-    counts, undecided = POINTS[POINTS.index(fitted) :], np.arange(len(y))
-    slopes, needed = np.zeros((len(counts), *directions.shape[:2])), np.full(len(y), POINTS[-1])
+    counts, undecided = _POINTS[_POINTS.index(fitted) :], np.arange(len(y))
+    slopes, needed = np.zeros((len(counts), *directions.shape[:2])), np.full(len(y), _POINTS[-1])
     for k, count in enumerate(counts):
         own = call_apart(problem_with(count).sketch, far[undecided], y[undecided], state.modes[undecided])[1]
         slopes[k, undecided] = np.einsum("rdp,rp->rd", directions[undecided], own)

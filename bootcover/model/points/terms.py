@@ -54,7 +54,11 @@ def are_alike(one: TermRows, other: TermRows) -> bool:
 
 
 def is_one_scalar_effect(terms: Sequence[TermRows]) -> bool:
-    """Whether all are the same such term, so that each cluster is an integral in one dimension."""
+    """Whether all are the same such term, so that each cluster is an integral along its eta."""
     return all(
-        term.z.shape[1] == 1 and term.structure.is_independent and are_alike(term, terms[0]) for term in terms
+        term.z.shape[1] == 1
+        and not term.of_zeros
+        and term.structure.is_independent
+        and are_alike(term, terms[0])
+        for term in terms
     )

@@ -1,0 +1,1 @@
+"""Quadrature beyond one scalar effect: sweeps.py is the way in."""
