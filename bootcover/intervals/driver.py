@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bootcover.arrays import Floats
+from bootcover.blas import one_blas_thread
 from bootcover.errors import BootcoverError, OutOfMemoryError
 from bootcover.intervals.methods import get_method, method_name
 from bootcover.intervals.task import Forecast, Method, Sampler, Task
@@ -115,10 +116,12 @@ def run_tasks(
     model: Model, calls: Sequence[tuple[Method, Task]], blocks: list[slice], stream: Stream, n_jobs: int = 1
 ) -> list[Outcome]:
     """Each method on its task. They share the model's replicates, which `stream` draws in these blocks."""
-    started = [(_start(method, task), task) for method, task in calls]
-    draws = [partial(_draw, each, task) for each, task in started if isinstance(each, Sampler)]
-    n_rows = max((len(task.targets.rows) for _, task in calls), default=0)
-    collectors = iter(collect(model, draws, blocks, stream, n_jobs=n_jobs, n_rows=n_rows))
-    return [
-        _finish(each, task, next(collectors)) if isinstance(each, Sampler) else each for each, task in started
-    ]
+    with one_blas_thread():
+        started = [(_start(method, task), task) for method, task in calls]
+        draws = [partial(_draw, each, task) for each, task in started if isinstance(each, Sampler)]
+        n_rows = max((len(task.targets.rows) for _, task in calls), default=0)
+        collectors = iter(collect(model, draws, blocks, stream, n_jobs=n_jobs, n_rows=n_rows))
+        return [
+            _finish(each, task, next(collectors)) if isinstance(each, Sampler) else each
+            for each, task in started
+        ]
