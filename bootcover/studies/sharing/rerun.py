@@ -3,6 +3,8 @@
 import shlex
 import sys
 import tomllib
+from collections.abc import Mapping
+from functools import lru_cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -150,5 +152,17 @@ def _library_versions(code: dict[str, bytes]) -> dict[str, str]:
     """Of those that the user's code imports."""
     modules = {parts[0] for name, content in code.items() for parts in imported_modules(name, content)}
     modules -= {"bootcover", *sys.stdlib_module_names}
-    owners = metadata.packages_distributions() if modules else {}
+    owners = _owners(_installed()) if modules else {}
     return {name: metadata.version(name) for module in sorted(modules) for name in owners.get(module, ())}
+
+
+def _installed() -> tuple[tuple[str, int], ...]:
+    """It changes whenever a library is installed or removed."""
+    folders = {Path(str(each.locate_file(""))) for each in metadata.distributions()}
+    return tuple(sorted((str(folder), folder.stat().st_mtime_ns) for folder in folders if folder.is_dir()))
+
+
+@lru_cache(maxsize=1)
+def _owners(installed: object) -> Mapping[str, list[str]]:
+    """Each module's distributions. Finding them reads the list of every installed file."""
+    return metadata.packages_distributions()
