@@ -60,7 +60,8 @@ class InterpretedLanes(np.ndarray):
 
 
 def _interpreted(values: Any) -> Lanes:
-    return np.broadcast_to(values, WIDTH).view(InterpretedLanes)
+    values = np.asarray(values)
+    return (values if values.shape == (WIDTH,) else np.full(WIDTH, values)).view(InterpretedLanes)
 
 
 def _gather(builder: Any, values: list[Any], kind: Any = VECTOR) -> Any:
@@ -182,7 +183,7 @@ def where(mask: Mask, yes: Lanes, no: Lanes) -> Lanes:
 
 @_primitive(types.boolean, lambda b, mask: cgutils.is_not_null(b, b.bitcast(mask, ir.IntType(WIDTH))))
 def any_lane(mask: Mask) -> bool:
-    return bool(np.any(mask))
+    return bool(np.count_nonzero(mask))
 
 
 @_primitive(lanes_type, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), y, x))

@@ -64,7 +64,7 @@ class Struct:
         for name, kind in self._numba_type_.fields.items():
             value = values[name]
             if isinstance(kind, _SpanType):
-                value = np.ascontiguousarray(value, np.int64 if kind.item == types.int64 else np.float64)
+                value = np.ascontiguousarray(value, np.int64 if kind.item is types.int64 else np.float64)
                 words += [value.ctypes.data, value.shape[1] if kind.ndim == 2 else 0]
                 if INTERPRETED and kind.item == lanes_type:
                     value = value.view(InterpretedLanes)
@@ -73,8 +73,8 @@ class Struct:
                 if INTERPRETED:  # otherwise the cycle would keep large arrays alive
                     value = value or self
             else:
-                value = int(value) if kind == types.int64 else float(value)
-                words += [value if kind == types.int64 else int(np.float64(value).view(np.int64)), 0]
+                value = int(value) if kind is types.int64 else float(value)
+                words += [value if kind is types.int64 else int(np.float64(value).view(np.int64)), 0]
             setattr(self, name, value)
         self._words[:] = words
 
