@@ -1,5 +1,7 @@
 """Tail means, and the Monte Carlo errors of what is read from draws."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,11 +11,14 @@ from support.predictive import balanced_model
 import bootcover as bc
 from bootcover.intervals.summaries.tails import Tails
 
-MODEL = balanced_model()[0]
+
+@cache
+def balanced():
+    return balanced_model()[0]
 
 
 def drawn(values):
-    return bc.predict(MODEL, by=[], method=lambda task: np.reshape(values, (-1, 1)))
+    return bc.predict(balanced(), by=[], method=lambda task: np.reshape(values, (-1, 1)))
 
 
 @pytest.mark.parametrize("distribution", [stats.norm(), stats.gamma(2)], ids=["normal", "gamma"])
@@ -70,7 +75,7 @@ def test_a_far_tail_says_how_many_draws_it_needs():
         (lambda p: p.tail_mean(99.5), "between 0 and 1"),
         (lambda p: p.tail_mean(0.995), "399 replicates"),
         (lambda p: p.tail_mean(0.9, "above"), "side"),
-        (lambda p: bc.predict(MODEL, method="normal").tail_mean(0.9), "endpoints only"),
+        (lambda p: bc.predict(balanced(), method="normal").tail_mean(0.9), "endpoints only"),
     ],
 )
 def test_bad_requests_are_refused(ask, message):
