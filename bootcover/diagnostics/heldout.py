@@ -125,7 +125,8 @@ class FoldRunner:
 
     def _totals(self, fitted: Model, targets: Targets, rows: Ints, unit: Ints) -> pd.DataFrame:
         """Each unit's estimate and observed total."""
-        return targets.labels[["target", "size"]].assign(
+        return _beside(
+            targets.labels[["target", "size"]],
             row=_first_rows(rows, unit),
             estimate=expected_totals(fitted, Units.of(fitted.problem, targets)),
             observed=np.bincount(unit, self.model.y[rows]),
@@ -193,7 +194,7 @@ class FoldRunner:
             truth = table["observed"].to_numpy()
             found = outcome.grand if is_grand else outcome.intervals
             found += [
-                table.assign(method=method_name(method), **columns)
+                _beside(table, method=method_name(method), **columns)
                 for columns in _at_each_level(answer, truth, self.levels)
             ]
         except BootcoverError as error:
@@ -219,6 +220,11 @@ def _tolerant(method: Method) -> Method:
 
     tolerant.__name__ = method_name(method)
     return tolerant
+
+
+def _beside(table: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    """With these new columns. `assign` would insert them one by one, which can outlast a fold's fit."""
+    return pd.concat([table, pd.DataFrame(columns, table.index)], axis=1)
 
 
 def _first_rows(rows: Ints, unit: Ints) -> Ints:

@@ -47,8 +47,9 @@ def _short(value: float, digits: int) -> str:
 
 
 def _stacked(tables: dict[Hashable, pd.DataFrame], keys: list[str]) -> pd.DataFrame:
-    table = pd.concat(tables, names=["model", "ahead"])
-    return (table.reset_index(keys) if keys else table).reset_index(drop=True)
+    if not keys:
+        return pd.concat(tables.values(), ignore_index=True)
+    return pd.concat(tables, names=["model", "ahead"]).reset_index(keys).reset_index(drop=True)
 
 
 def tabulate(
@@ -78,7 +79,7 @@ def tabulate(
             by = [*extra, *table.columns[: len(names)]]
             coverage = summarise(table, summary_keys(table, None, "total"), truth, of_draws, by)
             if by_estimate:
-                kept = coverage.breakdown.query("by != 'size'")
+                kept = coverage.breakdown[coverage.breakdown["by"] != "size"]
                 coverage = replace(coverage, breakdown=kept.replace({"by": {_BY_ESTIMATE: "size"}}))
             parts[model, horizon] = coverage
     table = _stacked({key: part.table for key, part in parts.items()}, keys)
