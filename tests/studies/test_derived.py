@@ -223,10 +223,10 @@ def test_a_study_file_with_contrasts_runs_grows_and_opens(tmp_path):
         truth = { formula = "y ~ x + f + (1 | g)", family = "poisson", coef = [1, 0.1, 0], sd = 0.5 }
         """
     )
-    for folder, sizes in (("whole", [6]), ("grown", [2, 6])):
-        for size in sizes:
-            options = ["--out", str(tmp_path / folder), "--n-datasets", str(size), "--n-jobs", "1"]
-            assert command(["study", str(tmp_path / "study.toml"), *options]) == 0
+    run(tmp_path / "study.toml", tmp_path / "whole", n_datasets=6)
+    for size in ("2", "6"):
+        options = ["--out", str(tmp_path / "grown"), "--n-datasets", size, "--n-jobs", "1"]
+        assert command(["study", str(tmp_path / "study.toml"), *options]) == 0
     assert tables(tmp_path / "whole") == tables(tmp_path / "grown")
     true = pd.read_csv(tmp_path / "whole" / "estimates.csv").set_index("target")["true"]
     assert true[["b - a by f, population, log ratio, x = 2", "2 * x - fb", VARIANCE]].tolist() == [
