@@ -27,6 +27,8 @@ install_project() {
         python=$(find_python)
         "$python" -m venv "$venv" >&2
     fi
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --editable "${root}[$extras]" >&2
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile --editable "${root}[$extras]" >&2
+    # pip would compile on one core, and the libraries' own tests too. Like pip, pass over what does not compile.
+    "$venv/bin/python" -W ignore -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" || true
     echo "$wanted" >"$stamp"
 }
