@@ -17,6 +17,8 @@ from bootcover.formula.syntax import parse
 from bootcover.tables.columns import Columns
 from bootcover.tables.kinds import Level, categories
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 FOLDER = Path(__file__).parents[1] / "support" / "r_terms"
 DATA, NEW = pd.read_csv(FOLDER / "data.csv"), pd.read_csv(FOLDER / "new.csv")
 FITS = {fit["name"]: fit for fit in json.loads((FOLDER / "fits.json").read_text()) if "mgcv" in fit}

@@ -16,6 +16,8 @@ from bootcover.intervals.totals.targets import build_targets
 from bootcover.intervals.totals.units import Units
 from bootcover.resampling.streams import Stream
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 SHARED_EFFECTS = [name for name in STRUCTURES if name != "per_row"]
 
 

@@ -13,6 +13,8 @@ from support.predictive import assert_distribution, condition, new_rows
 import bootcover as bc
 from bootcover.intervals.methods.hamiltonian import sample
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 EFFECTIVE = 0.4  # successive draws of a chain are correlated, the more so in its tails
 PRIOR = stats.t(3, scale=2.5)
 

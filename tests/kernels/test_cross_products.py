@@ -6,6 +6,8 @@ import pytest
 
 import bootcover as bc
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 FORMULAS = {
     "intercept": "y ~ x + (1 | g)",
     "no fixed effects": "y ~ 0 + (1 | g)",

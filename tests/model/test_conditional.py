@@ -16,6 +16,8 @@ from bootcover.model.effects.conditional import EffectsGivenData, draw_given_dat
 from bootcover.model.fitted import Fitter
 from bootcover.model.points.state import State
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 MULTIPLE = ("tweedie", "student_t", "inflated_poisson", "lognormal")  # tried with several terms too
 
 

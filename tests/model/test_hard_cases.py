@@ -11,6 +11,8 @@ from support.cases import make_case
 
 import bootcover as bc
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 
 @pytest.mark.parametrize("structure", ["intercept", "slope", "crossed"])
 def test_gaussian_response_with_mean_1e9_and_sd_1(structure):

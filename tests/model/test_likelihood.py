@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from support import dense
 from support.cases import FURTHER, FURTHER_PAIRS, OUTCOMES, PAIRS, make_case
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 GENERALISED = [name for name, (_, options) in OUTCOMES.items() if options["family"] != "gaussian"]
 seeds = st.integers(0, 2**32 - 1)
 

@@ -7,6 +7,8 @@ from support.cases import FURTHER, OUTCOMES, PAIRS, make_case
 
 import bootcover as bc
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 REPLICATES = 30
 FAMILIES = {"reml", "logit", "poisson", "negative_binomial", "gamma"}
 RECOVERED = [pair for pair in PAIRS if pair[0] in FAMILIES or pair[1] == "intercept"]

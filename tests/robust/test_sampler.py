@@ -14,6 +14,8 @@ from bootcover.robust.blueprint import Blueprint
 from bootcover.robust.chain import Chain
 from bootcover.robust.parts import PART_NAMES, Parts
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 BATCHES = 4  # of each of the eight chains
 MOST_ERRORS = 4.0
 

@@ -11,6 +11,8 @@ import bootcover as bc
 from bootcover.intervals.totals.targets import build_targets
 from bootcover.intervals.totals.units import Units
 
+pytestmark = pytest.mark.usefixtures("dense_references")
+
 NAMES = [name for name in TERMS if not name.startswith("smooth")]
 
 
