@@ -12,6 +12,7 @@ import numpy as np
 from timings.measure import print_table
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from support import patchy
 from support.rare import STRUCTURES, Rare, gradient, hessian
 
 
@@ -27,9 +28,22 @@ def measure(rare: Rare) -> dict[str, object]:
     return row
 
 
+def measure_zeros(case: patchy.Patchy) -> dict[str, object]:
+    model = case.fit()
+    default, laplace = np.round(case.distances(model, case.fit(quadrature=1), points=121), 2)
+    row: dict[str, object] = {"zeros": case.zeros, "terms": case.structure, "points": model.quadrature}
+    return row | {"default": default, "Laplace": laplace}
+
+
 if __name__ == "__main__":
     clusters = int(sys.argv[1]) if sys.argv[1:] else 50_000
     rows = [
         measure(Rare(family, each, clusters)) for family in ("binomial", "poisson") for each in STRUCTURES
     ]
     print_table(f"{clusters:,} clusters of four rows: distance from the exact maximum.", rows)
+    cases = [
+        patchy.Patchy(zeros, each, clusters // 25)
+        for zeros in ("zero_inflation", "hurdle")
+        for each in patchy.STRUCTURES
+    ]
+    print_table(f"{clusters // 25:,} clusters with random terms for zeros.", list(map(measure_zeros, cases)))
