@@ -5,12 +5,13 @@ that mixture of the last few sweeps' targets whose steps, mixed alike, are small
 """
 
 from bootcover.kernels.data.lumps import PAST_SWEEPS, Lumps
-from bootcover.kernels.language.compiler import kernel
+from bootcover.kernels.language.compiler import inlined, kernel
 from bootcover.kernels.language.deferred import deferred
-from bootcover.kernels.language.lanes import Lanes, Mask, splat, where
+from bootcover.kernels.language.lanes import Lanes, Mask, at_most, splat, sqrt, where
 from bootcover.kernels.language.structs import LaneMatrix
 
 _RIDGE = 0.01  # times the steps' size, so that no past sweep's weight is above five
+_LONGEST_LEAP = 0.2  # in sds, or as a share of a precision: the sweeps are linear only nearby
 
 
 @kernel
@@ -27,10 +28,10 @@ def solve_equations(h: LaneMatrix, last: int) -> None:
         h[j, last] /= h[j, j]
 
 
-@deferred
-def mix_sweeps(s: Lumps, first: int, end: int, sweep: int, size: Lanes, back: Mask) -> None:
-    """Move these terms; but in the lanes that go `back`, halfway to where they last were."""
-    h, count, place = s.equations, min(sweep, PAST_SWEEPS), sweep % PAST_SWEEPS
+@inlined
+def _weigh_past(s: Lumps, first: int, end: int, count: int, size: Lanes) -> None:
+    """Leaves each past sweep's weight in the last column of `equations`."""
+    h = s.equations
     for j in range(count):
         for other in range(j, count + 1):
             total = splat(0.0)
@@ -40,11 +41,30 @@ def mix_sweeps(s: Lumps, first: int, end: int, sweep: int, size: Lanes, back: Ma
             h[j, other] = total
         h[j, j] += _RIDGE * size + 1e-6 * h[j, j] + 1e-300
     solve_equations(h, count)
+
+
+@inlined
+def _leap(s: Lumps, term: int, own: int, count: int, rate: Lanes) -> Lanes:
+    """From the plain step's end to the mixture."""
+    here, step = s.terms[term], s.steps[term]
+    leap = (1.0 - rate) * step
+    for j in range(count):
+        leap += s.equations[j, count] * (s.past_terms[j, own] - here + s.past_steps[j, own] - step)
+    return leap
+
+
+@deferred
+def mix_sweeps(s: Lumps, first: int, end: int, sweep: int, size: Lanes, rate: Lanes, back: Mask) -> None:
+    """Move these terms; but in the lanes that go `back`, halfway to where they last were."""
+    count, place, length = min(sweep, PAST_SWEEPS), sweep % PAST_SWEEPS, splat(0.0)
+    _weigh_past(s, first, end, count, size)
+    for term in range(first, end):
+        leap = _leap(s, term, term - first, count, rate)
+        length += leap * leap * s.step_weights[term]
+    share = at_most(_LONGEST_LEAP / sqrt(length), 1.0)
     for term in range(first, end):
         here, step, own = s.terms[term], s.steps[term], term - first
-        mixed = here + step
-        for j in range(count):
-            mixed += h[j, count] * (s.past_terms[j, own] - here + s.past_steps[j, own] - step)
+        mixed = here + rate * step + share * _leap(s, term, own, count, rate)
         last = s.past_terms[(sweep - 1) % PAST_SWEEPS, own] if sweep else splat(0.0)
         s.terms[term] = where(back, 0.5 * (here + last), mixed)
         s.past_terms[place, own], s.past_steps[place, own] = where(back, last, here), step

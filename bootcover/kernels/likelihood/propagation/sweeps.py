@@ -133,7 +133,7 @@ def _propagate(m: Layout, w: Work, s: Lumps, c: Chunk, first: int, end: int, fai
         rate = where(back, 0.5 * rate, at_most(at_least(rate * growth, _LEAST_RATE), 1.0))
         last_size, move = where(back, last_size, size), where(back, -rate, rate)
         if s.is_inflated:
-            mix_sweeps(s, first_term, end_term, sweep, size, back)
+            mix_sweeps(s, first_term, end_term, sweep, size, rate, back)
         else:
             for term in range(first_term, end_term):
                 s.terms[term] += move * s.steps[term]
