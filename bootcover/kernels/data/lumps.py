@@ -84,6 +84,7 @@ class Lumps(Struct):
     is_inflated: int
     mode_cross: LaneVector  # as `mode_weight`
     projected_sd: LaneVector  # per lump
+    projected_slope: LaneVector  # in a squared correlation
     node_odds: LaneMatrix
     grid_value: LaneMatrix  # a row for each node of x, for each lump and then for their sum
     grid_share: LaneMatrix
@@ -161,7 +162,8 @@ def allocate_lumps(m: Layout, fields: dict[str, Any]) -> Lumps:
     }
     of_each_predictor = {
         "mode_score mode_weight": m.chunk_capacity,
-        "sd cubic quartic power by_power by_cubic by_quartic by_mean by_sd projected_sd": lumps,
+        "sd cubic quartic power by_power by_cubic by_quartic by_mean by_sd": lumps,
+        "projected_sd projected_slope": lumps,
         "covariance curvature": lumps * (lumps + 1) // 2,
         "node_value node_score node_share node_odds": (lumps, nodes),
     }

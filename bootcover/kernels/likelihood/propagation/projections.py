@@ -1,7 +1,7 @@
 """What a zero-inflated clique's lumps depart from the normal together.
 
-Powers do not serve, since a zero and a count depart in unlike ways. Instead each predictor is regressed on
-its mean over the clique, so that every lump has a *projection* on one grid. With V a grid's value, this adds
+Powers do not serve, since a zero and a count depart in unlike ways. Instead every lump has a *projection*
+on one grid, which keeps the part of each of its ts that the others share. With V a grid's value, this adds
 
     V(sum of the projections) - sum of V(projection)
 
@@ -19,6 +19,7 @@ from bootcover.kernels.data.lumps import (
 from bootcover.kernels.language.compiler import inlined
 from bootcover.kernels.language.deferred import deferred
 from bootcover.kernels.language.lanes import Lanes, Mask, splat, sqrt
+from bootcover.kernels.language.special import exponential, logarithm
 from bootcover.kernels.likelihood.propagation.cliques import Sums, set_step
 from bootcover.kernels.likelihood.propagation.grid import add_grid_slopes, evaluate_grid
 from bootcover.kernels.likelihood.propagation.grid_terms import laplace_tilt, make_frame, step_tilt
@@ -32,37 +33,43 @@ from bootcover.kernels.likelihood.propagation.quadratics import (
 )
 from bootcover.kernels.likelihood.propagation.zero_cliques import between_predictors
 
-
-@inlined
-def _regress_on_mean(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes]:
-    """Of one predictor: sets each lump's `projected_sd`, and returns the mean's sd and move."""
-    variance = move = splat(0.0)
-    for i in range(k.n_lumps):
-        total = splat(0.0)
-        for j in range(k.n_lumps):
-            total += s.covariance[pair(max(i, j), min(i, j))]
-        s.projected_sd[i], variance, move = total, variance + total, move + w.eta_step[lead_row(s, k, i)]
-    sd = sqrt(variance)
-    for i in range(k.n_lumps):
-        # The rest of a lump's t smooths its likelihood, so the regression is shrunk by its correlation.
-        s.projected_sd[i] *= abs(s.projected_sd[i]) / (variance * s.sd[i])
-    return sd / k.n_lumps, move / k.n_lumps
+_SOFTNESS = 1e-4  # of the positive part of a lump's mean squared correlation, squared
+_AT_ONE = 1.0 + (1.0 + _SOFTNESS) ** 0.5
 
 
 @inlined
-def _add_regression_slopes(s: Lumps, k: Clique, sd: Lanes, slope: Lanes, curvature: Lanes) -> None:
-    """Of one predictor: from `by_sd`, the slopes in the projected sds, and from those of the mean's own."""
+def _project(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes]:
+    """Of one predictor: sets each lump's `projected_sd`, and returns the sd and the move of their mean t.
+
+    At a correlation r with the others, a lump keeps r^(2/3) of its sd. The root of r would match their
+    covariances, but the rest of its t also smooths its likelihood.
+    """
+    n, variance, move = k.n_lumps, splat(0.0), splat(0.0)
+    for i in range(n):
+        squares = splat(0.0)
+        for j in range(n):
+            covariance = s.covariance[pair(max(i, j), min(i, j))]
+            r, variance = covariance / (s.sd[i] * s.sd[j]), variance + covariance
+            squares += r * abs(r) * ((i != j) / (n - 1))
+        root, move = sqrt(squares * squares + _SOFTNESS), move + w.eta_step[lead_row(s, k, i)]
+        s.projected_sd[i] = s.sd[i] * exponential(logarithm((squares + root) / _AT_ONE) / 3.0)
+        s.projected_slope[i] = s.projected_sd[i] / (3.0 * (n - 1) * root)
+    return sqrt(variance) / n, move / n
+
+
+@inlined
+def _add_sd_slopes(s: Lumps, k: Clique, slope: Lanes, curvature: Lanes) -> None:
+    """Of one predictor: from `by_sd`, the slopes in the projected sds, and from those of their mean t."""
     n = k.n_lumps
     for i in range(n):
-        by_log = s.by_sd[i] * s.projected_sd[i]
-        s.curvature[pair(i, i)] += by_log / (s.sd[i] * s.sd[i])
-        s.by_sd[i] *= 2.0 * sqrt(abs(s.projected_sd[i]) / s.sd[i])
-        curvature += 2.0 * by_log / (sd * sd)
-    per_sd, curvature = 1.0 / (n * sd), curvature / (n * n)
-    for i in range(n):
         s.by_mean[i] += slope / n
-        for j in range(i + 1):
-            s.curvature[pair(i, j)] += curvature - (s.by_sd[i] + s.by_sd[j]) * per_sd
+        s.curvature[pair(i, i)] += curvature / (n * n) - s.by_sd[i] * s.projected_sd[i] / (s.sd[i] * s.sd[i])
+        for j in range(i):
+            r = s.covariance[pair(i, j)] / (s.sd[i] * s.sd[j])
+            by_r = 2.0 * abs(r) * (s.by_sd[i] * s.projected_slope[i] + s.by_sd[j] * s.projected_slope[j])
+            s.curvature[pair(i, j)] += curvature / (n * n) - by_r / (s.sd[i] * s.sd[j])
+            s.curvature[pair(i, i)] += by_r * r / (s.sd[i] * s.sd[i])
+            s.curvature[pair(j, j)] += by_r * r / (s.sd[j] * s.sd[j])
 
 
 @inlined
@@ -120,15 +127,15 @@ def sweep_projections(
     for i in range(n):
         for j in range(n):
             between += between_predictors(m, w, s, k, i, j)
-    (sd, move), (zero_sd, zero_move) = _regress_on_mean(w, s, k), _regress_on_mean(w.zeros, z, k)
+    (sd, move), (zero_sd, zero_move) = _project(w, s, k), _project(w.zeros, z, k)
     correlation, weight = between / (n * n * sd * zero_sd), splat(s.pair_weight[k.number])
     frame = make_frame(sd, zero_sd, correlation)
     value, ahead, sums = _tilt_projections(m, w, s, k, frame, (move, zero_move), correlation, skipped, sums)
     by_correlation = _add_projection_slopes(m, w, s, k, correlation)
     slope, curvature, zero_slope, cross, zero_curvature = off_grid(plus(nothing(), weight, ahead), frame)
     by_log = by_correlation * correlation
-    _add_regression_slopes(s, k, sd, slope, curvature + by_log / (sd * sd))
-    _add_regression_slopes(z, k, zero_sd, zero_slope, zero_curvature + by_log / (zero_sd * zero_sd))
+    _add_sd_slopes(s, k, slope, curvature + by_log / (sd * sd))
+    _add_sd_slopes(z, k, zero_slope, zero_curvature + by_log / (zero_sd * zero_sd))
     cross -= by_correlation / (sd * zero_sd)
     sums = set_step(s, cross_term(k, n), cross - s.terms[cross_term(k, n)], sd * zero_sd, skipped, sums)
     for i in range(n):
