@@ -148,10 +148,10 @@ def test_replicates_have_the_effects(option, scheme):
 
 def test_tests_and_limits_of_the_sd():
     model, without = fitted("zero_inflation"), fitted("zero_inflation", "~ z + offset(log(t))")
-    finer = without.fitter.with_quadrature(9).fit(without.y)
-    table = bc.compare(finer, model, n_boot=39, seed=1).table
-    laplace = without.fitter.with_quadrature(1).fit(without.y)
-    assert table["statistic"].iloc[1] == pytest.approx(2 * (model.loglik - laplace.loglik), abs=1e-4)
+    table = bc.compare(without, model, n_boot=39, seed=1).table
+    finer = without.fitter.with_quadrature(31).fit(without.y)
+    assert model.quadrature > without.quadrature
+    assert table["statistic"].iloc[1] == pytest.approx(2 * (model.loglik - finer.loglik), abs=1e-4)
     assert table["p_bootstrap"].iloc[1] == 1 / 40
     lower, upper = model.confint(parameters=[SD]).loc[SD, ["lower", "upper"]]
     assert 1 < lower < 2 < upper < 4
@@ -215,12 +215,13 @@ def test_the_checks_pass_a_true_model_and_validation_runs():
     assert "new" in str(bc.validate(model, method="pivot", folds=3, n_boot=99, seed=1))
 
 
-def test_the_summary_and_quadrature_say_that_it_is_laplace():
+def test_the_summary_says_how_the_likelihood_was_taken():
     model = fitted("hurdle")
-    assert model.quadrature == 1 and "Laplace only" in repr(model)
+    assert model.quadrature == 1 and "(Laplace)" in repr(model) and "Approximate" not in repr(model)
     assert "logit_p_zero((Intercept))" in repr(model).split("Logit chance of a zero")[0]
-    with pytest.raises(bc.BootcoverError, match="only the Laplace"):
-        bc.fit(FORMULA, model.design.rows.table, family="gamma", hurdle=ZEROS, quadrature=9)
+    model = fitted("zero_inflation")
+    assert "expectation propagation" in repr(model) and "Approximate" not in repr(model)
+    assert "Approximate" in repr(model.fitter.with_quadrature(1).fit(model.y))
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ MODELS = {
     "inverse link": ("length ~ 1", {"family": "gamma", "link": "inverse"}),
     "log link": ("length ~ 1", {"link": "log"}),
 }
-NAMES = [*MODELS, "chain"]
+NAMES = [*MODELS, "chain", "zero quadrature"]
 
 
 def make_table(name):
@@ -91,12 +91,26 @@ def make_table(name):
     return pd.DataFrame({"g": cluster, "x": x, "length": length})
 
 
+def zero_quadrature_results(zeros):
+    """One gradient, with few points: a fit would take minutes."""
+    from bootcover.design import build_design
+    from bootcover.model.fitted import Fitter
+
+    table = pd.DataFrame({"y": [0, 3, 1, 0], "x": [-1.0, 0.5, 0.2, 0.2], "g": list("aabb")})
+    design = build_design("y ~ 1 + (0 + x | g)", table, family="poisson", **{zeros: "~ (1 | g)"})
+    problem = Fitter(design).problem.with_quadrature(9)
+    fits, gradient = problem.sketch(np.array([0.4, 0.3, 1.2, -0.5]), design.y, np.zeros(4))
+    return {zeros: np.append(gradient, fits.loglik)}
+
+
 def results(name):
     from bootcover.model.layout import effects, splitting
     from bootcover.model.likelihood import probing  # only once the kernels are tracked
 
     if name == "chain":
         return chain_results("poisson") | chain_results("tweedie") | chain_results("poisson", hurdle="~ 1")
+    if name == "zero quadrature":
+        return zero_quadrature_results("zero_inflation") | zero_quadrature_results("hurdle")
     if name == "iterative":
         with (
             mock.patch.object(effects, "sparse_order", return_value=(None, False)),

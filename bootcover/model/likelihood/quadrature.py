@@ -41,7 +41,7 @@ def _laplace_shifts(problem: Problem, y: Floats, state: State) -> Floats:
 
 
 def _shifts(problem_with: Callable[[int], Problem], problem: Problem, y: Floats, state: State) -> Floats:
-    """For each fit, to a finer rule's. The leading term of Laplace's error is cheaper, but has only eta."""
+    """For each fit, to a finer rule's. The leading term of Laplace's error is cheaper, but knows only eta."""
     if problem.quadrature == 1 and not problem.rows.has_zero_terms:
         return _laplace_shifts(problem, y, state)
     directions, points = _probes(problem, state)

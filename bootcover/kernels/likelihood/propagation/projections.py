@@ -33,18 +33,19 @@ from bootcover.kernels.likelihood.propagation.quadratics import (
 )
 from bootcover.kernels.likelihood.propagation.zero_cliques import between_predictors
 
+_ABSORBED = 2.0  # as the 2/3 below, it was chosen against the integrals of single clusters
 _SOFTNESS = 1e-4  # of the positive part of a lump's mean squared correlation, squared
 _AT_ONE = 1.0 + (1.0 + _SOFTNESS) ** 0.5
 
 
 @inlined
-def _project(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes]:
-    """Of one predictor: sets each lump's `projected_sd`, and returns the sd and the move of their mean t.
+def _project(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes, Lanes]:
+    """Of one predictor: sets `projected_sd`. Returns the mean t's sd and move, and the mean signed r^2.
 
     At a correlation r with the others, a lump keeps r^(2/3) of its sd. The root of r would match their
     covariances, but the rest of its t also smooths its likelihood.
     """
-    n, variance, move = k.n_lumps, splat(0.0), splat(0.0)
+    n, variance, move, likeness = k.n_lumps, splat(0.0), splat(0.0), splat(0.0)
     for i in range(n):
         squares = splat(0.0)
         for j in range(n):
@@ -54,19 +55,21 @@ def _project(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes]:
         root, move = sqrt(squares * squares + _SOFTNESS), move + w.eta_step[lead_row(s, k, i)]
         s.projected_sd[i] = s.sd[i] * exponential(logarithm((squares + root) / _AT_ONE) / 3.0)
         s.projected_slope[i] = s.projected_sd[i] / (3.0 * (n - 1) * root)
-    return sqrt(variance) / n, move / n
+        likeness += squares / n
+    return sqrt(variance) / n, move / n, likeness
 
 
 @inlined
-def _add_sd_slopes(s: Lumps, k: Clique, slope: Lanes, curvature: Lanes) -> None:
-    """Of one predictor: from `by_sd`, the slopes in the projected sds, and from those of their mean t."""
+def _add_sd_slopes(s: Lumps, k: Clique, slope: Lanes, curvature: Lanes, by_likeness: Lanes) -> None:
+    """Of one predictor: from the slopes in the projected sds, `by_sd`, and in the rest that `_project` gave."""
     n = k.n_lumps
     for i in range(n):
         s.by_mean[i] += slope / n
         s.curvature[pair(i, i)] += curvature / (n * n) - s.by_sd[i] * s.projected_sd[i] / (s.sd[i] * s.sd[i])
         for j in range(i):
             r = s.covariance[pair(i, j)] / (s.sd[i] * s.sd[j])
-            by_r = 2.0 * abs(r) * (s.by_sd[i] * s.projected_slope[i] + s.by_sd[j] * s.projected_slope[j])
+            by_square = s.by_sd[i] * s.projected_slope[i] + s.by_sd[j] * s.projected_slope[j]
+            by_r = 2.0 * abs(r) * (by_square + by_likeness * (2.0 / (n * (n - 1))))
             s.curvature[pair(i, j)] += curvature / (n * n) - by_r / (s.sd[i] * s.sd[j])
             s.curvature[pair(i, i)] += by_r * r / (s.sd[i] * s.sd[i])
             s.curvature[pair(j, j)] += by_r * r / (s.sd[j] * s.sd[j])
@@ -102,14 +105,16 @@ def _tilt_projections(
 
 
 @inlined
-def _add_projection_slopes(m: Layout, w: Work, s: Lumps, k: Clique, correlation: Lanes) -> Lanes:
+def _add_projection_slopes(
+    m: Layout, w: Work, s: Lumps, k: Clique, correlation: Lanes, weight: Lanes
+) -> Lanes:
     """To the rows and to `by_mean`, and set `by_sd`. Returns the slope in the means' correlation."""
     z, n, total, root = s.zeros, k.n_lumps, splat(0.0), sqrt(1.0 - correlation * correlation)
     for i in range(n):
         for node in range(s.n_nodes):
             together, shares = s.grid_share[n * s.n_nodes + node], s.grid_share[i * s.n_nodes + node]
             for other in range(s.n_nodes):
-                shares[other] = s.pair_weight[k.number] * (together[other] - shares[other])
+                shares[other] = weight * (together[other] - shares[other])
         by_eta, s.by_sd[i], by_zeta, by_shear, by_rest = add_grid_slopes(m, w, s, k, i)
         s.by_mean[i] += by_eta
         z.by_mean[i] += by_zeta
@@ -127,18 +132,22 @@ def sweep_projections(
     for i in range(n):
         for j in range(n):
             between += between_predictors(m, w, s, k, i, j)
-    (sd, move), (zero_sd, zero_move) = _project(w, s, k), _project(w.zeros, z, k)
-    correlation, weight = between / (n * n * sd * zero_sd), splat(s.pair_weight[k.number])
+    (sd, move, likeness), (zero_sd, zero_move, _) = _project(w, s, k), _project(w.zeros, z, k)
+    correlation = between / (n * n * sd * zero_sd)
     frame = make_frame(sd, zero_sd, correlation)
     value, ahead, sums = _tilt_projections(m, w, s, k, frame, (move, zero_move), correlation, skipped, sums)
-    by_correlation = _add_projection_slopes(m, w, s, k, correlation)
+    # Where the etas differ, their own parts would absorb some of a large value, and q would widen to gain it.
+    value *= s.pair_weight[k.number]
+    kept = 1.0 / (1.0 + _ABSORBED * (1.0 - likeness) * abs(value))
+    value, weight = kept * value, kept * kept * s.pair_weight[k.number]
+    by_correlation = _add_projection_slopes(m, w, s, k, correlation, weight)
     slope, curvature, zero_slope, cross, zero_curvature = off_grid(plus(nothing(), weight, ahead), frame)
     by_log = by_correlation * correlation
-    _add_sd_slopes(s, k, slope, curvature + by_log / (sd * sd))
-    _add_sd_slopes(z, k, zero_slope, zero_curvature + by_log / (zero_sd * zero_sd))
+    _add_sd_slopes(s, k, slope, curvature + by_log / (sd * sd), _ABSORBED * value * abs(value))
+    _add_sd_slopes(z, k, zero_slope, zero_curvature + by_log / (zero_sd * zero_sd), splat(0.0))
     cross -= by_correlation / (sd * zero_sd)
     sums = set_step(s, cross_term(k, n), cross - s.terms[cross_term(k, n)], sd * zero_sd, skipped, sums)
     for i in range(n):
         s.by_mean[i] += cross * zero_move / n
         z.by_mean[i] += cross * move / n
-    return weight * value + between * s.terms[cross_term(k, n)] / (n * n), sums
+    return value + between * s.terms[cross_term(k, n)] / (n * n), sums
