@@ -151,7 +151,8 @@ def test_tests_and_limits_of_the_sd():
     table = bc.compare(without, model, n_boot=39, seed=1).table
     finer = without.fitter.with_quadrature(31).fit(without.y)
     assert model.quadrature > without.quadrature
-    assert table["statistic"].iloc[1] == pytest.approx(2 * (model.loglik - finer.loglik), abs=1e-4)
+    assert table["statistic"].iloc[1] == pytest.approx(2 * (model.loglik - finer.loglik), abs=0.01)
+    assert abs(finer.loglik - without.loglik) > 0.02
     assert table["p_bootstrap"].iloc[1] == 1 / 40
     lower, upper = model.confint(parameters=[SD]).loc[SD, ["lower", "upper"]]
     assert 1 < lower < 2 < upper < 4

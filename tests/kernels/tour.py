@@ -100,7 +100,7 @@ def zero_quadrature_results(zeros):
     design = build_design("y ~ 1 + (0 + x | g)", table, family="poisson", **{zeros: "~ (1 | g)"})
     problem = Fitter(design).problem.with_quadrature(9)
     fits, gradient = problem.sketch(np.array([0.4, 0.3, 1.2, -0.5]), design.y, np.zeros(4))
-    return {zeros: np.append(gradient, fits.loglik)}
+    return {zeros: np.append(gradient, fits.loglik).tolist()}
 
 
 def results(name):

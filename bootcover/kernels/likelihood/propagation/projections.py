@@ -61,7 +61,7 @@ def _project(w: Work, s: Lumps, k: Clique) -> tuple[Lanes, Lanes, Lanes]:
 
 @inlined
 def _add_sd_slopes(s: Lumps, k: Clique, slope: Lanes, curvature: Lanes, by_likeness: Lanes) -> None:
-    """Of one predictor: from the slopes in the projected sds, `by_sd`, and in the rest that `_project` gave."""
+    """Of one predictor: from the slopes in the projected sds, `by_sd`, and in what `_project` returned."""
     n = k.n_lumps
     for i in range(n):
         s.by_mean[i] += slope / n
