@@ -16,7 +16,7 @@ lme4::bootMer and merTools::predictInterval on three (needs Rscript with both);
 
 These sections print the tables of docs/calibration.md, and take no --seed or --jobs:
 `confint`, `tests`, `competitors` (those two beside Satterthwaite, Kenward-Roger and CR2), `schemes`,
-`simultaneous`, and `lme4`, its intervals and its test's speed (needs Rscript).
+`zeros`, `simultaneous`, and `lme4`, its intervals and its test's speed (needs Rscript).
 """
 
 import argparse

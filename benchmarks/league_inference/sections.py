@@ -13,7 +13,7 @@ import pandas as pd
 import bootcover as bc
 from bootcover.blas import one_blas_thread
 from bootcover.files import write_atomically
-from league_inference import competitors, measuring, peer, simultaneous
+from league_inference import competitors, measuring, peer, simultaneous, zeros
 from league_inference.cells import COMPETITOR_CELLS, SCHEME_CELLS, SD, TRUE_CELLS, Cell
 
 FEW_CLUSTERS = [cell for cell in TRUE_CELLS if cell.name in ("Gaussian, 6", "Poisson, 6", "0/1, 6")]
@@ -134,6 +134,11 @@ def schemes(runner: Runner) -> Iterator[str]:
     yield f"CPU time per replicate\n\n{markdown(pd.DataFrame(lines, columns=['cell', 'redraw', 'cluster']))}"
 
 
+def zero_terms(runner: Runner) -> Iterator[str]:
+    rows = runner.outcomes("zeros", zeros.limits, zeros.CELLS, 200)
+    yield rates("Coverage (%) of the zeros' parameters", rows, ["subject", "method"])
+
+
 def joint(runner: Runner) -> Iterator[str]:
     for periods, sizes, count in ((False, (6, 12, 30), 100), (True, (6, 30), 20)):
         cells = [Cell(family, size) for family, size in product(simultaneous.FAMILIES, sizes)]
@@ -172,6 +177,7 @@ SECTIONS = {
     "tests": tests,
     "competitors": small_sample,
     "schemes": schemes,
+    "zeros": zero_terms,
     "simultaneous": joint,
     "lme4": lme4,
 }

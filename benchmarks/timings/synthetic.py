@@ -85,4 +85,6 @@ def rare_events(clusters: int = 5000) -> pd.DataFrame:
     table = pd.DataFrame(
         {"g": g, "top": g // 25, "h": h, "time": time, "x": x, "count": rng.poisson(np.exp(eta))}
     )
-    return table.assign(**{name: rng.binomial(1, expit(each)) for name, each in etas.items()})
+    table = table.assign(**{name: rng.binomial(1, expit(each)) for name, each in etas.items()})
+    is_zero = rng.random(len(g)) < expit(rng.normal(-0.5, 1.5, clusters))[g]
+    return table.assign(patchy=~is_zero * rng.poisson(np.exp(0.5 + 0.3 * x + 0.4 * own[g, 0])))

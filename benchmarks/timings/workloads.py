@@ -134,6 +134,9 @@ SMALL_CLUSTERS = {
     "rare-nested": _RARE("nested ~ x + (1 | top/g)"),
     "rare-crossed": _RARE("crossed ~ x + (1 | g) + (1 | h)"),
     "rare-ar1": _RARE("serial ~ x + ar1(0 + factor(time) | g)"),
+    "rare-hurdle": _RARE("patchy ~ x + (1 | g)", family="poisson", hurdle="~ (1 | g)"),
+    "rare-inflated": _RARE("patchy ~ x + (1 | g)", family="poisson", zero_inflation="~ (1 | g)"),
+    "rare-inflated-slopes": _RARE("patchy ~ x + (x || g)", family="poisson", zero_inflation="~ (1 | g)"),
     "guimmun": replace(TUNED["guimmun"], quadrature="auto"),
 }
 WIDELY_CROSSED = {

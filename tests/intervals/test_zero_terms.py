@@ -23,12 +23,12 @@ REFUSING = ("double", "normal", "fixed")
 
 
 @cache
-def fitted(option, zeros=ZEROS, formula=FORMULA):
+def fitted(option, zeros=ZEROS, formula=FORMULA, quadrature=1):
+    """By Laplace unless it says otherwise, which is quick."""
     family, extras = KINDS[option]
     table = make_table(family, option, clusters=24, rows_each=30, zero_sd=2.0, **extras)
-    return bc.fit(
-        formula, table.assign(period=table.index % 5), family=family, time="period", **{option: zeros}
-    )
+    table = table.assign(period=table.index % 5)
+    return bc.fit(formula, table, family=family, time="period", quadrature=quadrature, **{option: zeros})
 
 
 def rows_of(clusters, **columns):
@@ -146,8 +146,29 @@ def test_replicates_have_the_effects(option, scheme):
     assert refitted.median() == pytest.approx(model.params[SD], rel=0.15)
 
 
+@pytest.mark.parametrize("option", KINDS)
+def test_refits_by_quadrature_are_fresh_fits(option):
+    model = fitted(option, quadrature=15)
+    responses = bc.simulate(model, 2, seed=1)
+    fresh = [model.fitter.with_quadrature(31).fit(np.asarray(y, float)).params for y in responses]
+    np.testing.assert_allclose(bc.refit(model, responses).params, fresh, rtol=0.01)
+
+
+@pytest.mark.parametrize("option", KINDS)
+@pytest.mark.parametrize("method", ["pivot", "posterior"])
+def test_in_large_clusters_quadrature_hardly_moves_a_clusters_limits(option, method):
+    finer, laplace = (
+        np.quantile(
+            draws(model, rows_of(range(24))[::200], method, quantity="mean", n_boot=127), [0.25, 0.75], axis=0
+        )
+        for model in (fitted(option, quadrature=15), fitted(option))
+    )
+    assert np.abs(finer - laplace).mean() < 0.25 * np.diff(laplace, axis=0).mean()
+
+
 def test_tests_and_limits_of_the_sd():
-    model, without = fitted("zero_inflation"), fitted("zero_inflation", "~ z + offset(log(t))")
+    model = fitted("zero_inflation", quadrature="auto")
+    without = fitted("zero_inflation", "~ z + offset(log(t))")
     table = bc.compare(without, model, n_boot=39, seed=1).table
     finer = without.fitter.with_quadrature(31).fit(without.y)
     assert model.quadrature > without.quadrature
@@ -217,12 +238,12 @@ def test_the_checks_pass_a_true_model_and_validation_runs():
 
 
 def test_the_summary_says_how_the_likelihood_was_taken():
-    model = fitted("hurdle")
+    model = fitted("hurdle", quadrature="auto")
     assert model.quadrature == 1 and "(Laplace)" in repr(model) and "Approximate" not in repr(model)
     assert "logit_p_zero((Intercept))" in repr(model).split("Logit chance of a zero")[0]
-    model = fitted("zero_inflation")
+    model = fitted("zero_inflation", quadrature="auto")
     assert "expectation propagation" in repr(model) and "Approximate" not in repr(model)
-    assert "Approximate" in repr(model.fitter.with_quadrature(1).fit(model.y))
+    assert "Approximate" in repr(fitted("zero_inflation"))
 
 
 @pytest.mark.parametrize(

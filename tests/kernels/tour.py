@@ -96,10 +96,10 @@ def zero_quadrature_results(zeros):
     from bootcover.design import build_design
     from bootcover.model.fitted import Fitter
 
-    table = pd.DataFrame({"y": [0, 3, 1, 0], "x": [-1.0, 0.5, 0.2, 0.2], "g": list("aabb")})
+    table = pd.DataFrame({"y": [0, 9, 1, 0], "x": [-1.0, 0.5, 0.2, 0.2], "g": list("aabb")})
     design = build_design("y ~ 1 + (0 + x | g)", table, family="poisson", **{zeros: "~ (1 | g)"})
     problem = Fitter(design).problem.with_quadrature(9)
-    fits, gradient = problem.sketch(np.array([0.4, 0.3, 1.2, -0.5]), design.y, np.zeros(4))
+    fits, gradient = problem.sketch(np.array([1.0, 0.3, 2.5, -0.5]), design.y, np.zeros(4))
     return {zeros: np.append(gradient, fits.loglik).tolist()}
 
 
