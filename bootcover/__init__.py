@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 
 # Loaded on first use, so that `bootcover --help` does not wait for pandas or numba.
 _HOMES = {
