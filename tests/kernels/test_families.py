@@ -200,3 +200,12 @@ def test_nan_reaches_the_value_and_the_score(model):
     kernel = Kernel(*model)
     found = kernel.terms(kernel.grid()[0][-1:], np.array([np.nan]), dict.fromkeys(kernel.blocks, 0.1))
     assert np.isnan(found[[VALUE, SCORE]]).all()
+
+
+def test_a_beta_binomial_keeps_its_density_where_a_failure_is_all_but_impossible():
+    """The chance of any failures is then proportional to that of one trial's, which is exp(-exp(eta))."""
+    y, eta = np.meshgrid([0.0, TRIALS - 1], [4.0, 6.0, 7.0, 9.0])
+    found = Kernel("beta_binomial", "cloglog").terms(y.ravel(), eta.ravel(), {"dispersion": 2.0})
+    values = found[VALUE].reshape(y.shape) + np.exp(eta)
+    assert_allclose(values, values[[0] * 4], atol=1e-8)
+    assert_allclose(found[SCORE], -np.exp(eta.ravel()))

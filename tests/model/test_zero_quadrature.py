@@ -141,6 +141,13 @@ def test_refits_converge_where_large_clusters_could_have_no_extra_zeros():
     assert not refits.failure.any() and not refits.fell_back.any()
 
 
+def test_far_nodes_have_a_density_where_a_trial_is_all_but_certain():
+    table = make_table("beta_binomial", "zero_inflation", "cloglog", 80, 4, zero_sd=1.5, phi=8.0)
+    options = {"family": "beta_binomial", "link": "cloglog", "zero_inflation": "~ z + (1 | g)"}
+    model = bc.fit("cbind(y, n - y) ~ x + (1 | g)", table, **options)
+    assert model.quadrature > 1 and "Approximate" not in repr(model)
+
+
 def test_too_few_points_are_refused():
     with pytest.raises(bc.BootcoverError, match="quadrature is 1, or 15 or more"):
         Patchy("zero_inflation", "intercepts", 20).fit(quadrature=7)

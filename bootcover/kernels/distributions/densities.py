@@ -25,6 +25,9 @@ Terms = tuple[Lanes, Lanes, Lanes, Lanes]
 Slopes = tuple[Lanes, Lanes, Lanes]
 Density = tuple[Terms, Slopes, Slopes]  # the slopes are in the dispersion, and in the exponent
 
+# Below this, a beta-binomial's chance of any count but zero is proportional to that of one trial.
+_LEAST_LOG_CHANCE = -300.0
+
 
 @inlined
 def composed(outer: Terms, inner: Terms) -> Terms:
@@ -146,10 +149,12 @@ def negative_binomial_1(y: Lanes, eta: Lanes, phi: Lanes, inverse: Lanes) -> tup
 @kernel
 def _beta_side(count: Lanes, chance: Terms, phi: Lanes) -> tuple[Terms, Slopes]:
     """The successes' part of a beta-binomial, or the failures'. `chance` has the terms of one of them."""
-    value, first, second, third = rising_factorial(phi * exponential(chance[0]), count)
+    floored = at_least(chance[0], _LEAST_LOG_CHANCE)
+    value, first, second, third = rising_factorial(phi * exponential(floored), count)
+    value += count * floored + at_most(count, 1.0) * (chance[0] - floored)
     _, score, weight, _ = chance
     slopes = first - count, second * score, second * weight - third * score * score
-    return composed((value + count * chance[0], first, second, third), chance), slopes
+    return composed((value, first, second, third), chance), slopes
 
 
 @inlined
