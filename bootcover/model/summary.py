@@ -192,6 +192,11 @@ def _notes(model: FitResults) -> list[str]:
         notes.append(
             f"Approximate: more quadrature points would move these estimates or their limits by {size}."
         )
+    elif np.isnan(shift):
+        notes.append(
+            "Approximate: quadrature with more points fails for this model, so the error is not measured. "
+            "It is largest where clusters have few rows."
+        )
     if count := model.problem.n_probes:
         trial = try_probes(model.estimate, count)
         error = trial.loglik_error * np.sqrt(count / trial.probes_for_loglik)

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from support.cases import make_case
 from support.rare import Rare
+from support.zero_terms import make_table
 
 import bootcover as bc
 from bootcover.model.likelihood.quadrature import LARGEST_SHIFT, remaining_shift
@@ -165,3 +166,10 @@ def test_a_study_chooses_for_each_data_set_unless_told():
     )
     default, laplace = result.estimates.query("method == 'fit'")["mean"]
     assert default == pytest.approx(2, abs=0.12) and laplace < 1.7
+
+
+def test_where_no_finer_rule_has_a_value_the_summary_says_that_the_error_is_unknown():
+    table = make_table("gamma", "hurdle", "inverse", clusters=80, rows_each=4, zero_sd=1.5, shape=3.0)
+    model = bc.fit("y ~ x + (1 | g)", table, family="gamma", link="inverse", hurdle="~ (1 | g)", quadrature=1)
+    assert np.isnan(remaining_shift(model.problem, model.y, model.state))
+    assert "Approximate: quadrature with more points fails" in repr(model)

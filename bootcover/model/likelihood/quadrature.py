@@ -52,7 +52,7 @@ def _shifts(problem_with: Callable[[int], Problem], problem: Problem, y: Floats,
 
 
 def remaining_shift(problem: Problem, y: Floats, state: State) -> float:
-    """For one fit, however it was made."""
+    """For one fit, however it was made. It is NaN where the finer rule has no value."""
     if not problem.takes_quadrature:
         return 0.0
     return float(_shifts(partial(problem.with_quadrature, beside=problem.beside), problem, y[None], state)[0])
