@@ -3,6 +3,7 @@
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +20,7 @@ from bootcover import orthonormal
 from bootcover.design import build_design
 from bootcover.design.arrays import TermRows
 from bootcover.model.fitted import Fitter
+from bootcover.model.layout import lumps
 
 pytestmark = pytest.mark.usefixtures("dense_references")
 
@@ -146,6 +148,18 @@ def test_far_nodes_have_a_density_where_a_trial_is_all_but_certain():
     options = {"family": "beta_binomial", "link": "cloglog", "zero_inflation": "~ z + (1 | g)"}
     model = bc.fit("cbind(y, n - y) ~ x + (1 | g)", table, **options)
     assert model.quadrature > 1 and "Approximate" not in repr(model)
+
+
+def test_a_cluster_cut_into_pieces_is_near_the_whole_one():
+    rng, g = np.random.default_rng(0), np.repeat(np.arange(30), 40)
+    x, effects = rng.normal(size=len(g)), rng.normal(size=(3, 30))[:, g]
+    y = rng.poisson(np.exp(0.3 + 0.7 * effects[0] + 0.2 * effects[1] * x))
+    table = pd.DataFrame({"g": g, "x": x, "y": y * (rng.random(len(g)) > expit(-0.4 + 2.5 * effects[2]))})
+    arguments = (0.7, 2.5), "(1 + x | g)", [0.2]
+    cut, laplace = (two_intercepts("poisson", "zero_inflation", table, each, *arguments) for each in (15, 1))
+    with mock.patch.object(lumps, "LARGEST_CLIQUE", 40):
+        whole = two_intercepts("poisson", "zero_inflation", table, 15, *arguments)
+    assert abs(cut.loglik - whole.loglik) < 0.15 * abs(laplace.loglik - whole.loglik)
 
 
 def test_too_few_points_are_refused():

@@ -91,7 +91,7 @@ class Lumps(Struct):
     given: LaneMatrix  # per node of x: the moments of y
     margin: LaneVector
     equations: LaneMatrix
-    step_weights: LaneVector  # per term
+    step_weights: LaneVector  # per term; zero for those that grids do not use
     past_terms: LaneMatrix  # of the chunk in hand
     past_steps: LaneMatrix
 
@@ -125,8 +125,14 @@ def cross_term(k: Clique, i: int) -> int:
 
 
 @inlined
-def first_tilt(k: Clique, i: int) -> int:
+def lump_tilt(k: Clique, i: int) -> int:
     return cross_term(k, k.n_lumps + 1) + PER_TILT * i
+
+
+@inlined
+def projection_tilt(k: Clique, i: int) -> int:
+    """That of their sum comes last."""
+    return lump_tilt(k, k.n_lumps + i)
 
 
 @inlined

@@ -5,7 +5,6 @@ from bootcover.kernels.data.lumps import (
     PER_TILT,
     Clique,
     Lumps,
-    first_tilt,
     lead_row,
 )
 from bootcover.kernels.language.compiler import inlined, kernel
@@ -47,15 +46,14 @@ def step_tilt(
     s: Lumps,
     k: Clique,
     grid: int,
-    number: int,
+    first: int,
     laplace: Quadratic,
     frame: Frame,
     move: Move,
     skipped: Mask,
     sums: Sums,
 ) -> tuple[Lanes, Quadratic, Sums]:
-    """Settle the clique's tilt of this number, and set its steps. Returns `tilt_grid`'s first and last."""
-    first = first_tilt(k, number)
+    """Settle the tilt from term `first` on, and set its steps. Returns `tilt_grid`'s first and last."""
     start = plus(laplace, splat(1.0), on_grid(moved(read(s.terms, first), move), frame))
     value, change, step, ahead = tilt_grid(s, grid, start, k.n_lumps == 1 or grid == k.n_lumps, skipped)
     back = -move[0], -move[1]

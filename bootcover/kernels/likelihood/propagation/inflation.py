@@ -8,6 +8,7 @@ from bootcover.kernels.data.lumps import (
     Clique,
     Lumps,
     cross_term,
+    lump_tilt,
     of_zeros,
     pair,
 )
@@ -32,14 +33,15 @@ def _sweep_lump(
 ) -> tuple[Lanes, Sums]:
     """Its value with its cross curvature's trace. Starts the clique's slopes with its own."""
     z, between = s.zeros, between_predictors(m, w, s, k, i, i)
-    sd, shear, rest = frame = make_frame(s.sd[i], z.sd[i], between / (s.sd[i] * z.sd[i]))
+    frame = make_frame(s.sd[i], z.sd[i], between / (s.sd[i] * z.sd[i]))
     evaluate_grid(m, w, s, k, i, frame)
     laplace, move = laplace_tilt(w, s, k, i, frame), lump_move(w, s, k, i)
-    value, ahead, sums = step_tilt(s, k, i, i, laplace, frame, move, skipped, sums)
+    value, ahead, sums = step_tilt(s, k, i, lump_tilt(k, i), laplace, frame, move, skipped, sums)
     for index in range(s.lump_rows[k.first_lump + i], s.lump_rows[k.first_lump + i + 1]):
         row = s.row[index] - k.first_row
         w.eta_slope[row], w.zeros.eta_slope[row], w.by_extra[row, 3 * DISPERSION] = 0.0, 0.0, 0.0
     by_eta, by_sd, by_zeta, by_shear, by_rest = add_grid_slopes(m, w, s, k, i)
+    sd, shear, rest = frame
     x, xx = sd * by_eta + shear * by_zeta, 0.5 * (sd * by_sd + shear * by_shear)
     slopes = plus((x, xx, rest * by_zeta, rest * by_shear, 0.5 * rest * by_rest), splat(1.0), ahead)
     slope, curvature, zero_slope, cross, zero_curvature = off_grid(slopes, frame)

@@ -15,6 +15,7 @@ from bootcover.kernels.data.lumps import (
     cross_term,
     lead_row,
     pair,
+    projection_tilt,
 )
 from bootcover.kernels.language.compiler import inlined
 from bootcover.kernels.language.deferred import deferred
@@ -93,14 +94,14 @@ def _tilt_projections(
         own = make_frame(s.projected_sd[i], s.zeros.projected_sd[i], correlation)
         evaluate_grid(m, w, s, k, i, own)
         laplace = laplace_tilt(w, s, k, i, own)
-        part, its_ahead, sums = step_tilt(s, k, i, n + i, laplace, frame, move, skipped, sums)
+        part, its_ahead, sums = step_tilt(s, k, i, projection_tilt(k, i), laplace, frame, move, skipped, sums)
         value, ahead = value - part, plus(ahead, splat(-1.0), its_ahead)
         total = plus(total, splat(1.0), laplace)
         for node in range(s.n_nodes):
             together, values = s.grid_value[n * s.n_nodes + node], s.grid_value[i * s.n_nodes + node]
             for other in range(s.n_nodes):
                 together[other] = together[other] + values[other] if i else values[other]
-    part, its_ahead, sums = step_tilt(s, k, n, 2 * n, total, frame, move, skipped, sums)
+    part, its_ahead, sums = step_tilt(s, k, n, projection_tilt(k, n), total, frame, move, skipped, sums)
     return value + part, plus(ahead, splat(1.0), its_ahead), sums
 
 
@@ -137,8 +138,9 @@ def sweep_projections(
     frame = make_frame(sd, zero_sd, correlation)
     value, ahead, sums = _tilt_projections(m, w, s, k, frame, (move, zero_move), correlation, skipped, sums)
     # Where the etas differ, their own parts would absorb some of a large value, and q would widen to gain it.
+    # A piece of a cluster overstates it likewise.
     value *= s.pair_weight[k.number]
-    kept = 1.0 / (1.0 + _ABSORBED * (1.0 - likeness) * abs(value))
+    kept = 1.0 / (1.0 + _ABSORBED * (s.pair_weight[k.number] - likeness) * abs(value))
     value, weight = kept * value, kept * kept * s.pair_weight[k.number]
     by_correlation = _add_projection_slopes(m, w, s, k, correlation, weight)
     slope, curvature, zero_slope, cross, zero_curvature = off_grid(plus(nothing(), weight, ahead), frame)
