@@ -58,7 +58,7 @@ def add_terms(m: Layout, w: Work, s: Lumps, k: Clique) -> None:
 
 @inlined
 def with_effect(m: Layout, w: Work, s: Lumps, k: Clique, i: int, slot: int, j: int) -> Lanes:
-    """Of lump i's effect in this slot with lump j's t."""
+    """The covariance of lump i's effect in this slot with lump j's t."""
     total, row = splat(0.0), lead_row(s, k, j)
     for other in range(m.n_slots):
         total += w.inverse[table_entry(s, k, i, slot, j, other)] * w.loading[other, row]
