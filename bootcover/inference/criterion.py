@@ -6,8 +6,7 @@ from functools import partial
 from bootcover.errors import BootcoverError
 from bootcover.inference.batching import with_its_batch
 from bootcover.model.fitted import Fitter, Model
-from bootcover.model.layout.rules import fewest_points
-from bootcover.model.points.terms import are_alike
+from bootcover.model.points.terms import are_alike, fewest_points
 
 
 def at_maximum(model: Model, reml: bool) -> Model:

@@ -19,7 +19,6 @@ from bootcover.families import get_family
 from bootcover.model.covariance.marginal import MarginalModel
 from bootcover.model.effects.row_means import row_means
 from bootcover.model.effects.simulation import Simulator
-from bootcover.model.layout.rules import fewest_points
 from bootcover.model.likelihood.probing import try_probes
 from bootcover.model.likelihood.problem import Problem
 from bootcover.model.likelihood.quadrature import (
@@ -29,7 +28,7 @@ from bootcover.model.likelihood.quadrature import (
 )
 from bootcover.model.memo import Memo
 from bootcover.model.points.state import State
-from bootcover.model.points.terms import is_one_scalar_effect
+from bootcover.model.points.terms import fewest_points, is_one_scalar_effect
 from bootcover.model.results import FitResults
 from bootcover.model.search.batch import EstimateBatch
 from bootcover.model.search.cold import fit_cold, split_responses

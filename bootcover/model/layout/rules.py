@@ -1,6 +1,5 @@
 """Rules of quadrature, as the kernels take them."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -8,11 +7,7 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermegauss, hermevander
 
 from bootcover.arrays import Floats
-from bootcover.design.arrays import TermRows
-from bootcover.families import INFLATED, Family
-from bootcover.model.points.terms import is_one_scalar_effect
 
-_FEWEST_PROPAGATED, _FEWEST_STRETCHED = 5, 15
 _REACH = 8.0  # in sds, of a stretched rule
 
 
@@ -25,21 +20,6 @@ def cluster_rule(n_nodes: int) -> dict[str, Floats | int]:
     order = np.argsort(np.abs(nodes))
     weights = weights * np.exp(nodes**2 / 2) / weights.sum()
     return {"n_nodes": len(nodes), "nodes": nodes[order], "node_weights": weights[order]}
-
-
-def has_long_tails(family: Family, terms: Sequence[TermRows]) -> bool:
-    """Under zero inflation, a cluster's likelihood levels off as its chance of an extra zero falls.
-
-    Its effects' posterior is then a narrow peak beside a shelf that is as wide as their prior.
-    """
-    return family.zeros == INFLATED and any(term.of_zeros for term in terms)
-
-
-def fewest_points(family: Family, terms: Sequence[TermRows]) -> int:
-    """Of a quadrature. Fewer could not tell a lump's distribution from the normal."""
-    if has_long_tails(family, terms):
-        return _FEWEST_STRETCHED
-    return 2 if is_one_scalar_effect(terms) else _FEWEST_PROPAGATED
 
 
 @cache

@@ -27,7 +27,7 @@ from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.layout.joint import FLAT_SD, JointNumbering
 from bootcover.model.layout.levels import split_columns
 from bootcover.model.layout.lumps import Cliques
-from bootcover.model.layout.rules import cluster_rule, has_long_tails, lump_rule
+from bootcover.model.layout.rules import cluster_rule, lump_rule
 from bootcover.model.layout.splitting import FEWEST_PROBES, probe_fields
 from bootcover.model.layout.spreads import uneven_spreads
 from bootcover.model.likelihood.fits import Fits
@@ -36,7 +36,7 @@ from bootcover.model.likelihood.minimisation import Inputs, run_task
 from bootcover.model.likelihood.reduced import ReducedResponses, Responses
 from bootcover.model.likelihood.workspace import Workspace, table
 from bootcover.model.points.state import State
-from bootcover.model.points.terms import ModelTerm, is_one_scalar_effect
+from bootcover.model.points.terms import ModelTerm, has_long_tails, is_one_scalar_effect
 from bootcover.orthonormal import projection_coefficients
 
 _penalty = partial(Penalty, barrier=0, pull=0, ridge=0, tempered=False, finds_error=False)

@@ -10,11 +10,11 @@ from functools import partial
 import numpy as np
 
 from bootcover.arrays import Floats, Ints
-from bootcover.model.layout.rules import fewest_points
 from bootcover.model.likelihood.curvature import positive_inverse
 from bootcover.model.likelihood.hessians import call_apart
 from bootcover.model.likelihood.problem import Problem
 from bootcover.model.points.state import State
+from bootcover.model.points.terms import fewest_points
 
 _POINTS = (7, 11, 15, 21, 31, 45, 67, 99)
 SECOND_TRY = 31  # points, for a fit that fails with the fewest

@@ -6,9 +6,12 @@ import numpy as np
 
 from bootcover.arrays import Floats, Ints
 from bootcover.design.arrays import TermRows
+from bootcover.families import INFLATED, Family
 from bootcover.model.layout.coordinates import Coordinates
 from bootcover.model.layout.effects import EffectNumbering
 from bootcover.model.points.state import State
+
+_FEWEST_PROPAGATED, _FEWEST_STRETCHED = 5, 15
 
 
 class ModelTerm:
@@ -62,3 +65,18 @@ def is_one_scalar_effect(terms: Sequence[TermRows]) -> bool:
         and are_alike(term, terms[0])
         for term in terms
     )
+
+
+def has_long_tails(family: Family, terms: Sequence[TermRows]) -> bool:
+    """Under zero inflation, a cluster's likelihood levels off as its chance of an extra zero falls.
+
+    Its effects' posterior is then a narrow peak beside a shelf that is as wide as their prior.
+    """
+    return family.zeros == INFLATED and any(term.of_zeros for term in terms)
+
+
+def fewest_points(family: Family, terms: Sequence[TermRows]) -> int:
+    """Of a quadrature. Fewer could not tell a lump's distribution from the normal."""
+    if has_long_tails(family, terms):
+        return _FEWEST_STRETCHED
+    return 2 if is_one_scalar_effect(terms) else _FEWEST_PROPAGATED

@@ -1,4 +1,4 @@
-"""What a zero-inflated clique's lumps depart from the normal together.
+"""What a zero-inflated clique gains because its lumps depart from the normal together.
 
 Powers do not serve, since a zero and a count depart in unlike ways. Instead every lump has a *projection*
 on one grid, which keeps the part of each of its ts that the others share. With V a grid's value, this adds
