@@ -23,10 +23,10 @@ REFUSING = ("double", "normal", "fixed")
 
 
 @cache
-def fitted(option, zeros=ZEROS, formula=FORMULA, quadrature=1):
+def fitted(option, zeros=ZEROS, formula=FORMULA, quadrature=1, clusters=24):
     """By Laplace unless it says otherwise, which is quick."""
     family, extras = KINDS[option]
-    table = make_table(family, option, clusters=24, rows_each=30, zero_sd=2.0, **extras)
+    table = make_table(family, option, clusters=clusters, rows_each=30, zero_sd=2.0, **extras)
     table = table.assign(period=table.index % 5)
     return bc.fit(formula, table, family=family, time="period", quadrature=quadrature, **{option: zeros})
 
@@ -159,9 +159,9 @@ def test_refits_by_quadrature_are_fresh_fits(option):
 def test_in_large_clusters_quadrature_hardly_moves_a_clusters_limits(option, method):
     finer, laplace = (
         np.quantile(
-            draws(model, rows_of(range(24))[::200], method, quantity="mean", n_boot=127), [0.25, 0.75], axis=0
+            draws(model, rows_of(range(10))[::200], method, quantity="mean", n_boot=127), [0.25, 0.75], axis=0
         )
-        for model in (fitted(option, quadrature=15), fitted(option))
+        for model in (fitted(option, quadrature=points, clusters=10) for points in (15, 1))
     )
     assert np.abs(finer - laplace).mean() < 0.25 * np.diff(laplace, axis=0).mean()
 

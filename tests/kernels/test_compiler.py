@@ -41,9 +41,10 @@ print(json.dumps(dict(package=bc.__file__, loglik=loglik, compiled=compiled)))
 def install(tmp_path):
     """A copy of the package that even root cannot cache in, since a file stands in the folder's place."""
     package = tmp_path / "site" / "bootcover"
-    shutil.copytree(Path(bc.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for folder in (package / "kernels").glob("*/"):
-        (folder / "__pycache__").touch()
+    shutil.copytree(Path(bc.__file__).parent, package, ignore=shutil.ignore_patterns("*.nb?", ".*"))
+    for marker in list((package / "kernels").glob("*/**/__init__.py")):  # the rest keep their bytecode
+        shutil.rmtree(marker.with_name("__pycache__"), ignore_errors=True)
+        marker.with_name("__pycache__").touch()
     return package
 
 

@@ -1,6 +1,7 @@
 """Parameters as users read them."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -37,10 +38,13 @@ class RandomBlock:
     covariance: Floats
 
 
+_upper_pairs = cache(np.triu_indices)
+
+
 def sds_and_correlations(term: ModelTerm, state: State) -> tuple[Floats, Floats]:
     covariance = term.covariance(state)
     sd = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))
-    column, row = np.triu_indices(term.width if term.structure.factor == "full" else 0, 1)
+    column, row = _upper_pairs(term.width if term.structure.factor == "full" else 0, 1)
     with np.errstate(invalid="ignore"):
         pairs = np.clip(covariance[:, row, column] / (sd[:, row] * sd[:, column]), -1, 1)
     own = np.where(sd.any(axis=1, keepdims=True), term.structure.values(state.point[:, term.angles]), np.nan)
