@@ -162,6 +162,16 @@ def test_a_cluster_cut_into_pieces_is_near_the_whole_one():
     assert abs(cut.loglik - whole.loglik) < 0.15 * abs(laplace.loglik - whole.loglik)
 
 
+def test_the_default_finds_an_sd_that_laplace_loses():
+    lost = 0
+    for seed in range(12):
+        patchy = Patchy("zero_inflation", "intercepts", 30, seed)
+        default, exact, laplace = (patchy.fit(quadrature=each).random[1].sd[0] for each in ("auto", 15, 1))
+        assert default == pytest.approx(exact, abs=0.05)
+        lost += laplace < exact - 0.5
+    assert lost
+
+
 def test_too_few_points_are_refused():
     with pytest.raises(bc.BootcoverError, match="quadrature is 1, or 15 or more"):
         Patchy("zero_inflation", "intercepts", 20).fit(quadrature=7)

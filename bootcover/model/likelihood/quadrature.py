@@ -47,8 +47,13 @@ def _shifts(problem_with: Callable[[int], Problem], problem: Problem, y: Floats,
     directions, points = _probes(problem, state)
     finer = problem_with(max(2 * problem.quadrature + 1, points_to_try(problem)[0]))
     own = call_apart(problem.sketch, points, y, state.modes)[1].reshape(points.shape)
-    change = call_apart(finer.sketch, points[:, :1], y, state.modes)[1] - own[:, 0]
-    return _lengths(np.einsum("rdp,rp->rd", directions, change), _covariances(directions, points, own))
+    covariances, at, own = _covariances(directions, points, own), points[:, :1], own[:, :1]
+    if problem.quadrature == 1:  # which can pull the zeros' sd so far down that it has no error there
+        at = np.hstack([at, _with_larger_sds(problem, at[:, 0], directions, covariances)[:, None]])
+        own = call_apart(problem.sketch, at, y, state.modes)[1].reshape(at.shape)
+    changes = call_apart(finer.sketch, at, y, state.modes)[1].reshape(at.shape) - own
+    slopes = np.einsum("rdp,rkp->krd", directions, changes)
+    return np.max([_lengths(each, covariances) for each in slopes], axis=0)
 
 
 def remaining_shift(problem: Problem, y: Floats, state: State) -> float:
